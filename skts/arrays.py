@@ -1,0 +1,70 @@
+"""Small array tools for series: filling, ragged ranges, and cheap appending."""
+
+import numpy as np
+
+
+def latest_known(known: np.ndarray) -> np.ndarray:
+    """For each row, the latest row up to it where ``known`` holds, or -1."""
+    rows = np.arange(len(known)).reshape(-1, *[1] * (known.ndim - 1))
+    return np.maximum.accumulate(np.where(known, rows, -1), axis=0)
+
+
+def forward_fill(values: np.ndarray, *, leading: bool = False) -> np.ndarray:
+    """Replace NaN by the latest earlier value; with ``leading``, the first NaN by the first value.
+
+    Returns ``values`` itself if nothing is missing.
+    """
+    missing = np.isnan(values)
+    if not missing.any():
+        return values
+    first = np.argmin(missing, axis=0) if leading else 0
+    return np.take_along_axis(values, np.maximum(latest_known(~missing), first), axis=0)
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Concatenate ``arange(start, start + length)`` for each pair."""
+    ends = np.cumsum(lengths)
+    return np.arange(lengths.sum()) + np.repeat(starts - (ends - lengths), lengths)
+
+
+def same(a: np.ndarray, b: np.ndarray) -> bool:
+    """Whether two arrays are equal, counting NaN as equal to NaN."""
+    return a.shape == b.shape and bool(((a == b) | (np.isnan(a) & np.isnan(b))).all())
+
+
+class Tape:
+    """An immutable array that is cheap to append to.
+
+    It is kept in chunks that at least halve in size, so an append costs O(log n) on average,
+    and a copy of a model can share its history with the original.
+    """
+
+    def __init__(self, *chunks: np.ndarray) -> None:
+        self.chunks = chunks
+        self.size = sum(map(len, chunks))
+
+    def read(self, start: int = 0) -> np.ndarray:
+        """The rows from ``start`` on; may be a view, so do not write to it."""
+        parts = []
+        for chunk in self.chunks:
+            if start < len(chunk):
+                parts.append(chunk[max(start, 0) :])
+            start -= len(chunk)
+        if len(parts) > 1:
+            return np.concatenate(parts)
+        return parts[0] if parts else self.chunks[0][:0]
+
+    def rewrite(self, start: int, rows: np.ndarray) -> "Tape":
+        """A tape of the rows before ``start``, followed by ``rows``."""
+        kept = []
+        for chunk in self.chunks:
+            if start > 0:
+                kept.append(chunk[:start])
+            start -= len(chunk)
+        while kept and len(kept[-1]) < 2 * len(rows):
+            rows = np.concatenate([kept.pop(), rows])
+        return Tape(*kept, rows)
+
+    def append(self, rows: np.ndarray) -> "Tape":
+        """A tape with ``rows`` added at the end."""
+        return self.rewrite(self.size, rows)

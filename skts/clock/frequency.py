@@ -1,0 +1,167 @@
+"""Choose the grid of a series: from ``freq``, from its index, or from its commonest step."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.tseries import offsets
+from pandas.tseries.frequencies import to_offset
+
+from skts.clock import grids
+
+# For each offset of whole months: the months in it, its day, and whether weekends are avoided.
+_MONTHLY = {
+    offsets.MonthBegin: (1, 1, False),
+    offsets.MonthEnd: (1, 31, False),
+    offsets.QuarterBegin: (3, 1, False),
+    offsets.QuarterEnd: (3, 31, False),
+    offsets.YearBegin: (12, 1, False),
+    offsets.YearEnd: (12, 31, False),
+    offsets.BMonthBegin: (1, 1, True),
+    offsets.BMonthEnd: (1, 31, True),
+    offsets.BQuarterBegin: (3, 1, True),
+    offsets.BQuarterEnd: (3, 31, True),
+    offsets.BYearBegin: (12, 1, True),
+    offsets.BYearEnd: (12, 31, True),
+}
+_MONTHLY_OFFSETS = {rule: kind for kind, rule in _MONTHLY.items()}
+
+
+def find_grid(times: pd.Index, freq: Any) -> tuple[grids.Grid, np.ndarray]:
+    """The grid of sorted, distinct times, with the first at step 0, and the step of each."""
+    if isinstance(times, pd.PeriodIndex):
+        grid = _period_grid(times, freq)
+        return grid, grid.steps(times)
+    if freq is None and times.freq is not None:
+        return _grid_of(times, 0, times.freq), np.arange(len(times))
+    if freq is None and len(times) < 2:
+        raise ValueError(
+            "One time does not show the frequency (n_samples=1). Set freq, or give at least 2 rows."
+        )
+    # Anchor on a typical row, so that an error names the odd time even if it is the first.
+    gaps = np.diff(times.values.astype("M8[s]") if _is_long(times) else times.values)
+    row = commonest(gaps) if len(gaps) else 0
+    candidates = _guess(times, row, gaps[row]) if freq is None else [_given(times, row, freq)]
+    failures = []
+    for offset in candidates:
+        grid = _grid_of(times, row, offset)
+        steps, off = grid.measure(times)
+        if not off.any():
+            if row:
+                grid = _grid_of(times, 0, offset, like=grid)
+                steps = grid.steps(times)
+            return grid.extended(times, steps), steps
+        failures.append((off.sum(), grid))
+    nearest = min(failures, key=lambda failure: failure[0])[1]
+    return nearest, nearest.steps(times)  # Raises, naming the first time off the grid.
+
+
+def commonest(values: np.ndarray) -> int:
+    """The first position of the commonest value; the smallest value wins a tie."""
+    if (values == values[0]).all():
+        return 0
+    _, first, counts = np.unique(values, return_index=True, return_counts=True)
+    return int(first[counts.argmax()])
+
+
+def _is_long(times: pd.DatetimeIndex) -> bool:
+    """Whether the span could overflow a count of nanoseconds."""
+    return times.unit == "ns" and int(times.asi8[-1]) - int(times.asi8[0]) >= 2**63
+
+
+def _parse(freq: Any) -> Any:
+    try:
+        offset = to_offset(freq)
+    except (ValueError, TypeError) as error:
+        raise ValueError(
+            f"freq must be a pandas frequency such as 'D' or 'MS', or 'rows'; got {freq!r}."
+        ) from error
+    if offset.n < 1:
+        raise ValueError(f"freq must step forward in time, got {freq!r}.")
+    return offset
+
+
+def _given(times: pd.DatetimeIndex, row: int, freq: Any) -> Any:
+    offset = _parse(freq)
+    if not offset.is_on_offset(times[row]):
+        raise ValueError(
+            f"{times[row]} is off the grid of freq={offset.freqstr!r}. Set freq to the true "
+            "frequency, or leave it as None."
+        )
+    return offset
+
+
+def _period_grid(times: pd.PeriodIndex, freq: Any) -> grids.Grid:
+    gaps = np.diff(times.asi8)
+    if freq is not None or not len(gaps):
+        return grids.PeriodGrid(times, times.freq.n)
+    return grids.PeriodGrid(times, int(gaps[commonest(gaps)]))
+
+
+def _grid_of(times: pd.DatetimeIndex, row: int, offset: Any, like: Any = None) -> grids.Grid:
+    kind = type(offset)
+    if kind in _MONTHLY:
+        months, day, business = _MONTHLY[kind]
+        return grids.MonthGrid(times, row, offset, months * offset.n, day, business)
+    if kind in (offsets.Day, offsets.Week):
+        return grids.DayGrid(times, row, offset)
+    if isinstance(offset, offsets.Tick):
+        return grids.FixedGrid(times, row, offset)
+    if kind in (offsets.BusinessDay, offsets.CustomBusinessDay):
+        return grids.BusinessGrid(times, row, offset)
+    if kind is offsets.DateOffset and offset.kwds and set(offset.kwds) <= {"months", "years"}:
+        months = offset.n * (offset.kwds.get("months", 0) + 12 * offset.kwds.get("years", 0))
+        day = like.day if like else int(times.day.max() if times[row].day >= 28 else times[row].day)
+        return grids.MonthGrid(times, row, offset, months, day, False)
+    return grids.OffsetGrid(times, row, offset)
+
+
+def _guess(times: pd.DatetimeIndex, row: int, gap: np.timedelta64) -> Iterator[Any]:
+    """Offsets that the commonest gap could stand for, the likeliest first."""
+    hours = gap / np.timedelta64(1, "h")
+    days = round(hours / 24)
+    if days and abs(hours - 24 * days) <= (times.tz is not None):  # A clock change is an hour.
+        dates = times.tz_localize(None).values.astype("M8[D]")
+        if days >= 26:
+            yield from _guess_months(dates, row)
+        if days == 1 and (week := _working_week(dates)):
+            yield week
+        weekday = times[row].weekday()
+        yield offsets.Day(days) if days % 7 else offsets.Week(days // 7, weekday=weekday)
+        if 13 <= days <= 16:
+            yield from (offsets.SemiMonthBegin(), offsets.SemiMonthEnd())
+    if not days or hours % 24 or times.tz is not None:
+        nanos = pd.Timedelta(gap).as_unit("ns").value
+        yield offsets.Hour(24 * days) if hours == 24 * days else to_offset(pd.Timedelta(nanos))
+    if len(times) > 2 and (inferred := pd.infer_freq(times)):
+        yield to_offset(inferred)
+
+
+def _guess_months(dates: np.ndarray, row: int) -> Iterator[Any]:
+    numbers = dates.astype("M8[M]").view(np.int64)
+    gaps = np.diff(numbers)
+    months = int(gaps[commonest(gaps)])
+    if not months:
+        return
+    unit = 12 if months % 12 == 0 else 3 if months % 3 == 0 else 1
+    month = int(numbers[row] % 12) + 1
+    anchor = {12: {"month": month}, 3: {"startingMonth": month}, 1: {}}[unit]
+    day = 1 if dates[row] - dates[row].astype("M8[M]") < 15 else 31
+    if unit == 3:  # Name quarters as pandas does: QS-JAN, QE-DEC.
+        anchor["startingMonth"] = (month - 1) % 3 + (1 if day == 1 else 10)
+    yield _MONTHLY_OFFSETS[unit, day, False](months // unit, **anchor)
+    yield offsets.DateOffset(months=months)
+    yield _MONTHLY_OFFSETS[unit, day, True](months // unit, **anchor)
+
+
+def _working_week(dates: np.ndarray) -> Any:
+    """The business-day offset of dates that skip the same weekdays every week, if they do."""
+    days = dates.view(np.int64)
+    used = np.bincount((days + 3) % 7, minlength=7) > 0  # Day 0 was a Thursday.
+    crosses_weekend = (days[0] + 3) // 7 != (days[-1] + 3) // 7
+    if used.all() or not crosses_weekend:
+        return None
+    if days[-1] - days[0] >= 56 and list(used) != [True] * 5 + [False] * 2:
+        return offsets.CustomBusinessDay(weekmask="".join("01"[int(day)] for day in used))
+    return None if used[5:].any() else offsets.BusinessDay()

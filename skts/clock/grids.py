@@ -1,0 +1,303 @@
+"""Grids: the arithmetic between times and whole steps, one class for each kind of frequency."""
+
+from contextlib import suppress
+from copy import copy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.tseries import offsets
+
+from skts.validation import MAX_HORIZON
+
+_LAST_DAY = np.datetime64("9999-12-31")
+
+
+class Grid:
+    """Evenly spaced integer labels, and the base of the grids of times. ``origin`` is step 0."""
+
+    offset: Any = None
+    season = 1
+
+    def __init__(self, origin: Any = 0, stride: int = 1, name: Any = None) -> None:
+        self.origin, self.stride, self.name = origin, stride, name
+
+    def __str__(self) -> str:
+        return f"labels {self.stride} apart"
+
+    def measure(self, keys: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The step of each key, and whether it lies off the grid."""
+        steps, rest = np.divmod(keys - self.origin, self.stride)
+        return steps, rest != 0
+
+    def steps(self, keys: Any) -> np.ndarray:
+        """The step of each key; one off the grid is an error."""
+        steps, off = self.measure(keys)
+        if off.any():
+            raise ValueError(
+                f"{keys[off.argmax()]} is off the series' grid ({self}). Correct or resample it, "
+                "set freq to the true frequency, or use freq='rows' to make each row a step."
+            )
+        return steps
+
+    def keys(self, steps: np.ndarray) -> pd.Index:
+        """The time or label of each step."""
+        return pd.Index(self.origin + self.stride * steps, name=self.name)
+
+    def span(self, start: int, stop: int) -> pd.Index:
+        """The index of consecutive steps."""
+        first, last = self.origin + self.stride * start, self.origin + self.stride * stop
+        return pd.RangeIndex(first, last, self.stride, name=self.name)
+
+    def extended(self, keys: Any, steps: np.ndarray) -> "Grid":
+        """The grid after it has seen these later rows."""
+        return self
+
+
+class PeriodGrid(Grid):
+    """Periods, which carry their own step numbers."""
+
+    def __init__(self, first: pd.PeriodIndex, stride: int) -> None:
+        super().__init__(first.asi8[0], stride, first.name)
+        self.dtype = first.dtype
+
+    def __str__(self) -> str:
+        return f"{self.dtype}, {self.stride} apart"
+
+    @property
+    def season(self) -> int:  # type: ignore[override]
+        first, last = self.keys(np.array([0, 4])).asfreq("s", "start").asi8
+        return season_of((last - first) / 4)
+
+    def measure(self, keys: Any) -> tuple[np.ndarray, np.ndarray]:
+        if keys.dtype != self.dtype:
+            raise ValueError(
+                f"The series has times of type {self.dtype}, but these are {keys.dtype}. "
+                "Convert them with to_period."
+            )
+        return super().measure(keys.asi8)
+
+    def keys(self, steps: np.ndarray) -> pd.Index:
+        ordinals = self.origin + self.stride * steps
+        return pd.PeriodIndex.from_ordinals(ordinals, freq=self.dtype.freq, name=self.name)
+
+    def span(self, start: int, stop: int) -> pd.Index:
+        return self.keys(np.arange(start, stop))
+
+
+class TimeGrid(Grid):
+    """Timestamps that step in calendar time, on the local wall clock."""
+
+    def __init__(self, times: pd.DatetimeIndex, row: int, offset: Any) -> None:
+        self.zone, self.name, self.offset = times.tz, times.name, offset
+        self.origin = self._values(times)[row]
+
+    def __str__(self) -> str:
+        return f"freq={self.offset.freqstr!r}"
+
+    @property
+    def season(self) -> int:  # type: ignore[override]
+        first, last = self._stamp(np.array([0, 4]))
+        return season_of((last - first) / np.timedelta64(4, "s"))
+
+    def _values(self, times: pd.DatetimeIndex) -> np.ndarray:
+        if self.zone is not None:
+            times = times.tz_convert(self.zone).tz_localize(None)
+        return times.values
+
+    def _count(self, days: np.ndarray) -> np.ndarray:
+        """The step nearest to each date."""
+        raise NotImplementedError
+
+    def _date(self, steps: np.ndarray) -> np.ndarray:
+        """The date of each step."""
+        raise NotImplementedError
+
+    @property
+    def _first_day(self) -> np.datetime64:
+        return self.origin.astype("M8[D]")
+
+    def _stamp(self, steps: np.ndarray) -> np.ndarray:
+        dates = self._date(steps)
+        if len(dates) and dates.max() > _LAST_DAY:
+            raise ValueError("These steps lie after the year 9999. Ask for a shorter horizon.")
+        return dates + (self.origin - self._first_day).astype("m8[us]")
+
+    def _nearest(self, values: np.ndarray) -> np.ndarray:
+        return self._count(values.astype("M8[D]"))
+
+    def measure(self, keys: Any) -> tuple[np.ndarray, np.ndarray]:
+        check_same_kind(keys, self.zone)
+        values = self._values(keys)
+        steps = self._nearest(values)
+        off = self._stamp(steps) != values
+        if self.zone is not None and off.any():  # A clock change may have skipped the usual hour.
+            off &= self.keys(steps) != keys
+        return steps, off
+
+    def _localize(self, naive: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        summer = np.ones(len(naive), bool)
+        return naive.tz_localize(self.zone, ambiguous=summer, nonexistent="shift_forward")
+
+    def keys(self, steps: np.ndarray) -> pd.Index:
+        times = pd.DatetimeIndex(self._stamp(steps), name=self.name)
+        with suppress(pd.errors.OutOfBoundsDatetime):  # Nanoseconds end in the year 2262.
+            times = times.as_unit(np.datetime_data(self.origin.dtype)[0])
+        return times if self.zone is None else self._localize(times)
+
+    def span(self, start: int, stop: int) -> pd.Index:
+        times = self.keys(np.arange(start, stop))
+        with suppress(ValueError):  # pandas has no frequency for "the 30th, or the month's end".
+            times.freq = self.offset
+        return times
+
+
+class FixedGrid(TimeGrid):
+    """Steps of a fixed duration, in absolute time."""
+
+    def _values(self, times: pd.DatetimeIndex) -> np.ndarray:
+        return times.values
+
+    @property
+    def _step(self) -> np.timedelta64:
+        nanos = self.offset.nanos
+        return np.timedelta64(nanos, "ns") if nanos % 1000 else np.timedelta64(nanos // 1000, "us")
+
+    def _nearest(self, values: np.ndarray) -> np.ndarray:
+        return (values - self.origin) // self._step
+
+    def _stamp(self, steps: np.ndarray) -> np.ndarray:
+        whole_microseconds = self.origin.astype("M8[us]")
+        origin = whole_microseconds if whole_microseconds == self.origin else self.origin
+        return origin + steps * self._step
+
+    def _localize(self, naive: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        return naive.tz_localize("UTC").tz_convert(self.zone)
+
+    def span(self, start: int, stop: int) -> pd.Index:
+        first = self.keys(np.array([start, stop - 1]))
+        return pd.date_range(
+            first[0], periods=stop - start, freq=self.offset, name=self.name, unit=first.unit
+        )
+
+
+class DayGrid(TimeGrid):
+    """Steps of a whole number of days or weeks."""
+
+    @property
+    def _days(self) -> int:
+        return self.offset.n * (7 if isinstance(self.offset, offsets.Week) else 1)
+
+    def _count(self, days: np.ndarray) -> np.ndarray:
+        return (days - self._first_day).view(np.int64) // self._days
+
+    def _date(self, steps: np.ndarray) -> np.ndarray:
+        return self._first_day + steps * self._days
+
+
+class BusinessGrid(TimeGrid):
+    """Steps of working days."""
+
+    @property
+    def _week(self) -> dict[str, Any]:
+        calendar = getattr(self.offset, "calendar", None)
+        return {} if calendar is None else {"busdaycal": calendar}
+
+    @property
+    def season(self) -> int:  # type: ignore[override]
+        days = int(self._week["busdaycal"].weekmask.sum()) if self._week else 5
+        return days if self.offset.n == 1 else 1
+
+    def _count(self, days: np.ndarray) -> np.ndarray:
+        return np.busday_count(self._first_day, days, **self._week) // self.offset.n
+
+    def _date(self, steps: np.ndarray) -> np.ndarray:
+        return np.busday_offset(self._first_day, steps * self.offset.n, "forward", **self._week)
+
+
+class MonthGrid(TimeGrid):
+    """Steps of whole months, on one day of the month (31 is the last), or the nearest weekday."""
+
+    def __init__(
+        self, times: pd.DatetimeIndex, row: int, offset: Any, months: int, day: int, business: bool
+    ) -> None:
+        super().__init__(times, row, offset)
+        self.months, self.day, self.business = months, day, business
+
+    @property
+    def season(self) -> int:  # type: ignore[override]
+        return 1 if 12 % self.months else 12 // self.months
+
+    def _count(self, days: np.ndarray) -> np.ndarray:
+        return (days.astype("M8[M]") - self.origin.astype("M8[M]")).view(np.int64) // self.months
+
+    def _date(self, steps: np.ndarray) -> np.ndarray:
+        months = self.origin.astype("M8[M]") + steps * self.months
+        dates = months.astype("M8[D]")
+        if self.day > 1:
+            dates = np.minimum(dates + (self.day - 1), (months + 1).astype("M8[D]") - 1)
+        if self.business:
+            return np.busday_offset(dates, 0, "forward" if self.day == 1 else "backward")
+        return dates
+
+
+class OffsetGrid(TimeGrid):
+    """Any other pandas offset, walked one step at a time from the latest known time."""
+
+    def __init__(self, times: pd.DatetimeIndex, row: int, offset: Any) -> None:
+        super().__init__(times, row, offset)
+        self.latest = (0, self.origin)
+
+    @property
+    def season(self) -> int:  # type: ignore[override]
+        if isinstance(self.offset, offsets.BusinessHour):
+            per_day = np.unique(self._stamp(np.arange(72)).astype("M8[D]"), return_counts=True)[1]
+            return int(per_day.max())
+        return super().season
+
+    def _walk(self, start: np.datetime64, **until: Any) -> np.ndarray:
+        return pd.date_range(start, freq=self.offset, unit="us", **until).values
+
+    def _nearest(self, values: np.ndarray) -> np.ndarray:
+        step, start = self.latest if values.min() >= self.latest[1] else (0, self.origin)
+        sample = self._walk(start, periods=9)
+        if (values.max() - start) / np.diff(sample).mean() > MAX_HORIZON + 8 * len(values):
+            raise ValueError(f"{values.max()} is too far from the other times. Is it mistyped?")
+        return step + self._walk(start, end=max(start, values.max())).searchsorted(values)
+
+    def measure(self, keys: Any) -> tuple[np.ndarray, np.ndarray]:
+        steps, off = super().measure(keys)
+        before = self._values(keys) < self.origin
+        return np.where(before, -1, steps), off & ~before
+
+    def _stamp(self, steps: np.ndarray) -> np.ndarray:
+        step, start = self.latest if steps.min() >= self.latest[0] else (0, self.origin)
+        return self._walk(start, periods=steps.max() - step + 1)[np.maximum(steps - step, 0)]
+
+    def extended(self, keys: Any, steps: np.ndarray) -> Grid:
+        row = steps.argmax()
+        grid = copy(self)
+        grid.latest = (steps[row], self._values(keys)[row])
+        return grid
+
+
+def check_same_kind(times: pd.Index, zone: Any) -> None:
+    """Raise unless ``times`` are timestamps, zoned if and only if the series is."""
+    if not isinstance(times, pd.DatetimeIndex):
+        raise ValueError("The series has timestamps, but these are periods. Use to_timestamp.")
+    if (times.tz is None) != (zone is None):
+        raise ValueError(
+            f"Zoned and naive times cannot mix: the series has zone {zone} and these times have "
+            f"{times.tz}. Use tz_localize on one of them."
+        )
+
+
+def season_of(seconds: float) -> int:
+    """The steps in the natural cycle of a series whose steps last about this long."""
+    if seconds >= 7 * 86400:
+        per_year = 365.25 * 86400 / seconds
+        return round(per_year) if abs(per_year / max(round(per_year), 1) - 1) < 0.09 else 1
+    for shortest, cycle in ((86400, 7 * 86400), (300, 86400), (60, 3600), (1, 60)):
+        if seconds >= shortest:
+            return int(cycle // seconds) if cycle % seconds == 0 else 1
+    return 1

@@ -1,0 +1,203 @@
+"""Read whatever was passed as ``X`` and ``y`` into times, labels and a table."""
+
+import datetime as dt
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_array, column_or_1d
+
+from skts.validation import as_floats
+
+_ISO_DATE = re.compile(r"\s*\d{4}-\d\d(-\d\d([T ]\d\d.*)?)?\s*$")
+_UTC_OFFSET = r"[T ]\d.*?(Z|[+-]\d\d(?::?\d\d)?)$"
+
+
+@dataclass(slots=True)
+class Rows:
+    """The rows of one call, in the order given."""
+
+    size: int
+    times: pd.Index | None = None
+    labels: np.ndarray | None = None
+    """The integer index, if there is one."""
+    table: pd.DataFrame | np.ndarray | None = None
+    """The columns of ``X``, the time column included."""
+    time_column: int | None = None
+    text_label: Any = None
+    """The first label of an index that is neither times nor integers."""
+
+
+def read_rows(X: Any, y: Any = None) -> Rows:
+    """Find the times, integer labels and columns of ``X``, helped by the index of ``y``."""
+    y_index = y.index if isinstance(y, pd.Series | pd.DataFrame) else None
+    if X is None or X is y_index:
+        if y is None:
+            raise ValueError("X is None, so there are no rows. For the next steps, use forecast.")
+        return Rows(len(y)) if y_index is None else _read_index(y_index)
+    rows = _read_X(to_pandas(X))
+    if is_foreign(X):
+        rows.labels = None
+    if y is not None and hasattr(y, "__len__") and len(y) != rows.size:
+        raise ValueError(f"X has {rows.size} rows and y has {len(y)}; they must be the same rows.")
+    if y_index is not None and y_index is not getattr(X, "index", None):
+        _join(rows, _read_index(y_index))
+    return rows
+
+
+def read_target(y: Any, name: str = "y") -> tuple[np.ndarray, Any]:
+    """Return the values of a series as floats, and its name."""
+    if y is None:
+        raise ValueError(
+            "A forecaster requires y to be passed, but the target y is None. "
+            "The series goes second: fit(None, series)."
+        )
+    y = to_pandas(y)
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    if not isinstance(y, pd.Series):
+        y = np.ma.filled(y.astype(float), np.nan) if np.ma.isMaskedArray(y) else np.asarray(y)
+        if y.ndim != 1:
+            y = column_or_1d(y, warn=True)
+    return as_floats(y, name), getattr(y, "name", None)
+
+
+def to_pandas(data: Any) -> Any:
+    """Convert a polars (or other narwhals) frame or series to pandas; leave the rest alone."""
+    if not is_foreign(data):
+        return data
+    wrapped = nw.from_native(data, allow_series=True)
+    if isinstance(wrapped, nw.LazyFrame):
+        raise ValueError("Got a lazy frame; call .collect() on it first.")
+    if isinstance(wrapped, nw.Series):
+        return _pandas_column(wrapped)
+    return pd.DataFrame({name: _pandas_column(wrapped[name]) for name in wrapped.columns})
+
+
+def is_foreign(data: Any) -> bool:
+    """Whether ``data`` is a frame or series of another library than pandas."""
+    if data is None or isinstance(data, pd.DataFrame | pd.Series | pd.Index | np.ndarray):
+        return False
+    wrapped = nw.from_native(data, allow_series=True, pass_through=True)
+    return isinstance(wrapped, nw.DataFrame | nw.LazyFrame | nw.Series)
+
+
+def _pandas_column(column: nw.Series) -> pd.Series:
+    # By way of numpy, because to_pandas would need pyarrow.
+    series = pd.Series(column.to_numpy(), name=column.name or None)
+    if zone := getattr(column.dtype, "time_zone", None):
+        return series.dt.tz_localize("UTC").dt.tz_convert(zone)
+    return series.astype("category") if column.dtype in (nw.Categorical, nw.Enum) else series
+
+
+def as_times(values: pd.Index | pd.Series) -> pd.Index | None:
+    """Return ``values`` as a DatetimeIndex or PeriodIndex, or None if they are not times."""
+    dtype = values.dtype
+    if isinstance(values, pd.DatetimeIndex | pd.PeriodIndex):
+        times = values
+    elif dtype.kind in "fiubcm" or isinstance(values, pd.MultiIndex):
+        return None
+    elif isinstance(dtype, pd.PeriodDtype):
+        times = pd.PeriodIndex(values)
+    elif dtype.kind == "M":
+        times = pd.DatetimeIndex(values)
+    elif (times := _parse_times(values)) is None:
+        return None
+    if times.hasnans:
+        raise ValueError(
+            f"The time of row {times.isna().argmax()} is missing (NaT). "
+            "Drop such rows first, for example with dropna."
+        )
+    return times
+
+
+def _parse_times(values: pd.Index | pd.Series) -> pd.Index | None:
+    first = next((value for value in values.array if not pd.isna(value)), None)
+    if isinstance(first, str) and _ISO_DATE.match(first):
+        cells = pd.Index(values, dtype=object).str.strip()
+        zones = cells.dropna().str.extract(_UTC_OFFSET, expand=False)
+    elif isinstance(first, dt.date | np.datetime64):
+        cells = pd.Index(values, dtype=object)
+        zones = pd.Index([getattr(cell, "tzinfo", None) for cell in cells.dropna()])
+    else:
+        return pd.PeriodIndex(list(values)) if isinstance(first, pd.Period) else None
+    if zones.hasnans and zones.notna().any():
+        raise ValueError("Some times have a zone and some do not. Give all of them one, or none.")
+    times = pd.to_datetime(cells, format="ISO8601", utc=zones.nunique() > 1, errors="coerce")
+    if (unread := times.isna() & cells.notna()).any():
+        raise ValueError(
+            f"Cannot read {cells[unread][0]!r} as a time. Correct it, or convert the times "
+            "yourself with pd.to_datetime."
+        )
+    return times
+
+
+def _read_index(index: pd.Index) -> Rows:
+    rows = Rows(len(index), as_times(index))
+    if rows.times is not None or not rows.size:
+        return rows
+    if isinstance(index, pd.TimedeltaIndex):
+        raise ValueError("The index holds durations. Add a start time: pd.Timestamp(0) + index.")
+    if index.dtype.kind in "iu" or (index.dtype.kind == "f" and (index.to_numpy() % 1 == 0).all()):
+        rows.labels = index.to_numpy(np.int64)
+    else:
+        rows.text_label = index[0]
+    return rows
+
+
+def _read_X(X: Any) -> Rows:
+    if isinstance(X, pd.Index):
+        return _read_index(X)
+    if isinstance(X, pd.Series):
+        X = X.to_frame()
+    if isinstance(X, pd.DataFrame):
+        return _read_frame(X)
+    if isinstance(X, np.ndarray) and X.dtype == np.float64 and X.ndim == 2 and X.size:
+        return Rows(len(X), table=X)
+    if isinstance(X, list | tuple | np.ndarray):
+        X = np.asarray(X)
+        if X.dtype.kind in "MOU" and X.ndim in (1, 2):
+            rows = _read_frame(pd.DataFrame(X))
+            if rows.times is not None or (X.ndim == 1 and X.dtype.kind == "U"):
+                rows.labels = None
+                return rows
+    table = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+    return Rows(len(table), table=table)
+
+
+def _read_frame(frame: pd.DataFrame) -> Rows:
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()][0]
+        raise ValueError(f"X has two columns named {repeated!r}. Rename or drop one.")
+    rows = _read_index(frame.index)
+    rows.table = frame
+    for position, dtype in enumerate(frame.dtypes.array):
+        if dtype.kind in "fiub" or (times := as_times(frame.iloc[:, position])) is None:
+            continue
+        if rows.time_column is not None or not (rows.times is None or rows.times.equals(times)):
+            raise ValueError(
+                f"X has more than one source of times: column {frame.columns[position]!r} is the "
+                "second. Keep one, and drop the others or turn them into numbers."
+            )
+        rows.times, rows.time_column = times if rows.times is None else rows.times, position
+    return rows
+
+
+def _join(rows: Rows, of_y: Rows) -> None:
+    """Complete the rows of X with what the index of y says."""
+    for mine, theirs in ((rows.times, of_y.times), (rows.labels, of_y.labels)):
+        if mine is None or theirs is None:
+            continue
+        mine, theirs = pd.Index(mine), pd.Index(theirs)
+        if not mine.equals(theirs) and (differ := mine.astype(object) != theirs).any():
+            row = differ.argmax()
+            raise ValueError(
+                f"The indexes of X and y disagree: row {row} is {mine[row]} in X and "
+                f"{theirs[row]} in y. Take both from one frame, or align them with X.loc[y.index]."
+            )
+    rows.times = of_y.times if rows.times is None else rows.times
+    rows.labels = of_y.labels if rows.labels is None else rows.labels
+    rows.text_label = of_y.text_label if rows.text_label is None else rows.text_label

@@ -1,0 +1,110 @@
+"""The baselines that every other forecast must beat."""
+
+from typing import Any
+
+import numpy as np
+
+from skts.arrays import forward_fill
+from skts.base import BaseForecaster
+from skts.history import Segment
+from skts.intervals import normal_bounds
+from skts.validation import check_choice, check_length
+
+
+class NaiveForecaster(BaseForecaster):
+    """Repeat the last value, the last season or the mean, or continue the average slope.
+
+    Parameters
+    ----------
+    strategy : {"last", "seasonal", "drift", "mean"}, default="last"
+        What to repeat.
+    season_length : int, optional
+        The steps in a season, for ``"seasonal"``. None takes it from the frequency.
+    freq : str or offset, optional
+        The frequency, if it is not the commonest step; ``"rows"`` makes each row a step.
+
+    Attributes
+    ----------
+    season_length_ : int
+        How far back the repeated value lies.
+    drift_, mean_ : float
+        The slope per step (0 unless ``"drift"``), and the mean of the series.
+    sigma_ : float
+        The standard deviation of the one-step errors.
+
+    Examples
+    --------
+    >>> from skts import NaiveForecaster
+    >>> NaiveForecaster("drift").fit(None, [1, 2, 3]).forecast(2).tolist()
+    [4.0, 5.0]
+    """
+
+    def __init__(
+        self, strategy: str = "last", season_length: int | None = None, *, freq: Any = None
+    ) -> None:
+        self.strategy = strategy
+        self.season_length = season_length
+        self.freq = freq
+
+    def _fit(self, data: Segment) -> np.ndarray:
+        check_choice("strategy", self.strategy, ("last", "seasonal", "drift", "mean"))
+        y, drifts = data.y, self.strategy == "drift"
+        lag = data.season_length(self.season_length) if self.strategy == "seasonal" else 1
+        check_length(self, len(y), lag + drifts)
+        self.season_length_ = self._n_warmup = lag
+        self.drift_ = (y[-1] - y[0]) / (len(y) - 1) if drifts else 0.0
+        self.mean_ = np.nanmean(y)
+        errors = y - self.mean_ if self.strategy == "mean" else y[lag:] - y[:-lag] - self.drift_
+        errors = errors[~np.isnan(errors)]
+        self._n_errors = len(errors)
+        freedom = len(errors) - (self.strategy in ("drift", "mean"))
+        self.sigma_ = np.hypot.reduce(errors, initial=0) / freedom**0.5 if freedom > 0 else np.nan
+        return self._advance(None, data)
+
+    def _filled(self, state: np.ndarray | None, y: np.ndarray) -> np.ndarray:
+        """The season before ``y``, then ``y`` with each missing value replaced by its forecast."""
+        lag = self.season_length_
+        values = np.concatenate([forward_fill(y[:lag]) if state is None else state, y])
+        if not np.isnan(y).any():
+            return values
+        trend = self.drift_ * np.arange(len(values))
+        seasons = np.append(values - trend, np.zeros(-len(values) % lag)).reshape(-1, lag)
+        forecasts = forward_fill(seasons).ravel()[: len(values)] + trend
+        return np.where(np.isnan(values), forecasts, values)
+
+    def _advance(self, state: Any, data: Segment) -> np.ndarray:
+        return self._filled(state, data.y)[-self.season_length_ :].copy()
+
+    def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
+        if self.strategy == "mean":
+            return np.full((len(origins), horizon), self.mean_)
+        steps = np.arange(horizon)
+        values = self._filled(state, data.y[: origins[-1]])
+        return values[origins[:, None] + steps % self.season_length_] + self.drift_ * (steps + 1)
+
+    def _spread(self, horizon: int) -> tuple[np.ndarray, np.ndarray]:
+        """The shocks summed at each step, and the variance that estimation adds, over sigma²."""
+        if np.isnan(self.sigma_):
+            least = self.season_length_ + 1 + (self.strategy == "drift")
+            raise ValueError(f"An interval needs at least {least} consecutive observations.")
+        if self.strategy == "mean":
+            return np.ones(horizon), np.full(horizon, 1 / self._n_errors)
+        terms = np.arange(horizon) // self.season_length_ + 1.0
+        return terms, terms**2 / self._n_errors * (self.strategy == "drift")
+
+    def _bounds(
+        self, state: Any, data: Segment, origins: np.ndarray, horizon: int, coverage: float
+    ) -> np.ndarray:
+        std = self.sigma_ * np.sqrt(np.add(*self._spread(horizon)))
+        return normal_bounds(self._forecast(state, data, origins, horizon), std, coverage)
+
+    def _simulate(
+        self, state: Any, data: Segment, origins: np.ndarray, shocks: np.ndarray
+    ) -> np.ndarray:
+        horizon, lag = shocks.shape[1], self.season_length_
+        terms, estimation = self._spread(horizon)
+        errors = shocks.copy()
+        for step in range(lag, horizon if self.strategy != "mean" else 0):
+            errors[:, step] += errors[:, step - lag]
+        errors *= self.sigma_ * np.sqrt(1 + estimation / terms)
+        return self._forecast(state, data, origins, horizon)[:, None] + errors

@@ -1,0 +1,150 @@
+"""Which columns of ``X`` are covariates, and what stands in for the ones that are missing."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skts.arrays import forward_fill
+from skts.clock import Columns
+from skts.clock.grids import Grid
+from skts.history.segment import Layout
+from skts.validation import warn
+
+
+@dataclass(slots=True)
+class Covariates:
+    """The columns that a model reads."""
+
+    positions: list[int]
+    names: list[Any]
+    past: list[bool]
+    """Which of them are known only up to the origin."""
+    optional: list[Any]
+    """Columns that later frames may leave out: the target's copies and the past covariates."""
+
+    @classmethod
+    def choose(
+        cls, model: Any, columns: Columns, table: np.ndarray, y: np.ndarray, target: Any
+    ) -> "Covariates":
+        """Leave out the target and its copies; ``table`` and ``y`` are in time order."""
+        past = model._past_columns()
+        if unknown := [name for name in past if name not in columns.names]:
+            raise ValueError(f"past_covariates names {unknown}, but X has only {columns.names}.")
+        positions, optional = [], list(past)
+        for position, name in enumerate(columns.names):
+            named = isinstance(name, str) and name == target
+            copy = "same" if named else _resemblance(table[:, position], y)
+            if copy == "rescaled" and name in past:
+                copy = None  # Only its past is read, which cannot give the answer away.
+            if copy:
+                optional.append(name)
+            elif model._uses_covariates:
+                positions.append(position)
+            if copy == "rescaled" and model._uses_covariates:
+                warn(
+                    f"Column {name!r} of X is a rescaled copy of y, so it is left out: as a "
+                    "covariate it would give the answer away. To transform the series itself, "
+                    "put the steps in PipelineForecaster."
+                )
+        names = [columns.names[position] for position in positions]
+        for name, position in zip(names, positions):
+            _check_usable(model, columns, name, table[:, position])
+        return cls(positions, names, [name in past for name in names], optional)
+
+    @classmethod
+    def of_layout(cls, model: Any, layout: Layout) -> "Covariates":
+        """All columns of arrays that another forecaster has screened already."""
+        past = model._past_columns()
+        for name in layout.categories:
+            _check_numeric(model, name)
+        flags = [name in past for name in layout.names]
+        return cls(list(range(len(flags))), layout.names, flags, list(past))
+
+    def layout(self, times: Grid | None, target: Any, columns: Columns) -> Layout:
+        """The description of the arrays that the model will get."""
+        levels = {name: v for name, v in columns.categories.items() if name in self.names}
+        return Layout(times, target, self.names, levels, columns.time_name)
+
+    def report_missing(
+        self, X: np.ndarray, y: np.ndarray, needed: np.ndarray, passed: bool
+    ) -> None:
+        """Warn of missing covariates in the ``needed`` rows; raise if none were ``passed``."""
+        lacking = np.isnan(X) & np.where(self.past, ~np.isnan(y)[:, None], needed[:, None])
+        names = [name for name, lacks in zip(self.names, lacking.any(axis=0)) if lacks]
+        if names and not passed:
+            raise ValueError(
+                f"The model was fitted with the covariates {names}. Pass X with their values for "
+                "these steps, or fit without them."
+            )
+        if names:
+            warn(
+                f"The covariates {names} are missing in {lacking.any(axis=1).sum()} of the steps "
+                "needed, so their latest earlier values are carried forward."
+            )
+
+    def complete(
+        self,
+        table: np.ndarray,
+        y: np.ndarray,
+        needed: np.ndarray,
+        before: np.ndarray | None = None,
+        passed: bool = True,
+    ) -> np.ndarray:
+        """The covariates of consecutive steps, with holes filled from the row ``before`` on."""
+        if not self.positions:
+            return table[:, :0]
+        X = table[:, self.positions]
+        if not np.isnan(X).any():
+            return X
+        self.report_missing(X, y, needed, passed)
+        if before is not None:
+            X[0] = np.where(np.isnan(X[0]), before, X[0])
+        return np.nan_to_num(forward_fill(X, leading=True))
+
+
+def _check_usable(model: Any, columns: Columns, name: Any, values: np.ndarray) -> None:
+    if name in columns.text_errors and not model._takes_text:
+        raise ValueError(
+            f"{columns.text_errors[name]} If these are categories, encode them, or use "
+            "astype('category') with PipelineForecaster."
+        )
+    if name in columns.categories:
+        _check_numeric(model, name)
+    if np.isnan(values).all():
+        raise ValueError(f"Column {name!r} of X has no values. Drop it.")
+
+
+def _check_numeric(model: Any, name: Any) -> None:
+    if not model._takes_categories:
+        raise ValueError(
+            f"Column {name!r} is categorical, and {type(model).__name__} needs numbers. Encode "
+            "it, for example with PipelineForecaster(covariates=OneHotEncoder(...))."
+        )
+
+
+def _resemblance(column: np.ndarray, y: np.ndarray) -> str | None:
+    """Whether a column is ``y`` ("same"), gives it away ("rescaled"), or neither (None)."""
+    # A copy rises and falls with y, which the first rows usually rule out.
+    agreement = np.sign(np.diff(column[:32])) * np.sign(np.diff(y[:32]))
+    if (agreement > 0).any() and (agreement < 0).any():
+        return None
+    known = ~(np.isnan(column) | np.isnan(y))
+    if 2 * known.sum() <= np.count_nonzero(~np.isnan(y)):
+        return None
+    column, y = column[known], y[known]
+    if (column == y).all():
+        return "same"
+    order = np.argsort(y, kind="stable")
+    rises, steps = np.diff(y[order]), np.diff(column[order])
+    distinct = np.count_nonzero(rises) + 1
+    if distinct > 2 and (spread := column[order[-1]] - column[order[0]]):
+        line = column[order[0]] + spread * ((y - y.min()) / np.ptp(y))
+        if np.abs(column - line).max() <= 1e-6 * abs(spread):  # Allows for a float32 copy.
+            return "rescaled"
+    monotone = (np.diff(y) >= 0).all() or (np.diff(y) <= 0).all()
+    if distinct >= 10 and not monotone:
+        signs = np.sign(steps)
+        if (signs == np.sign(rises)).all() or (signs == -np.sign(rises)).all():
+            return "rescaled"
+    return None

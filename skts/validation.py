@@ -1,0 +1,112 @@
+"""Checks of parameters and numbers, and the size limits, shared by every estimator."""
+
+import sys
+import warnings
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+MAX_HORIZON = 1_000_000
+"""The furthest that a forecast, a lag or a gap may reach, in steps."""
+
+MAX_CELLS = 1_000_000_000
+"""The most numbers in one table that skts builds (8 GB)."""
+
+
+def check_int(name: str, value: Any, least: int = 1, most: int = MAX_HORIZON) -> int:
+    """Return ``value`` as an int, or raise if it is not a whole number in the range."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")
+    if not least <= int(value) <= most:
+        raise ValueError(f"{name} must be from {least} to {most:,}, got {value}.")
+    return int(value)
+
+
+def check_ints(name: str, values: Any) -> list[int]:
+    """Return one positive whole number, or a non-empty collection of them, as a list."""
+    listed = list(values) if np.iterable(values) and not isinstance(values, str) else [values]
+    if not listed:
+        raise ValueError(f"{name} is empty; give a whole number or a list of them.")
+    return [check_int(name, value) for value in listed]
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    """Raise unless ``value`` is one of ``choices``."""
+    if not (value is None or np.isscalar(value)) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def check_fraction(name: str, value: Any) -> float:
+    """Return ``value`` as a float, or raise unless it lies strictly between 0 and 1."""
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must be between 0 and 1, such as 0.9; got {value!r}.")
+    return float(value)
+
+
+def check_cells(what: str, cells: int) -> None:
+    """Refuse a table that would not fit in memory, before it is allocated."""
+    if cells > MAX_CELLS:
+        raise ValueError(
+            f"{what} would hold {cells:,} numbers, and the limit is {MAX_CELLS:,}. "
+            "Ask for fewer, or work in parts."
+        )
+
+
+def check_length(model: object, n_observed: int, least: int, fix: str = "") -> None:
+    """Raise, stating the least length, if a series is too short for ``model``."""
+    if n_observed < least:
+        raise ValueError(
+            f"{type(model).__name__} needs at least {least} observations, but the series has "
+            f"{n_observed} (n_samples={n_observed}). Give it a longer series"
+            f"{f', or {fix}' if fix else ''}."
+        )
+
+
+def as_floats(values: Any, name: str) -> np.ndarray:
+    """Return an array or Series as float64, with NaN for missing values; may be a view."""
+    kind = values.dtype.kind
+    if kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers.")
+    if kind in "mM":
+        raise ValueError(f"{name} holds times or durations ({values.dtype}); it must hold numbers.")
+    if kind not in "fiub":
+        floats = _parse_numbers(np.asarray(values, dtype=object), name)
+    elif isinstance(values, np.ndarray):
+        floats = np.asarray(values, dtype=np.float64)
+    elif isinstance(values.dtype, np.dtype):
+        floats = values.to_numpy(np.float64)
+    else:
+        floats = values.to_numpy(np.float64, na_value=np.nan)
+    if np.isinf(floats).any():
+        row = np.argwhere(np.isinf(floats))[0][0]
+        raise ValueError(
+            f"{name} contains infinity in row {row}. Replace it with NaN to mark it as missing."
+        )
+    return floats
+
+
+def _parse_numbers(cells: np.ndarray, name: str) -> np.ndarray:
+    cells = np.where(pd.isna(cells), np.nan, cells)
+    try:
+        return cells.astype(np.float64)
+    except ValueError:
+        flat = cells.ravel()
+        first = np.argmax(pd.isna(pd.to_numeric(flat, errors="coerce")) & pd.notna(flat))
+        row = np.unravel_index(first, cells.shape)[0]
+        raise ValueError(
+            f"{name} holds text, first {flat[first]!r} in row {row}. If that marks a missing "
+            f"value, read the file with na_values=[{flat[first]!r}]; for decimal commas use "
+            "decimal=','; convert dates with pd.to_datetime."
+        ) from None
+
+
+def warn(message: str) -> None:
+    """Issue a UserWarning that points at the user's line, outside skts and scikit-learn."""
+    frame, level = sys._getframe(), 1
+    inner = ("skts.", "sklearn.", "joblib.")
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(inner):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UserWarning, stacklevel=level)
