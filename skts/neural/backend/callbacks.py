@@ -1,0 +1,80 @@
+"""Let Keras callbacks watch and steer a fit that runs outside Keras."""
+
+import os
+import tempfile
+import time
+from typing import Any
+
+import keras
+import tensorflow as tf
+from keras.callbacks import Callback
+
+from skts.neural.backend import compiled
+from skts.neural.settings import Architecture
+
+_BATCH_EVENTS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
+
+
+class Audience:
+    """The callbacks of one fit, and the Keras model that they see."""
+
+    def __init__(self, model: keras.Model, callbacks: list[Callback], **params: Any) -> None:
+        self.model = model
+        self.variables = compiled.variables(model, model.optimizer)
+        self.n_weights = len(model.trainable_variables)
+        self.history = model.history = keras.callbacks.History()
+        self.history.set_model(model)
+        self.history.on_train_begin()
+        self.watches_batches = any(
+            getattr(getattr(callback, event), "__func__", None) is not getattr(Callback, event)
+            for callback in callbacks
+            for event in _BATCH_EVENTS
+        )
+        self._callbacks = callbacks
+        model.stop_training = False
+        for callback in callbacks:
+            callback.set_model(model)
+            callback.set_params(params)
+
+    def tell(self, event: str, values: list[Any], *arguments: Any) -> list[Any]:
+        """Run the callbacks on a model that holds ``values``, and return what they leave."""
+        if not self._callbacks:
+            return values
+        self.write(values)
+        for callback in self._callbacks:
+            getattr(callback, event)(*arguments)
+        return self.read()
+
+    def read(self) -> list[Any]:
+        """The values of the model's variables."""
+        return [variable.value.read_value() for variable in self.variables]
+
+    def write(self, values: list[Any]) -> None:
+        """Put values into the model's variables."""
+        for variable, value in zip(self.variables, values):
+            variable.value.assign(value, read_value=False)
+
+
+class RunLogger(keras.callbacks.TensorBoard):
+    """TensorBoard logs for each epoch, in a new folder of ``log_dir``."""
+
+    # Nothing is logged for a batch, so training need not pause after each.
+    on_train_batch_begin = Callback.on_train_batch_begin
+    on_train_batch_end = Callback.on_train_batch_end
+
+    def __init__(self, log_dir: Any, architecture: Architecture) -> None:
+        os.makedirs(log_dir, exist_ok=True)
+        units = "-".join(map(str, architecture.units[:8]))
+        prefix = f"{time.strftime('%Y%m%d-%H%M%S')}-{architecture.cell}-{units}-"
+        super().__init__(tempfile.mkdtemp(prefix=prefix, dir=log_dir), histogram_freq=1)
+        self._architecture = architecture
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        """Write the graph of operations, which Keras leaves out."""
+        predictor = compiled.predictor(self._architecture, self._architecture.stateful)
+        folder = os.path.join(self.log_dir, "train")
+        writer = tf.summary.create_file_writer(folder)
+        with writer.as_default():
+            tf.summary.graph(predictor.function.graph)
+        writer.close()
+        super().on_train_begin(logs)

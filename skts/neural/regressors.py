@@ -1,0 +1,117 @@
+"""The three public networks, which differ only in their cell."""
+
+from typing import TypeVar
+
+from skts.neural.base import RecurrentRegressor
+
+_Regressor = TypeVar("_Regressor", bound=type[RecurrentRegressor])
+
+_REFERENCE = """
+
+    Columns named ``<column>_lag_<k>`` form the sequence, oldest first, with one channel for each
+    ``<column>``. Any other column is shown to the network unchanged at every step. An array is
+    one channel, oldest first. Inputs and targets are scaled inside. Needs the ``keras`` extra.
+
+    Parameters
+    ----------
+    units : int or tuple of int, default=32
+        The size of the recurrent layer, or of each layer in a stack.
+    bidirectional : bool, default=False
+        Also read each row's lags from newest to oldest.
+    stateful : bool, default=False
+        Start each row from the state that the row before it left.
+    activation : str, default="tanh"
+        Any name in ``keras.activations``.
+    kernel_initializer : str, default="glorot_uniform"
+        Any name in ``keras.initializers``, for the input weights.
+    bias_initializer : str, default="zeros"
+        Likewise, for the biases of the recurrent layers.
+    dropout : float, default=0.0
+        The share of each recurrent layer's outputs that is dropped in training.
+    linear_path : bool, default=True
+        Fit a ridge regression first, and train the network on what it leaves. Without it, the
+        network cannot follow a trend out of the training range.
+    optimizer : str, default="adam"
+        Any name in ``keras.optimizers``.
+    learning_rate : float, default=0.003
+        The optimizer's step size.
+    clipnorm, clipvalue : float, optional
+        Limit the norm of each weight's gradient, or each element of it.
+    loss : {{"mse", "mae", "huber", "log_cosh", "mape", "msle"}}, default="mse"
+        Taken on the scaled target, except the last two, which are taken on ``y`` itself.
+    epochs : int, default=100
+        The most passes over the rows.
+    batch_size : int, default=32
+        The rows in each gradient step.
+    shuffle : bool, default=True
+        Shuffle the training rows in each epoch. A stateful network never does.
+    early_stopping : bool, default=True
+        Stop when the validation loss no longer falls, and restore the best weights. With no
+        validation rows, the training loss is watched.
+    patience : int, default=20
+        How many epochs to wait for a better loss.
+    validation_fraction : float, optional
+        The share of rows, the last in time, to hold out. None means 0.1 with early stopping,
+        and none without it.
+    callbacks : list of keras.callbacks.Callback, optional
+        Each fit runs shallow copies of them.
+    log_dir : str or path, optional
+        A folder in which each fit writes a new TensorBoard run.
+    random_state : int, RandomState or Generator, optional
+        Seeds the weights, the shuffling and dropout.
+    verbose : int, default=0
+        Show a progress bar if positive.
+
+    Attributes
+    ----------
+    history_ : dict of lists
+        For each epoch, ``loss``; ``mse``, ``rmse`` and ``mape`` in the units of ``y``; and the
+        same with ``val_`` in front if there are validation rows.
+    model_ : keras.Model
+        The trained network with its scaling, made of stock layers.
+    regressor_ : scikeras.wrappers.KerasRegressor
+        The scikeras regressor that holds it.
+    callbacks_ : list
+        The copies of ``callbacks`` that ran.
+    state_ : ndarray of shape (state_size,)
+        If stateful, the state after the rows given to ``fit``.
+    n_features_in_ : int
+        The number of columns of ``X``.
+    feature_names_in_ : ndarray of str
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skts import {name}
+    >>> windows = np.lib.stride_tricks.sliding_window_view(np.arange(50.0), 4)
+    >>> model = {name}(epochs=2, random_state=0).fit(windows[:, :3], windows[:, 3])
+    >>> model.predict([[97, 98, 99]]).round(2).tolist()
+    [100.0]
+    """
+
+
+def _documented(cls: _Regressor) -> _Regressor:
+    cls.__doc__ = f"{cls.__doc__}{_REFERENCE.format(name=cls.__name__)}"
+    return cls
+
+
+@_documented
+class KerasLSTMRegressor(RecurrentRegressor):
+    """A long short-term memory network, as a regressor on a lag table."""
+
+    _cell = "LSTM"
+
+
+@_documented
+class KerasGRURegressor(RecurrentRegressor):
+    """A network of gated recurrent units, as a regressor on a lag table."""
+
+    _cell = "GRU"
+
+
+@_documented
+class KerasSimpleRNNRegressor(RecurrentRegressor):
+    """A recurrent network without gates, as a regressor on a lag table."""
+
+    _cell = "SimpleRNN"

@@ -1,0 +1,161 @@
+"""A network's parameters, checked and grouped by what they cause to be compiled."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from skts.validation import check_cells, check_choice, check_int, check_ints
+
+RELATIVE_LOSSES = (
+    "mape",
+    "mean_absolute_percentage_error",
+    "msle",
+    "mean_squared_logarithmic_error",
+)
+"""Losses that depend on where zero is, so that they must be taken in the units of ``y``."""
+
+_LOSSES = ("mse", "mean_squared_error", "mae", "mean_absolute_error", "huber", "log_cosh")
+_MAX_LAYERS = 100
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """What a network computes. Networks with equal architectures share compiled code."""
+
+    cell: str
+    units: tuple[int, ...]
+    bidirectional: bool
+    stateful: bool
+    activation: str
+    dropout: float
+    steps: tuple[tuple[int, ...], ...]
+    """The columns of the table that each time step reads."""
+    n_columns: int
+    n_outputs: int
+
+    @classmethod
+    def of(cls, model: Any, steps: Any, n_columns: int, n_outputs: int) -> Self:
+        """Read and check the parameters of ``model``."""
+        units = tuple(check_ints("units", model.units))
+        check_int("The number of layers in units", len(units), most=_MAX_LAYERS)
+        architecture = cls(
+            model._cell,
+            units,
+            check_flag("bidirectional", model.bidirectional),
+            check_flag("stateful", model.stateful),
+            _check_name("activation", model.activation),
+            check_share("dropout", model.dropout),
+            steps,
+            n_columns,
+            n_outputs,
+        )
+        # Four gates, and a gradient and two moments beside each weight.
+        check_cells("Training a network with these units", 16 * architecture.step_cost)
+        return architecture
+
+    @property
+    def step_cost(self) -> int:
+        """The multiplications for one gate, one row and one time step."""
+        directions = 1 + self.bidirectional
+        inputs = [len(self.steps[0]), *(directions * size for size in self.units)]
+        return directions * sum(size * (size + fed) for size, fed in zip(self.units, inputs))
+
+    @property
+    def states_per_layer(self) -> int:
+        """The number of vectors that a layer carries from step to step."""
+        return (2 if self.cell == "LSTM" else 1) * (1 + self.bidirectional)
+
+    @property
+    def state_size(self) -> int:
+        """The length of the state that passes from row to row."""
+        return self.stateful * self.states_per_layer * sum(self.units)
+
+
+@dataclass(frozen=True)
+class UpdateRule:
+    """How one batch changes the weights. Each rule is compiled once for an architecture."""
+
+    optimizer: str
+    loss: str
+    clipnorm: float | None
+    clipvalue: float | None
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        """Read and check the parameters of ``model``."""
+        check_choice("loss", model.loss, _LOSSES + RELATIVE_LOSSES)
+        if model.clipnorm is not None and model.clipvalue is not None:
+            raise ValueError("Set clipnorm or clipvalue, not both.")
+        return cls(
+            _check_name("optimizer", model.optimizer),
+            str(model.loss),
+            None if model.clipnorm is None else _check_positive("clipnorm", model.clipnorm),
+            None if model.clipvalue is None else _check_positive("clipvalue", model.clipvalue),
+        )
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The start and the course of one fit. None of it is compiled but the batch size."""
+
+    kernel_initializer: str
+    bias_initializer: str
+    linear_path: bool
+    learning_rate: float
+    epochs: int
+    batch_size: int
+    shuffle: bool
+    patience: int | None
+    seed: int
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        """Read and check the parameters of ``model``."""
+        patience = check_int("patience", model.patience)
+        return cls(
+            _check_name("kernel_initializer", model.kernel_initializer),
+            _check_name("bias_initializer", model.bias_initializer),
+            check_flag("linear_path", model.linear_path),
+            _check_positive("learning_rate", model.learning_rate),
+            check_int("epochs", model.epochs),
+            check_int("batch_size", model.batch_size),
+            check_flag("shuffle", model.shuffle),
+            patience if check_flag("early_stopping", model.early_stopping) else None,
+            _draw_seed(model.random_state),
+        )
+
+
+def check_flag(name: str, value: Any) -> bool:
+    """Return ``value`` as a bool, or raise unless it is one."""
+    check_choice(name, value, (True, False))
+    return bool(value)
+
+
+def check_share(name: str, value: Any) -> float:
+    """Return ``value`` as a float, or raise unless it is at least 0 and below 1."""
+    if not isinstance(value, Real) or not 0 <= float(value) < 1:
+        raise ValueError(f"{name} must be at least 0 and below 1, such as 0.1; got {value!r}.")
+    return float(value)
+
+
+def _check_positive(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < np.inf:
+        raise ValueError(f"{name} must be a positive number, got {value!r}.")
+    return float(value)
+
+
+def _check_name(name: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"{name} must be a Keras name, given as a string; got {value!r}.")
+    return str(value)
+
+
+def _draw_seed(random_state: Any) -> int:
+    """A seed for one fit. None takes fresh entropy, so that NumPy's global stream stays put."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31 - 1))
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**31 - 1))
+    return check_int("random_state", random_state, 0, 2**32 - 1)
