@@ -1,5 +1,7 @@
 """Small array tools for series: filling, ragged ranges, and cheap appending."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 
@@ -25,6 +27,19 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Concatenate ``arange(start, start + length)`` for each pair."""
     ends = np.cumsum(lengths)
     return np.arange(lengths.sum()) + np.repeat(starts - (ends - lengths), lengths)
+
+
+def marked(rows: np.ndarray, size: int) -> np.ndarray:
+    """A mask of ``size`` rows that holds at ``rows``."""
+    mask = np.zeros(size, bool)
+    mask[rows] = True
+    return mask
+
+
+def chunks(n_rows: int, width: int, cells: int = 4_000_000) -> Iterator[slice]:
+    """Slices of rows that each hold about ``cells`` numbers."""
+    size = max(cells // max(width, 1), 1)
+    return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
 def same(a: np.ndarray, b: np.ndarray) -> bool:

@@ -1,7 +1,5 @@
 """The contract that every forecaster keeps."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +12,8 @@ from sklearn.utils.metaestimators import available_if
 
 from skts import intervals
 from skts.clock import read_target
-from skts.history import Segment, SeriesRecord
-from skts.validation import MAX_HORIZON, check_cells, check_fraction, check_int
+from skts.history import Panel, PanelRecord, Segment, SeriesRecord
+from skts.validation import MAX_HORIZON, all_or_nothing, check_cells, check_fraction, check_int
 
 
 def _gives_intervals(model: "BaseForecaster") -> bool:
@@ -101,6 +99,15 @@ class BaseForecaster(RegressorMixin, BaseEstimator):
     def _has_intervals(self) -> bool:
         return type(self)._simulate is not BaseForecaster._simulate
 
+    @property
+    def _freq(self) -> Any:
+        return self.freq
+
+    @property
+    def _series_id(self) -> Any:
+        """The column that names each row's series. If there is one, the data is a Panel."""
+        return getattr(self, "series_id", None)
+
     def _past_columns(self) -> list[Any]:
         """The covariates that are known only up to the origin."""
         return []
@@ -121,9 +128,7 @@ class BaseForecaster(RegressorMixin, BaseEstimator):
         -------
         self
         """
-        with self._all_or_nothing():
-            self._record = SeriesRecord.fit(self, X, y)
-        return self
+        return self._fit_rows(X, y, None)
 
     def predict(self, X: Any) -> np.ndarray:
         """Forecast rows after the data, and give one-step fitted values for rows of the data.
@@ -298,6 +303,11 @@ class BaseForecaster(RegressorMixin, BaseEstimator):
         weight = None if sample_weight is None else np.asarray(sample_weight)[known]
         return r2_score(actual[known], predicted[known], sample_weight=weight)
 
+    @property
+    def series_ids_(self) -> pd.Index:
+        """The ids of the series, sorted, if the model was fitted to many."""
+        return self._record.ids
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_record")
 
@@ -310,9 +320,16 @@ class BaseForecaster(RegressorMixin, BaseEstimator):
 
     # Shared by the records, and by forecasters that hold other forecasters.
 
-    def _fit_segment(self, data: Segment) -> Any:
+    def _fit_rows(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        record = SeriesRecord if self._series_id is None else PanelRecord
+        with all_or_nothing(self):
+            self._record = record.fit(self, X, y, sample_weight)
+        return self
+
+    def _fit_segment(self, data: Any) -> Any:
         """Fit as a member of another forecaster, and return the state at the last value."""
-        self._record = SeriesRecord.of_segment(self, data)
+        record = PanelRecord if isinstance(data, Panel) else SeriesRecord
+        self._record = record.of_segment(self, data)
         return self._record.state
 
     def _results(
@@ -337,14 +354,3 @@ class BaseForecaster(RegressorMixin, BaseEstimator):
         if not hasattr(self, "_record"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._record
-
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        """Leave the model as it was if the block fails."""
-        before = vars(self).copy()
-        try:
-            yield
-        except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
-            raise

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from skts.arrays import latest_known
+from skts.arrays import chunks, latest_known
 from skts.history import Segment
 from skts.validation import check_cells
 
 N_PATHS = 2000
-_CELLS_AT_ONCE = 4_000_000
 
 
 def normal_bounds(mean: np.ndarray, std: np.ndarray, coverage: float) -> np.ndarray:
@@ -41,15 +40,14 @@ def from_paths(
 ) -> np.ndarray:
     """Interval ends as quantiles of the model's paths, a few origins at a time."""
     shocks, tails = normal_shocks(horizon), [(1 - coverage) / 2, (1 + coverage) / 2]
-    at_once = max(_CELLS_AT_ONCE // shocks.size, 1)
     bounds, done = np.empty((len(origins), horizon, 2)), 0
-    for first in range(0, len(origins), at_once):
-        some = origins[first : first + at_once]
-        if first:
+    for rows in chunks(len(origins), shocks.size):
+        some = origins[rows]
+        if rows.start:
             state, done = model._advance(state, data[done : some[0]]), some[0]
         paths = model._simulate(state, data[done : some[-1] + horizon], some - done, shocks)
         ends = np.quantile(paths, tails, axis=1, method="hazen")
-        bounds[first : first + at_once] = np.moveaxis(ends, 0, -1)
+        bounds[rows] = np.moveaxis(ends, 0, -1)
     return bounds
 
 
@@ -57,8 +55,9 @@ def across_gaps(
     model: Any, state: Any, data: Segment, origins: np.ndarray, horizon: int, coverage: float
 ) -> np.ndarray:
     """Interval ends; an origin after missing values counts its steps from the last observed one."""
-    first_rows = data.bounds[data.bounds.searchsorted(origins, "right") - 1]
-    earliest = np.minimum(first_rows + (model._n_warmup if state is None else 0), origins)
+    which = data.bounds.searchsorted(origins, "right") - 1
+    warmup = np.take(model._n_warmup, data.series[which], mode="clip") if state is None else 0
+    earliest = np.minimum(data.bounds[which] + warmup, origins)
     after_observed = np.append(0, latest_known(~np.isnan(data.y)) + 1)
     moved = np.maximum(after_observed[origins], earliest)
     skipped = origins - moved

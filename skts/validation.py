@@ -2,7 +2,8 @@
 
 import sys
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -101,6 +102,18 @@ def _parse_numbers(cells: np.ndarray, name: str) -> np.ndarray:
             f"value, read the file with na_values=[{flat[first]!r}]; for decimal commas use "
             "decimal=','; convert dates with pd.to_datetime."
         ) from None
+
+
+@contextmanager
+def all_or_nothing(estimator: object) -> Iterator[None]:
+    """Leave the estimator's attributes as they were if the block fails."""
+    before = vars(estimator).copy()
+    try:
+        yield
+    except BaseException:
+        vars(estimator).clear()
+        vars(estimator).update(before)
+        raise
 
 
 def warn(message: str) -> None:

@@ -23,6 +23,7 @@ class Columns:
     text_errors: dict[Any, str] = field(default_factory=dict)
     """For each text column, why it cannot be read as numbers."""
     time_name: Any = None
+    time_position: int | None = None
 
     @classmethod
     def fit(cls, estimator: Any, rows: Rows, skip: Any = None) -> tuple["Columns", np.ndarray]:
@@ -40,11 +41,21 @@ class Columns:
             estimator.feature_names_in_ = np.array(labels, dtype=object)
         columns.names = _value_labels(rows, skip)
         if rows.time_column is not None:
-            columns.time_name = labels[rows.time_column]
+            columns.time_name, columns.time_position = labels[rows.time_column], rows.time_column
         for name, dtype in zip(labels, table.dtypes.array):
             if dtype.kind not in "fiub" and name in columns.names:
                 columns._learn_levels(name, table[name])
         return columns, columns._encode(table, columns.names, columns.names)
+
+    def without_time(self, names: Collection[Any]) -> list[Any]:
+        """Of one name for each column of ``X``, those of the value columns."""
+        return [name for position, name in enumerate(names) if position != self.time_position]
+
+    def check_observed(self, row: np.ndarray) -> None:
+        """Raise if a summary of each column shows that one is all NaN."""
+        if np.isnan(row).any():
+            name = self.names[np.isnan(row).argmax()]
+            raise ValueError(f"Column {name!r} of X has no values: all are NaN. Drop it.")
 
     def _learn_levels(self, name: Any, column: pd.Series) -> None:
         if isinstance(column.dtype, pd.CategoricalDtype):

@@ -159,17 +159,17 @@ class FixedGrid(TimeGrid):
         return times.values
 
     @property
-    def _step(self) -> np.timedelta64:
+    def step(self) -> np.timedelta64:
         nanos = self.offset.nanos
         return np.timedelta64(nanos, "ns") if nanos % 1000 else np.timedelta64(nanos // 1000, "us")
 
     def _nearest(self, values: np.ndarray) -> np.ndarray:
-        return (values - self.origin) // self._step
+        return (values - self.origin) // self.step
 
     def _stamp(self, steps: np.ndarray) -> np.ndarray:
         whole_microseconds = self.origin.astype("M8[us]")
         origin = whole_microseconds if whole_microseconds == self.origin else self.origin
-        return origin + steps * self._step
+        return origin + steps * self.step
 
     def _localize(self, naive: pd.DatetimeIndex) -> pd.DatetimeIndex:
         return naive.tz_localize("UTC").tz_convert(self.zone)

@@ -31,14 +31,17 @@ class Rows:
     """The first label of an index that is neither times nor integers."""
 
 
-def read_rows(X: Any, y: Any = None) -> Rows:
-    """Find the times, integer labels and columns of ``X``, helped by the index of ``y``."""
+def read_rows(X: Any, y: Any = None, skip: Any = None) -> Rows:
+    """Find the times, integer labels and columns of ``X``, helped by the index of ``y``.
+
+    The column ``skip`` is never taken for the times.
+    """
     y_index = y.index if isinstance(y, pd.Series | pd.DataFrame) else None
     if X is None or X is y_index:
         if y is None:
             raise ValueError("X is None, so there are no rows. For the next steps, use forecast.")
         return Rows(len(y)) if y_index is None else _read_index(y_index)
-    rows = _read_X(to_pandas(X))
+    rows = _read_X(to_pandas(X), skip)
     if is_foreign(X):
         rows.labels = None
     if y is not None and hasattr(y, "__len__") and len(y) != rows.size:
@@ -83,6 +86,19 @@ def is_foreign(data: Any) -> bool:
         return False
     wrapped = nw.from_native(data, allow_series=True, pass_through=True)
     return isinstance(wrapped, nw.DataFrame | nw.LazyFrame | nw.Series)
+
+
+def like_input(frame: pd.DataFrame, X: Any) -> Any:
+    """Return a pandas frame in the frame library of ``X``."""
+    if not is_foreign(X):
+        return frame
+    source = nw.from_native(X, allow_series=True)
+    source = source.to_frame() if isinstance(source, nw.Series) else source
+    columns = {
+        name: column.to_numpy() if column.dtype == float else source[name].to_native()
+        for name, column in frame.items()
+    }
+    return nw.from_dict(columns, backend=source.implementation).to_native()
 
 
 def _pandas_column(column: nw.Series) -> pd.Series:
@@ -148,13 +164,13 @@ def _read_index(index: pd.Index) -> Rows:
     return rows
 
 
-def _read_X(X: Any) -> Rows:
+def _read_X(X: Any, skip: Any) -> Rows:
     if isinstance(X, pd.Index):
         return _read_index(X)
     if isinstance(X, pd.Series):
         X = X.to_frame()
     if isinstance(X, pd.DataFrame):
-        return _read_frame(X)
+        return _read_frame(X, skip)
     if isinstance(X, np.ndarray) and X.dtype == np.float64 and X.ndim == 2 and X.size:
         return Rows(len(X), table=X)
     if isinstance(X, list | tuple | np.ndarray):
@@ -168,14 +184,16 @@ def _read_X(X: Any) -> Rows:
     return Rows(len(table), table=table)
 
 
-def _read_frame(frame: pd.DataFrame) -> Rows:
+def _read_frame(frame: pd.DataFrame, skip: Any = None) -> Rows:
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"X has two columns named {repeated!r}. Rename or drop one.")
     rows = _read_index(frame.index)
     rows.table = frame
     for position, dtype in enumerate(frame.dtypes.array):
-        if dtype.kind in "fiub" or (times := as_times(frame.iloc[:, position])) is None:
+        if dtype.kind in "fiub" or (skip is not None and frame.columns[position] == skip):
+            continue
+        if (times := as_times(frame.iloc[:, position])) is None:
             continue
         if rows.time_column is not None or not (rows.times is None or rows.times.equals(times)):
             raise ValueError(

@@ -20,6 +20,7 @@ class Batch:
     steps: np.ndarray
     y: np.ndarray | None
     table: np.ndarray | None
+    assumed: bool = False
 
     def __getitem__(self, chosen: np.ndarray) -> "Batch":
         if chosen.all():

@@ -1,15 +1,17 @@
 """Which columns of ``X`` are covariates, and what stands in for the ones that are missing."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from skts.arrays import forward_fill
 from skts.clock import Columns
 from skts.clock.grids import Grid
-from skts.history.segment import Layout
+from skts.history.segment import Layout, Panel, Segment
 from skts.validation import warn
+
+Data = TypeVar("Data", Segment, Panel)
 
 
 @dataclass(slots=True)
@@ -22,6 +24,8 @@ class Covariates:
     """Which of them are known only up to the origin."""
     optional: list[Any]
     """Columns that later frames may leave out: the target's copies and the past covariates."""
+    gaps: bool
+    """Whether a forecast needs the covariates of missing steps, rather than of observed ones."""
 
     @classmethod
     def choose(
@@ -34,7 +38,7 @@ class Covariates:
         positions, optional = [], list(past)
         for position, name in enumerate(columns.names):
             named = isinstance(name, str) and name == target
-            copy = "same" if named else _resemblance(table[:, position], y)
+            copy = "same" if named else resemblance(table[:, position], y)
             if copy == "rescaled" and name in past:
                 copy = None  # Only its past is read, which cannot give the answer away.
             if copy:
@@ -50,7 +54,9 @@ class Covariates:
         names = [columns.names[position] for position in positions]
         for name, position in zip(names, positions):
             _check_usable(model, columns, name, table[:, position])
-        return cls(positions, names, [name in past for name in names], optional)
+        return cls(
+            positions, names, [name in past for name in names], optional, model._is_recursive
+        )
 
     @classmethod
     def of_layout(cls, model: Any, layout: Layout) -> "Covariates":
@@ -59,18 +65,47 @@ class Covariates:
         for name in layout.categories:
             _check_numeric(model, name)
         flags = [name in past for name in layout.names]
-        return cls(list(range(len(flags))), layout.names, flags, list(past))
+        return cls(list(range(len(flags))), layout.names, flags, list(past), model._is_recursive)
 
     def layout(self, times: Grid | None, target: Any, columns: Columns) -> Layout:
         """The description of the arrays that the model will get."""
         levels = {name: v for name, v in columns.categories.items() if name in self.names}
         return Layout(times, target, self.names, levels, columns.time_name)
 
-    def report_missing(
-        self, X: np.ndarray, y: np.ndarray, needed: np.ndarray, passed: bool
-    ) -> None:
-        """Warn of missing covariates in the ``needed`` rows; raise if none were ``passed``."""
-        lacking = np.isnan(X) & np.where(self.past, ~np.isnan(y)[:, None], needed[:, None])
+    def complete(
+        self,
+        data: Data,
+        fresh: Any = True,
+        asked: np.ndarray | None = None,
+        before: np.ndarray | None = None,
+        passed: bool = True,
+    ) -> Data:
+        """Reduce ``data.X`` from all columns to the covariates, and fill its holes.
+
+        A hole is reported if the model needs it: in an ``asked`` row, or in a ``fresh`` one that
+        no earlier call has reported. That is an error if no columns were ``passed``. ``before``
+        holds the covariates of the step before each series.
+        """
+        data.X = X = data.X[:, self.positions]
+        if not self.positions or not (missing := np.isnan(X)).any():
+            return data
+        observed = ~np.isnan(data.y)
+        needed = fresh & (observed if asked is None or not self.gaps else ~observed)
+        if asked is not None:
+            needed |= asked
+        lacking = missing & np.where(self.past, (fresh & observed)[:, None], needed[:, None])
+        self._report(lacking, passed)
+        firsts = data.bounds[:-1]
+        if before is None:  # A series opens with its own first value, never another's.
+            rows = np.where(missing, len(X), np.arange(len(X))[:, None])
+            known = np.minimum.reduceat(rows, firsts, axis=0)
+            before = np.take_along_axis(X, np.minimum(known, len(X) - 1), axis=0)
+            before[known == len(X)] = 0
+        X[firsts] = np.where(missing[firsts], before, X[firsts])
+        data.X = forward_fill(X)
+        return data
+
+    def _report(self, lacking: np.ndarray, passed: bool) -> None:
         names = [name for name, lacks in zip(self.names, lacking.any(axis=0)) if lacks]
         if names and not passed:
             raise ValueError(
@@ -82,25 +117,6 @@ class Covariates:
                 f"The covariates {names} are missing in {lacking.any(axis=1).sum()} of the steps "
                 "needed, so their latest earlier values are carried forward."
             )
-
-    def complete(
-        self,
-        table: np.ndarray,
-        y: np.ndarray,
-        needed: np.ndarray,
-        before: np.ndarray | None = None,
-        passed: bool = True,
-    ) -> np.ndarray:
-        """The covariates of consecutive steps, with holes filled from the row ``before`` on."""
-        if not self.positions:
-            return table[:, :0]
-        X = table[:, self.positions]
-        if not np.isnan(X).any():
-            return X
-        self.report_missing(X, y, needed, passed)
-        if before is not None:
-            X[0] = np.where(np.isnan(X[0]), before, X[0])
-        return np.nan_to_num(forward_fill(X, leading=True))
 
 
 def _check_usable(model: Any, columns: Columns, name: Any, values: np.ndarray) -> None:
@@ -123,7 +139,7 @@ def _check_numeric(model: Any, name: Any) -> None:
         )
 
 
-def _resemblance(column: np.ndarray, y: np.ndarray) -> str | None:
+def resemblance(column: np.ndarray, y: np.ndarray) -> str | None:
     """Whether a column is ``y`` ("same"), gives it away ("rescaled"), or neither (None)."""
     # A copy rises and falls with y, which the first rows usually rule out.
     agreement = np.sign(np.diff(column[:32])) * np.sign(np.diff(y[:32]))

@@ -6,8 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skts.arrays import ranges
 from skts.clock.grids import Grid
 from skts.validation import check_int
+
+
+def with_categories(X: np.ndarray, names: Any, categories: dict[Any, pd.Index]) -> pd.DataFrame:
+    """A frame of a float matrix, with codes turned back into categories."""
+    frame = pd.DataFrame(X, columns=names, copy=False)
+    for name, levels in categories.items():
+        frame[name] = pd.Categorical.from_codes(frame[name].to_numpy(np.intp), levels)
+    return frame
 
 
 @dataclass(slots=True)
@@ -23,6 +32,15 @@ class Layout:
     """The levels of each categorical covariate, whose column holds codes."""
     time_name: Any = None
     """The name of the time column, if the times came in one."""
+
+    def frame(self, X: np.ndarray, steps: np.ndarray, time_column: bool = False) -> pd.DataFrame:
+        """The covariates of these steps as a frame, with their categories, indexed by time."""
+        # From 1, since the clock reads a frame numbered from 0 as new rows.
+        index = pd.Index(steps + 1) if self.times is None else self.times.keys(steps)
+        frame = with_categories(X, self.names, self.categories).set_axis(index)
+        if time_column:
+            frame[self.time_name] = index
+        return frame.rename_axis(None)
 
 
 @dataclass(slots=True)
@@ -64,7 +82,7 @@ class Segment:
             return check_int("season_length", given)
         return 1 if self.layout.times is None else self.layout.times.season
 
-    # With these three, code that serves a Panel serves a single series as well.
+    # With these, code that serves a Panel serves a single series as well.
 
     @property
     def bounds(self) -> np.ndarray:
@@ -80,3 +98,73 @@ class Segment:
     def series(self) -> np.ndarray:
         """The number of each series."""
         return np.zeros(1, np.intp)
+
+    def head(self, lengths: np.ndarray) -> "Segment":
+        """The first ``lengths[0]`` rows."""
+        return self[: lengths[0]]
+
+
+@dataclass(slots=True)
+class Panel:
+    """Segments of many series, laid end to end.
+
+    A model's state for a panel is a tuple of arrays, each with one row for each series.
+
+    Attributes
+    ----------
+    bounds : ndarray of shape (n_series + 1,)
+        The first row of each series, and the end of the last.
+    starts, series : ndarray of shape (n_series,)
+        The step of each series' first row, and its position in ``ids``.
+    """
+
+    y: np.ndarray
+    X: np.ndarray
+    bounds: np.ndarray
+    starts: np.ndarray
+    series: np.ndarray
+    ids: pd.Index
+    layout: Layout
+    weight: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @classmethod
+    def of(cls, data: "Segment | Panel") -> "Panel":
+        """``data`` as a panel; a single series gets the id None."""
+        if isinstance(data, Panel):
+            return data
+        shape = data.bounds, data.starts, data.series, pd.Index([None])
+        return cls(data.y, data.X, *shape, data.layout, data.weight)
+
+    def segment(self, number: int) -> Segment:
+        """The rows of one of these series."""
+        rows = slice(*self.bounds[number : number + 2])
+        weight = None if self.weight is None else self.weight[rows]
+        return Segment(self.y[rows], self.X[rows], int(self.starts[number]), self.layout, weight)
+
+    def head(self, lengths: np.ndarray) -> "Panel":
+        """The first rows of each series; a series with none is left out."""
+        return self.part(np.zeros_like(lengths), lengths)
+
+    def part(self, skipped: np.ndarray, lengths: np.ndarray) -> "Panel":
+        """``lengths`` rows of each series after the ``skipped`` ones."""
+        if (lengths == np.diff(self.bounds)).all():
+            return self
+        rows, kept = ranges(self.bounds[:-1] + skipped, lengths), lengths > 0
+        return Panel(
+            self.y[rows],
+            self.X[rows],
+            np.append(0, np.cumsum(lengths[kept])),
+            (self.starts + skipped)[kept],
+            self.series[kept],
+            self.ids,
+            self.layout,
+            None if self.weight is None else self.weight[rows],
+        )
+
+
+def steps_of(data: Segment | Panel) -> np.ndarray:
+    """The step of each row."""
+    return ranges(data.starts, np.diff(data.bounds))

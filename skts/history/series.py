@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skts.arrays import Tape, forward_fill
+from skts.arrays import Tape, forward_fill, marked
 from skts.clock import Clock, Columns, Rows, read_rows, read_target
 from skts.clock.ledger import Ledger
 from skts.history.batch import Batch, check_timeless, on_steps, read_weight
@@ -40,19 +40,18 @@ class SeriesRecord:
         rows = read_rows(X, y if hasattr(y, "__len__") else values)
         columns, table = Columns.fit(model, rows)
         check_timeless(model, rows, columns)
-        clock, steps = Clock.fit(rows, model.freq)
+        clock, steps = Clock.fit(rows, model._freq)
         values, table = on_steps(values, steps, clock.end), on_steps(table, steps, clock.end)
         first, settled = _observed_range(values)
         covariates = Covariates.choose(model, columns, table, values, target)
         layout = covariates.layout(clock.times, target, columns)
-        known = covariates.complete(table, values, ~np.isnan(values))
-        data = Segment(values[first:settled], known[first:settled], first, layout)
+        data = covariates.complete(Segment(values, table, 0, layout))[first:settled]
         if sample_weight is not None:
             weight = read_weight(sample_weight, rows.size)
             data.weight = on_steps(weight, steps, clock.end)[first:settled]
         state = model._fit(data)
         history = Tape(values), Tape(table)
-        return cls(clock, columns, covariates, layout, *history, first, settled, state, data.X[-1])
+        return cls(clock, columns, covariates, layout, *history, first, settled, state, data.X[-1:])
 
     @classmethod
     def of_segment(cls, model: Any, data: Segment) -> "SeriesRecord":
@@ -65,11 +64,12 @@ class SeriesRecord:
         columns = Columns(layout.names, layout.categories, time_name=layout.time_name)
         covariates = Covariates.of_layout(model, layout)
         model.n_features_in_ = len(layout.names)
-        state = model._fit(data[first:settled])
+        observed = data[first:settled]
+        state = model._fit(observed)
         clock = Clock(layout.times, None, Tape(np.ones(len(data), bool)), data.start)
         history = Tape(data.y), Tape(data.X)
         span = data.start + first, data.start + settled
-        return cls(clock, columns, covariates, layout, *history, *span, state, data.X[settled - 1])
+        return cls(clock, columns, covariates, layout, *history, *span, state, observed.X[-1:])
 
     def segment(self) -> Segment:
         """The data from the first observed step to the last."""
@@ -91,7 +91,8 @@ class SeriesRecord:
         steps, end = batch.steps, self.clock.end
         result = np.empty((len(steps), 1 if coverage is None else 3))
         if (later := steps >= end).any():
-            ahead = self._run(model, batch[later], np.array([end]), steps.max() + 1 - end, coverage)
+            horizon = steps.max() + 1 - end
+            ahead = self._run(model, batch[later], np.array([end]), horizon, coverage, steps[later])
             result[later] = ahead[0, steps[later] - end]
         if not later.all():
             result[~later] = self._fitted(model, batch[~later], coverage)
@@ -107,9 +108,11 @@ class SeriesRecord:
         batch = None if X is None else record._read(model, X, None, new=True)
         if batch is not None and history is None:
             batch = batch[batch.steps >= end]
+        elif batch is not None and batch.assumed and len(batch.steps) > end - record.clock.start:
+            batch.steps = batch.steps - end + record.clock.start  # X covers the history too.
         if batch is not None and not ((batch.steps >= end) & (batch.steps < end + horizon)).any():
             raise ValueError(f"X has no row for the steps to forecast, which begin at {index[0]}.")
-        return record._run(model, batch, np.array([end]), horizon, coverage, True)[0], index
+        return record._run(model, batch, np.array([end]), horizon, coverage)[0], index
 
     def forecast_origins(
         self, model: Any, origins: np.ndarray, horizon: int, X: Any, y: Any, coverage: float | None
@@ -142,17 +145,18 @@ class SeriesRecord:
             return record
         first, settled = _observed_range(values)
         first = 0 if appends else first
-        needed = np.zeros(len(values), bool)
-        if not model._is_recursive:
-            needed[batch.steps - begin] = ~np.isnan(batch.y)
-        before = self.last_X if appends else None
-        known = self.covariates.complete(table, values, needed, before, batch.table is not None)
-        data = Segment(values, known, begin, record.layout)[first:settled]
+        data = self.covariates.complete(
+            Segment(values, table, begin, record.layout),
+            fresh=marked(batch.steps - begin, len(values)),
+            asked=np.zeros(len(values), bool) if model._is_recursive else None,
+            before=self.last_X if appends else None,
+            passed=batch.table is not None,
+        )[first:settled]
         if not appends:
             check_length(model, len(data), model._n_warmup)
             record.first = data.start
         record.state = model._advance(self.state if appends else None, data)
-        record.settled, record.last_X = begin + settled, data.X[-1]
+        record.settled, record.last_X = begin + settled, data.X[-1:]
         return record
 
     def _read(self, model: Any, X: Any, y: Any, *, new: bool) -> Batch:
@@ -170,7 +174,7 @@ class SeriesRecord:
                 "use, so they are read as the next steps and a gap would go unseen. Keep the "
                 "index; in a Pipeline, call set_output(transform='pandas')."
             )
-        return Batch(rows, steps, values, table)
+        return Batch(rows, steps, values, table, assumed)
 
     def _identity(self, y: np.ndarray | None, table: np.ndarray | None) -> tuple[Any, Any]:
         """The numbers by which rows without times are recognised, and those of the data."""
@@ -185,13 +189,11 @@ class SeriesRecord:
 
     def _overlay(self, batch: Batch | None, begin: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         """The values and the table from step ``begin`` to ``stop``, with ``batch`` written in."""
-        values, table = (
-            self.y.read(begin - self.clock.start),
-            self.table.read(begin - self.clock.start),
-        )
-        steps = np.arange(min(len(values), stop - begin))
-        values = on_steps(values[: len(steps)], steps, stop - begin)
-        table = on_steps(table[: len(steps)], steps, stop - begin)
+        values = np.full(stop - begin, np.nan)
+        table = np.full((stop - begin, len(self.columns.names)), np.nan)
+        if (size := min(stop, self.clock.end) - begin) > 0:
+            values[:size] = self.y.read(begin - self.clock.start)[:size]
+            table[:size] = self.table.read(begin - self.clock.start)[:size]
         if batch is not None:
             batch.write(values, table, batch.steps - begin)
         return values, table
@@ -203,32 +205,29 @@ class SeriesRecord:
         origins: np.ndarray,
         horizon: int,
         coverage: float | None,
-        every_step: bool = False,
+        wanted: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Ask the model for forecasts from origins given as steps."""
-        earliest = origins.min() if batch is None else min(origins.min(), batch.steps.min())
+        """Ask the model for forecasts from origins given as steps, of which some are ``wanted``."""
+        earliest = origins[0] if batch is None else min(origins[0], batch.steps.min())
         resumes = self.state is not None and earliest >= self.settled
-        begin, stop = self.settled if resumes else self.clock.start, origins.max() + horizon
-        values, table = self._overlay(batch, begin, stop)
-        needed = np.zeros(len(values), bool)
-        if self.covariates.positions:
-            asked = every_step or batch is None or batch.y is not None
-            needed[(origins[:, None] + np.arange(horizon) - begin) if asked else []] = True
-            if model._is_recursive and resumes:
-                needed[: origins.min() - begin + horizon] = True
-            if not model._is_recursive:
-                needed |= ~np.isnan(values) & (self.state is None or resumes)
-            if not asked:
-                needed[batch.steps[batch.steps < stop] - begin] = True  # type: ignore[union-attr]
-        passed = batch is not None and batch.table is not None
-        known = self.covariates.complete(
-            table, values, needed, self.last_X if resumes else None, passed
-        )
+        begin, stop = self.settled if resumes else self.clock.start, origins[-1] + horizon
         layout = self.layout
         if batch is not None and isinstance(layout.times, Ledger) and batch.rows.times is not None:
             layout = replace(layout, times=layout.times.extended(batch.rows.times, batch.steps))
-        first = 0 if resumes else _observed_range(values)[0]
-        data = Segment(values, known, begin, layout)[first:]
+        data = Segment(*self._overlay(batch, begin, stop), begin, layout)
+        if self.covariates.positions:
+            wanted = origins[:, None] + np.arange(horizon) if wanted is None else wanted
+            self.covariates.complete(
+                data,
+                fresh=np.arange(begin, stop) >= (begin if self.last_X is None else self.settled),
+                asked=marked(wanted - begin, len(data)),
+                before=self.last_X if resumes else None,
+                passed=batch is not None and batch.table is not None,
+            )
+        else:
+            data.X = data.X[:, :0]
+        if not resumes:
+            data = data[_observed_range(data.y)[0] :]
         state = self.state if resumes else None
         return model._results(state, data, origins - data.start, int(horizon), coverage)
 
@@ -239,7 +238,7 @@ class SeriesRecord:
         early = batch.steps < origins
         result = np.empty((len(distinct), 1 if coverage is None else 3))
         if coverage is not None or not early.all():
-            result = self._run(model, batch, distinct, 1, coverage)[:, 0]
+            result = self._run(model, batch, distinct, 1, coverage, batch.steps)[:, 0]
         result = result[inverse]
         if early.any():
             filled = forward_fill(self.y.read(), leading=True)

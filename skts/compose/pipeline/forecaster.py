@@ -1,0 +1,213 @@
+"""The public estimator."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from skts.base import BaseForecaster
+from skts.compose.members import Members
+from skts.compose.pipeline.encoding import Encoder
+from skts.compose.pipeline.lag_engine import LagEngine
+from skts.compose.pipeline.member_engine import MemberEngine
+from skts.compose.pipeline.parts import flatten, split
+from skts.history import Panel
+from skts.preprocessing.lags import LagFeaturizer
+from skts.validation import check_choice, check_int, check_length
+
+
+class PipelineForecaster(BaseForecaster):
+    """Run a stock ``Pipeline`` on the series, and forecast many steps in the series' own units.
+
+    Steps before the ``LagFeaturizer`` transform the series, and are undone on the way out. Later
+    steps and the regressor see the lag table with the covariates joined on. If the last step is a
+    forecaster, all earlier steps transform the series.
+
+    Parameters
+    ----------
+    estimator : Pipeline or forecaster
+        What to run. Nested pipelines are flattened.
+    covariates : transformer, optional
+        Applied to the covariates, as a frame indexed by time, such as a ``CalendarFeaturizer``.
+    past_covariates : list of str, optional
+        Columns of ``X`` that are known only up to the origin. They are lagged like the series.
+    strategy : {"recursive", "direct"}, default="recursive"
+        Feed each forecast back as a lag, or fit a model for each step ahead.
+    max_horizon : int, optional
+        For ``"direct"``, the furthest step.
+    series_id : str, optional
+        The column that names each row's series. One regressor then learns from all the series,
+        and the series steps are fitted to each. A forecaster is fitted to each.
+    freq : str or offset, optional
+        The frequency, if it is not the commonest step; ``"rows"`` makes each row a step.
+
+    Attributes
+    ----------
+    estimator_ : Pipeline or forecaster
+        The fitted steps, to inspect. For many series it has no series steps.
+    regressors_ : list
+        The fitted regressor; for ``"direct"``, one for each step unless one serves all.
+    table_columns_ : list of str
+        The columns of the lag table.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from skts import Differencer, LagFeaturizer, PipelineForecaster
+    >>> pipe = make_pipeline(Differencer(), LagFeaturizer(2), Ridge())
+    >>> PipelineForecaster(pipe).fit(None, range(0, 20, 2)).forecast(2).tolist()
+    [20.0, 22.0]
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        covariates: Any = None,
+        past_covariates: Sequence[Any] | None = None,
+        strategy: str = "recursive",
+        max_horizon: int | None = None,
+        series_id: Any = None,
+        freq: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.covariates = covariates
+        self.past_covariates = past_covariates
+        self.strategy = strategy
+        self.max_horizon = max_horizon
+        self.series_id = series_id
+        self.freq = freq
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the pipeline to a series.
+
+        Parameters
+        ----------
+        X : None, times, array or frame
+            When each row is, and its covariates. A column that is ``y`` is left out.
+        y : Series or array of shape (n_rows,)
+            The series. NaN marks a missing value.
+        sample_weight : array of shape (n_rows,), optional
+            The weight of each row as a target, for a regressor that takes weights.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit_rows(X, y, sample_weight)
+
+    def _fit(self, data: Any) -> Any:
+        check_choice("strategy", self.strategy, ("recursive", "direct"))
+        parts, past = split(self.estimator), self._past_columns()
+        encoder = Encoder(self.covariates, data.layout, past)
+        self._engine: Any
+        if parts.lags:
+            direct = self.strategy == "direct"
+            horizon = check_int("For 'direct', max_horizon", self.max_horizon) if direct else None
+            self._engine = LagEngine(parts, encoder, past, horizon)
+        elif past:
+            raise ValueError("past_covariates are lagged, so the pipeline needs a LagFeaturizer.")
+        elif isinstance(data, Panel):
+            self._engine = Members()
+            state = self._engine.fit(clone(self).set_params(series_id=None), data)
+            self._n_warmup = self._engine.n_warmup
+            return state
+        else:
+            self._engine = MemberEngine(parts, encoder)
+        state = self._engine.fit(parts, data, partial(self._check_lengths, data))
+        self._n_warmup = self._engine.n_warmup
+        return state
+
+    def _check_lengths(self, data: Any, least: int, to_train: int) -> None:
+        """Each series needs ``least`` steps to be forecast, and one needs more to train on."""
+        lengths = data.bounds[1:] - data.bounds[:-1]
+        check_length(self, lengths.max(), least + to_train, "use fewer lags and differences")
+        if lengths.min() < least:
+            short = data.ids[data.series[lengths < least]]
+            raise ValueError(
+                f"Each series needs at least {least} observations, but {len(short)} have fewer, "
+                f"such as {short[:5].tolist()}. Drop them, or use fewer lags and differences."
+            )
+
+    def _advance(self, state: Any, data: Any) -> Any:
+        return self._engine.advance(state, data)
+
+    def _forecast(self, state: Any, data: Any, origins: np.ndarray, horizon: int) -> np.ndarray:
+        return self._engine.forecast(state, data, origins, horizon)
+
+    def _simulate(
+        self, state: Any, data: Any, origins: np.ndarray, shocks: np.ndarray
+    ) -> np.ndarray:
+        return self._engine.simulate(state, data, origins, shocks)
+
+    def _bounds(
+        self, state: Any, data: Any, origins: np.ndarray, horizon: int, coverage: float
+    ) -> np.ndarray:
+        if isinstance(self._engine, MemberEngine) and self._engine.steps.has_memory:
+            return super()._bounds(state, data, origins, horizon, coverage)
+        return self._engine.bounds(state, data, origins, horizon, coverage)
+
+    @property
+    def estimator_(self) -> Any:
+        engine, parts = self._engine, split(self.estimator)
+        if isinstance(engine, Members):
+            raise AttributeError("Each series has its own model; PerSeriesForecaster shows them.")
+        groups = engine.steps.groups if self.series_id is None else []
+        steps = list(groups[0].steps) if groups else []
+        if parts.lags:
+            return Pipeline([*steps, (parts.lags[0][0], engine.lags), *engine.models[0].steps])
+        lone = not isinstance(self.estimator, Pipeline)
+        return engine.member if lone else Pipeline([*steps, (parts.final[0], engine.member)])
+
+    @property
+    def regressors_(self) -> list[Any]:
+        return [model.regressor for model in self._engine.models]
+
+    @property
+    def table_columns_(self) -> list[str]:
+        return list(self._engine.names)
+
+    # What the base class asks of a model follows from the last step.
+
+    @property
+    def _member(self) -> Any:
+        """The last step, if it is a forecaster."""
+        steps = flatten(self.estimator)
+        return steps[-1][1] if steps and isinstance(steps[-1][1], BaseForecaster) else None
+
+    @property
+    def _has_intervals(self) -> bool:
+        return self._member is not None and self._member._has_intervals
+
+    @property
+    def _uses_covariates(self) -> bool:  # type: ignore[override]
+        return self._member is None or self._member._uses_covariates or self.covariates is not None
+
+    @property
+    def _is_recursive(self) -> bool:  # type: ignore[override]
+        return self._member is None or self._member._is_recursive
+
+    @property
+    def _takes_categories(self) -> bool:  # type: ignore[override]
+        return self._takes_text or self._member is None or self._member._takes_categories
+
+    @property
+    def _takes_text(self) -> bool:  # type: ignore[override]
+        steps = [step for _, step in flatten(self.estimator)]
+        transforms_table = self._member is None and not isinstance(steps[-2:][0], LagFeaturizer)
+        return self.covariates is not None or transforms_table
+
+    @property
+    def _freq(self) -> Any:
+        given = (getattr(step, "freq", None) for _, step in flatten(self.estimator))
+        return next((freq for freq in (self.freq, *given) if freq is not None), None)
+
+    def _past_columns(self) -> list[Any]:
+        past = self.past_covariates
+        return (
+            [] if past is None else [past] if isinstance(past, str) else list(dict.fromkeys(past))
+        )

@@ -1,0 +1,123 @@
+"""Forecasts from a forecaster at the end of a pipeline, brought back through the series steps."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from skts.arrays import chunks, forward_fill
+from skts.compose.pipeline.encoding import Encoder
+from skts.compose.pipeline.parts import Parts
+from skts.compose.pipeline.series_steps import SeriesSteps
+from skts.compose.pipeline.timeline import Timeline
+from skts.history import Segment
+
+
+class MemberEngine:
+    """The state is the last values, the last covariates, and the member's own state."""
+
+    def __init__(self, parts: Parts, encoder: Encoder) -> None:
+        self.encoder, self.steps, self.member = encoder, SeriesSteps(), clone(parts.final[1])
+
+    def fit(self, parts: Parts, data: Segment, too_short: Any) -> Any:
+        """Fit every step; ``too_short(least, to_train)`` raises if the data cannot support it."""
+        if data.weight is not None:
+            raise ValueError(f"{type(self.member).__name__} takes no sample_weight. Leave it out.")
+        series = self.steps.fit_transform(parts.series, data, lambda least: too_short(least, 0))
+        inner = self._inner(data, series, self.encoder.fit_transform(data))
+        try:
+            state = self.member._fit_segment(inner)
+        except ValueError as error:
+            if self.steps.n_warmup and "at least" in str(error):
+                raise ValueError(
+                    f"{error} The steps before it use up {self.steps.n_warmup} more."
+                ) from error
+            raise
+        self.memory = max(self.steps.n_warmup, self.encoder.n_warmup)
+        self.n_warmup = self.steps.n_warmup + self.member._n_warmup
+        whole = np.isfinite(series[[self.steps.n_warmup, -1]]).all()
+        return self.advance(None, data, (state,) if whole else None)
+
+    def _inner(self, data: Segment, series: np.ndarray, known: np.ndarray) -> Segment:
+        layout = replace(data.layout, names=self.encoder.names, categories=self.encoder.categories)
+        return Segment(series, known, data.start, layout)
+
+    def advance(self, state: Any, data: Segment, fitted: tuple[Any] | None = None) -> Any:
+        """The state after ``data``; ``fitted`` holds the member's, if that is known already."""
+        run = _Run(self, state, data)
+        run.fill(run.line.ends)
+        tails = run.line.before(run.line.ends, self.memory)
+        X = run.line.after(state and state[1], data.X)[tails]
+        inner = fitted[0] if fitted else self.member._advance(run.state, run.inner)
+        return run.line.values[tails], X, inner
+
+    def forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
+        """Forecasts from rows of ``data``."""
+        run = _Run(self, state, data)
+        inner = self.member._forecast(run.state, run.inner, origins - run.skipped, horizon)
+        return run.restore(origins, inner[:, None])[:, 0]
+
+    def simulate(
+        self, state: Any, data: Segment, origins: np.ndarray, shocks: np.ndarray
+    ) -> np.ndarray:
+        """The member's paths, in the series' units."""
+        run = _Run(self, state, data)
+        paths = self.member._simulate(run.state, run.inner, origins - run.skipped, shocks)
+        return run.restore(origins, paths)
+
+    def bounds(
+        self, state: Any, data: Segment, origins: np.ndarray, horizon: int, coverage: float
+    ) -> np.ndarray:
+        """The member's interval ends, which pass straight through pointwise steps."""
+        run = _Run(self, state, data)
+        ends = self.member._bounds(run.state, run.inner, origins - run.skipped, horizon, coverage)
+        return np.sort(run.restore(origins, ends.swapaxes(1, 2)), axis=1).swapaxes(1, 2)
+
+
+class _Run:
+    """One pass of the engine over some data."""
+
+    def __init__(self, engine: MemberEngine, state: Any, data: Segment) -> None:
+        self.engine, warmup = engine, engine.steps.n_warmup
+        tail, X_tail, self.state = state or (None, None, None)
+        self.line = Timeline(data, tail, engine.memory, warmup + 1)
+        self.skipped = warmup if state is None else 0
+        values = self.line.values[None, engine.memory - warmup :]
+        series = engine.steps.forward(values, data.series, data.starts - warmup)[0][0]
+        known = engine.encoder.transform(data, X_tail)
+        self.inner = engine._inner(data, series, known)[self.skipped :]
+        if state is None:  # The member cannot fill a hole in its own warm-up.
+            opening = self.line.values[: engine.memory + engine.n_warmup]
+            self.line.values[: len(opening)] = forward_fill(opening)
+            self.inner.y = self.inner.y if engine.steps.groups else data.y
+
+    def fill(self, positions: np.ndarray) -> None:
+        engine, line, offset = self.engine, self.line, self.engine.memory + self.skipped
+        predicted = np.zeros(len(self.inner))
+        missing = np.flatnonzero(np.isnan(line.values[offset : positions[-1]]))
+        if not engine.memory or not len(missing):
+            return
+        predicted[missing] = engine.member._forecast(self.state, self.inner, missing, 1)[:, 0]
+
+        def forecast(starts: np.ndarray, horizon: int) -> np.ndarray:
+            rows = starts[:, None, None] - offset + np.arange(horizon)
+            return self._undo(starts, predicted.take(rows, mode="clip"))[:, 0]
+
+        line.fill(positions, forecast, engine.memory)
+
+    def restore(self, origins: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Bring values of shape (origin, path, step) back to the series' units."""
+        positions = self.line.positions(origins)
+        self.fill(positions)
+        return self._undo(positions, values)
+
+    def _undo(self, positions: np.ndarray, values: np.ndarray) -> np.ndarray:
+        steps, (_, n_paths, horizon) = self.engine.steps, values.shape
+        restored = np.empty(values.shape)
+        for some in chunks(len(positions), n_paths * (steps.n_warmup + horizon)):
+            _, series, origins = self.line.describe(positions[some])
+            raw = self.line.values[self.line.before(positions[some], steps.n_warmup)]
+            undo = steps.forward(raw, series, origins - steps.n_warmup)[1]
+            restored[some] = undo(values[some].reshape(-1, horizon)).reshape(-1, n_paths, horizon)
+        return restored

@@ -1,0 +1,223 @@
+"""The steps that transform the series, fitted to each series and applied to batches of windows.
+
+Transformers work column by column, so many series go through them at once as the columns of one
+array. Series of similar length share an array, to keep the padding small.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from skts.arrays import ranges
+from skts.compose.pipeline.parts import Steps
+from skts.history import Panel, Segment
+from skts.preprocessing.arcsin import ArcsinScaler
+
+Undo = Callable[[np.ndarray], np.ndarray]
+
+
+class NotColumnwise(Exception):
+    """A step's result for one column depends on the other columns."""
+
+
+@dataclass(slots=True)
+class Group:
+    """Fitted steps, with one column for each series of the group."""
+
+    steps: Steps
+    starts: np.ndarray
+    """The step of each series' first training row."""
+
+    def forward(self, wide: np.ndarray, first_steps: np.ndarray) -> tuple[np.ndarray, Undo]:
+        """Transform an array of (time, case, series), and return how to undo what follows it."""
+        histories = []
+        for name, step in self.steps:
+            warmup = _warmup(step)
+            histories.append(wide[len(wide) - warmup :])
+            wide = _transform(name, step, wide, first_steps - self.starts)
+
+        def undo(values: np.ndarray) -> np.ndarray:
+            for (_, step), history in zip(self.steps[::-1], histories[::-1]):
+                if hasattr(step, "transform_after"):
+                    history = np.repeat(history, values.shape[1] // history.shape[1], axis=1)
+                    values = step.inverse_transform_after(history, values)
+                else:
+                    values = _undo_pointwise(step, values)
+            return values
+
+        return wide, undo
+
+
+class SeriesSteps:
+    """All series steps of a pipeline."""
+
+    def __init__(self) -> None:
+        self.groups: list[Group] = []
+        self.n_warmup = 0
+        self.has_memory = False
+
+    def fit_transform(self, steps: Steps, data: Segment | Panel, too_short: Any) -> np.ndarray:
+        """Fit clones, and return the transformed rows of ``data``, NaN in the warm-up.
+
+        ``too_short(least)`` raises if a series has fewer than ``least`` steps.
+        """
+        if not steps:
+            return data.y
+        self.has_memory = any(hasattr(step, "transform_after") for _, step in steps)
+        lengths, transformed = np.diff(data.bounds), np.full(len(data), np.nan)
+        too_short(1 + sum(step._warmup() for _, step in steps if hasattr(step, "_warmup")))
+        self.group, self.column = np.zeros((2, data.series.max() + 1), np.intp)
+        sizes = np.frexp(lengths)[1]
+        waiting = [np.flatnonzero(sizes == size) for size in np.unique(sizes)]
+        while waiting:
+            members = waiting.pop()
+            rows = ranges(data.bounds[members], lengths[members])
+            filled = np.arange(lengths[members].max()) < lengths[members, None]
+            wide = np.full(filled.shape, np.nan)
+            wide[filled] = data.y[rows]
+            try:
+                fitted, result = _fit_columns(steps, wide.T, too_short)
+            except NotColumnwise:
+                waiting.extend(members[:, None])
+                continue
+            self.n_warmup = max(self.n_warmup, len(wide.T) - len(result))
+            wide[:, : len(wide.T) - len(result)] = np.nan
+            wide[:, len(wide.T) - len(result) :] = result.T
+            transformed[rows] = wide[filled]
+            self.group[data.series[members]] = len(self.groups)
+            self.column[data.series[members]] = np.arange(len(members))
+            self.groups.append(Group(fitted, data.starts[members]))
+        return transformed
+
+    def forward(
+        self, windows: np.ndarray, series: np.ndarray, first_steps: np.ndarray
+    ) -> tuple[np.ndarray, Undo]:
+        """Transform windows (one a row, sorted by series), less the warm-up.
+
+        The second result maps the values that follow each window back to the series' units.
+        With one series, it also takes several consecutive rows for each window.
+        """
+        if not self.groups:
+            return windows, lambda values: values
+        if len(self.group) == 1:
+            wide, undo = self.groups[0].forward(windows.T[:, :, None], first_steps[:, None])
+            return wide[:, :, 0].T, lambda values: undo(values.T[:, :, None])[:, :, 0].T
+        result, pieces = np.empty((len(windows), windows.shape[1] - self.n_warmup)), []
+        case = np.arange(len(series)) - series.searchsorted(series)
+        order = np.argsort(self.group[series], kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(self.group[series[order]])) + 1):
+            group = self.groups[self.group[series[rows[0]]]]
+            places = (case[rows], self.column[series[rows]]), len(group.starts)
+            steps = _spread(first_steps[rows, None], *places)[0]
+            wide, undo = group.forward(_spread(windows[rows], *places), steps)
+            result[rows] = wide[(slice(-result.shape[1], None), *places[0])].T
+            pieces.append((rows, places, undo))
+
+        def undo_all(values: np.ndarray) -> np.ndarray:
+            restored = np.empty_like(values)
+            for rows, places, undo in pieces:
+                restored[rows] = undo(_spread(values[rows], *places))[(slice(None), *places[0])].T
+            return restored
+
+        return result, undo_all
+
+
+def _spread(values: np.ndarray, where: tuple[np.ndarray, np.ndarray], width: int) -> np.ndarray:
+    """Rows of a batch as an array of (time, case, series)."""
+    wide = np.full((values.shape[1], where[0].max() + 1, width), np.nan)
+    wide[(slice(None), *where)] = values.T
+    return wide
+
+
+def _warmup(step: Any) -> int:
+    return step.n_warmup_ if hasattr(step, "transform_after") else 0
+
+
+def _by_rows(method: Callable[..., Any], values: np.ndarray) -> np.ndarray:
+    """Apply a pointwise method, which may refuse NaN, to the rows that have any value."""
+    table = values.reshape(-1, values.shape[-1])
+    used = ~np.isnan(table).all(axis=1)
+    result = np.full(table.shape, np.nan)
+    if used.any():
+        output = np.asarray(method(table[used]), dtype=float)
+        if output.shape != (used.sum(), table.shape[1]):
+            raise ValueError(
+                f"{method.__self__!r} changes the number of columns, so it cannot transform the "  # type: ignore[attr-defined]
+                "series. Put it after the LagFeaturizer, or pass it as covariates."
+            )
+        result[used] = output
+    return result.reshape(values.shape)
+
+
+def _undo_pointwise(step: Any, values: np.ndarray) -> np.ndarray:
+    return _by_rows(step.inverse_transform, np.where(np.isinf(values), np.nan, values))
+
+
+def _transform(name: str, step: Any, wide: np.ndarray, first_steps: Any) -> np.ndarray:
+    if hasattr(step, "transform_after"):
+        return step.transform_after(wide[: step.n_warmup_], wide[step.n_warmup_ :])
+    if isinstance(step, ArcsinScaler):
+        steps = np.arange(len(wide)).reshape(-1, *[1] * (wide.ndim - 1))
+        return step.transform_at(wide, steps + first_steps)
+    with np.errstate(all="ignore"):
+        result = _by_rows(step.transform, wide)
+    if (lost := np.isfinite(wide) & ~np.isfinite(result)).any():
+        raise ValueError(
+            f"The step {name!r} turns the value {wide[lost][0]:g} into {result[lost][0]}. Use a "
+            "transform that suits these values; a log, for one, needs positive values and must "
+            "come before any differencing."
+        )
+    return result
+
+
+def _fit_columns(steps: Steps, wide: np.ndarray, too_short: Any) -> tuple[Steps, np.ndarray]:
+    """Fit each step to the output of the one before, less its warm-up rows."""
+    fitted, warmup = [], 0
+    for name, original in steps:
+        if hasattr(original, "transform_after") or isinstance(original, ArcsinScaler):
+            step = clone(original)
+            if getattr(step, "freq", None) is not None:
+                step.set_params(freq=None)  # These rows are consecutive steps already.
+            result = _transform(name, step.fit(wide), wide, 0)
+        else:
+            step, result = _fit_pointwise(name, original, wide)
+        if wide.shape[1] > 1 and not type(step).__module__.startswith("skts."):
+            alone = _fit_columns([(name, original)], wide[:, -1:], too_short)[1]
+            if not _close(alone, result[:, -1:]):
+                raise NotColumnwise
+        warmup += _warmup(step)
+        too_short(warmup + 1)
+        fitted.append((name, step))
+        wide = result
+    return fitted, wide
+
+
+def _fit_pointwise(name: str, original: Any, wide: np.ndarray) -> tuple[Any, np.ndarray]:
+    if not hasattr(original, "inverse_transform"):
+        raise ValueError(
+            f"The step {name!r} has no inverse_transform, so a forecast cannot return to the units "
+            "of y. Put it after the LagFeaturizer, or pass it as covariates."
+        )
+    with np.errstate(all="ignore"):
+        step = clone(original).fit(wide[~np.isnan(wide).all(axis=1)])
+        result = _transform(name, step, wide, 0)
+        sample = slice(len(wide) // 3, None, -max(len(wide) // 30, 2))
+        if not _close(_transform(name, step, wide[sample], 0), result[sample]):
+            raise ValueError(
+                f"The step {name!r} is not pointwise: its result for a value depends on other "
+                "rows. Implement skts.preprocessing.StepWithMemory for it."
+            )
+        if not _close(_undo_pointwise(step, result), wide):
+            raise ValueError(
+                f"The inverse_transform of the step {name!r} does not give the series back. "
+                "For a FunctionTransformer, pass the matching inverse_func."
+            )
+    return step, result
+
+
+def _close(a: np.ndarray, b: np.ndarray) -> bool:
+    slack = 1e-6 * np.fmax.reduce(np.abs(b), axis=0, initial=0) + 1e-300
+    return bool(((np.abs(a - b) <= slack) | np.isnan(b)).all())

@@ -1,0 +1,93 @@
+"""The values that an engine reads: each series after its remembered steps, with holes filled."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from skts.arrays import forward_fill, ranges
+from skts.history import Panel, Segment
+
+LONGEST_FILL = 64
+"""The most missing steps that one forecast fills, which bounds the work wasted on short holes."""
+
+
+class Timeline:
+    """The rows of ``data``, with ``memory`` earlier steps put before each series.
+
+    A *position* indexes these arrays, and a *row* indexes ``data``.
+    """
+
+    def __init__(
+        self, data: Segment | Panel, tail: np.ndarray | None, memory: int, warmup: int
+    ) -> None:
+        """With no ``tail``, a hole in the first ``warmup`` rows takes the latest earlier value."""
+        self.data, self.memory = data, memory
+        bounds = data.bounds
+        self.firsts = bounds[:-1] + memory * np.arange(1, len(bounds))
+        self.ends = self.firsts + bounds[1:] - bounds[:-1]
+        self.values = self.after(tail, data.y)
+        if tail is None and np.isnan(data.y).any():
+            opening = ranges(self.firsts, np.minimum(self.ends - self.firsts, warmup))
+            self.values[opening] = forward_fill(self.values[opening])
+
+    def after(self, tail: np.ndarray | None, values: np.ndarray) -> np.ndarray:
+        """Put each series' tail, or copies of its first row, before its rows of ``values``."""
+        if tail is None:
+            tail = np.repeat(values[self.data.bounds[:-1], None], self.memory, axis=1)
+        if len(self.firsts) == 1:
+            return np.concatenate([tail[0], values])
+        joined = np.empty((self.ends[-1], *values.shape[1:]))
+        own = np.ones(len(joined), bool)
+        own[self.before(self.firsts, self.memory)] = False
+        joined[own], joined[~own] = (
+            values,
+            tail.reshape(len(joined) - len(values), *values.shape[1:]),
+        )
+        return joined
+
+    def before(self, positions: np.ndarray, size: int) -> np.ndarray:
+        """The ``size`` positions before each of these."""
+        return positions[:, None] + np.arange(-size, 0)
+
+    def positions(self, rows: np.ndarray) -> np.ndarray:
+        """The position of each row."""
+        return rows + self.memory * self.data.bounds.searchsorted(rows, "right")
+
+    def describe(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The row, the series and the step of each position, up to the end of its series."""
+        which = self.ends.searchsorted(positions)
+        steps = self.data.starts[which] + positions - self.firsts[which]
+        return positions - self.memory * (which + 1), self.data.series[which], steps
+
+    def fill(
+        self,
+        origins: np.ndarray,
+        forecast: Callable[[np.ndarray, int], np.ndarray],
+        reach: int,
+        longest: int = LONGEST_FILL,
+    ) -> None:
+        """Fill, with ``forecast(positions, horizon)``, the holes that bear on these origins.
+
+        A forecast reads ``reach`` steps, so holes that close together form a chain, which is
+        filled in order. All chains advance together.
+        """
+        missing = np.flatnonzero(np.isnan(self.values[: origins[-1]]))
+        if not len(missing):
+            return
+        chain = np.cumsum(np.diff(missing, prepend=missing[0]) > reach)
+        chain_ends = missing[np.append(np.diff(chain) > 0, True)]
+        last_origin = np.append(-1, origins)[origins.searchsorted(chain_ends + reach, "right")]
+        needed = missing < last_origin[chain]
+        missing, chain = missing[needed], chain[needed]
+        if not len(missing):
+            return
+        opens = np.diff(missing, prepend=-2) > 1
+        into_run = missing - missing[opens][np.cumsum(opens) - 1]
+        runs = np.flatnonzero(into_run % longest == 0)
+        starts, lengths, chain = missing[runs], np.diff(runs, append=len(missing)), chain[runs]
+        turn = np.arange(len(runs)) - chain.searchsorted(chain)
+        order = np.argsort(turn, kind="stable")
+        for now in np.split(order, np.flatnonzero(np.diff(turn[order])) + 1):
+            filled = forecast(starts[now], int(lengths[now].max()))
+            used = np.arange(filled.shape[1]) < lengths[now, None]
+            self.values[ranges(starts[now], lengths[now])] = filled[used]

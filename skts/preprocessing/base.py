@@ -1,0 +1,255 @@
+"""What the transformers share: reading columns, remembering history, and framing the result."""
+
+from typing import Any, Protocol, Self, runtime_checkable
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from skts.arrays import forward_fill, same
+from skts.clock import Clock, Columns, Rows, read_rows
+from skts.clock.rows import like_input, to_pandas
+from skts.history.batch import on_steps
+from skts.history.covariates import resemblance
+from skts.validation import all_or_nothing, check_length, warn
+
+
+@runtime_checkable
+class StepWithMemory(Protocol):
+    """What ``PipelineForecaster`` needs from a series step that reads earlier values.
+
+    ``history`` holds the ``n_warmup_`` rows before ``values``, untransformed. Time is the first
+    axis of both and the last is the columns that ``fit`` saw; axes between them are independent
+    cases. A result that depends on a missing value is NaN.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skts import Differencer
+    >>> step = Differencer().fit([[1.0], [2.0]])
+    >>> step.inverse_transform_after(np.array([[10.0]]), np.array([[1.0], [1.0]])).ravel()
+    array([11., 12.])
+    """
+
+    n_warmup_: int
+
+    def transform_after(self, history: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Transform ``values``, which follow ``history``."""
+
+    def inverse_transform_after(self, history: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Recover the series that follows ``history`` from its transformed ``values``."""
+
+
+class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """A transformer of numeric columns that may have a time column beside them."""
+
+    freq: Any
+    n_warmup_: int
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the training rows.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n_rows, n_columns)
+            One series in each column.
+        y : optional
+            Lends its index if ``X`` has no times.
+
+        Returns
+        -------
+        self
+        """
+        self._fit_rows(X, y)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Fit, and transform the training rows. The parameters are those of ``fit``."""
+        rows, values, steps = self._fit_rows(X, y)
+        return self._frame(self._transform(values, steps), X, rows)
+
+    def transform(self, X: Any) -> Any:
+        """Transform rows of the training data, or later ones.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n_rows, n_columns)
+            The rows.
+
+        Returns
+        -------
+        array or frame
+            One row for each row of ``X``; a frame for a frame, under the same index.
+        """
+        rows, values = self._read(X)
+        steps = self._clock.place(rows, values, lambda: self._values).steps if self._clock else None
+        return self._frame(self._transform(values, steps), X, rows)
+
+    @property
+    def _has_clock(self) -> bool:
+        return True
+
+    def _fit(self, values: np.ndarray) -> None:
+        """Check the parameters and learn from ``values``, which are in steps if there is a clock."""
+        raise NotImplementedError
+
+    def _transform(self, values: np.ndarray, steps: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def _fit_rows(self, X: Any, y: Any) -> tuple[Rows, np.ndarray, np.ndarray | None]:
+        with all_or_nothing(self):
+            rows = read_rows(X, y if self._has_clock else None)
+            self._columns, values = Columns.fit(self, rows)
+            self._check_numeric(rows)
+            self._clock, steps = Clock.fit(rows, self.freq) if self._has_clock else (None, None)
+            if self._clock:
+                self._values = on_steps(values, steps, self._clock.end)
+            self._fit(self._values if self._clock else values)
+        return rows, values, steps
+
+    def _check_numeric(self, rows: Rows) -> None:
+        if not rows.size:
+            raise ValueError("There are no rows (0 samples); at least 1 is required.")
+        if not self._columns.names:
+            raise ValueError(
+                f"{type(self).__name__} transforms the columns of X, and X has none. To transform "
+                "y, wrap the pipeline in PipelineForecaster; or pass X = y.to_frame()."
+            )
+        for name in self._columns.categories:
+            fix = "Select the numeric columns with a ColumnTransformer."
+            raise ValueError(self._columns.text_errors.get(name, f"{name!r} is categorical. {fix}"))
+
+    def _read(self, X: Any) -> tuple[Rows, np.ndarray]:
+        check_is_fitted(self)
+        rows = read_rows(X)
+        values = self._columns.read(self, rows)
+        if values is None:
+            raise ValueError(f"X has no columns, but fit saw {self._columns.names}.")
+        return rows, values
+
+    def _frame(self, result: np.ndarray, X: Any, rows: Rows) -> Any:
+        """``result`` as the kind of table that came in, with its time column in place."""
+        table = rows.table
+        if not isinstance(table, pd.DataFrame):
+            return result
+        frame = pd.DataFrame(result, table.index, copy=False)
+        if rows.time_column is not None:
+            frame.insert(rows.time_column, "time", table.iloc[:, rows.time_column].array)
+        renamed = not hasattr(self, "feature_names_in_") and table.shape[1] == self.n_features_in_
+        renamed = renamed and all(isinstance(name, str) for name in table.columns)
+        frame.columns = self.get_feature_names_out() if renamed else table.columns
+        return like_input(frame, X)
+
+    def _history(self, step: int, filled: np.ndarray) -> np.ndarray:
+        """The ``n_warmup_`` rows before a step of the data; the first row stands in for earlier."""
+        return filled[np.maximum(np.arange(step - self.n_warmup_, step), 0)]
+
+    def _with_history(
+        self, values: np.ndarray, steps: np.ndarray, filled: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Consecutive steps that cover the rows and their history, and where each row is."""
+        begin = min(steps.min(), len(filled))
+        series = np.full((self.n_warmup_ + steps.max() + 1 - begin, values.shape[1]), np.nan)
+        known = np.concatenate([self._history(begin, filled), self._values[begin : steps.max()]])
+        series[: len(known)] = known
+        positions = steps - begin + self.n_warmup_
+        series[positions] = values
+        return series, positions
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class InvertibleFilter(SeriesTransformer):
+    """A transformer that follows :class:`StepWithMemory`; it gets its frame methods from here."""
+
+    def _warmup(self) -> int:
+        """Check the parameters, and return how many earlier values a row needs."""
+        raise NotImplementedError
+
+    def transform_after(self, history: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Transform ``values``, which follow ``history``; see :class:`StepWithMemory`."""
+        raise NotImplementedError
+
+    def inverse_transform_after(self, history: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Recover the series that follows ``history``; see :class:`StepWithMemory`."""
+        raise NotImplementedError
+
+    def _fit(self, values: np.ndarray) -> None:
+        self.n_warmup_ = self._warmup()
+        check_length(self, len(values), self.n_warmup_ + 1)
+        self._filled = forward_fill(values, leading=True)
+        self._columns.check_observed(self._filled[-1])
+
+    def _fit_rows(self, X: Any, y: Any) -> tuple[Rows, np.ndarray, np.ndarray | None]:
+        rows, values, steps = super()._fit_rows(X, y)
+        if y is not None:
+            self._warn_of_target(values, to_pandas(y))
+        return rows, values, steps
+
+    def _warn_of_target(self, values: np.ndarray, y: Any) -> None:
+        target = np.asarray(y)
+        if target.dtype.kind not in "fiu" or target.size != len(values):
+            return
+        names, target = self._columns.names, target.ravel().astype(float)
+        others = [name for name, column in zip(names, values.T) if not resemblance(column, target)]
+        if len(others) < len(names):
+            fix = f"pipe, past_covariates={others}" if others else "pipe"
+            warn(
+                f"{type(self).__name__} is removing the level of a column that is y, but a bare "
+                "Pipeline never transforms y, so the model cannot get the level back. "
+                f"Use PipelineForecaster({fix}), which takes the same X and y."
+            )
+
+    def _transform(self, values: np.ndarray, steps: Any) -> np.ndarray:
+        series, positions = self._with_history(values, steps, self._filled)
+        series, warmup = forward_fill(series), self.n_warmup_
+        result = self.transform_after(series[:warmup], series[warmup:])[positions - warmup]
+        return np.where(np.isnan(values), np.nan, result)
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Undo ``transform``.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n_rows, n_columns)
+            Transformed rows of the training data, or later ones.
+
+        Returns
+        -------
+        array or frame
+        """
+        rows, values = self._read(X)
+        assert self._clock is not None
+        steps = self._clock.place(rows, values, self._transformed_data, equal=_close).steps
+        series, positions = self._with_history(np.full_like(values, np.nan), steps, self._filled)
+        given = on_steps(values, positions, len(series))
+        missing = np.isnan(given)
+        # Columns with the same holes are restored together.
+        for column in [slice(None)] if (missing == missing[:, :1]).all() else range(len(given.T)):
+            self._restore(series, given, column)
+        return self._frame(np.where(np.isnan(values), np.nan, series[positions]), X, rows)
+
+    def _restore(self, series: np.ndarray, given: np.ndarray, column: Any) -> None:
+        """Invert each run of given rows into ``series``, filling between runs as transform did."""
+        column = column if isinstance(column, slice) else slice(column, column + 1)
+        series, given, done = series[:, column], given[:, column], max(self.n_warmup_ - 1, 0)
+        edges = np.flatnonzero(np.diff(~np.isnan(given[:, 0]), prepend=False, append=False))
+        for start, stop in edges.reshape(-1, 2):
+            series[done:start] = forward_fill(series[done:start])
+            history = series[start - self.n_warmup_ : start]
+            series[start:stop] = self.inverse_transform_after(history, given[start:stop])
+            done = stop - 1
+
+    def _transformed_data(self) -> np.ndarray:
+        return self._transform(self._values, np.arange(len(self._values)))
+
+
+def _close(a: np.ndarray, b: np.ndarray) -> bool:
+    """Equal but for the rounding that a later step's own round trip adds."""
+    slack = 1e-9 * np.nan_to_num(np.abs(b)).max(axis=0)
+    return same(np.where(np.abs(a - b) <= slack, b, a), b)

@@ -1,0 +1,256 @@
+"""Features of the time itself."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from skts.clock import Clock, Columns, Rows, read_rows
+from skts.clock.frequency import find_grid
+from skts.clock.grids import FixedGrid, check_same_kind
+from skts.clock.rows import like_input
+from skts.history.batch import on_steps
+from skts.validation import all_or_nothing, check_cells, check_choice, check_ints, warn
+
+FIELDS = (
+    "second", "minute", "hour", "weekday", "weekend", "day", "dayofyear", "week", "month",
+    "quarter", "year",
+)  # fmt: skip
+_DEFAULT_FIELDS = {
+    pd.Timedelta(hours=1): ["minute", "hour", "weekday", "month"],
+    pd.Timedelta(hours=23): ["hour", "weekday", "month"],
+    pd.Timedelta(days=6): ["weekday", "day", "month"],
+    pd.Timedelta(days=27): ["week", "month"],
+    pd.Timedelta(days=360): ["month"],
+}
+
+
+class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Add calendar fields and Fourier terms of local time to the other columns.
+
+    Parameters
+    ----------
+    fields : list of str, optional
+        Any of "second", "minute", "hour", "weekday" (Monday is 0), "weekend", "day",
+        "dayofyear", "week" (ISO), "month", "quarter" and "year". None picks those that vary at the
+        series' frequency, unless there are ``periods``.
+    periods : list, optional
+        Cycles to describe by sines and cosines, each a number of steps (``24``, ``365.25``) or a
+        duration (``"7D"``).
+    harmonics : int or list of int, default=3
+        The pairs of terms for all periods, or for each. Terms too fast for the steps are left out.
+    freq : str or offset, optional
+        For periods in steps: the frequency, if it is not the commonest step.
+
+    Attributes
+    ----------
+    fields_ : list of str
+        The fields in use.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skts import CalendarFeaturizer
+    >>> days = pd.date_range("2024-01-06", periods=2)
+    >>> CalendarFeaturizer(["weekday"], periods=[4], harmonics=1).fit_transform(days).round(2)
+                weekday  sin_4_1  cos_4_1
+    2024-01-06      5.0      0.0      1.0
+    2024-01-07      6.0      1.0      0.0
+    """
+
+    def __init__(
+        self,
+        fields: Sequence[str] | None = None,
+        periods: Sequence[Any] | None = None,
+        harmonics: int | Sequence[int] = 3,
+        *,
+        freq: Any = None,
+    ) -> None:
+        self.fields = fields
+        self.periods = periods
+        self.harmonics = harmonics
+        self.freq = freq
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the frequency and the other columns.
+
+        Parameters
+        ----------
+        X : times, frame or array
+            The rows. Times may repeat, as they do for many series.
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        with all_or_nothing(self):
+            rows = read_rows(X)
+            self._columns, values = Columns.fit(self, rows)
+            periods = _listed(self.periods)
+            times = None if rows.times is None else rows.times.unique().sort_values()
+            self._zone = getattr(times, "tz", None)
+            gap = None if times is None or len(times) < 2 else _typical_gap(times)
+            self.fields_ = self._choose_fields(gap, periods)
+            self._terms = self._choose_terms(gap, periods)
+            self._grid = self._clock = None
+            if any(isinstance(period, Real) for period in periods):
+                if times is not None and self.freq != "rows":
+                    self._grid = find_grid(times, self.freq)[0]
+                else:
+                    self._clock, steps = Clock.fit(rows, self.freq)
+                    self._values = on_steps(values, steps, self._clock.end)
+            if not self.fields_ and not periods:
+                warn("CalendarFeaturizer has nothing to add: give X times, or set periods.")
+            elif times is None and (self.fields_ or self._clock is None):
+                raise ValueError(_NO_TIMES)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Fit, and transform the training rows. The parameters are those of ``fit``."""
+        self.fit(X)
+        rows = read_rows(X)
+        return self._transform(X, rows, Clock.fit(rows, self.freq)[1] if self._clock else None)
+
+    def transform(self, X: Any) -> Any:
+        """Describe the time of each row.
+
+        Parameters
+        ----------
+        X : times, frame or array
+            The rows.
+
+        Returns
+        -------
+        frame or array
+            The columns of ``X`` but its time column, then the fields, then the Fourier terms.
+        """
+        check_is_fitted(self)
+        rows = read_rows(X)
+        values = self._columns.read(self, rows)
+        if values is None and self._columns.names:
+            raise ValueError(f"X has no columns, but fit saw {self._columns.names}.")
+        steps = self._clock.place(rows, values, lambda: self._values).steps if self._clock else None
+        return self._transform(X, rows, steps)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns of the result.
+
+        Parameters
+        ----------
+        input_features : list of str, optional
+            The names of the columns of ``X``.
+
+        Returns
+        -------
+        ndarray of str
+        """
+        kept = self._columns.without_time(super().get_feature_names_out(input_features))
+        return np.array([*kept, *self.fields_, *self._terms], dtype=object)
+
+    def _choose_fields(self, gap: pd.Timedelta | None, periods: list[Any]) -> list[str]:
+        if self.fields is None and gap is not None and not periods:
+            return next((list(f) for limit, f in _DEFAULT_FIELDS.items() if gap < limit), [])
+        for name in _listed(self.fields):
+            check_choice("Each field", name, FIELDS)
+        return list(dict.fromkeys(_listed(self.fields)))
+
+    def _choose_terms(self, gap: pd.Timedelta | None, periods: list[Any]) -> dict[str, tuple]:
+        """For each Fourier term, by name: its function, its period and its harmonic."""
+        counts = check_ints("harmonics", self.harmonics)
+        if len(counts) not in (1, len(periods)):
+            raise ValueError(f"harmonics has {len(counts)} entries for {len(periods)} periods.")
+        terms = {}
+        for period, count in zip(periods, counts * len(periods)):
+            length = period if isinstance(period, Real) else _duration(period)
+            in_steps = length if isinstance(length, Real) else length / gap if gap else np.inf
+            if not in_steps >= 2:
+                raise ValueError(f"Each period must be at least 2 steps long, got {period!r}.")
+            for k in range(1, int(min(count, in_steps / 2)) + 1):
+                if 2 * k < in_steps:  # The sine of half a turn a step is always 0.
+                    terms[f"sin_{period}_{k}"] = (np.sin, length, k)
+                terms[f"cos_{period}_{k}"] = (np.cos, length, k)
+        return terms
+
+    def _transform(self, X: Any, rows: Rows, steps: np.ndarray | None) -> Any:
+        check_cells("The calendar features", rows.size * len(self._terms))
+        local = None if rows.times is None else self._local(rows.times)
+        durations = any(isinstance(term[1], pd.Timedelta) for term in self._terms.values())
+        if local is None and (self.fields_ or self._grid or durations):
+            raise ValueError(_NO_TIMES)
+        if isinstance(self._grid, FixedGrid):  # By the wall clock, so that 24 hours stay a day.
+            steps = (local.values - self._grid.origin) / self._grid.step  # type: ignore[union-attr]
+        elif self._grid is not None:
+            steps = self._grid.steps(rows.times)
+        added = np.empty((len(self.fields_) + len(self._terms), rows.size))
+        for number, name in enumerate(self.fields_):
+            added[number] = _field(local, name)
+        for number, (wave, length, k) in enumerate(self._terms.values(), len(self.fields_)):
+            added[number] = wave(2 * np.pi * k * _phase(length, steps, local))
+        if isinstance(rows.table, np.ndarray):
+            return np.column_stack([rows.table.astype(float), added.T])
+        table = pd.DataFrame(index=X) if rows.table is None else rows.table
+        if rows.time_column is not None:
+            table = table.drop(columns=table.columns[rows.time_column])
+        frame = pd.concat([table, pd.DataFrame(added.T, table.index, copy=False)], axis=1)
+        frame.columns = self.get_feature_names_out()
+        if frame.columns.has_duplicates:
+            repeated = frame.columns[frame.columns.duplicated()][0]
+            raise ValueError(f"X already has a column {repeated!r}. Drop it, or set fields.")
+        return like_input(frame, X)
+
+    def _local(self, times: pd.Index) -> pd.DatetimeIndex:
+        if isinstance(times, pd.PeriodIndex):
+            return times.to_timestamp()
+        check_same_kind(times, self._zone)
+        return times if self._zone is None else times.tz_convert(self._zone).tz_localize(None)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+_NO_TIMES = (
+    "Calendar fields and durations need times. Give X a datetime index or column (see "
+    "pd.to_datetime), or use periods in steps."
+)
+
+
+def _listed(values: Any) -> list[Any]:
+    if values is None:
+        return []
+    return list(values) if np.iterable(values) and not isinstance(values, str) else [values]
+
+
+def _duration(period: Any) -> pd.Timedelta:
+    try:
+        return pd.Timedelta(period)
+    except ValueError as error:
+        raise ValueError(
+            f"Each period must be a number of steps or a duration such as '7D', got {period!r}."
+        ) from error
+
+
+def _typical_gap(times: pd.Index) -> pd.Timedelta:
+    stamps = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
+    return pd.Timedelta(np.sort(np.diff(stamps.values))[(len(stamps) - 2) // 2])
+
+
+def _field(local: Any, name: str) -> Any:
+    if name == "weekend":
+        return local.weekday >= 5
+    return local.isocalendar()["week"] if name == "week" else getattr(local, name)
+
+
+def _phase(length: Any, steps: Any, local: Any) -> np.ndarray:
+    """How far through its cycle each row is, from 0 to 1."""
+    if isinstance(length, pd.Timedelta):
+        length = length.to_timedelta64()
+        return (local.values - np.datetime64(0, "s")) % length / length
+    return steps % length / length

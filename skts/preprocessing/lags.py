@@ -1,0 +1,131 @@
+"""Tables of past values."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+
+from skts.arrays import chunks, forward_fill
+from skts.clock import Rows
+from skts.clock.rows import like_input
+from skts.preprocessing.base import SeriesTransformer
+from skts.validation import check_cells, check_int, check_ints, check_length
+
+_STATISTICS = ("mean", "std", "min", "max")
+_CACHE_CELLS = 100_000
+
+
+class LagFeaturizer(SeriesTransformer):
+    """Describe each row by the values before it, never by its own.
+
+    For each column come its lags, oldest first, named ``<column>_lag_<k>``; then for each window
+    ``<column>_mean_<w>``, ``_std_``, ``_min_`` and ``_max_``.
+
+    Parameters
+    ----------
+    lags : int or list of int, default=1
+        The number of lags, or a list of them.
+    windows : int or list of int, optional
+        Also summarise this many past values, at least 2. The standard deviation is the sample's.
+    freq : str or offset, optional
+        The frequency, if it is not the commonest step; ``"rows"`` makes each row a step.
+
+    Attributes
+    ----------
+    lags_ : ndarray of int
+        The lags, oldest first.
+    windows_ : list of int
+        The windows.
+    n_warmup_ : int
+        The first rows, whose unseen history is taken to be the first value.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skts import LagFeaturizer
+    >>> sales = pd.DataFrame({"sales": [3, 5, 8, 13]})
+    >>> LagFeaturizer(2).fit(sales[:3]).transform(sales[3:])
+       sales_lag_2  sales_lag_1
+    3          5.0          8.0
+    """
+
+    def __init__(
+        self,
+        lags: int | Sequence[int] = 1,
+        windows: int | Sequence[int] | None = None,
+        *,
+        freq: Any = None,
+    ) -> None:
+        self.lags = lags
+        self.windows = windows
+        self.freq = freq
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns of the table.
+
+        Parameters
+        ----------
+        input_features : list of str, optional
+            The names of the columns of ``X``.
+
+        Returns
+        -------
+        ndarray of str
+        """
+        columns = super().get_feature_names_out(input_features)
+        return np.array(self._names(self._columns.without_time(columns)), dtype=object)
+
+    def _resolve(self) -> None:
+        """Check the parameters, and set what follows from them alone."""
+        lags = check_ints("lags", self.lags)
+        self.lags_ = np.unique(lags)[::-1] if np.iterable(self.lags) else np.arange(lags[0], 0, -1)
+        windows = [] if self.windows is None else check_ints("windows", self.windows)
+        self.windows_ = sorted({check_int("windows", window, 2) for window in windows})
+        self.n_warmup_ = max([int(self.lags_[0]), *self.windows_])
+        self._width = len(self.lags_) + len(_STATISTICS) * len(self.windows_)
+
+    def _names(self, columns: Sequence[Any]) -> list[str]:
+        suffixes = [f"lag_{lag}" for lag in self.lags_.tolist()]
+        suffixes += [f"{name}_{window}" for window in self.windows_ for name in _STATISTICS]
+        return [f"{column}_{suffix}" for column in columns for suffix in suffixes]
+
+    def _write(self, series: np.ndarray, positions: np.ndarray, out: np.ndarray) -> None:
+        """Write the features of these positions of one contiguous series into ``out``."""
+        n_lags = len(self.lags_)
+        if len(positions) < 500 or n_lags < self.lags_[0]:
+            for rows in chunks(len(positions), n_lags, _CACHE_CELLS):
+                out[rows, :n_lags] = series[positions[rows, None] - self.lags_]
+        else:  # Whole windows copy several times faster, once the view is paid for.
+            for rows in chunks(len(positions), n_lags, _CACHE_CELLS):
+                out[rows, :n_lags] = sliding_window_view(series, n_lags)[positions[rows] - n_lags]
+        for number, window in enumerate(self.windows_):
+            first = n_lags + len(_STATISTICS) * number
+            for rows in chunks(len(positions), window, _CACHE_CELLS):
+                past = series[positions[rows] - np.arange(1, window + 1)[:, None]]
+                mean, low, high = past.sum(axis=0) / window, past.min(axis=0), past.max(axis=0)
+                spread = np.where(high > low, high - low, 1)  # Keeps the squares in range.
+                past -= mean
+                past /= spread
+                std = np.sqrt(np.einsum("ij,ij->j", past, past) / (window - 1)) * (high - low)
+                out[rows, first : first + len(_STATISTICS)] = np.array([mean, std, low, high]).T
+
+    def _fit(self, values: np.ndarray) -> None:
+        self._resolve()
+        check_length(self, len(values), self.n_warmup_ + 1, "use fewer lags")
+        self._filled = forward_fill(values)
+
+    def _transform(self, values: np.ndarray, steps: Any) -> np.ndarray:
+        check_cells("The lag table", values.size * self._width)
+        series, positions = self._with_history(values, steps, self._filled)
+        table = np.empty((len(values), values.shape[1], self._width))
+        for number, column in enumerate(forward_fill(series).T):
+            self._write(np.ascontiguousarray(column), positions, table[:, number])
+        return table.reshape(len(values), -1)
+
+    def _frame(self, result: np.ndarray, X: Any, rows: Rows) -> Any:
+        if not isinstance(rows.table, pd.DataFrame):
+            return result
+        names = self.get_feature_names_out()
+        return like_input(pd.DataFrame(result, rows.table.index, names, copy=False), X)
