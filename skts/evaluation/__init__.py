@@ -1,5 +1,8 @@
 """Judge forecasts fairly: backtests, a leaderboard, metrics, scorers and splits."""
 
-from skts.evaluation.metrics import mase, smape
+from skts.lazy import exports
 
-__all__ = ["mase", "smape"]
+__getattr__, __all__ = exports(
+    __name__,
+    metrics=["grouped_mape", "interval_coverage", "mase", "smape", "winkler_score"],
+)

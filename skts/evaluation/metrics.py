@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from skts.clock import read_target
-from skts.validation import as_floats, check_int
+from skts.history.batch import read_weight
+from skts.validation import as_floats, check_fraction, check_int
 
 
 def smape(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
@@ -29,10 +30,7 @@ def smape(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
     0.25
     """
     actual, forecast, weight = _known_rows(y_true, y_pred, sample_weight)
-    size = np.abs(actual) + np.abs(forecast)
-    return float(
-        np.average(2 * np.abs(actual - forecast) / np.where(size, size, 1), weights=weight)
-    )
+    return float(np.average(symmetric_errors(actual, forecast), weights=weight))
 
 
 def mase(
@@ -69,6 +67,117 @@ def mase(
     return float(np.average(np.abs(actual - forecast), weights=weight) / np.nanmean(changes))
 
 
+def grouped_mape(y_true: Any, y_pred: Any, *, group_size: int, sample_weight: Any = None) -> float:
+    """Mean absolute percentage error of the totals of consecutive rows, as a fraction.
+
+    A peak that is forecast one step late costs nothing while it stays in its group.
+
+    Parameters
+    ----------
+    y_true, y_pred : array of shape (n_rows,)
+        The values and their forecasts, in time order.
+    group_size : int
+        The rows in a group; 1 gives the plain MAPE. Each group counts by its observed rows, so a
+        short last group counts for less.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row, in its group's total and in the mean.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from skts.evaluation import grouped_mape
+    >>> grouped_mape([10, 30, 10, 10], [30, 10, 10, 20], group_size=2)
+    0.25
+    """
+    actual, forecast, weight = _known_rows(y_true, y_pred, sample_weight)
+    rows = np.flatnonzero(~np.isnan(read_target(y_true)[0]))
+    group = rows // check_int("group_size", group_size)
+    weight = np.ones(len(rows)) if weight is None else weight
+    size, total, error = (np.bincount(group, weight * v) for v in (1, actual, actual - forecast))
+    used = size > 0
+    if not total[used].all():
+        raise ValueError(
+            "MAPE is undefined: a group of y_true sums to 0. Use a larger group_size, or smape."
+        )
+    return float(np.average(np.abs(error[used] / total[used]), weights=size[used]))
+
+
+def interval_coverage(y_true: Any, y_interval: Any, *, sample_weight: Any = None) -> float:
+    """The share of values that lie in their interval, ends included.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,)
+        The values.
+    y_interval : array of shape (n_rows, 2), or frame
+        The lower and upper ends. A frame may have other columns beside ``lower`` and ``upper``.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from skts.evaluation import interval_coverage
+    >>> interval_coverage([1, 5], [[0, 2], [0, 2]])
+    0.5
+    """
+    actual, lower, upper, weight = _known_intervals(y_true, y_interval, sample_weight)
+    return float(np.average((lower <= actual) & (actual <= upper), weights=weight))
+
+
+def winkler_score(
+    y_true: Any, y_interval: Any, *, coverage: float = 0.9, sample_weight: Any = None
+) -> float:
+    """The mean width of the intervals, plus ``2 / (1 - coverage)`` times each miss. Lower wins.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,)
+        The values.
+    y_interval : array of shape (n_rows, 2), or frame
+        The lower and upper ends, as for ``interval_coverage``.
+    coverage : float, default=0.9
+        The coverage that the intervals claim.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from skts.evaluation import winkler_score
+    >>> winkler_score([1, 5], [[0, 2], [0, 2]], coverage=0.5)
+    8.0
+    """
+    actual, lower, upper, weight = _known_intervals(y_true, y_interval, sample_weight)
+    penalty = 2 / (1 - check_fraction("coverage", coverage))
+    miss = np.abs(actual - np.clip(actual, lower, upper))
+    return float(np.average(upper - lower + penalty * miss, weights=weight))
+
+
+def symmetric_errors(actual: np.ndarray, forecast: np.ndarray) -> np.ndarray:
+    """The terms of sMAPE."""
+    size = np.abs(actual) + np.abs(forecast)
+    return 2 * np.abs(actual - forecast) / np.where(size, size, 1)
+
+
+def _known_intervals(y_true: Any, y_interval: Any, sample_weight: Any) -> tuple[Any, ...]:
+    if {"lower", "upper"} <= set(getattr(y_interval, "columns", ())):
+        y_interval = np.column_stack([y_interval["lower"], y_interval["upper"]])
+    actual, ends, weight = _known_rows(y_true, y_interval, sample_weight, (2,))
+    if (ends[:, 0] > ends[:, 1]).any():
+        raise ValueError("An interval ends below its start. Give the columns as lower, upper.")
+    return actual, *ends.T, weight
+
+
 def _known_rows(
     y_true: Any, predicted: Any, sample_weight: Any, shape: tuple[int, ...] = ()
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
@@ -79,5 +188,7 @@ def _known_rows(
     known = ~np.isnan(actual)
     if not known.any() or np.isnan(predicted[known]).any():
         raise ValueError("y_true must have an observed value, and each needs a forecast.")
-    weight = None if sample_weight is None else np.asarray(sample_weight)[known]
+    weight = None if sample_weight is None else read_weight(sample_weight, len(known))[known]
+    if weight is not None and not weight.any():
+        raise ValueError("Every observed value has a sample_weight of 0. Give one some weight.")
     return actual[known], predicted[known], weight
