@@ -1,0 +1,264 @@
+"""ARIMA of an order that the data chooses."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from skts.forecasters.arima.average import MOST_MEMBERS, Average, logarithm
+from skts.forecasters.arima.differencing import choose_differences
+from skts.forecasters.arima.inference import BaseARIMA
+from skts.forecasters.arima.model import Model
+from skts.forecasters.arima.order import MAX_DIFFERENCES, MAX_STATE, Order, check_size
+from skts.forecasters.arima.regression import Regression
+from skts.forecasters.arima.search import Candidate, search_orders
+from skts.history import Segment
+from skts.validation import check_choice, check_int, check_length
+
+_LEVEL = Order(((), (), (), ()), 0, 0, 1, (0,))
+_EVEN_LEAD = 10.0
+"""The lead in the criterion at which logs get half the weight. They need a clear one, since growth
+compounds on that scale. This was the most accurate on the M3 series."""
+_LEAST_SHARE = 0.01
+
+
+class AutoARIMARegressor(BaseARIMA):
+    """ARIMA whose differences, order and scale are chosen from the data.
+
+    Tests choose the differences. A search then fits candidates by exact maximum likelihood, to the
+    series and to its logarithm, and the forecast is a weighted average of the best. With
+    ``average=False, log=False`` it is the single best model, as in R's ``auto.arima``.
+
+    Parameters
+    ----------
+    season_length : int, optional
+        The steps in a season. None takes it from the frequency. A series of fewer than two seasons
+        and four steps is fitted without one.
+    d, D : int, optional
+        The numbers of plain and seasonal differences. By default the KPSS test chooses ``d``, and
+        the strength of the season ``D``.
+    max_p, max_q : int, default=5
+        The most AR and MA lags.
+    max_P, max_Q : int, default=2
+        The most seasonal AR and MA lags.
+    criterion : {"aicc", "aic", "bic"}, default="aicc"
+        What ranks the candidates.
+    stepwise : bool, default=True
+        Whether to move from model to neighbouring model, rather than fit them all.
+    average : bool, default=True
+        Whether to average the best candidates, rather than use the best alone.
+    log : "auto" or bool, default="auto"
+        Whether to model the logarithm, in which case forecasts are medians. ``"auto"`` weighs the
+        two scales by the criterion, for as long as the series stays positive.
+    freq : str or offset, optional
+        The frequency, if it is not the commonest step; ``"rows"`` makes each row a step.
+
+    Attributes
+    ----------
+    order_, seasonal_order_, trend_
+        The best model, as parameters of :class:`ARIMARegressor`.
+    log_ : bool
+        Whether that is a model of the logarithm.
+    season_length_ : int
+        The season that the search used; 1 for none.
+    candidates_ : DataFrame
+        Every model fitted, with its criterion and its weight in the forecast.
+    params_, standard_errors_, residuals_, sigma2_, loglikelihood_, aic_, aicc_, bic_
+        Those of the best model, on its own scale; see :class:`ARIMARegressor`.
+
+    Examples
+    --------
+    >>> from skts import AutoARIMARegressor
+    >>> from skts.datasets import load_co2
+    >>> y = load_co2()
+    >>> model = AutoARIMARegressor().fit(y.index, y)
+    >>> model.season_length_, model.order_[1], model.seasonal_order_[1]
+    (12, 1, 1)
+    >>> model.forecast(3).round().tolist()
+    [372.0, 373.0, 374.0]
+    """
+
+    def __init__(
+        self,
+        season_length: int | None = None,
+        *,
+        d: int | None = None,
+        D: int | None = None,
+        max_p: int = 5,
+        max_q: int = 5,
+        max_P: int = 2,
+        max_Q: int = 2,
+        criterion: str = "aicc",
+        stepwise: bool = True,
+        average: bool = True,
+        log: bool | str = "auto",
+        freq: Any = None,
+    ) -> None:
+        self.season_length = season_length
+        self.d = d
+        self.D = D
+        self.max_p = max_p
+        self.max_q = max_q
+        self.max_P = max_P
+        self.max_Q = max_Q
+        self.criterion = criterion
+        self.stepwise = stepwise
+        self.average = average
+        self.log = log
+        self.freq = freq
+
+    @property
+    def candidates_(self) -> pd.DataFrame:
+        """Every model fitted, heaviest first. Likelihoods are all in the units of the series."""
+        self._fitted_record()
+        rows = [order.arguments() | row for order, row in self._candidates]
+        table = pd.DataFrame(rows)
+        keys = ["weight", "admissible", table.columns[-3]]
+        return table.sort_values(keys, ascending=[False, False, True], ignore_index=True)
+
+    def _fit(self, data: Segment) -> tuple[bool, list[Any]]:
+        self._check_parameters()
+        self._needs_logs = self.log not in ("auto", False)
+        self._check_sign(data)
+        modelled = logarithm(data) if self._needs_logs else data
+        base = self._choose_differences(modelled)
+        rankings = {self._needs_logs: self._search(modelled, base, self._needs_logs)}
+        self._log_share = float(self._needs_logs)
+        # Two differences of a logarithm forecast growth that speeds up without end.
+        if self.log == "auto" and base.d < 2 and not (data.y <= 0).any():
+            rankings[True] = self._search(logarithm(data), base, True)
+            self._log_share = self._weigh_logs(rankings[False][0], rankings[True][0])
+        self._averages, states = [], []
+        for on_logs, ranked in rankings.items():
+            if self._log_share or not on_logs:
+                leaders = [c for c in ranked[: MOST_MEMBERS if self.average else 1] if c.admissible]
+                average, state = Average.of(leaders, on_logs)
+                self._averages.append(average)
+                states.append(state)
+        self._describe(rankings, data)
+        return True, states
+
+    def _check_parameters(self) -> None:
+        check_choice("criterion", self.criterion, ("aicc", "aic", "bic"))
+        check_choice("log", self.log, ("auto", True, False))
+        for name in "stepwise", "average":
+            check_choice(name, getattr(self, name), (True, False))
+        for name in "d", "D":
+            if getattr(self, name) is not None:
+                check_int(name, getattr(self, name), 0, MAX_DIFFERENCES)
+        for name in "max_p", "max_q", "max_P", "max_Q":
+            check_int(name, getattr(self, name), 0, 50)
+
+    def _check_sign(self, data: Segment) -> None:
+        if self._needs_logs and (data.y <= 0).any():
+            raise ValueError(
+                f"log=True needs a positive series, but y holds {data.y[data.y <= 0][0]:g}. "
+                "Use log='auto' or log=False."
+            )
+
+    def _choose_season(self, data: Segment) -> int:
+        season = data.season_length(self.season_length)
+        if len(data) < 2 * season + 4 or data.n_observed < season + 4:
+            return 1
+        if self.season_length is not None or self.D:
+            check_size(_LEVEL._replace(seasonal_d=1, season=season))
+        return season if season < MAX_STATE else 1
+
+    def _choose_differences(self, data: Segment) -> Order:
+        """Test what a regression on the covariates leaves of the series."""
+        self.season_length_ = season = self._choose_season(data)
+        level = Regression(data.y, _LEVEL.design(data), _LEVEL)
+        given_D = self.D if season > 1 else 0
+        d, D = choose_differences(level.levels[-1], season, self.d, given_D)
+        needed = 1 + len(level.kept)
+        if data.n_observed <= d + D * season + needed:  # Too short to spare them.
+            d, D = self.d or 0, given_D or 0
+        if data.n_observed < needed:
+            needed = 2 + data.X.shape[1]
+        check_length(
+            self, data.n_observed, d + D * season + needed, "fewer covariates" * (needed > 2)
+        )
+        base = _LEVEL._replace(d=d, seasonal_d=D, season=season)
+        check_size(base)
+        return base
+
+    def _search(self, data: Segment, base: Order, on_logs: bool) -> list[Candidate]:
+        seasonal = (self.max_P, self.max_Q) if base.season > 1 else (0, 0)
+        most = self.max_p, self.max_q, *seasonal
+        # The density of y is that of its logarithm, divided by y.
+        jacobian = data.y[~np.isnan(data.y)] if on_logs else np.zeros(0)
+        return search_orders(data, base, most, self.criterion, self.stepwise, jacobian)
+
+    def _weigh_logs(self, plain: Candidate, logged: Candidate) -> float:
+        if plain.regression.is_exact or plain.score == np.inf:
+            return 0.0
+        share = float(expit((plain.score - logged.score) / _EVEN_LEAD - 1))
+        if logged.regression.is_exact or not self.average:
+            return float(logged.regression.is_exact or share > 0.5)
+        return share if _LEAST_SHARE < share < 1 - _LEAST_SHARE else float(round(share))
+
+    def _describe(self, rankings: dict[bool, list[Candidate]], data: Segment) -> None:
+        """Set the attributes of the best model and the table of candidates."""
+        self.log_ = self._log_share > 0.5
+        best = self._averages[-1 if self.log_ else 0].models[0]
+        self._keep(best, logarithm(data) if self.log_ else data)
+        self.order_, self.seasonal_order_, self.trend_ = best.order.arguments().values()
+        weights = {
+            (average.on_logs, rank): weight * abs(self._log_share - (not average.on_logs))
+            for average in self._averages
+            for rank, weight in enumerate(average.weights)
+        }
+        self._candidates = [
+            (
+                candidate.order,
+                {
+                    "log": on_logs,
+                    "loglikelihood": candidate.loglikelihood,
+                    self.criterion: candidate.score,
+                    "admissible": candidate.admissible,
+                    "weight": weights.get((on_logs, rank), 0.0),
+                },
+            )
+            for on_logs, ranked in rankings.items()
+            for rank, candidate in enumerate(ranked)
+        ]
+
+    def _modelled(self) -> Segment:
+        data = super()._modelled()
+        return logarithm(data) if self.log_ else data
+
+    # The state is whether the series has stayed positive, and the states of each average.
+
+    def _advance(self, state: Any, data: Segment) -> tuple[bool, list[Any]]:
+        self._check_sign(data)
+        positive, states = state or (True, [None, None])
+        states = [average.advance(old, data) for average, old in zip(self._averages, states)]
+        return positive and not (data.y <= 0).any(), states
+
+    def _blend(
+        self, method: Any, state: Any, data: Segment, origins: np.ndarray, *args: Any
+    ) -> np.ndarray:
+        """Weigh the two scales. From the first value that is not positive, logs count no more."""
+        self._check_sign(data[: origins[-1]])
+        positive, states = state or (True, [None, None])
+        result = self._averages[0].mean(method, states[0], data, origins, *args)
+        if len(self._averages) > 1 and positive:
+            count = np.count_nonzero(origins <= np.append(data.y <= 0, True).argmax())
+            if count:
+                logged = self._averages[1].mean(method, states[1], data, origins[:count], *args)
+                result[:count] = (1 - self._log_share) * result[:count] + self._log_share * logged
+        return result
+
+    def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
+        return self._blend(Model.forecast, state, data, origins, horizon)
+
+    def _bounds(
+        self, state: Any, data: Segment, origins: np.ndarray, horizon: int, coverage: float
+    ) -> np.ndarray:
+        return self._blend(Model.bounds, state, data, origins, horizon, coverage)
+
+    def _simulate(
+        self, state: Any, data: Segment, origins: np.ndarray, shocks: np.ndarray
+    ) -> np.ndarray:
+        return self._blend(Model.simulate, state, data, origins, shocks)

@@ -1,0 +1,57 @@
+"""A weighted average of ARIMA models of a series, or of its logarithm."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from skts.forecasters.arima.model import Model
+from skts.forecasters.arima.search import Candidate
+from skts.history import Segment
+
+MOST_MEMBERS = 8
+_LEAST_ODDS = 0.02
+"""A model whose weight is less than this share of the best one's is not worth its time."""
+
+
+def logarithm(data: Segment) -> Segment:
+    """The logarithm of a series, missing where the series is not positive."""
+    return replace(data, y=np.log(np.where(data.y > 0, data.y, np.nan)))
+
+
+@dataclass(slots=True)
+class Average:
+    """Models on one scale, best first, with weights that sum to 1."""
+
+    models: list[Model]
+    weights: list[float]
+    on_logs: bool
+
+    @classmethod
+    def of(cls, ranked: list[Candidate], on_logs: bool) -> tuple[Self, list[Any]]:
+        """The average of the leading candidates by Akaike weights, and their states."""
+        best = ranked[0].score
+        odds = [1.0, *(np.exp((best - c.score) / 2) for c in ranked[1:] if c.score < np.inf)]
+        odds = [float(x) for x in odds if x >= _LEAST_ODDS]
+        fits = [Model.at(c.point, c.regression, c.order) for c in ranked[: len(odds)]]
+        average = cls([model for model, _ in fits], [x / sum(odds) for x in odds], on_logs)
+        return average, [state for _, state in fits]
+
+    def advance(self, states: list[Any] | None, data: Segment) -> list[Any]:
+        """The models' states after ``data``."""
+        return [result.state for result in self._each(Model.run, states, data)]
+
+    def mean(
+        self, method: Callable[..., np.ndarray], states: list[Any] | None, data: Segment, *args: Any
+    ) -> np.ndarray:
+        """The mean of the models' forecasts, bounds or paths, in the units of the series."""
+        total: Any = 0.0
+        for weight, result in zip(self.weights, self._each(method, states, data, *args)):
+            total += weight * (np.exp(result) if self.on_logs else result)
+        return total
+
+    def _each(self, method: Any, states: list[Any] | None, data: Segment, *args: Any) -> Any:
+        data = logarithm(data) if self.on_logs else data
+        for model, state in zip(self.models, states or [None] * len(self.models)):
+            yield method(model, state, data, *args)

@@ -1,0 +1,108 @@
+"""A fitted regression with ARIMA errors, and its forecasts."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from skts.forecasters.arima.estimate import solve
+from skts.forecasters.arima.kalman import State
+from skts.forecasters.arima.order import Order
+from skts.forecasters.arima.polynomials import describe
+from skts.forecasters.arima.process import Pass, filter_series
+from skts.forecasters.arima.regression import Regression
+from skts.history import Segment
+from skts.intervals import normal_bounds
+
+
+def penalty(criterion: str, n_parameters: int, n_observed: int) -> float:
+    """What an information criterion adds to minus twice the log-likelihood."""
+    if criterion == "aicc":
+        spare = n_observed - n_parameters - 1
+        return 2 * n_parameters * n_observed / spare if spare > 0 else math.inf
+    return n_parameters * (2 if criterion == "aic" else math.log(n_observed))
+
+
+@dataclass(slots=True)
+class Model:
+    """``y = slopes @ design + z``, where z is an ARIMA process."""
+
+    order: Order
+    slopes: np.ndarray
+    """The coefficients of the trend terms and the covariates."""
+    kept: list[int]
+    """Which of them were estimated. The rest added nothing, and are 0."""
+    coefficients: np.ndarray
+    """The ARMA coefficients."""
+    arma: np.ndarray
+    """The same, multiplied out by ``describe``."""
+    sigma: float
+    loglikelihood: float
+    n_observed: int
+
+    @classmethod
+    def at(cls, point: np.ndarray, regression: Regression, order: Order) -> tuple[Self, State]:
+        """The model with these free parameters, and its state after the data."""
+        coefficients, arma = describe(point, order.terms)
+        run, weights, _, variance, loss = solve(regression, arma)
+        scale, state = regression.scale, run.state
+        slopes = 0.0 - scale * (weights @ regression.mix)[:-1]
+        sigma, loglikelihood = scale * math.sqrt(variance), regression.loglikelihood(loss)
+        fit = sigma, loglikelihood, regression.n_observed
+        model = cls(order, slopes, regression.kept, coefficients, arma, *fit)
+        return model, State(state.process, scale * (weights @ state.mean)[None], *state[2:])
+
+    def criterion(self, name: str) -> float:
+        """AIC, AICc or BIC. The variance counts as a parameter."""
+        n_parameters = len(self.kept) + len(self.coefficients) + 1
+        return penalty(name, n_parameters, self.n_observed) - 2 * self.loglikelihood
+
+    def run(self, state: State | None, data: Segment) -> Pass:
+        """Filter the data."""
+        errors = data.y - self._regression(data)
+        return filter_series(self.arma, self.order.difference, state, errors[None])
+
+    def forecast(
+        self, state: State | None, data: Segment, origins: np.ndarray, horizon: int
+    ) -> np.ndarray:
+        """The mean of each step from each origin."""
+        return self._look_ahead(state, data, origins, horizon, False).forecasts
+
+    def bounds(
+        self, state: State | None, data: Segment, origins: np.ndarray, horizon: int, coverage: float
+    ) -> np.ndarray:
+        """The ends of the normal intervals."""
+        ahead = self._look_ahead(state, data, origins, horizon, True)
+        return normal_bounds(ahead.forecasts, self.sigma * np.sqrt(ahead.variances), coverage)
+
+    def simulate(
+        self, state: State | None, data: Segment, origins: np.ndarray, shocks: np.ndarray
+    ) -> np.ndarray:
+        """Paths driven by ``shocks``, stretched at each step by what is unknown of the state."""
+        from scipy.signal import lfilter
+
+        horizon = shocks.shape[1]
+        ahead = self._look_ahead(state, data, origins, horizon, True)
+        ar, ma = ahead.state.process
+        from_shocks = np.cumsum(lfilter(ma, ar, np.arange(horizon) == 0) ** 2)
+        stretch = self.sigma * np.sqrt(ahead.variances / from_shocks)
+        return ahead.forecasts[:, None] + stretch[:, None] * lfilter(ma, ar, shocks)
+
+    def _regression(self, data: Segment) -> np.ndarray:
+        total = np.zeros(len(data))
+        if self.kept:
+            # Term by term, so that a step's rounding does not depend on the rows around it.
+            for slope, row in zip(self.slopes, self.order.design(data)):
+                total += slope * row
+        return total
+
+    def _look_ahead(
+        self, state: State | None, data: Segment, origins: np.ndarray, horizon: int, spread: bool
+    ) -> Pass:
+        regression, difference = self._regression(data), self.order.difference
+        errors = (data.y - regression)[None]
+        ahead = filter_series(self.arma, difference, state, errors, origins, horizon, spread)
+        if self.kept:
+            ahead.forecasts[:] += regression[origins[:, None] + np.arange(horizon)]
+        return ahead

@@ -1,0 +1,62 @@
+"""An ARIMA process with known coefficients: the filter, on arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skts.forecasters.arima.kalman import State, open_filter, run_filter
+
+WHITE_NOISE = np.array([[1.0, 0.0]] * 3)
+"""What ``describe`` gives for a model with no ARMA terms."""
+_NO_ORIGINS = np.zeros(0, np.intp)
+
+
+class Pass(NamedTuple):
+    """What one pass of the filter gives. Variances are in units of that of a shock."""
+
+    state: State
+    errors: np.ndarray
+    """The one-step errors, one row for each series."""
+    precisions: np.ndarray
+    """One over their variances; 0 where a step is missing or used up by differencing."""
+    forecasts: np.ndarray
+    variances: np.ndarray
+
+    def whitened(self) -> np.ndarray:
+        """The errors that count, scaled to equal variance."""
+        return (self.errors * np.sqrt(self.precisions)).compress(self.precisions != 0, axis=1)
+
+    def log_determinant(self) -> float:
+        """The sum of the logarithms of their variances."""
+        return -float(np.log(self.precisions[self.precisions != 0]).sum())
+
+
+def filter_series(
+    arma: np.ndarray,
+    difference: np.ndarray,
+    state: State | None,
+    columns: np.ndarray,
+    origins: np.ndarray = _NO_ORIGINS,
+    horizon: int = 0,
+    with_variances: bool = False,
+) -> Pass:
+    """Filter ``columns`` from ``state``, or from the start, and forecast the last from ``origins``.
+
+    With ``origins`` the pass ends at the last of them.
+    """
+    # Stored arrays are copied. The filter writes to some, and a read-only or strided one, such as
+    # a memory map, would make numba compile it again.
+    if state is None:
+        first = columns[:, 0].copy()
+        process, *moments, n_unknown = open_filter(np.array(arma), difference, first)
+    else:
+        process, *moments, n_unknown = *map(np.array, state[:4]), state.n_unknown
+    columns = np.array(columns[:, : origins[-1]] if len(origins) else columns, order="C")
+    forecasts = np.empty((len(origins), horizon))
+    variances = np.empty((len(origins), horizon * with_variances))
+    errors, precisions, n_unknown = run_filter(
+        process, *moments, n_unknown, columns, np.array(origins, np.intp), forecasts, variances
+    )
+    mean, covariance, diffuse = moments
+    state = State(process, mean, covariance, diffuse if n_unknown else np.zeros((0, 0)), n_unknown)
+    return Pass(state, errors, precisions, forecasts, variances)

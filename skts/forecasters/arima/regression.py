@@ -1,0 +1,102 @@
+"""A series and its regressors, prepared once for any number of ARMA fits."""
+
+import math
+
+import numpy as np
+
+from skts.forecasters.arima.order import Order
+from skts.forecasters.arima.process import WHITE_NOISE, filter_series
+from skts.validation import check_cells
+
+ROUNDING = 1e-14
+"""Differences below this share of a series' size are rounding error."""
+_COLLINEAR = 1e-10
+_MOST_PULSE_CELLS = 2_000_000
+
+
+class Regression:
+    """Scaled and orthogonal columns, which make the fit independent of units and of collinearity.
+
+    Attributes
+    ----------
+    levels : ndarray of shape (n_kept + 1, n)
+        The regressors that add something, then what least squares leaves of the series.
+    kept : list of int
+        Which rows of the design those regressors are.
+    mix : ndarray
+        ``levels`` is ``mix`` times the design and the series.
+    scale : float
+        The size of the series, which is its unit in ``levels``.
+    n_observed : int
+        The observations that remain after differencing.
+    is_exact : bool
+        Whether the regression and the differences leave nothing to model.
+    columns : ndarray or None
+        The input of ``likelihood.maximize``; None if too many values are missing for it.
+    """
+
+    def __init__(self, y: np.ndarray, design: np.ndarray, order: Order) -> None:
+        check_cells("The likelihood's work space", 8 * (len(design) + 1) * len(y))
+        self.order, self.n_holes, self.offset = order, 0, 0.0
+        levels = np.concatenate([design, y[None]])
+        sizes = np.fmax.reduce(np.abs(levels), axis=1)
+        sizes[sizes == 0] = 1.0
+        levels /= sizes[:, None]
+        missing = np.isnan(y)
+        plain = None
+        if missing.any():
+            plain = filter_series(WHITE_NOISE, order.difference, None, levels)
+        changes = differences(levels, order) if plain is None else plain.whitened()
+        self.n_observed, self.scale = changes.shape[1], float(sizes[-1])
+        self.kept, self.levels, self.mix = [], levels, 1 / sizes[None]
+        if len(design):
+            self.kept, mix, changes = _orthogonalize(changes)
+            self.levels, self.mix = mix[:, :-1] @ levels[:-1], mix / sizes
+            self.levels[-1] += levels[-1]
+        self.is_exact = changes[-1] @ changes[-1] <= self.n_observed * ROUNDING**2
+        self.columns = changes if plain is None else None
+        if plain is not None and not plain.state.n_unknown:
+            self._add_pulses(np.flatnonzero(missing), plain.log_determinant())
+
+    def _add_pulses(self, holes: np.ndarray, log_determinant: float) -> None:
+        """Stand a pulse at each missing value, if that is quicker than the Kalman filter."""
+        n = self.levels.shape[1]
+        if len(holes) > 20 + self.order.season // 2 or len(holes) * n > _MOST_PULSE_CELLS:
+            return
+        filled, steps = self.levels.copy(), np.delete(np.arange(n), holes)
+        filled[-1, holes] = np.interp(holes, steps, filled[-1, steps])
+        filled[:-1, holes] = filled[:-1, steps[steps.searchsorted(holes) - 1]]
+        pulses = holes[:, None] == np.arange(n)
+        self.columns = differences(np.concatenate([pulses, filled]), self.order)
+        self.n_holes, pulses = len(holes), self.columns[: len(holes)]
+        # The two ways differ by a constant, which white noise reveals.
+        self.offset = (log_determinant - np.linalg.slogdet(pulses @ pulses.T)[1]) / 2
+
+    def loglikelihood(self, loss: float) -> float:
+        """The log-likelihood, in the units of the series, for a loss on these columns."""
+        return -loss - self.n_observed * (math.log(2 * math.pi * math.e) / 2 + math.log(self.scale))
+
+
+def differences(rows: np.ndarray, order: Order) -> np.ndarray:
+    """Difference along the last axis."""
+    for lag in [1] * order.d + [order.season] * order.seasonal_d:
+        rows = rows[..., lag:] - rows[..., :-lag]
+    return rows
+
+
+def _orthogonalize(rows: np.ndarray) -> tuple[list[int], np.ndarray, np.ndarray]:
+    """Gram-Schmidt that skips regressors that add nothing, and keeps the scale of the last row.
+
+    Returns the regressors kept, the matrix that makes the new rows from the old, and the new rows.
+    """
+    (count, n), kept = rows.shape, []
+    work = np.concatenate([rows, np.eye(count)], axis=1)
+    for row in range(count - 1):
+        square = work[row, :n] @ work[row, :n]
+        if square > max(_COLLINEAR**2 * (rows[row] @ rows[row]), n * ROUNDING**2):
+            kept.append(row)
+            work[row] /= math.sqrt(square)
+            for _ in range(2):  # The second round removes the rounding error of the first.
+                work[row + 1 :] -= (work[row + 1 :, :n] @ work[row, :n])[:, None] * work[row]
+    work = work[[*kept, -1]]
+    return kept, work[:, n:], work[:, :n].copy()

@@ -1,0 +1,105 @@
+"""ARIMA of a given order."""
+
+from typing import Any
+
+import numpy as np
+
+from skts.forecasters.arima.estimate import estimate
+from skts.forecasters.arima.inference import BaseARIMA
+from skts.forecasters.arima.kalman import State
+from skts.forecasters.arima.model import Model
+from skts.forecasters.arima.order import read_order
+from skts.forecasters.arima.regression import Regression
+from skts.history import Segment
+from skts.validation import check_length
+
+
+class ARIMARegressor(BaseARIMA):
+    """AR, MA, ARMA, ARIMA and seasonal ARIMA, by exact maximum likelihood.
+
+    The model is a regression on a trend and on the covariates in ``X``, with ARIMA errors. The
+    likelihood is that of the differenced series, and skips missing values exactly. The parameters
+    mean what they do in :class:`statsmodels.tsa.arima.model.ARIMA`.
+
+    Parameters
+    ----------
+    order : tuple, default=(1, 1, 1)
+        ``(p, d, q)``: the numbers of AR lags, differences and MA lags. ``p`` and ``q`` may be
+        lists of lags.
+    seasonal_order : tuple, default=(0, 0, 0, 0)
+        ``(P, D, Q, s)``: the same for a season of ``s`` steps.
+    trend : {"n", "c", "t", "ct"} or list, optional
+        None, a constant, a slope, or both, in the series before differencing: with one
+        difference, a drift is ``"t"``. A list of 0 and 1 marks the powers of time. The default is
+        a constant if nothing is differenced, and otherwise none.
+    freq : str or offset, optional
+        The frequency, if it is not the commonest step; ``"rows"`` makes each row a step.
+
+    Attributes
+    ----------
+    params_, standard_errors_ : Series
+        The coefficients by name, and their standard errors. A covariate that adds nothing to the
+        earlier ones, or that differencing removes, has a coefficient of 0 and no standard error.
+    sigma2_ : float
+        The variance of the shocks.
+    loglikelihood_, aic_, aicc_, bic_ : float
+        They compare models with the same differences only.
+    residuals_ : Series
+        The one-step errors, those of updates included.
+
+    See Also
+    --------
+    AutoARIMARegressor : Chooses the order.
+
+    Examples
+    --------
+    >>> from skts import ARIMARegressor
+    >>> from skts.datasets import load_co2
+    >>> y = load_co2()
+    >>> model = ARIMARegressor((0, 1, 1), (0, 1, 1, 12)).fit(y.index, y)
+    >>> model.params_.round(2).to_dict()
+    {'ma.L1': -0.35, 'ma.S.L12': -0.85}
+    >>> model.forecast(3).round(1).tolist()
+    [372.0, 372.7, 373.7]
+    """
+
+    def __init__(
+        self,
+        order: Any = (1, 1, 1),
+        seasonal_order: Any = (0, 0, 0, 0),
+        trend: Any = None,
+        *,
+        freq: Any = None,
+    ) -> None:
+        self.order = order
+        self.seasonal_order = seasonal_order
+        self.trend = trend
+        self.freq = freq
+
+    def _fit(self, data: Segment) -> State:
+        order = read_order(self.order, self.seasonal_order, self.trend)
+        design, n_observed = order.design(data), data.n_observed
+        regression = Regression(data.y, design, order)
+        # On too few rows all regressors look collinear, so only then do the idle ones count.
+        saturated = len(regression.kept) >= regression.n_observed
+        least = order.least_length(len(design) if saturated else len(regression.kept))
+        check_length(self, n_observed, least, "a smaller order or fewer covariates")
+        model, state = Model.at(estimate(regression, order), regression, order)
+        self._keep(model, data)
+        return state
+
+    def _advance(self, state: Any, data: Segment) -> State:
+        return self._model.run(state, data).state
+
+    def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
+        return self._model.forecast(state, data, origins, horizon)
+
+    def _bounds(
+        self, state: Any, data: Segment, origins: np.ndarray, horizon: int, coverage: float
+    ) -> np.ndarray:
+        return self._model.bounds(state, data, origins, horizon, coverage)
+
+    def _simulate(
+        self, state: Any, data: Segment, origins: np.ndarray, shocks: np.ndarray
+    ) -> np.ndarray:
+        return self._model.simulate(state, data, origins, shocks)

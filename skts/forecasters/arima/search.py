@@ -1,0 +1,160 @@
+"""The search over orders, for a series whose differences are settled."""
+
+import math
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from skts.forecasters.arima.estimate import climb
+from skts.forecasters.arima.model import penalty
+from skts.forecasters.arima.order import MAX_COEFFICIENTS, MAX_STATE, Order, first_lags
+from skts.forecasters.arima.polynomials import describe
+from skts.forecasters.arima.regression import Regression
+from skts.history import Segment
+
+Shape = tuple[int, ...]
+"""p, q, P, Q, and 1 if the differenced series has a constant."""
+
+_TOLERANCE = 1e-3
+_LEAST_ROOT = 1.01
+_MOST_CANDIDATES = 5000
+_OPENING = (0, 0, 0, 0), (1, 0, 1, 0), (0, 1, 0, 1), (2, 2, 1, 1)
+_PAIRS = (1, 0), (0, 1), (1, 1), (1, -1)
+_MOVES = [
+    *((0, 0, sign * a, sign * b, 0) for a, b in _PAIRS for sign in (-1, 1)),
+    *((sign * a, sign * b, 0, 0, 0) for a, b in _PAIRS for sign in (-1, 1)),
+    (0, 0, 0, 0, -1),
+    (0, 0, 0, 0, 1),
+]
+
+
+class Candidate(NamedTuple):
+    """A model that was fitted."""
+
+    order: Order
+    regression: Regression
+    point: np.ndarray
+    loglikelihood: float
+    score: float
+    """The information criterion."""
+    admissible: bool
+    """Whether its roots keep clear of the unit circle."""
+
+
+def search_orders(
+    data: Segment, base: Order, most: Shape, criterion: str, stepwise: bool, jacobian: np.ndarray
+) -> list[Candidate]:
+    """The candidates that a search fits, the admissible ones first, by their criterion.
+
+    ``base`` gives the differences and the season, and ``most`` the largest p, q, P and Q.
+    ``jacobian`` is what a change of scale takes from the log-likelihood of each observation.
+    """
+    if not stepwise and (count := math.prod(x + 1 for x in most)) > _MOST_CANDIDATES:
+        raise ValueError(
+            f"An exhaustive search would fit {count:,} orders, and the limit is "
+            f"{_MOST_CANDIDATES:,}. Lower max_p, max_q, max_P or max_Q, or use stepwise=True."
+        )
+    search = _Search(data, base, most, criterion, jacobian)
+    search.stepwise() if stepwise else search.exhaustive()
+    return sorted(search.candidates.values(), key=lambda c: (not c.admissible, c.score))
+
+
+class _Search:
+    """Fits candidates to one series, each at most once."""
+
+    def __init__(
+        self, data: Segment, base: Order, most: Shape, criterion: str, jacobian: np.ndarray
+    ) -> None:
+        self.base, self.criterion, self.n_observed = base, criterion, data.n_observed
+        # A stationary model always has a mean. A constant after two differences would explode.
+        constants = {0: [1], 1: [1, 0]}.get(base.d + base.seasonal_d, [0])
+        self.least, self.most = (0, 0, 0, 0, constants[-1]), (*most, constants[0])
+        self.regressions = {}
+        for constant in constants:
+            order = _order_of((0, 0, 0, 0, constant), base)
+            self.regressions[constant] = Regression(data.y, order.design(data), order)
+        self.shift = float(jacobian[-self.regressions[constant].n_observed :].sum())
+        self.candidates: dict[Shape, Candidate] = {}
+        self.seen: set[Shape] = set()
+        self.best: Shape = self.least
+        self.best_score = math.inf
+
+    def stepwise(self) -> None:
+        """Move to a better neighbour until there is none (Hyndman and Khandakar, 2008)."""
+        if self._open():
+            for shape in _OPENING:
+                self.visit((*map(min, shape, self.most), self.most[-1]))
+            while any(map(self.visit, _neighbours(self.best, self.least, self.most))):
+                pass
+
+    def exhaustive(self) -> None:
+        """Fit every order up to the largest."""
+        if self._open():
+            for shape in product(*(range(a, b + 1) for a, b in zip(self.least, self.most))):
+                self.visit(shape)
+
+    def visit(self, shape: Shape) -> bool:
+        """Fit a model if it is new and the series can support it; say if it is the best so far."""
+        if shape in self.seen:
+            return False
+        self.seen.add(shape)
+        order, regression = _order_of(shape, self.base), self.regressions[shape[-1]]
+        n_slopes, n_terms = len(regression.kept), sum(shape[:4])
+        if self.candidates and self.n_observed < _least_length(order, n_slopes):
+            return False
+        point, loss = climb(regression, order, self._start(shape), _TOLERANCE)
+        loglikelihood = regression.loglikelihood(loss) - self.shift
+        cost = penalty(self.criterion, n_slopes + n_terms + 1, regression.n_observed)
+        score = cost - 2 * loglikelihood
+        admissible = math.isfinite(loss) and _roots_are_clear(point, order)
+        self.candidates[shape] = Candidate(
+            order, regression, point, loglikelihood, score, admissible
+        )
+        improves = admissible and (score < self.best_score or len(self.candidates) == 1)
+        if improves:
+            self.best, self.best_score = shape, score
+        return improves
+
+    def _open(self) -> bool:
+        """Fit the models with no ARMA terms, and say whether they leave anything to model."""
+        for constant in sorted(self.regressions):
+            self.visit((0, 0, 0, 0, constant))
+        return not self.candidates[self.best].regression.is_exact
+
+    def _start(self, shape: Shape) -> np.ndarray:
+        return np.zeros(sum(shape[:4]))
+
+
+@lru_cache(maxsize=4096)
+def _neighbours(shape: Shape, least: Shape, most: Shape) -> list[Shape]:
+    moved = (tuple(a + b for a, b in zip(shape, move)) for move in _MOVES)
+    return [near for near in moved if all(a <= b <= c for a, b, c in zip(least, near, most))]
+
+
+@lru_cache(maxsize=4096)
+def _order_of(shape: Shape, base: Order) -> Order:
+    powers = (base.d + base.seasonal_d,) * shape[-1]
+    return base._replace(lags=tuple(map(first_lags, shape[:4])), powers=powers)
+
+
+@lru_cache(maxsize=4096)
+def _least_length(order: Order, n_slopes: int) -> float:
+    if order.furthest_lag > MAX_STATE or order.n_terms > MAX_COEFFICIENTS:
+        return math.inf
+    return order.least_length(n_slopes + 2)  # AICc needs two observations to spare.
+
+
+def _roots_are_clear(point: np.ndarray, order: Order) -> bool:
+    """Whether each factor's roots lie beyond ``_LEAST_ROOT``, by the Schur-Cohn test."""
+    values = iter(describe(point, order.terms)[0].tolist())
+    for factor, lags in enumerate(order.lags):
+        sign = 1 if factor % 2 else -1
+        rest = [sign * next(values) * _LEAST_ROOT**lag for lag in lags]
+        while rest:
+            last = rest.pop()
+            if abs(last) >= 1:
+                return False
+            rest = [(a - last * b) / (1 - last * last) for a, b in zip(rest, reversed(rest))]
+    return True
