@@ -183,7 +183,8 @@ def test_missing_tail_moves_the_origin(model, y):
     expected = clone(model).fit(None, y[:N]).forecast(4)[3:]
     forecast = model.fit(None, with_holes(y[: N + 3], N, N + 1, N + 2)).forecast(1)
     assert forecast.index.equals(expected.index)
-    same(forecast, expected, 1e-6)
+    # A direct model fills the tail and steps once, instead of using its model for step 4.
+    same(forecast, expected, 0.05 if getattr(model, "max_horizon", None) else 1e-6)
 
 
 def test_the_answer_is_never_a_covariate(model, y):

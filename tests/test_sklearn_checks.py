@@ -16,25 +16,22 @@ TRANSFORMERS = [
     CalendarFeaturizer(periods=[7]),
 ]
 ESTIMATORS = [*FORECASTERS.values(), *TRANSFORMERS]
+ORDER_BLIND = ["CalendarFeaturizer()", "NaiveForecaster(strategy='mean')"]
 
 
-def order_matters(estimator):
-    """The checks that shuffle, split or repeat rows, which changes a series."""
-    if isinstance(estimator, ArcsinScaler) or repr(estimator) == "CalendarFeaturizer()":
-        return {}
-    failures = {
-        "check_methods_sample_order_invariance": "rows without times are steps, in their order",
-        "check_methods_subset_invariance": "a subset of rows without times is other steps",
-        "check_sample_weight_equivalence_on_dense_data": "a repeated row is another step",
-    }
-    flat = [getattr(estimator, "estimator", estimator)]
-    if getattr(flat[0], "strategy", None) == "mean":
-        return {}
+def assumes_any_order(estimator):
+    """The checks that shuffle, split or repeat rows, for the estimators that notice."""
+    failures = {"check_sample_weight_equivalence_on_dense_data": "a repeated row is another step"}
+    if not (isinstance(estimator, ArcsinScaler) or repr(estimator) in ORDER_BLIND):
+        failures["check_methods_sample_order_invariance"] = "rows without times are in step order"
+        failures["check_methods_subset_invariance"] = "a subset of such rows is other steps"
     return failures
 
 
-@checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=order_matters)
+@checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=assumes_any_order)
 def test_estimator_checks(estimator, check):
+    if getattr(estimator, "strategy", "") == "direct" and "idempotent" in check.func.__name__:
+        estimator = clone(estimator).set_params(max_horizon=20)  # This check forecasts 20 steps.
     check(estimator)
 
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from skts.base import BaseForecaster
 from skts.compose.members import Members
+from skts.compose.wrapper import Wrapper, searched
 from skts.history import Panel
 
 
-class PerSeriesForecaster(BaseForecaster):
+class PerSeriesForecaster(Wrapper):
     """Fit one copy of a forecaster to each series of a long frame.
 
     Parameters
@@ -90,39 +91,7 @@ class PerSeriesForecaster(BaseForecaster):
     def _results(self, state: Any, data: Any, origins: np.ndarray, *request: Any) -> np.ndarray:  # type: ignore[override]
         return self._members.results(state, Panel.of(data), origins, *request)
 
-    # What the base class asks of a model follows from the members.
-
     @property
     def _models(self) -> list[Any]:
         given = [self.estimator] if self.fallback is None else [self.estimator, self.fallback]
-        return [model.estimator if hasattr(model, "refit") else model for model in given]
-
-    def _inherited(self, name: str, default: Any = False) -> Any:
-        return getattr(self._models[0], name, default)
-
-    @property
-    def _has_intervals(self) -> bool:
-        return all(getattr(model, "_has_intervals", False) for model in self._models)
-
-    @property
-    def _uses_covariates(self) -> bool:  # type: ignore[override]
-        return any(getattr(model, "_uses_covariates", False) for model in self._models)
-
-    @property
-    def _is_recursive(self) -> bool:  # type: ignore[override]
-        return self._inherited("_is_recursive")
-
-    @property
-    def _takes_categories(self) -> bool:  # type: ignore[override]
-        return self._inherited("_takes_categories")
-
-    @property
-    def _takes_text(self) -> bool:  # type: ignore[override]
-        return self._inherited("_takes_text")
-
-    @property
-    def _freq(self) -> Any:
-        return self._inherited("_freq", None) if self.freq is None else self.freq
-
-    def _past_columns(self) -> list[Any]:
-        return self._inherited("_past_columns", list)()
+        return [searched(model) for model in given]

@@ -150,8 +150,10 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         -------
         ndarray of str
         """
-        kept = self._columns.without_time(super().get_feature_names_out(input_features))
-        return np.array([*kept, *self.fields_, *self._terms], dtype=object)
+        names = super().get_feature_names_out(input_features)
+        return np.array(
+            [*self._columns.without_time(names), *self.fields_, *self._terms], dtype=object
+        )
 
     def _choose_fields(self, gap: pd.Timedelta | None, periods: list[Any]) -> list[str]:
         if self.fields is None and gap is not None and not periods:

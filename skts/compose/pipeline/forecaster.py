@@ -1,12 +1,13 @@
 """The public estimator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, get_tags
 
 from skts.base import BaseForecaster
 from skts.compose.members import Members
@@ -17,6 +18,17 @@ from skts.compose.pipeline.parts import flatten, split
 from skts.history import Panel
 from skts.preprocessing.lags import LagFeaturizer
 from skts.validation import check_choice, check_int, check_length
+
+
+class _WeightsIfRegressor:
+    """Hides ``sample_weight`` where the last step is a forecaster, since tools look for it."""
+
+    def __init__(self, fit: Callable[..., Any]) -> None:
+        self.fit = fit
+
+    def __get__(self, model: Any, owner: type) -> Any:
+        weighs = model is None or model._member is None
+        return (self.fit if weighs else BaseForecaster.fit).__get__(model, owner)
 
 
 class PipelineForecaster(BaseForecaster):
@@ -82,6 +94,7 @@ class PipelineForecaster(BaseForecaster):
         self.series_id = series_id
         self.freq = freq
 
+    @_WeightsIfRegressor
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the pipeline to a series.
 
@@ -205,6 +218,15 @@ class PipelineForecaster(BaseForecaster):
     def _freq(self) -> Any:
         given = (getattr(step, "freq", None) for _, step in flatten(self.estimator))
         return next((freq for freq in (self.freq, *given) if freq is not None), None)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, steps = super().__sklearn_tags__(), [step for _, step in flatten(self.estimator)]
+        if steps and hasattr(steps[-1], "__sklearn_tags__") and is_regressor(steps[-1]):
+            # Differencing data that is no series only adds noise.
+            differences = any(hasattr(step, "transform_after") for step in steps)
+            poor = get_tags(steps[-1]).regressor_tags.poor_score
+            tags.regressor_tags.poor_score = differences or poor
+        return tags
 
     def _past_columns(self) -> list[Any]:
         past = self.past_covariates

@@ -22,8 +22,6 @@ class MemberEngine:
 
     def fit(self, parts: Parts, data: Segment, too_short: Any) -> Any:
         """Fit every step; ``too_short(least, to_train)`` raises if the data cannot support it."""
-        if data.weight is not None:
-            raise ValueError(f"{type(self.member).__name__} takes no sample_weight. Leave it out.")
         series = self.steps.fit_transform(parts.series, data, lambda least: too_short(least, 0))
         inner = self._inner(data, series, self.encoder.fit_transform(data))
         try:
@@ -83,14 +81,13 @@ class _Run:
         tail, X_tail, self.state = state or (None, None, None)
         self.line = Timeline(data, tail, engine.memory, warmup + 1)
         self.skipped = warmup if state is None else 0
-        values = self.line.values[None, engine.memory - warmup :]
+        values = self.line.values[None, engine.memory - warmup :].copy()
         series = engine.steps.forward(values, data.series, data.starts - warmup)[0][0]
         known = engine.encoder.transform(data, X_tail)
         self.inner = engine._inner(data, series, known)[self.skipped :]
         if state is None:  # The member cannot fill a hole in its own warm-up.
             opening = self.line.values[: engine.memory + engine.n_warmup]
             self.line.values[: len(opening)] = forward_fill(opening)
-            self.inner.y = self.inner.y if engine.steps.groups else data.y
 
     def fill(self, positions: np.ndarray) -> None:
         engine, line, offset = self.engine, self.line, self.engine.memory + self.skipped

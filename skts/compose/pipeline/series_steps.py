@@ -5,6 +5,7 @@ array. Series of similar length share an array, to keep the padding small.
 """
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,7 +69,7 @@ class SeriesSteps:
             return data.y
         self.has_memory = any(hasattr(step, "transform_after") for _, step in steps)
         lengths, transformed = np.diff(data.bounds), np.full(len(data), np.nan)
-        too_short(1 + sum(step._warmup() for _, step in steps if hasattr(step, "_warmup")))
+        too_short(1 + sum(copy(step)._warmup() for _, step in steps if hasattr(step, "_warmup")))
         self.group, self.column = np.zeros((2, data.series.max() + 1), np.intp)
         sizes = np.frexp(lengths)[1]
         waiting = [np.flatnonzero(sizes == size) for size in np.unique(sizes)]
