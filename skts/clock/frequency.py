@@ -40,7 +40,8 @@ def find_grid(times: pd.Index, freq: Any) -> tuple[grids.Grid, np.ndarray]:
             "One time does not show the frequency (n_samples=1). Set freq, or give at least 2 rows."
         )
     # Anchor on a typical row, so that an error names the odd time even if it is the first.
-    gaps = np.diff(times.values.astype("M8[s]") if _is_long(times) else times.values)
+    values = grids.instants(times)
+    gaps = np.diff(values.astype("M8[s]") if _is_long(times) else values)
     row = commonest(gaps) if len(gaps) else 0
     candidates = _guess(times, row, gaps[row]) if freq is None else [_given(times, row, freq)]
     failures = []
@@ -128,14 +129,15 @@ def _guess(times: pd.DatetimeIndex, row: int, gap: np.timedelta64) -> Iterator[A
         if days == 1 and (week := _working_week(dates)):
             yield week
         weekday = times[row].weekday()
+        if days in (28, 35) and (np.diff(dates).view(np.int64) % days).any():
+            yield offsets.WeekOfMonth(week=min((times[row].day - 1) // 7, 3), weekday=weekday)
+            yield offsets.LastWeekOfMonth(weekday=weekday)
         yield offsets.Day(days) if days % 7 else offsets.Week(days // 7, weekday=weekday)
         if 13 <= days <= 16:
             yield from (offsets.SemiMonthBegin(), offsets.SemiMonthEnd())
     if not days or hours % 24 or times.tz is not None:
         nanos = pd.Timedelta(gap).as_unit("ns").value
         yield offsets.Hour(24 * days) if hours == 24 * days else to_offset(pd.Timedelta(nanos))
-    if len(times) > 2 and (inferred := pd.infer_freq(times)):
-        yield to_offset(inferred)
 
 
 def _guess_months(dates: np.ndarray, row: int) -> Iterator[Any]:

@@ -156,7 +156,7 @@ class FixedGrid(TimeGrid):
     """Steps of a fixed duration, in absolute time."""
 
     def _values(self, times: pd.DatetimeIndex) -> np.ndarray:
-        return times.values
+        return instants(times)
 
     @property
     def step(self) -> np.timedelta64:
@@ -279,6 +279,11 @@ class OffsetGrid(TimeGrid):
         grid = copy(self)
         grid.latest = (steps[row], self._values(keys)[row])
         return grid
+
+
+def instants(times: pd.DatetimeIndex) -> np.ndarray:
+    """The times as numpy datetimes, in UTC if they have a zone."""
+    return times.values if times.tz is None else times.asi8.view(f"M8[{times.unit}]")
 
 
 def check_same_kind(times: pd.Index, zone: Any) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from skts.arrays import Tape
-from skts.clock.grids import Grid, check_same_kind
+from skts.clock.grids import Grid, check_same_kind, instants
 
 
 class Ledger(Grid):
@@ -74,4 +74,6 @@ class Ledger(Grid):
 
 
 def _comparable(keys: Any) -> np.ndarray:
-    return keys.asi8 if isinstance(keys, pd.PeriodIndex) else getattr(keys, "values", keys)
+    if isinstance(keys, pd.DatetimeIndex):
+        return instants(keys)
+    return keys.asi8 if isinstance(keys, pd.PeriodIndex) else keys

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skts.clock import Clock, Columns, Rows, read_rows
 from skts.clock.frequency import find_grid
-from skts.clock.grids import FixedGrid, check_same_kind
+from skts.clock.grids import FixedGrid, check_same_kind, instants
 from skts.clock.rows import like_input
 from skts.history.batch import on_steps
 from skts.validation import all_or_nothing, check_cells, check_choice, check_ints, warn
@@ -241,13 +241,15 @@ def _duration(period: Any) -> pd.Timedelta:
 
 def _typical_gap(times: pd.Index) -> pd.Timedelta:
     stamps = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
-    return pd.Timedelta(np.sort(np.diff(stamps.values))[(len(stamps) - 2) // 2])
+    return pd.Timedelta(np.sort(np.diff(instants(stamps)))[(len(stamps) - 2) // 2])
 
 
 def _field(local: Any, name: str) -> Any:
     if name == "weekend":
-        return local.weekday >= 5
-    return local.isocalendar()["week"] if name == "week" else getattr(local, name)
+        return local.day_of_week >= 5
+    if name == "week":
+        return local.isocalendar()["week"]
+    return getattr(local, {"weekday": "day_of_week", "dayofyear": "day_of_year"}.get(name, name))
 
 
 def _phase(length: Any, steps: Any, local: Any) -> np.ndarray:

@@ -67,6 +67,7 @@ class LagEngine:
         # Each series can be trained on once its first transformed value is as old as the oldest lag.
         opening = np.append(np.flatnonzero(observed), len(series))
         opening = opening[opening.searchsorted(bounds[:-1])] + self.lags.n_warmup_
+        opening = np.maximum(opening, bounds[:-1] + self.encoder.n_warmup)
         columns = [forward_fill(series), *np.ascontiguousarray(data.X.T[self.past_at])]
         categories = {str(name): levels for name, levels in self.encoder.categories.items()}
         ahead = np.arange(self.max_horizon or 1)

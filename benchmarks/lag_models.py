@@ -1,0 +1,113 @@
+"""Lag models beside skforecast and mlforecast, and beside their floors."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+from mlforecast import MLForecast
+from mlforecast.target_transforms import Differences
+from numpy.lib.stride_tricks import sliding_window_view
+from skforecast.recursive import ForecasterRecursive
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVR
+
+from benchmarks.timing import print_table, race
+from skts import Differencer, LagFeaturizer, PipelineForecaster
+
+LAGS, HORIZON = 24, 48
+
+
+def series(n):
+    t = np.arange(n)
+    values = np.random.default_rng(0).normal(size=n).cumsum() + 5 * np.sin(2 * np.pi * t / 24)
+    return pd.Series(values, pd.date_range("1900-01-01", periods=n, freq="h"), name="y")
+
+
+def ours(regressor):
+    return PipelineForecaster(make_pipeline(Differencer(), LagFeaturizer(LAGS), regressor))
+
+
+def table(y):
+    windows = sliding_window_view(np.diff(y), LAGS + 1)
+    return np.ascontiguousarray(windows[:, :-1]), windows[:, -1].copy()
+
+
+def fit_and_forecast(regressor, y):
+    long, bare = pd.DataFrame({"unique_id": 0, "ds": y.index, "y": y.to_numpy()}), table(y)
+    model, skf = ours(regressor), ForecasterRecursive(regressor, lags=LAGS, differentiation=1)
+    mlf = MLForecast(regressor, "h", lags=range(1, LAGS + 1), target_transforms=[Differences([1])])
+    rivals = {
+        "skts": lambda: model.fit(y.index, y).forecast(HORIZON),
+        "skforecast": lambda: skf.fit(y) or skf.predict(HORIZON),
+        "mlforecast": lambda: mlf.fit(long).predict(HORIZON),
+        "bare fit": lambda: clone(regressor).fit(*bare),
+    }
+    ms = race(rivals, seconds=4)
+    return {
+        "regressor": type(regressor).__name__,
+        "n": len(y),
+        **{f"{name} (ms)": value for name, value in ms.items()},
+        "vs skforecast": ms["skforecast"] / ms["skts"],
+        "vs mlforecast": ms["mlforecast"] / ms["skts"],
+        "largest difference": np.abs(rivals["skts"]() - rivals["skforecast"]()).max(),
+    }
+
+
+class DoNothing(RegressorMixin, BaseEstimator):
+    def __init__(self, alpha=1.0):
+        self.alpha = alpha
+
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return np.zeros(len(X))
+
+
+def grid_search(y):
+    alphas, cv = [0.01, 0.1, 1, 10], TimeSeriesSplit(5, test_size=HORIZON)
+    tables = [table(y.iloc[train]) for train, _ in cv.split(y)] * len(alphas) + [table(y)]
+
+    def search(estimator, name):
+        grid = GridSearchCV(estimator, {name: alphas}, cv=cv, scoring="neg_mean_absolute_error")
+        return lambda: grid.fit(y.index, y)
+
+    rivals = {
+        "skts": search(ours(Ridge()), "estimator__ridge__alpha"),
+        "empty search": search(DoNothing(), "alpha"),
+        "bare fits": lambda: [Ridge().fit(*bare) for bare in tables],
+    }
+    ms = race(rivals, seconds=4)
+    floor = ms["empty search"] + ms["bare fits"]
+    return {
+        **{f"{name} (ms)": value for name, value in ms.items()},
+        "over floor": ms["skts"] / floor,
+    }
+
+
+def million_points():
+    y = series(1_000_000)
+    bare = table(y)
+    ms = race({"skts": lambda: ours(Ridge()).fit(y.index, y), "bare": lambda: Ridge().fit(*bare)})
+    tracemalloc.start()
+    ours(Ridge()).fit(y.index, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return {
+        "skts (ms)": ms["skts"],
+        "bare fit (ms)": ms["bare"],
+        "time over bare": ms["skts"] / ms["bare"],
+        "peak memory over table": peak / bare[0].nbytes,
+    }
+
+
+if __name__ == "__main__":
+    cases = [(Ridge(), 1000), (KernelRidge(kernel="rbf"), 1000), (SVR(), 1000)]
+    cases += [(Ridge(), 100), (Ridge(), 100_000), (KernelRidge(kernel="rbf"), 150), (SVR(), 150)]
+    print_table([fit_and_forecast(regressor, series(n)) for regressor, n in cases])
+    print_table([grid_search(series(1000))])
+    print_table([million_points()])

@@ -1,0 +1,104 @@
+"""Many series: global models beside mlforecast, and automatic ARIMA beside StatsForecast."""
+
+import argparse
+import time
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+from mlforecast import MLForecast
+from mlforecast.target_transforms import Differences
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from statsforecast import StatsForecast
+from statsforecast.models import AutoARIMA
+
+import skts
+from benchmarks import competition_data
+from benchmarks.timing import print_table, race
+
+LAGS, HORIZON, LENGTH = 12, 12, 200
+
+
+def long_frame(n_series):
+    rng, t = np.random.default_rng(0), np.arange(LENGTH)
+    season = rng.uniform(0, 5, (n_series, 1)) * np.sin(2 * np.pi * t / 7)
+    return pd.DataFrame(
+        {
+            "unique_id": np.repeat([f"id{number:06}" for number in range(n_series)], LENGTH),
+            "ds": np.tile(pd.date_range("2020-01-01", periods=LENGTH), n_series),
+            "y": (rng.normal(size=(n_series, LENGTH)).cumsum(axis=1) + season).ravel(),
+        }
+    )
+
+
+def peak_megabytes(run):
+    tracemalloc.start()
+    result = run()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6, np.asarray(result)
+
+
+def global_model(regressor, frame):
+    pipe = make_pipeline(skts.Differencer(), skts.LagFeaturizer(LAGS), regressor)
+    model = skts.PipelineForecaster(pipe, series_id="unique_id")
+    lags = range(LAGS, 0, -1)
+    peer = MLForecast({"model": regressor}, "D", lags=lags, target_transforms=[Differences([1])])
+    rivals = {
+        "skts": lambda: model.fit(frame, frame["y"]).forecast(HORIZON),
+        "mlforecast": lambda: peer.fit(frame).predict(HORIZON)["model"],
+    }
+    ms = race(rivals, least=2)
+    (memory, forecast), (peer_memory, peer_forecast) = map(peak_megabytes, rivals.values())
+    return {
+        "regressor": type(regressor).__name__,
+        "series": len(frame) // LENGTH,
+        "skts (ms)": ms["skts"],
+        "mlforecast (ms)": ms["mlforecast"],
+        "ratio": ms["mlforecast"] / ms["skts"],
+        "skts (MB)": memory,
+        "mlforecast (MB)": peer_memory,
+        "largest difference": np.abs(forecast - peer_forecast).max(),
+    }
+
+
+def per_series_arima(every, n_jobs):
+    cases = competition_data.load("M3", "monthly", every)
+    months = pd.date_range("1980-01-01", periods=200, freq="MS")
+    frame = pd.concat(
+        pd.DataFrame({"unique_id": c.name, "ds": months[: len(c.train)], "y": c.train})
+        for c in cases
+    ).reset_index(drop=True)
+    model = skts.PerSeriesForecaster(skts.AutoARIMARegressor(), "unique_id", n_jobs)
+    peer = StatsForecast([AutoARIMA(season_length=12)], "MS", n_jobs)
+    rivals = {
+        "skts": lambda data: model.fit(data, data["y"]).forecast(18),
+        "StatsForecast": lambda data: peer.forecast(18, data)["AutoARIMA"],
+    }
+    row = {"series": len(cases), "n_jobs": n_jobs}
+    for name, run in rivals.items():
+        run(frame[frame["unique_id"].isin([case.name for case in cases[:8]])])
+        start = time.perf_counter()
+        forecasts = np.reshape(run(frame), (-1, 18))
+        row[f"{name} (s)"] = time.perf_counter() - start
+        row[f"{name} sMAPE, MASE"] = "{:.2f}, {:.3f}".format(
+            *competition_data.accuracy(cases, forecasts)
+        )
+    return row | {"ratio": row["StatsForecast (s)"] / row["skts (s)"]}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["global", "arima"])
+    parser.add_argument("--series", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--every", type=int, default=1, help="use every n-th M3 series")
+    parser.add_argument("--n-jobs", type=int, default=2)
+    args = parser.parse_args()
+    if args.part == "arima":
+        print_table([per_series_arima(args.every, args.n_jobs)])
+    else:
+        rows = [global_model(Ridge(), long_frame(size)) for size in args.series]
+        boosting = HistGradientBoostingRegressor(max_iter=50, early_stopping=False, random_state=0)
+        print_table([*rows, global_model(boosting, long_frame(args.series[0]))])

@@ -1,0 +1,192 @@
+"""Many series in long format."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
+from sklearn.preprocessing import QuantileTransformer, StandardScaler
+
+from skts import (
+    ArcsinScaler,
+    CalendarFeaturizer,
+    Differencer,
+    LagFeaturizer,
+    NaiveForecaster,
+    PerSeriesForecaster,
+    PipelineForecaster,
+)
+from tests.zoo import lag_model
+
+DAYS = pd.date_range("2020-01-01", periods=100)
+SPANS = {"a": (0, 80), "b": (10, 75), "c": (60, 80), "d": (5, 80)}
+STEPS = StandardScaler(), Differencer(), ArcsinScaler(), LagFeaturizer(3, 4)
+MODELS = {
+    "global": lag_model(*STEPS, Ridge(), series_id="id"),
+    "direct": lag_model(*STEPS, Ridge(), series_id="id", strategy="direct", max_horizon=9),
+    "calendar": lag_model(*STEPS, Ridge(), series_id="id", covariates=CalendarFeaturizer()),
+    "each": PerSeriesForecaster(lag_model(*STEPS, Ridge()), "id"),
+    "forecaster": lag_model(Differencer(), NaiveForecaster("mean"), series_id="id"),
+}
+
+
+@pytest.fixture(params=MODELS)
+def model(request):
+    return clone(MODELS[request.param])
+
+
+@pytest.fixture
+def frame():
+    rng, parts = np.random.default_rng(0), []
+    for scale, (name, (start, stop)) in enumerate(SPANS.items(), 1):
+        values = 10**scale * (9 + rng.normal(size=stop - start).cumsum() / 5)
+        parts.append(pd.DataFrame({"id": name, "day": DAYS[start:stop], "y": values}))
+    frame = pd.concat(parts, ignore_index=True).drop(index=[30, 100, 141])
+    frame.loc[[0, 68, 73], "y"] = np.nan
+    return frame
+
+
+def test_each_series_goes_on_from_its_own_end(model, frame):
+    forecast = model.fit(frame, frame.y).forecast(3)
+    assert forecast.index.names == ["id", "day"]
+    assert forecast.index.tolist() == [
+        (k, d) for k, (_, end) in SPANS.items() for d in DAYS[end : end + 3]
+    ]
+    rows = forecast.sample(frac=0.7, random_state=0)
+    assert_allclose(model.predict(rows.index.to_frame(index=False)), rows)
+    assert_allclose(model.predict(rows.index), rows)
+
+
+def test_order_and_form_change_nothing(model, frame):
+    expected = clone(model).fit(frame, frame.y).forecast(3)
+    shuffled, indexed = frame.sample(frac=1, random_state=0), frame.set_index(["id", "day"]).y
+    polars = pl.from_pandas(frame)
+    typed = frame.astype({"id": "category", "day": str}).set_index("day")
+    for X, y in [(shuffled, shuffled.y), (None, indexed), (polars, polars["y"]), (typed, typed.y)]:
+        forecast = model.fit(X, y).forecast(3)
+        assert_allclose(forecast, expected)
+        assert forecast.index.tolist() == expected.index.tolist()
+
+
+def test_no_series_reads_another(model, frame):
+    model.fit(frame, frame.y)
+    own = frame[frame.id != "b"]
+    before = model.forecast(3).drop("b"), model.predict(own)
+    other = frame[frame.id == "b"]
+    model.update(other, other.y * 1.01)
+    assert_allclose(model.forecast(3).drop("b"), before[0])
+    assert_allclose(model.predict(own), before[1])
+
+
+def test_many_origins_equal_a_loop_of_updates(model, frame):
+    old, new = frame[frame.day < DAYS[78]], frame[frame.day >= DAYS[78]]
+    together = model.fit(old, old.y).forecast_origins([0, 1, 2], 2, new, new.y)
+    assert np.isnan(together[1]).all()
+    for origin in range(3):
+        assert_allclose(together[[0, 2, 3], origin].ravel(), model.forecast(2).drop("b"))
+        if len(day := new[new.day == DAYS[78 + origin]]):
+            model.update(day, day.y)
+
+
+def test_fitted_values_and_history(model, frame):
+    fitted = pd.Series(model.fit(frame, frame.y).predict(frame), frame.index)
+    history = frame[frame.day < DAYS[74]].set_index(["id", "day"]).y.drop("b")
+    rows = (frame.day == DAYS[74]) & (frame.id != "b")
+    assert_allclose(model.forecast(1, history=history), fitted[rows])
+    assert fitted[frame.id == "c"].iloc[0] == frame.y[frame.id == "c"].iloc[0]
+
+
+def test_errors_name_the_series(model, frame):
+    model.fit(frame, frame.y)
+    before, last = model.forecast(2), frame[-1:]
+    with pytest.raises(ValueError, match=r"\['z'\] are unknown"):
+        model.update(last.assign(id="z"), last.y)
+    with pytest.raises(ValueError, match="'d'.*mistyped"):
+        model.update(last.assign(day=pd.Timestamp("2200-01-01")), last.y)
+    with pytest.raises(ValueError, match="'a'.*never given"):
+        model.predict(pd.DataFrame({"id": ["a"], "day": [DAYS[30]]}))
+    with pytest.raises(ValueError, match="repeated in series 'd'"):
+        model.fit(pd.concat([frame, last]), [*frame.y, 1])
+    with pytest.raises(ValueError, match="'z'"):
+        model.fit(pd.concat([frame, last.assign(id="z")]), [*frame.y, 1])
+    assert model.forecast(2).equals(before)
+
+
+def test_series_on_different_grids_are_refused():
+    weeks = pd.date_range("2020-01-05", periods=30, freq="W")
+    X = pd.DataFrame({"id": [0] * 30 + [1] * 30, "t": [*weeks, *weeks + pd.Timedelta(days=1)]})
+    with pytest.raises(ValueError, match="do not share one grid"):
+        clone(MODELS["global"]).fit(X, np.arange(60))
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler(), QuantileTransformer(n_quantiles=15)])
+def test_global_model_against_a_stacked_table(frame, scaler):
+    frame = frame[frame.id.isin(["c", "d"])]
+    frame = pd.concat([frame, frame[-66:].assign(id="e", y=lambda f: f.y**0.5)], ignore_index=True)
+    scalers = {k: clone(scaler).fit(part[["y"]].to_numpy()) for k, part in frame.groupby("id")}
+    scaled = {
+        k: scalers[k].transform(part[["y"]].to_numpy()).ravel() for k, part in frame.groupby("id")
+    }
+    windows = np.vstack([np.lib.stride_tricks.sliding_window_view(z, 3) for z in scaled.values()])
+    ridge = Ridge().fit(windows[:, :2], windows[:, 2])
+    expected = [
+        scalers[k].inverse_transform([ridge.predict([z[-2:]])]).item() for k, z in scaled.items()
+    ]
+    model = lag_model(scaler, LagFeaturizer(2), Ridge(), series_id="id").fit(frame, frame.y)
+    assert_allclose(model.forecast(1), expected)
+
+
+def test_covariates_in_a_panel(frame):
+    frame = frame.assign(x=lambda f: np.random.default_rng(1).normal(size=len(f)))
+    frame = frame.assign(y=3 * frame.x + np.where(frame.day.dt.day_of_week == 0, 5, 0))
+    old, new = frame[frame.day < DAYS[74]], frame[frame.day >= DAYS[74]]
+    covariates = CalendarFeaturizer(periods=[7])
+    alone = lag_model(LagFeaturizer(), LinearRegression(), covariates=covariates)
+    for model in (clone(alone).set_params(series_id="id"), PerSeriesForecaster(alone, "id")):
+        with pytest.raises(ValueError, match="Pass X"):
+            model.fit(old, old.y).forecast(1)
+        first = new[new.day == DAYS[74]]
+        assert_allclose(model.forecast(1, first.drop(columns="y")), first.y)
+        rest = new[new.day > DAYS[74]]
+        assert_allclose(model.update(first, first.y).predict(rest), rest.y)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_per_series_equals_separate_models(frame, n_jobs):
+    one = NaiveForecaster("seasonal")
+    result = PerSeriesForecaster(one, "id", n_jobs).fit(frame, frame.y).forecast_interval(9)
+    for name, part in frame.groupby("id"):
+        assert_allclose(result.loc[name], one.fit(part[["day"]], part.y).forecast_interval(9))
+
+
+def test_a_failing_series_goes_to_the_fallback(frame):
+    model = PerSeriesForecaster(NaiveForecaster("seasonal", 30), "id")
+    with pytest.raises(ValueError, match="Series 'c'.*at least 30.*fallback"):
+        model.fit(frame, frame.y)
+    with pytest.warns(UserWarning, match="'c'"):
+        model.set_params(fallback=NaiveForecaster()).fit(frame, frame.y)
+    assert list(model.failures_) == ["c"]
+    assert model.forecast(1)["c"].item() == frame.y[frame.id == "c"].iloc[-1]
+    assert model.estimators_["a"].season_length_ == 30
+
+
+def test_a_search_for_each_series():
+    X = pd.DataFrame({"id": ["up"] * 28 + ["weekly"] * 28, "day": [*DAYS[:28]] * 2})
+    grid = {"estimator__strategy": ["drift", "seasonal"]}
+    search = GridSearchCV(
+        PipelineForecaster(NaiveForecaster()), grid, cv=TimeSeriesSplit(2, test_size=5)
+    )
+    model = PerSeriesForecaster(search, "id").fit(X, [*range(28), *[*range(7)] * 4])
+    assert model.forecast(2).tolist() == [28, 29, 0, 1]
+
+
+def test_integer_steps_and_rows_as_steps(frame):
+    model = clone(MODELS["global"])
+    expected = model.fit(frame, frame.y).forecast(2)
+    numbered = frame.set_index((frame.day - DAYS[0]).dt.days.rename(None)).drop(columns="day")
+    assert_allclose(model.fit(numbered, numbered.y).forecast(2), expected)
+    uneven = frame.assign(day=DAYS[0] + pd.to_timedelta(numbered.index**2, "h"))
+    assert_allclose(model.set_params(freq="rows").fit(uneven, uneven.y).forecast(2), expected)
