@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from skts.arrays import ranges
 from skts.clock import read_target
 from skts.history.batch import read_weight
 from skts.validation import as_floats, check_fraction, check_int
@@ -61,10 +62,10 @@ def mase(
     """
     actual, forecast, weight = _known_rows(y_true, y_pred, sample_weight)
     train, lag = read_target(y_train, "y_train")[0], check_int("season_length", season_length)
-    changes = np.abs(train[lag:] - train[:-lag])
-    if not np.nansum(changes):
+    scale = mean_changes(train, np.array([0]), np.array([len(train)]), lag)[0]
+    if not scale > 0:
         raise ValueError(f"MASE is undefined: y_train never changes over {lag} steps. Use MAE.")
-    return float(np.average(np.abs(actual - forecast), weights=weight) / np.nanmean(changes))
+    return float(np.average(np.abs(actual - forecast), weights=weight) / scale)
 
 
 def grouped_mape(y_true: Any, y_pred: Any, *, group_size: int, sample_weight: Any = None) -> float:
@@ -167,6 +168,17 @@ def symmetric_errors(actual: np.ndarray, forecast: np.ndarray) -> np.ndarray:
     """The terms of sMAPE."""
     size = np.abs(actual) + np.abs(forecast)
     return 2 * np.abs(actual - forecast) / np.where(size, size, 1)
+
+
+def mean_changes(y: np.ndarray, firsts: np.ndarray, stops: np.ndarray, lag: int) -> np.ndarray:
+    """The mean absolute change over ``lag`` rows in each stretch of ``y``; NaN if it has none."""
+    lengths = np.maximum(stops - firsts - lag, 0)
+    rows, stretch = ranges(firsts, lengths), np.repeat(np.arange(len(firsts)), lengths)
+    changes = np.abs(y[rows + lag] - y[rows])
+    known = ~np.isnan(changes)
+    counts = np.bincount(stretch[known], minlength=len(firsts))
+    totals = np.bincount(stretch[known], changes[known], len(firsts))
+    return totals / np.where(counts, counts, np.nan)
 
 
 def _known_intervals(y_true: Any, y_interval: Any, sample_weight: Any) -> tuple[Any, ...]:

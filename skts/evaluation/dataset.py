@@ -1,0 +1,146 @@
+"""The user's data, read and sorted once, from which a backtest cuts its windows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skts.arrays import latest_known, marked, ranges
+from skts.clock import Clock, Rows, long, read_rows, read_target
+from skts.clock.ledger import Ledger
+from skts.history.batch import check_timeless, on_steps
+
+
+@dataclass(slots=True)
+class Dataset:
+    """Every step of each series from its first row to its last, the series laid end to end.
+
+    A hole has become a row with a missing value and the latest earlier covariates.
+    """
+
+    y: np.ndarray
+    target: Any
+    table: pd.DataFrame | None
+    """The columns of ``X``, without holes but under any index."""
+    time_name: Any
+    starts: np.ndarray
+    ends: np.ndarray
+    """The first step of each series, and the one after its last."""
+    times: pd.Index
+    """The time, label or number of each step."""
+    freq: Any
+    season: int
+    ids: pd.Index | None
+    """The sorted ids, named as their column; None for a single series."""
+
+    @classmethod
+    def read(cls, X: Any, y: Any, freq: Any, series_id: Any) -> "Dataset":
+        """Check the rows as a forecaster would, and put them in order."""
+        values, target = read_target(y)
+        if series_id is None:
+            rows, ids = read_rows(X, y if hasattr(y, "__len__") else values), None
+            series, (grid, steps) = np.zeros(rows.size, np.intp), _place_series(rows, freq)
+        else:
+            rows, labels = long.read_long(X, y, series_id)
+            series, ids = long.number_series(labels)
+            grid, steps = _place_panel(rows, series, ids, freq)
+        starts, ends = _spans(series, steps, ids)
+        size = int((ends - starts).sum())
+        places = (np.cumsum(ends - starts) - ends)[series] + steps
+        table = time_name = None
+        if rows.table is not None:
+            source = on_steps(np.arange(rows.size), places, size)[
+                latest_known(marked(places, size))
+            ]
+            table = pd.DataFrame(rows.table).take(source.astype(np.intp))
+            time_name = None if rows.time_column is None else table.columns[rows.time_column]
+        dated = rows.times is not None
+        return cls(
+            on_steps(values, places, size),
+            target,
+            table,
+            time_name,
+            starts,
+            ends,
+            grid.span(0, int(ends.max())),
+            freq if grid.offset is None else grid.offset,
+            grid.season if dated else 1,
+            ids,
+        )
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """The row that step 0 of each series would have."""
+        return np.cumsum(self.ends - self.starts) - self.ends
+
+    def index(self) -> pd.Index:
+        """What the models get as the index of each step; labels give way to step numbers."""
+        if self.times.dtype.kind in "iu":
+            return pd.RangeIndex(len(self.times))
+        return self.times.rename(None)
+
+    def whole(self) -> tuple[pd.DataFrame | None, pd.Series]:
+        """``X`` and ``y`` of a single series."""
+        return self._frames(slice(None), self.index())
+
+    def cut(self, series: np.ndarray, begin: int, stop: int, pad: bool = False) -> tuple[Any, Any]:
+        """``X`` and ``y`` of these series, from step ``begin`` to before ``stop``.
+
+        With ``pad``, a series that ends earlier repeats its last row. Only forecasts that lie
+        beyond its end read those, and they spare the model a gap that is not one.
+        """
+        first, ends = np.maximum(self.starts[series], begin), self.ends[series]
+        lengths = (stop if pad else np.minimum(ends, stop)) - first
+        steps = ranges(first, lengths)
+        rows = np.minimum(steps, np.repeat(ends - 1, lengths))
+        rows += np.repeat(self.offsets[series], lengths)
+        return self._frames(rows, self.index().take(steps))
+
+    def count_observed(self, begin: int, stop: int) -> np.ndarray:
+        """The observed values of each series from step ``begin`` to before ``stop``."""
+        before = np.append(0, np.cumsum(~np.isnan(self.y)))
+        low, high = (self.offsets + np.clip(s, self.starts, self.ends) for s in (begin, stop))
+        return before[high] - before[low]
+
+    def _frames(self, rows: Any, index: pd.Index) -> tuple[pd.DataFrame | None, pd.Series]:
+        y = pd.Series(self.y[rows], index, name=self.target, copy=False)
+        if self.table is None:
+            return None, y
+        X = self.table.iloc[rows].set_axis(index)
+        if self.time_name is not None:
+            X[self.time_name] = index
+        return X, y
+
+
+def _place_series(rows: Rows, freq: Any) -> tuple[Any, np.ndarray]:
+    check_timeless(None, rows)
+    clock, steps = Clock.fit(rows, freq)
+    return clock.times or clock.labels or clock.grid, steps
+
+
+def _place_panel(rows: Rows, series: np.ndarray, ids: pd.Index, freq: Any) -> tuple[Any, Any]:
+    if not rows.size:
+        raise ValueError("There are no rows (0 samples); at least 1 is required.")
+    grid, steps = long.shared_grid(rows, freq)
+    order = long.long_order(series, steps, rows, ids)
+    if not isinstance(grid, Ledger):
+        order = slice(None) if order is None else order
+        long.check_shared_step(grid, series[order], steps[order])
+    return grid, steps
+
+
+def _spans(series: np.ndarray, steps: np.ndarray, ids: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The first step of each series, and the one after its last."""
+    counts = np.bincount(series)
+    starts, ends = np.full(len(counts), steps.max()), np.zeros(len(counts), np.int64)
+    np.minimum.at(starts, series, steps)
+    np.maximum.at(ends, series, steps + 1)
+    if (thin := 2 * counts < ends - starts).any():
+        raise ValueError(
+            f"Series {ids.tolist()[thin.argmax()]!r} has rows for less than half of its steps. "
+            "Correct a mistyped time, set freq, or add the missing rows."
+        )
+    if ends.max() > 2 * len(steps):
+        raise ValueError("The series lie far apart in time, with no rows between. Is a time wrong?")
+    return starts, ends

@@ -1,0 +1,38 @@
+"""The metrics that the leaderboard and the scorers know by name, row by row."""
+
+from typing import Any
+
+import numpy as np
+
+from skts.evaluation.metrics import mean_changes, symmetric_errors
+
+NAMES = ("mse", "rmse", "mae", "mape", "smape", "mase")
+
+
+def row_errors(name: str, actual: np.ndarray, forecast: np.ndarray, scale: Any) -> np.ndarray:
+    """Each row's error, not yet squared; NaN where the metric is undefined."""
+    if name == "smape":
+        return symmetric_errors(actual, forecast)
+    errors = np.abs(actual - forecast)
+    if name == "mape":
+        return errors / np.where(actual, np.abs(actual), np.nan)
+    return errors / scale if name == "mase" else errors
+
+
+def mean_error(name: str, errors: np.ndarray, weight: np.ndarray | None = None) -> float:
+    """The metric of these row errors. MASE leaves out the series that have no scale."""
+    if name == "mase" and (scaled := ~np.isnan(errors)).any():
+        errors, weight = errors[scaled], None if weight is None else weight[scaled]
+    if name not in ("mse", "rmse"):
+        return float(np.average(errors, weights=weight))
+    unit = float(errors.max()) or 1.0  # Squares of huge or tiny errors would leave the floats.
+    root = unit * float(np.average((errors / unit) ** 2, weights=weight)) ** 0.5
+    return root if name == "rmse" else root * root
+
+
+def mase_scales(y: np.ndarray, firsts: np.ndarray, stops: np.ndarray, season: int) -> np.ndarray:
+    """The scale of each series' history; one that is shorter than a season uses single steps."""
+    scales = mean_changes(y, firsts, stops, season)
+    short = np.isnan(scales)
+    scales[short] = mean_changes(y, firsts[short], stops[short], 1)
+    return np.where(scales > 0, scales, np.nan)

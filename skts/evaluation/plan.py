@@ -1,0 +1,96 @@
+"""Which origins a backtest has, and when it refits."""
+
+import datetime as dt
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skts.evaluation.dataset import Dataset
+from skts.validation import MAX_CELLS, check_cells, check_int
+
+
+@dataclass(slots=True)
+class Plan:
+    """An origin is the first step that a forecast has not seen; its cutoff is the one before."""
+
+    origins: np.ndarray
+    horizon: int
+    stride: int
+    gap: int
+    per_fit: int
+    """The origins that one fit serves."""
+    window: int
+
+    @classmethod
+    def of(
+        cls,
+        data: Dataset,
+        horizon: Any,
+        initial: Any,
+        stride: Any,
+        gap: Any,
+        refit: Any,
+        window: Any,
+    ) -> "Plan":
+        """Check the user's options against the data."""
+        horizon, stride = check_int("horizon", horizon), check_int("stride", stride)
+        gap, size = check_int("gap", gap, 0), len(data.times)
+        first = _first_origin(data.times, initial)
+        origins = np.arange(first, size - gap - horizon + 1, stride)
+        if not len(origins):
+            raise ValueError(
+                f"A backtest needs at least initial + gap + horizon = {first + gap + horizon} "
+                f"steps, but the data has {size}. Lower one of them."
+            )
+        check_cells("The backtest", 8 * len(data.starts) * len(origins) * (gap + horizon))
+        window = size if window is None else check_int("window", window, 1, MAX_CELLS)
+        return cls(origins, horizon, stride, gap, _per_fit(refit, len(origins)), window)
+
+    @property
+    def reach(self) -> int:
+        """The furthest step of a forecast."""
+        return self.gap + self.horizon
+
+    def blocks(self) -> list[np.ndarray]:
+        """The origins of each fit."""
+        firsts = range(0, len(self.origins), self.per_fit)
+        return [self.origins[first : first + self.per_fit] for first in firsts]
+
+    def due(self, data: Dataset) -> np.ndarray:
+        """For each series and origin, whether it has begun and has a step left to forecast."""
+        return (data.starts[:, None] < self.origins) & (
+            self.origins + self.gap < data.ends[:, None]
+        )
+
+
+def _first_origin(times: pd.Index, initial: Any) -> int:
+    if initial is None:
+        return max(len(times) // 2, 1)
+    if not isinstance(initial, str | dt.date | np.datetime64 | pd.Period):
+        return check_int("initial", initial, 1, MAX_CELLS)
+    if times.dtype.kind in "iu":
+        raise ValueError(f"initial={initial!r} needs times, but the data has none. Give a number.")
+    try:
+        last = initial if isinstance(initial, str | pd.Period) else pd.Timestamp(initial)
+        origin = times.slice_locs(end=last)[1]
+    except (TypeError, KeyError, ValueError) as error:
+        raise ValueError(
+            f"initial must be a number of steps, or a time like {times[0]}; got {initial!r}."
+        ) from error
+    if not origin:
+        raise ValueError(f"initial={initial!r} is before the data, which begins at {times[0]}.")
+    return int(origin)
+
+
+def _per_fit(refit: Any, n_origins: int) -> int:
+    if isinstance(refit, str) and refit in ("never", "always"):
+        refit = refit == "always"
+    if not isinstance(refit, Integral | np.bool_) or refit < 0:
+        raise ValueError(
+            "refit must be False ('never'), True ('always') or the number of origins between "
+            f"fits; got {refit!r}."
+        )
+    return int(refit) or n_origins
