@@ -58,8 +58,9 @@ def fit_and_forecast(regressor, y):
 
 
 class DoNothing(RegressorMixin, BaseEstimator):
-    def __init__(self, alpha=1.0):
+    def __init__(self, alpha=1.0, estimator=None):
         self.alpha = alpha
+        self.estimator = estimator
 
     def fit(self, X, y):
         return self
@@ -79,13 +80,17 @@ def grid_search(y):
     rivals = {
         "skts": search(ours(Ridge()), "estimator__ridge__alpha"),
         "empty search": search(DoNothing(), "alpha"),
+        # The search's own cloning and setting of the pipeline, which is then never used.
+        "empty search of the pipeline": search(
+            DoNothing(estimator=ours(Ridge()).estimator), "estimator__ridge__alpha"
+        ),
         "bare fits": lambda: [Ridge().fit(*bare) for bare in tables],
     }
     ms = race(rivals, seconds=4)
-    floor = ms["empty search"] + ms["bare fits"]
+    floors = {name: ms[name] + ms["bare fits"] for name in rivals if name.startswith("empty")}
     return {
         **{f"{name} (ms)": value for name, value in ms.items()},
-        "over floor": ms["skts"] / floor,
+        **{f"over {name} + fits": ms["skts"] / floor for name, floor in floors.items()},
     }
 
 

@@ -25,6 +25,8 @@ def forward_fill(values: np.ndarray, *, leading: bool = False) -> np.ndarray:
 
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Concatenate ``arange(start, start + length)`` for each pair."""
+    if len(starts) == 1:
+        return np.arange(starts[0], starts[0] + lengths[0])
     ends = np.cumsum(lengths)
     return np.arange(lengths.sum()) + np.repeat(starts - (ends - lengths), lengths)
 

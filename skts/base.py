@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from skts import intervals
 from skts.clock import read_target
+from skts.estimator import Estimator
 from skts.history import Panel, PanelRecord, Segment, SeriesRecord
 from skts.validation import MAX_HORIZON, all_or_nothing, check_cells, check_fraction, check_int
 
@@ -20,7 +21,7 @@ def _gives_intervals(model: "BaseForecaster") -> bool:
     return model._has_intervals
 
 
-class BaseForecaster(RegressorMixin, BaseEstimator):
+class BaseForecaster(RegressorMixin, Estimator):
     """A regressor for which ``y`` is the series, and ``X`` says when and what is known ahead.
 
     This class validates the input, keeps the clock and provides the public methods. A subclass
@@ -94,6 +95,9 @@ class BaseForecaster(RegressorMixin, BaseEstimator):
     ) -> np.ndarray:
         """Interval ends, shape (n_origins, horizon, 2). Override it where there is a formula."""
         return intervals.from_paths(self, state, data, origins, horizon, coverage)
+
+    def _check_interval(self, horizon: int, coverage: float) -> None:
+        """Raise if the paths of ``_simulate`` cannot support this interval."""
 
     @property
     def _has_intervals(self) -> bool:

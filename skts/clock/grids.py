@@ -10,6 +10,7 @@ from pandas.tseries import offsets
 
 from skts.validation import MAX_HORIZON
 
+_NANOSECONDS_END = np.datetime64("2262-01-01")
 _LAST_DAY = np.datetime64("9999-12-31")
 
 
@@ -175,9 +176,12 @@ class FixedGrid(TimeGrid):
         return naive.tz_localize("UTC").tz_convert(self.zone)
 
     def span(self, start: int, stop: int) -> pd.Index:
-        first = self.keys(np.array([start, stop - 1]))
+        first, last = self._stamp(np.array([start, stop - 1]))
+        unit = np.datetime_data(self.origin.dtype)[0]
+        if self.zone is not None or last > _NANOSECONDS_END or self.step % np.timedelta64(1, unit):
+            return super().span(start, stop)
         return pd.date_range(
-            first[0], periods=stop - start, freq=self.offset, name=self.name, unit=first.unit
+            first, periods=stop - start, freq=self.offset, name=self.name, unit=unit
         )
 
 

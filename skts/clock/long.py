@@ -1,5 +1,6 @@
 """The clock of many series in long format: one grid that all of them share."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ def read_long(X: Any, y: Any, series_id: Any) -> tuple[Rows, pd.Series]:
 
 def number_series(ids: pd.Series, known: pd.Index | None = None) -> tuple[np.ndarray, pd.Index]:
     """The position of each row's id among the ``known`` ids, or among its own sorted ids."""
-    codes, found = pd.factorize(ids, sort=known is None)
+    codes, found = _factorize_runs(ids, sort=known is None)
     if len(codes) and codes.min() < 0:
         raise ValueError(f"The series id of row {codes.argmin()} is missing. Drop or label it.")
     found = pd.Index(np.asarray(found), name=ids.name)
@@ -54,6 +55,17 @@ def number_series(ids: pd.Series, known: pd.Index | None = None) -> tuple[np.nda
             "Leave them out, or fit again with them."
         )
     return positions[codes], known
+
+
+def _factorize_runs(ids: pd.Series, sort: bool) -> tuple[np.ndarray, Any]:
+    """``pd.factorize``, hashing each run of equal Python objects only once."""
+    if ids.dtype == object and len(ids):
+        cells = ids.to_numpy()
+        with suppress(TypeError):  # pd.NA cannot be compared; it is reported as a missing id.
+            starts = np.flatnonzero(np.append(True, cells[1:] != cells[:-1]))
+            codes, found = pd.factorize(cells[starts], sort=sort)
+            return np.repeat(codes, np.diff(starts, append=len(cells))), found
+    return pd.factorize(ids, sort=sort)
 
 
 def shared_grid(rows: Rows, freq: Any) -> tuple[Grid, np.ndarray]:

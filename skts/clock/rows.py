@@ -204,10 +204,15 @@ def _read_frame(frame: pd.DataFrame, skip: Any = None) -> Rows:
     return rows
 
 
+def _identical(a: Any, b: Any) -> bool:
+    """A quick test for the usual case; ``Index.equals`` costs as much as a small fit."""
+    return a.dtype == b.dtype and bool((getattr(a, "asi8", a) == getattr(b, "asi8", b)).all())
+
+
 def _join(rows: Rows, of_y: Rows) -> None:
     """Complete the rows of X with what the index of y says."""
     for mine, theirs in ((rows.times, of_y.times), (rows.labels, of_y.labels)):
-        if mine is None or theirs is None:
+        if mine is None or theirs is None or _identical(mine, theirs):
             continue
         mine, theirs = pd.Index(mine), pd.Index(theirs)
         if not mine.equals(theirs) and (differ := mine.astype(object) != theirs).any():

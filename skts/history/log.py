@@ -52,9 +52,11 @@ def lay_out(
     y, given = np.full(lengths.sum(), np.nan), np.zeros(lengths.sum(), bool)
     table = np.full((len(y), sources[0].table.shape[1]), np.nan)
     for entries in sources:
-        inside = (entries.steps >= begin[entries.series]) & (entries.steps < stop[entries.series])
+        inside = (entries.steps >= begin.take(entries.series)) & (
+            entries.steps < stop.take(entries.series)
+        )
         entries = entries if inside.all() else entries.take(inside)
-        rows = offsets[entries.series] + entries.steps
+        rows = offsets.take(entries.series) + entries.steps
         given[rows] = True
         if entries.y is not None:
             y[rows] = entries.y

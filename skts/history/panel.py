@@ -48,7 +48,7 @@ class PanelRecord:
         columns, table = Columns.fit(model, rows, model._series_id)
         series, ids = long.number_series(labels)
         grid, steps = long.shared_grid(rows, model._freq)
-        entries = Entries(series.astype(np.int32), steps, table.copy(), values.copy())
+        entries = Entries(series, steps, table.copy(), values.copy())
         weight = None if sample_weight is None else read_weight(sample_weight, rows.size)
         if (order := long.long_order(series, steps, rows, ids)) is not None:
             entries, weight = entries.take(order), None if weight is None else weight[order]

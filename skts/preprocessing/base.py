@@ -4,13 +4,14 @@ from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skts.arrays import forward_fill, same
 from skts.clock import Clock, Columns, Rows, read_rows
 from skts.clock.rows import like_input, to_pandas
+from skts.estimator import Estimator
 from skts.history.batch import on_steps
 from skts.history.covariates import resemblance
 from skts.validation import all_or_nothing, check_length, warn
@@ -42,7 +43,7 @@ class StepWithMemory(Protocol):
         """Recover the series that follows ``history`` from its transformed ``values``."""
 
 
-class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     """A transformer of numeric columns that may have a time column beside them."""
 
     freq: Any

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,6 +14,7 @@ from skts.clock import Clock, Columns, Rows, read_rows
 from skts.clock.frequency import find_grid
 from skts.clock.grids import FixedGrid, check_same_kind, instants
 from skts.clock.rows import like_input
+from skts.estimator import Estimator
 from skts.history.batch import on_steps
 from skts.validation import all_or_nothing, check_cells, check_choice, check_ints, warn
 
@@ -30,7 +31,7 @@ _DEFAULT_FIELDS = {
 }
 
 
-class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     """Add calendar fields and Fourier terms of local time to the other columns.
 
     Parameters

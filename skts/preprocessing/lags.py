@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.lib.stride_tricks import sliding_window_view
 
 from skts.arrays import chunks, forward_fill
 from skts.clock import Rows
@@ -94,12 +93,12 @@ class LagFeaturizer(SeriesTransformer):
     def _write(self, series: np.ndarray, positions: np.ndarray, out: np.ndarray) -> None:
         """Write the features of these positions of one contiguous series into ``out``."""
         n_lags = len(self.lags_)
-        if len(positions) < 500 or n_lags < self.lags_[0]:
-            for rows in chunks(len(positions), n_lags, _CACHE_CELLS):
-                out[rows, :n_lags] = series[positions[rows, None] - self.lags_]
-        else:  # Whole windows copy several times faster, once the view is paid for.
-            for rows in chunks(len(positions), n_lags, _CACHE_CELLS):
-                out[rows, :n_lags] = sliding_window_view(series, n_lags)[positions[rows] - n_lags]
+        if len(positions) < 500:
+            out[:, :n_lags] = series[positions[:, None] - self.lags_]
+        else:  # A column at a time is fastest, if ``out`` is stored by columns.
+            oldest = positions - self.lags_[0]
+            for column, shift in zip(out.T, self.lags_[0] - self.lags_):
+                series[shift:].take(oldest, out=column, mode="clip")
         for number, window in enumerate(self.windows_):
             first = n_lags + len(_STATISTICS) * number
             for rows in chunks(len(positions), window, _CACHE_CELLS):
@@ -119,10 +118,10 @@ class LagFeaturizer(SeriesTransformer):
     def _transform(self, values: np.ndarray, steps: Any) -> np.ndarray:
         check_cells("The lag table", values.size * self._width)
         series, positions = self._with_history(values, steps, self._filled)
-        table = np.empty((len(values), values.shape[1], self._width))
+        table = np.empty((values.shape[1], self._width, len(values)))
         for number, column in enumerate(forward_fill(series).T):
-            self._write(np.ascontiguousarray(column), positions, table[:, number])
-        return table.reshape(len(values), -1)
+            self._write(np.ascontiguousarray(column), positions, table[number].T)
+        return table.reshape(-1, len(values)).T
 
     def _frame(self, result: np.ndarray, X: Any, rows: Rows) -> Any:
         if not isinstance(rows.table, pd.DataFrame):

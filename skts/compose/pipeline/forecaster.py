@@ -161,8 +161,12 @@ class PipelineForecaster(BaseForecaster):
         self, state: Any, data: Any, origins: np.ndarray, horizon: int, coverage: float
     ) -> np.ndarray:
         if isinstance(self._engine, MemberEngine) and self._engine.steps.has_memory:
+            self._check_interval(horizon, coverage)
             return super()._bounds(state, data, origins, horizon, coverage)
         return self._engine.bounds(state, data, origins, horizon, coverage)
+
+    def _check_interval(self, horizon: int, coverage: float) -> None:
+        self._engine.member._check_interval(horizon, coverage)
 
     @property
     def estimator_(self) -> Any:

@@ -52,6 +52,13 @@ class LagEngine:
             )
         return self.advance(None, data)
 
+    @property
+    def is_linear_filter(self) -> bool:
+        """Whether each forecast is a fixed weighted sum of lags and covariates."""
+        return self.models[0].is_linear and not (
+            self.max_horizon or self.past or self.lags.windows_
+        )
+
     def _name_columns(self, data: Data) -> None:
         target = data.layout.target
         target = target if isinstance(target, str) and target not in self.past else "y"
@@ -65,18 +72,25 @@ class LagEngine:
     def _train(self, steps: Steps, data: Data, series: np.ndarray, known: np.ndarray) -> None:
         observed, bounds = ~np.isnan(series), data.bounds
         # Each series can be trained on once its first transformed value is as old as the oldest lag.
-        opening = np.append(np.flatnonzero(observed), len(series))
-        opening = opening[opening.searchsorted(bounds[:-1])] + self.lags.n_warmup_
+        opening = bounds[:-1] + self.steps.n_warmup
+        if not observed[opening].all():
+            rows = np.append(np.flatnonzero(observed), len(series))
+            opening = rows[rows.searchsorted(opening)]
+        complete = len(series) - np.count_nonzero(observed) == self.steps.n_warmup * len(opening)
+        opening += self.lags.n_warmup_
         opening = np.maximum(opening, bounds[:-1] + self.encoder.n_warmup)
-        columns = [forward_fill(series), *np.ascontiguousarray(data.X.T[self.past_at])]
+        columns = [
+            series if complete else forward_fill(series),
+            *np.ascontiguousarray(data.X.T[self.past_at]),
+        ]
         categories = {str(name): levels for name, levels in self.encoder.categories.items()}
         ahead = np.arange(self.max_horizon or 1)
         together = len(ahead) > 1 and len(steps) == 1 and not known.shape[1] and data.weight is None
         together = together and get_tags(steps[0][1]).target_tags.multi_output
-        together = together and len(series) - observed.sum() == self.steps.n_warmup * len(opening)
+        together = together and complete
         for step in ahead[-1:] if together else ahead:
             origins = ranges(opening, np.maximum(bounds[1:] - step - opening, 0))
-            origins = origins[observed[origins + step]]
+            origins = origins if complete else origins[observed[origins + step]]
             if hasattr(steps[-1][1], "stateful"):  # A network validates on its last rows.
                 origins = origins[np.argsort(steps_of(data)[origins], kind="stable")]
             if not len(origins):
@@ -93,7 +107,7 @@ class LagEngine:
 
     def table(self, columns: Any, positions: np.ndarray, known: np.ndarray) -> np.ndarray:
         """The lags of each column before these positions, then the covariates."""
-        table, width = np.empty((len(positions), len(self.names))), self.lags._width
+        table, width = np.empty((len(self.names), len(positions))).T, self.lags._width
         for number, column in enumerate(columns):
             self.lags._write(column, positions, table[:, number * width : (number + 1) * width])
         if known.shape[1]:
@@ -172,10 +186,15 @@ class _Run:
         states = self.network_states(positions, final) if self.stateful else None
         result = np.empty((len(positions), horizon))
         width = (engine.n_warmup + horizon) * (1 + len(engine.past)) + len(engine.names)
-        with config_context(assume_finite=True), np.errstate(all="ignore"):
+        with (
+            config_context(assume_finite=True, skip_parameter_validation=True),
+            np.errstate(all="ignore"),
+        ):
             for some in chunks(len(positions), width):
                 windows, undo, rows = self.windows(positions[some])
-                if engine.max_horizon is None:
+                if engine.is_linear_filter:
+                    result[some] = undo(self._filter(windows[0], rows, horizon))
+                elif engine.max_horizon is None:
                     state = None if states is None else states[some]
                     result[some] = undo(self._recurse(windows, rows, horizon, state))
                 else:
@@ -207,6 +226,20 @@ class _Run:
                 buffer[0, :, reach + step :] = np.nan  # A regressor may refuse it as a lag.
                 break
         return buffer[0, :, reach:]
+
+    def _filter(self, windows: np.ndarray, rows: np.ndarray, horizon: int) -> np.ndarray:
+        """The recursion of a linear regressor on plain lags, which needs no table."""
+        lags, regressor = self.engine.lags.lags_, self.engine.models[0].regressor
+        reach, taps = lags[0], np.zeros(lags[0])
+        taps[reach - lags] = regressor.coef_[: len(lags)]
+        series = np.empty((reach + horizon, len(rows)))
+        series[:reach], series[reach:] = windows.T, regressor.intercept_
+        if self.engine.encoder.names:
+            effect = self.known @ regressor.coef_[len(lags) :]
+            series[reach:] += effect.take(rows + np.arange(horizon)[:, None], mode="clip")
+        for step in range(horizon):
+            series[reach + step] += taps.dot(series[step : reach + step])
+        return series[reach:].T
 
     def _table(self, windows: np.ndarray, rows: np.ndarray) -> np.ndarray:
         origins = np.arange(1, windows.shape[1] + 1) * windows.shape[2]

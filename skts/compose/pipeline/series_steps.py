@@ -68,9 +68,15 @@ class SeriesSteps:
         if not steps:
             return data.y
         self.has_memory = any(hasattr(step, "transform_after") for _, step in steps)
-        lengths, transformed = np.diff(data.bounds), np.full(len(data), np.nan)
+        transformed = np.full(len(data), np.nan)
         too_short(1 + sum(copy(step)._warmup() for _, step in steps if hasattr(step, "_warmup")))
-        self.group, self.column = np.zeros((2, data.series.max() + 1), np.intp)
+        self.group, self.column = np.zeros((2, data.series[-1] + 1), np.intp)
+        if len(self.group) == 1:
+            fitted, result = _fit_columns(steps, data.y[:, None], too_short)
+            self.groups, self.n_warmup = [Group(fitted, data.starts)], len(data) - len(result)
+            transformed[self.n_warmup :] = result[:, 0]
+            return transformed
+        lengths = np.diff(data.bounds)
         sizes = np.frexp(lengths)[1]
         waiting = [np.flatnonzero(sizes == size) for size in np.unique(sizes)]
         while waiting:

@@ -29,7 +29,7 @@ class TableModel:
         self.steps = [(name, clone(step)) for name, step in steps]
         self.regressor = self.steps[-1][1]
         self.is_linear = len(steps) == 1 and type(self.regressor) in _LINEAR and not categories
-        self.is_stateful = getattr(self.regressor, "stateful", False) is True
+        self.is_stateful = bool(getattr(self.regressor, "stateful", False))
         self.categories, self.names = categories, None
         if not self.is_linear and (
             categories or any(_needs_names(step, names) for _, step in steps)

@@ -71,7 +71,7 @@ class Timeline:
         A forecast reads ``reach`` steps, so holes that close together form a chain, which is
         filled in order. All chains advance together.
         """
-        missing = np.flatnonzero(np.isnan(self.values[: origins[-1]]))
+        missing = np.isnan(self.values[: origins[-1]]).nonzero()[0]
         if not len(missing):
             return
         chain = np.cumsum(np.diff(missing, prepend=missing[0]) > reach)

@@ -1,0 +1,14 @@
+"""Keep the networks, doctests included, in one test process, or skip them without TensorFlow."""
+
+from importlib.util import find_spec
+
+import pytest
+
+collect_ignore = [] if find_spec("tensorflow") else ["skts/neural"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "neural" in item.path.parts:
+            item.add_marker(pytest.mark.xdist_group("keras"))

@@ -1,0 +1,65 @@
+"""The layout, what importing costs, and the data sets."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import skts
+from skts.datasets import load_co2, load_covid_ukraine, load_sunspots
+
+ROOT = Path(skts.__file__).parent
+LAYERS = [
+    "lazy", "estimator", "arrays", "validation", "clock", "history", "intervals", "base",
+    "preprocessing", "diagnostics", "forecasters", "neural", "evaluation", "compose", "datasets",
+    "plotting", "__init__",
+]  # fmt: skip
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}".split(".") for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+
+
+def test_imports_point_up_the_layers_and_are_public():
+    for path in ROOT.rglob("*.py"):
+        layer = LAYERS.index(path.relative_to(ROOT).parts[0].removesuffix(".py"))
+        for parts in imports(path):
+            if parts[0] == "skts":
+                assert parts[1] in LAYERS[: layer + 1], f"{path} imports {'.'.join(parts)}"
+            if parts[0] == "sklearn":
+                assert not any(part.startswith("_") for part in parts), f"{path} imports {parts}"
+
+
+def test_heavy_libraries_load_only_when_needed():
+    program = """
+import sys, skts, skts.datasets
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+pipe = make_pipeline(skts.Differencer(), skts.LagFeaturizer(), Ridge())
+skts.compare({"ridge": skts.PipelineForecaster(pipe)}, None, range(40), horizon=2)
+skts.KerasLSTMRegressor()
+print(*{"tensorflow", "numba", "statsmodels", "matplotlib"} & set(sys.modules))
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert result.stdout.split() == []
+
+
+@pytest.mark.parametrize(
+    ("load", "first", "last"),
+    [
+        (load_co2, "1958-03-01", "2001-12-01"),
+        (load_sunspots, "1700-01-01", "2008-01-01"),
+        (load_covid_ukraine, "2020-12-21", "2021-01-15"),
+    ],
+)
+def test_data_sets_are_regular_and_whole(load, first, last):
+    y = load()
+    assert y.index.freq is not None and y.notna().all()
+    assert [str(time.date()) for time in y.index[[0, -1]]] == [first, last]
