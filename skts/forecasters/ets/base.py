@@ -1,0 +1,112 @@
+"""What forecasters made of smoothing models share: their states, forecasts and intervals."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from skts.base import BaseForecaster
+from skts.forecasters.ets.estimate import Sample, window
+from skts.forecasters.ets.model import Model
+from skts.forecasters.mixture import mixed_bounds, mixed_paths
+from skts.history import Segment
+from skts.intervals import normal_bounds
+
+_N_IDENTIFYING = 12
+"""A series is the training series if it agrees with it through this many changes of value."""
+
+
+class BaseSmoother(BaseForecaster):
+    """A weighted average of models. The state is a list of theirs.
+
+    A fitted initial state belongs to the training series, and a model with small rates never
+    forgets it. So any other series gets one of its own, estimated under the fitted rates.
+    """
+
+    season_length: int | None
+
+    def _choose(self, sample: Sample) -> tuple[list[Model], list[float]]:
+        """Fit the models, and weigh them."""
+        raise NotImplementedError
+
+    def _fit(self, data: Segment) -> list[np.ndarray]:
+        self._period = data.season_length(self.season_length)
+        data = self._latest(data)
+        self._models, self._weights = self._choose(Sample(data.y, self._period))
+        changes = np.flatnonzero(np.abs(data.y[1:] - data.y[:-1]) > 0)[:_N_IDENTIFYING]
+        self._opening = data.y[: changes[-1] + 2 if len(changes) else None].copy()
+        self._start = data.start
+        return self._advance([model.initial for model in self._models], data)
+
+    def _latest(self, data: Segment) -> Segment:
+        """The stretch that ends with the last observed values that a fit reads."""
+        rows = np.flatnonzero(~np.isnan(data.y))[-window(self._period) :]
+        return data[rows[0] : rows[-1] + 1]
+
+    def _advance(self, state: Any, data: Segment) -> list[np.ndarray]:
+        end = np.array([len(data)])
+        return [states[0] for _, states in self._states(state, data, end, self._period)]
+
+    def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
+        total: Any = 0.0
+        each = self._states(state, data, origins, horizon)
+        for weight, (model, states) in zip(self._weights, each):
+            total += weight * model.forecast(states, horizon)
+        return total
+
+    def _bounds(
+        self, state: Any, data: Segment, origins: np.ndarray, horizon: int, coverage: float
+    ) -> np.ndarray:
+        def members() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            for model, states in self._states(state, data, origins, horizon):
+                mean = model.forecast(states, horizon)
+                yield mean, normal_bounds(mean, model.deviations(states, horizon), coverage)
+
+        return mixed_bounds(self._weights, members(), coverage)
+
+    def _simulate(
+        self, state: Any, data: Segment, origins: np.ndarray, shocks: np.ndarray
+    ) -> np.ndarray:
+        each = list(self._states(state, data, origins, shocks.shape[1]))
+        return mixed_paths(
+            self._weights, lambda i, own: each[i][0].simulate(each[i][1], own), len(origins), shocks
+        )
+
+    def _states(
+        self, state: Any, data: Segment, origins: np.ndarray, reach: int
+    ) -> Iterator[tuple[Model, np.ndarray]]:
+        """Each model, with its state at each origin."""
+        runs = list(self._open(data, origins)) if state is None else [(state, 0, origins)]
+        for i, model in enumerate(self._models):
+            parts = [
+                model.states(initial[i], data.y[row:], some - row, reach)
+                for initial, row, some in runs
+            ]
+            yield model, parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _open(self, data: Segment, origins: np.ndarray) -> Iterator[tuple[Any, int, np.ndarray]]:
+        """Runs through a series with no state: the initial states, their row, and the origins."""
+        row = self._start - data.start
+        agreed = self._agreement(data.y[row:]) if row >= 0 else 0
+        while len(origins):
+            if row < origins[0] <= row + agreed:
+                count = origins.searchsorted(row + agreed, "right")
+                yield [model.initial for model in self._models], row, origins[:count]
+            else:
+                # One estimate, from before the first of them, serves the origins soon after it.
+                last = origins[0] + origins[0] // 4
+                last = min(last, row) if agreed and origins[0] <= row else last
+                count = origins.searchsorted(last, "right")
+                known = self._latest(data[: origins[0]])
+                yield self._initial_states(known), known.start - data.start, origins[:count]
+            origins = origins[count:]
+
+    def _agreement(self, y: np.ndarray) -> int:
+        """For how many rows ``y`` can pass for the training series."""
+        head, opening = y[: len(self._opening)], self._opening[: len(y)]
+        differs = (head != opening) & ~(np.isnan(head) & np.isnan(opening))
+        return int(differs.argmax()) if differs.any() else len(y)
+
+    def _initial_states(self, data: Segment) -> list[np.ndarray]:
+        sample, shift = Sample(data.y, self._period), self._start - data.start
+        return [sample.initial_state(m, np.roll(m.initial[2:], shift)) for m in self._models]

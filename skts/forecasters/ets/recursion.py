@@ -1,0 +1,147 @@
+"""The compiled recursion of exponential smoothing, with its forecasts, variances and paths.
+
+With ``base = level + phi * slope`` and the one-step error ``e``, a step is::
+
+    additive season                     multiplicative season
+    mean   = base + season              mean   = base * season
+    level  = base + alpha * e           level  = base + alpha * e / season
+    slope  = phi * slope + beta * e     slope  = phi * slope + beta * e / season
+    season = season + gamma * e         season = season + gamma * e / level
+
+See Hyndman, Koehler, Ord and Snyder (2008), chapter 2. The last line divides by the new level, as
+Winters (1960) and statsmodels do. A missing value has ``e = 0``. A model with no trend has a slope
+and a beta of 0, and one with no season has a single additive season of 0.
+
+``rates`` is ``(alpha, beta, gamma, phi)``. A *state* is an array of the level, the slope, and the
+season of each coming step.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from skts.forecasters.optimize import compiled, helper
+
+Rates = tuple[float, float, float, float]
+
+
+@helper
+def expect(level: Any, slope: Any, season: Any, phi: Any, scales: bool) -> Any:
+    """The mean of the next step; ``scales`` says that the season is multiplicative."""
+    base = level + phi * slope
+    return base * season if scales else base + season
+
+
+@helper
+def absorb(level: Any, slope: Any, season: Any, error: Any, rates: Any, scales: bool) -> Any:
+    """The level, slope and season after an error. The numbers may be floats or lanes."""
+    alpha, beta, gamma, phi = rates
+    adjusted = error / season if scales else error
+    level = level + phi * slope + alpha * adjusted
+    season = season + gamma * (error / level if scales else error)
+    return level, phi * slope + beta * adjusted, season
+
+
+@helper
+def _step(state: np.ndarray, slot: int, mean: float, y: float, rates: Rates, scales: bool) -> None:
+    error = 0.0 if math.isnan(y) else y - mean
+    state[0], state[1], season = absorb(state[0], state[1], state[slot], error, rates, scales)
+    # A factor must stay positive, even if a series that was positive does not.
+    if not scales or (y > 0 and state[0] > 0 and season > 0):
+        state[slot] = season
+
+
+@helper
+def _next(slot: int, state: np.ndarray) -> int:
+    return slot + 1 if slot + 1 < len(state) else 2
+
+
+@compiled
+def run(
+    state: np.ndarray, y: np.ndarray, rates: Rates, scales: bool, origins: np.ndarray, reach: int
+) -> np.ndarray:
+    """Filter ``y``, and return the state at each origin, cut to the next ``reach`` seasons.
+
+    ``state`` is used as work space.
+    """
+    states = np.empty((len(origins), 2 + reach))
+    slot, done = 2, 0
+    for row in range(len(origins)):
+        for t in range(done, origins[row]):
+            mean = expect(state[0], state[1], state[slot], rates[3], scales)
+            _step(state, slot, mean, y[t], rates, scales)
+            slot = _next(slot, state)
+        states[row, 0], states[row, 1], done, coming = state[0], state[1], origins[row], slot
+        for column in range(2, 2 + reach):
+            states[row, column], coming = state[coming], _next(coming, state)
+    return states
+
+
+@compiled
+def walk(
+    states: np.ndarray, rates: Rates, scales: bool, relative: bool, shocks: np.ndarray
+) -> np.ndarray:
+    """A path from each state for each row of errors, which are shares of the mean if ``relative``.
+
+    Errors of 0 give the point forecast.
+    """
+    paths = np.empty((len(states), shocks.shape[0], shocks.shape[1]))
+    state = np.empty(states.shape[1])
+    for row in range(len(states)):
+        for path in range(len(shocks)):
+            for column in range(len(state)):
+                state[column] = states[row, column]
+            slot = 2
+            for step in range(shocks.shape[1]):
+                mean = expect(state[0], state[1], state[slot], rates[3], scales)
+                y = paths[row, path, step] = mean + shocks[path, step] * (mean if relative else 1.0)
+                _step(state, slot, mean, y, rates, scales)
+                slot = _next(slot, state)
+    return paths
+
+
+@compiled
+def variances(
+    states: np.ndarray,
+    rates: Rates,
+    scales: bool,
+    relative: bool,
+    slope_variance: float,
+    horizon: int,
+) -> np.ndarray:
+    """The variance of each step's forecast error, over sigma².
+
+    It carries forward the covariances of the level (l), the slope (b) and each season (s). That is
+    exact for an additive model, and right to first order in sigma for a multiplicative one.
+    """
+    alpha, beta, gamma, phi = rates
+    period = states.shape[1] - 2
+    kept, gathered = 1.0, 0.0  # What one season does to a slope, and to the level through it.
+    for _ in range(period):
+        kept *= phi
+        gathered += kept
+    result = np.empty((len(states), horizon))
+    ls, bs, ss = np.zeros(period), np.zeros(period), np.zeros(period)
+    for row in range(len(states)):
+        level, slope = states[row, 0], states[row, 1]
+        ll, lb, bb = 0.0, 0.0, slope_variance * (level * level if relative else 1.0)
+        for step in range(horizon):
+            i = step % period
+            if step < period:
+                ls[i] = bs[i] = ss[i] = 0.0
+            season = states[row, 2 + i]
+            error = expect(level, slope, season, phi, scales) ** 2 if relative else 1.0
+            level, slope = level + phi * slope, phi * slope
+            ll, lb, bb = ll + phi * (2 * lb + phi * bb), phi * (lb + phi * bb), phi * phi * bb
+            ls[i], bs[i] = ls[i] + gathered * bs[i], kept * bs[i]
+            by_l, by_s = (season, level) if scales else (1.0, 1.0)
+            result[row, step] = error + by_l * (by_l * ll + 2 * by_s * ls[i]) + by_s * by_s * ss[i]
+            to_l, to_b, to_s = alpha / by_l, beta / by_l, gamma / by_s if by_s > 0 else 0.0
+            ll += error * to_l * to_l
+            lb += error * to_l * to_b
+            bb += error * to_b * to_b
+            ls[i] += error * to_l * to_s
+            bs[i] += error * to_b * to_s
+            ss[i] += error * to_s * to_s
+    return result
