@@ -29,7 +29,7 @@ _LONGEST_MOVE = 1.0
 _RIDGE = 0.02
 """The share of the mean curvature that is added to a supplied one, which may be singular."""
 
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc"}}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc"}}
 
 helper: Callable[[Any], Any] = register_jitable(**_OPTIONS)
 """Mark a function that only compiled code calls; it compiles faster than a ``compiled`` one."""
@@ -41,7 +41,7 @@ def compiled(function: Callable[..., Any]) -> Any:
     numba notices edits to the function's own file only. After editing a function that it calls
     from another file, delete the ``.nbi`` files in ``__pycache__``.
     """
-    dispatcher = numba.njit(function, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
     try:  # noqa: SIM105
         dispatcher.enable_caching()
     except RuntimeError:
@@ -174,7 +174,7 @@ def _propose(search: Search) -> float:
         held[i] = _room(search, i, -gradient[i]) == 0
     blocked = True
     while blocked:  # Hold each parameter that the step would push through the bound it is on.
-        _newton_step(search.hessian, gradient, held, step)
+        newton_step(search.hessian, gradient, held, step)
         blocked = False
         for i in range(size):
             if not held[i] and step[i] != 0 and _room(search, i, step[i]) == 0:
@@ -198,7 +198,7 @@ def _room(search: Search, i: int, direction: float) -> float:
 
 
 @helper
-def _newton_step(
+def newton_step(
     hessian: np.ndarray, gradient: np.ndarray, held: np.ndarray, step: np.ndarray
 ) -> None:
     """Solve ``hessian @ step = -gradient`` by Cholesky, with no step in the ``held`` parameters."""

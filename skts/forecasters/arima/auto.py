@@ -1,5 +1,6 @@
 """ARIMA of an order that the data chooses."""
 
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -112,10 +113,8 @@ class AutoARIMARegressor(BaseARIMA):
     def candidates_(self) -> pd.DataFrame:
         """Every model fitted, heaviest first. Likelihoods are all in the units of the series."""
         self._fitted_record()
-        rows = [order.arguments() | row for order, row in self._candidates]
-        table = pd.DataFrame(rows)
-        keys = ["weight", "admissible", table.columns[-3]]
-        return table.sort_values(keys, ascending=[False, False, True], ignore_index=True)
+        table = pd.DataFrame([order.arguments() | row for order, row in self._candidates])
+        return table.sort_values("weight", ascending=False, kind="stable", ignore_index=True)
 
     def _fit(self, data: Segment) -> tuple[bool, list[Any]]:
         self._check_parameters()
@@ -131,7 +130,7 @@ class AutoARIMARegressor(BaseARIMA):
             self._log_share = self._weigh_logs(rankings[False][0], rankings[True][0])
         self._averages, states = [], []
         for on_logs, ranked in rankings.items():
-            if self._log_share or not on_logs:
+            if self._log_share or not on_logs:  # Plain models stay on, in case y reaches 0.
                 leaders = [c for c in ranked[: MOST_MEMBERS if self.average else 1] if c.admissible]
                 average, state = Average.of(leaders, on_logs)
                 self._averages.append(average)
@@ -191,6 +190,7 @@ class AutoARIMARegressor(BaseARIMA):
         return search_orders(data, base, most, self.criterion, self.stepwise, jacobian)
 
     def _weigh_logs(self, plain: Candidate, logged: Candidate) -> float:
+        """The share of the forecast that goes to logs, given the best model on each scale."""
         if plain.regression.is_exact or plain.score == np.inf:
             return 0.0
         share = float(expit((plain.score - logged.score) / _EVEN_LEAD - 1))
@@ -204,25 +204,19 @@ class AutoARIMARegressor(BaseARIMA):
         best = self._averages[-1 if self.log_ else 0].models[0]
         self._keep(best, logarithm(data) if self.log_ else data)
         self.order_, self.seasonal_order_, self.trend_ = best.order.arguments().values()
-        weights = {
-            (average.on_logs, rank): weight * abs(self._log_share - (not average.on_logs))
-            for average in self._averages
-            for rank, weight in enumerate(average.weights)
-        }
-        self._candidates = [
-            (
-                candidate.order,
-                {
+        weights = {average.on_logs: average.weights for average in self._averages}
+        self._candidates = []
+        for on_logs, ranked in rankings.items():
+            share = self._log_share if on_logs else 1 - self._log_share
+            for fit, weight in zip(ranked, chain(weights.get(on_logs, []), repeat(0.0))):
+                row = {
                     "log": on_logs,
-                    "loglikelihood": candidate.loglikelihood,
-                    self.criterion: candidate.score,
-                    "admissible": candidate.admissible,
-                    "weight": weights.get((on_logs, rank), 0.0),
-                },
-            )
-            for on_logs, ranked in rankings.items()
-            for rank, candidate in enumerate(ranked)
-        ]
+                    "loglikelihood": fit.loglikelihood,
+                    self.criterion: fit.score,
+                    "admissible": fit.admissible,
+                    "weight": share * weight,
+                }
+                self._candidates.append((fit.order, row))
 
     def _modelled(self) -> Segment:
         data = super()._modelled()

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skts.forecasters.arima.likelihood import N_CURVATURES, maximize
-from skts.forecasters.arima.order import Order
-from skts.forecasters.arima.polynomials import FACTOR, RANK, STEP, describe
+from skts.forecasters.arima.order import Lags, Order, first_lags
+from skts.forecasters.arima.polynomials import FACTOR, STEP, describe
 from skts.forecasters.arima.process import Pass, filter_series
 from skts.forecasters.arima.regression import ROUNDING, Regression
 from skts.forecasters.optimize import advance, begin
@@ -17,6 +17,17 @@ TOLERANCE = 1e-6
 """The log-likelihood that a climb may leave ungained."""
 _AR_LIMIT = 9.0
 """Keeps partial autocorrelations 3e-8 short of 1."""
+_OTHER_STARTS = [
+    ([0.9], [-0.95]),
+    ([-0.9], [0.95]),
+    ([], [-0.95, 0.0]),
+    ([0.966, -0.85], [-0.966, 0.92]),
+    ([0.5, -0.85], [-0.5, 0.92]),
+]
+"""AR and MA partial autocorrelations. Rival peaks have an MA root near the unit circle, mostly with
+an AR root that nearly cancels it: at +1, at -1, or a pair at 15 or 60 degrees. These five found the
+most peaks on the M3 series."""
+_SCREEN = 1000
 
 
 class Peak(NamedTuple):
@@ -39,21 +50,40 @@ class Solution(NamedTuple):
 
 def estimate(regression: Regression, order: Order) -> np.ndarray:
     """The free parameters at the highest peak found."""
-    peaks = [climb(regression, order, start, TOLERANCE) for start in starts(order)]
-    return min(peaks, key=lambda peak: peak.loss).point
+    starts = _starts(order.lags)
+    if len(starts) > 1 and regression.columns is not None:
+        starts = _screen(starts, regression.columns[-1:], order)
+    peaks = [climb(regression, order, start, TOLERANCE) for start in starts]
+    # An earlier peak wins a tie, so that rounding error cannot choose between them.
+    least = min(peak.loss for peak in peaks) + 10 * TOLERANCE
+    return next(peak.point for peak in peaks if peak.loss <= least)
 
 
-@lru_cache(maxsize=1024)
-def starts(order: Order) -> list[np.ndarray]:
-    terms = order.terms
-    result = [np.zeros(len(terms))]
-    ar, ma = (np.flatnonzero((terms[:, FACTOR] == f) & (terms[:, RANK] >= 0)) for f in (0, 1))
-    if len(ar) and len(ma):
-        for sign in 1, -1:
-            start = np.zeros(len(terms))
-            start[ar[0]], start[ma[0]] = sign * math.atanh(0.9), -sign * math.asin(0.95)
-            result.append(start)
-    return result
+@lru_cache(maxsize=256)
+def _starts(lags: tuple[Lags, ...]) -> list[np.ndarray]:
+    """White noise, then those of ``_OTHER_STARTS`` that the model has the lags for."""
+    p, q = (len(some) * (some == first_lags(len(some))) for some in lags[:2])
+    starts = [np.zeros(sum(map(len, lags)))]
+    for ar, ma in _OTHER_STARTS:
+        if len(ar) <= p and len(ma) <= q:
+            start = np.zeros(len(starts[0]))
+            start[: len(ar)], start[len(lags[0]) :][: len(ma)] = np.arctanh(ar), np.arcsin(ma)
+            starts.append(start)
+    return starts
+
+
+def _screen(starts: list[np.ndarray], series: np.ndarray, order: Order) -> list[np.ndarray]:
+    """On a long series, try the starts on its end, and keep those that find a rival peak."""
+    length = max(_SCREEN, 10 * order.furthest_lag)
+    if series.shape[1] < 2 * length:
+        return starts
+    end, limits = series[:, -length:].copy(), _limits(order)
+    losses = [maximize(start, limits, order.terms, end, 0, TOLERANCE)[1] for start in starts]
+    return [
+        start
+        for i, (start, loss) in enumerate(zip(starts, losses))
+        if not i or (loss < min(losses) + 3 and all(abs(loss - x) > 1e-3 for x in losses[:i]))
+    ]
 
 
 def climb(regression: Regression, order: Order, start: np.ndarray, tolerance: float) -> Peak:
@@ -61,7 +91,7 @@ def climb(regression: Regression, order: Order, start: np.ndarray, tolerance: fl
     if regression.is_exact:
         return Peak(np.zeros(len(start)), regression.n_observed * math.log(ROUNDING))
     if regression.columns is None:
-        return _climb_by_filter(regression, order.terms, start, tolerance)
+        return _climb_by_filter(regression, order, start, tolerance)
     point, loss = maximize(
         start, _limits(order), order.terms, regression.columns, regression.n_holes, tolerance
     )
@@ -71,13 +101,14 @@ def climb(regression: Regression, order: Order, start: np.ndarray, tolerance: fl
 def solve(regression: Regression, arma: np.ndarray) -> Solution:
     """Generalised least squares, by the Kalman filter."""
     run = filter_series(arma, regression.order.difference, None, regression.levels)
-    white, weights = run.whitened(), np.ones(len(regression.levels))
+    white, n = run.whitened(), regression.n_observed
+    weights, residuals = np.array([1.0]), white[-1]
     if len(white) > 1:
         products = white[:-1] @ white.T
-        weights[:-1] = -np.linalg.solve(products[:, :-1], products[:, -1])
-    residuals, n = weights @ white, regression.n_observed
+        weights = np.append(-np.linalg.solve(products[:, :-1], products[:, -1]), 1.0)
+        residuals = weights @ white
     variance = max(float(residuals @ residuals) / n, ROUNDING**2)
-    loss = (n * math.log(variance) + run.log_determinant()) / 2
+    loss = (n * math.log(variance) + run.log_determinant) / 2
     return Solution(run, weights, residuals, variance, loss)
 
 
@@ -88,19 +119,18 @@ def _limits(order: Order) -> np.ndarray:
 
 
 def _climb_by_filter(
-    regression: Regression, terms: np.ndarray, start: np.ndarray, tolerance: float
+    regression: Regression, order: Order, start: np.ndarray, tolerance: float
 ) -> Peak:
     """``likelihood.maximize`` for a series with many missing values."""
 
     def evaluate(point: np.ndarray) -> tuple[float, np.ndarray, float]:
-        arma = describe(point, terms)[1]
+        arma = describe(point, order.terms)[1]
         if not arma[2, 0] > 0:
-            return math.nan, np.full(regression.n_observed, np.nan), math.nan
+            return math.nan, regression.levels[-1] * np.nan, math.nan
         solution = solve(regression, arma)
         return solution.loss, solution.residuals, solution.variance
 
-    upper = np.where(terms[:, FACTOR] % 2, np.inf, _AR_LIMIT)
-    search = begin(start, -upper, upper, tolerance)
+    search = begin(start, *_limits(order), tolerance)
     with np.errstate(invalid="ignore"):
         while search.running:
             loss, residuals, variance = evaluate(search.trial)

@@ -59,7 +59,8 @@ class BaseARIMA(BaseForecaster):
         """Give the same model as a statsmodels result, for its summary and diagnostics.
 
         It holds the fitted coefficients and all the data so far, updates included. Covariates that
-        added nothing to the fit are left out.
+        added nothing to the fit are left out. With differences, its likelihood and criteria differ
+        from these by a constant, since statsmodels also counts the values before the data.
 
         Returns
         -------
@@ -76,7 +77,8 @@ class BaseARIMA(BaseForecaster):
         from statsmodels.tsa.arima.model import ARIMA
 
         data, model = self._modelled(), self._model
-        data = Segment(*_with_missing_tail(data, self._record.clock.end), data.start, data.layout)
+        # statsmodels counts a trend's time from its first row, and forecasts from its last.
+        data = _padded(data, 0 if any(model.order.powers) else data.start, self._record.clock.end)
         index = self._record.index(data.start, data.start + len(data))
         if getattr(index, "freq", None) is None:  # statsmodels can continue no other index.
             index = pd.RangeIndex(len(data))
@@ -88,19 +90,19 @@ class BaseARIMA(BaseForecaster):
             pd.Series(data.y, index, name=str(data.layout.target or "y")),
             X if used else None,
             **model.order._replace(powers=powers).arguments(),
-            trend_offset=data.start + 1,
             validate_specification=False,
         )
-        peer.use_exact_diffuse = True
+        peer.use_exact_diffuse, peer.loglikelihood_burn = True, 0
         peer.initialize_default()
-        peer.loglikelihood_burn = model.order.n_lost
         params = [*model.slopes[model.kept], *model.coefficients, self.sigma2_]
         return peer.smooth(params, cov_type="oim")
 
 
-def _with_missing_tail(data: Segment, end: int) -> tuple[np.ndarray, np.ndarray]:
-    extra = end - data.start - len(data)
-    return np.append(data.y, [np.nan] * extra), np.pad(data.X, [(0, extra), (0, 0)], "edge")
+def _padded(data: Segment, start: int, stop: int) -> Segment:
+    """The data with missing values added, to reach from step ``start`` to ``stop``."""
+    extra = data.start - start, stop - data.start - len(data)
+    y, X = np.pad(data.y, extra, constant_values=np.nan), np.pad(data.X, [extra, (0, 0)], "edge")
+    return Segment(y, X, start, data.layout)
 
 
 def _standard_errors(model: Model, data: Segment) -> np.ndarray:

@@ -93,9 +93,10 @@ def _condition(matrix: np.ndarray, column: np.ndarray, precision: float, ma: np.
 
 @helper
 def _unlearn(matrix: np.ndarray, column: np.ndarray, gain: np.ndarray, ar: np.ndarray) -> None:
-    """After ``_condition``, add what the mean's actual ``gain`` leaves of element 0's variance.
+    """Put back what ``_condition`` took out, where the mean could not learn as much.
 
-    ``ar`` is the polynomial if that variance is carried forward, and zeros if it is not.
+    At a missing step ``gain`` is 0, and the unknown value is carried forward by ``ar``. At a
+    diffuse step ``gain`` is the diffuse one, and ``ar`` is 0.
     """
     size = len(matrix) - 1
     left = np.zeros(size)
@@ -149,19 +150,20 @@ def run_filter(
     origins: np.ndarray,
     forecasts: np.ndarray,
     variances: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, int]:
+) -> tuple[np.ndarray, np.ndarray, float, int]:
     """Move the state, in place, across ``columns``. NaN in their last row marks a missing step.
 
     At each of ``origins``, this fills a row of ``forecasts`` for the last series, and of
     ``variances``, which may have no columns. It returns the one-step errors, their precisions (0
-    at a step that is missing or diffuse), and the new ``n_unknown``. The diffuse steps are those
-    of Koopman (1997).
+    at a step that is missing or diffuse), the sum of their log-variances, and the new
+    ``n_unknown``. The diffuse steps are those of Koopman (1997).
     """
     ar, ma, (rows, n), size = process[0], process[1], columns.shape, len(covariance) - 1
     errors, precisions = np.zeros((rows, n)), np.zeros(n)
     column, vague, gain = np.zeros(size + 1), np.zeros(size + 1), np.zeros(size + 1)
-    nothing, response, later = np.zeros(size + 1), *_responses(process, variances.shape[1])
-    steady, origin = False, 0
+    nothing = np.zeros(size + 1)
+    response, later = _responses(process, variances.shape[1])
+    steady, origin, log_precision, log_sum = False, 0, 0.0, 0.0
     for t in range(n + 1):
         if origin < len(origins) and origins[origin] == t:
             _project(ar, mean[rows - 1], forecasts[origin])
@@ -176,10 +178,9 @@ def run_filter(
         observed = not math.isnan(columns[rows - 1, t])
         if not (steady and observed):
             steady = observed and not n_unknown and _is_steady(covariance, ma)
-            is_diffuse, precision = (
-                n_unknown > 0 and diffuse[0, 0] > _NEGLIGIBLE,
-                1 / covariance[0, 0],
-            )
+            is_diffuse = n_unknown > 0 and diffuse[0, 0] > _NEGLIGIBLE
+            precision = 1 / covariance[0, 0]
+            log_precision = math.log(precision)
             for i in range(size):
                 column[i], vague[i] = covariance[0, i], diffuse[0, i] if is_diffuse else 0.0
                 gain[i] = vague[i] / vague[0] if is_diffuse else column[i] * precision
@@ -193,14 +194,16 @@ def run_filter(
                     _unlearn(diffuse, vague, nothing, ar)
             elif is_diffuse:
                 _unlearn(covariance, column, gain, nothing)
-                n_unknown, precision = n_unknown - 1, 0.0
-        precisions[t] = precision if observed else 0.0
+                n_unknown -= 1
+        if observed and not is_diffuse:
+            precisions[t] = precision
+            log_sum -= log_precision
         for row in range(rows):
             value = columns[row, t] if observed else mean[row, 0]
             errors[row, t] = error = value - mean[row, 0]
             for i in range(size):
                 mean[row, i] = mean[row, i + 1] + gain[i + 1] * error - ar[i + 1] * value
-    return errors, precisions, n_unknown
+    return errors, precisions, log_sum, n_unknown
 
 
 @helper

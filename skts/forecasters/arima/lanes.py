@@ -7,6 +7,7 @@ columns would do the same, but LLVM vectorises few of them, and they bury the fo
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -21,6 +22,9 @@ LaneArray = Any
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _BYTES = 8 * WIDTH
+
+_builtin: Callable[[Any], Any] = intrinsic
+"""Callers leave out the first argument, which is numba's."""
 
 
 class _LanesType(types.Type):
@@ -79,7 +83,7 @@ def _define_function(function: Any, name: str) -> None:
     )
 
 
-for _name, _instruction in dict(add="fadd", sub="fsub", mul="fmul", truediv="fdiv").items():  # noqa: C408
+for _name, _instruction in ("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv"):
     _define_operator(getattr(operator, _name), _instruction)
     _define_operator(getattr(operator, f"i{_name}"), _instruction)
 for _function, _name in (abs, "fabs"), (math.sqrt, "sqrt"), (math.log, "log"):
@@ -112,7 +116,7 @@ def _write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
-@intrinsic
+@_builtin
 def zeros(typing: Any, size: Any) -> Any:
     """An array of ``size`` lanes. Its indices are not checked, and negative ones do not wrap."""
 
@@ -128,7 +132,7 @@ def zeros(typing: Any, size: Any) -> Any:
     return _array(types.intp), lower
 
 
-@intrinsic
+@_builtin
 def spread(typing: Any, number: Any) -> Any:
     """Lanes that all hold ``number``."""
     return _lanes(types.float64), lambda context, builder, signature, args: _widen(
@@ -136,7 +140,7 @@ def spread(typing: Any, number: Any) -> Any:
     )
 
 
-@intrinsic
+@_builtin
 def with_lane(typing: Any, lanes: Any, lane: Any, number: Any) -> Any:
     """``lanes`` with one of them replaced by ``number``."""
     return _lanes(
@@ -144,7 +148,7 @@ def with_lane(typing: Any, lanes: Any, lane: Any, number: Any) -> Any:
     ), lambda context, builder, signature, args: builder.insert_element(args[0], args[2], args[1])
 
 
-@intrinsic
+@_builtin
 def largest(typing: Any, lanes: Any) -> Any:
     """The largest lane that is not NaN."""
     return types.float64(_lanes), lambda context, builder, signature, args: _call_llvm(

@@ -21,7 +21,7 @@ from skts.forecasters.arima.polynomials import (
     state_covariances,
     state_size,
 )
-from skts.forecasters.optimize import advance, begin, compiled, helper
+from skts.forecasters.optimize import advance, begin, compiled, helper, newton_step
 
 N_CURVATURES = 3
 """The evaluations that supply Gauss-Newton's curvature, before BFGS takes over."""
@@ -123,13 +123,12 @@ def _dot(errors: LaneArray, left: int, right: int, n: int) -> Lanes:
 
 
 @helper
-def _regress(errors: LaneArray, stride: int, n: int, rows: int, n_holes: int) -> Lanes:
-    """Leave residuals in the last row, by Gram-Schmidt; return the holes' log-determinant."""
+def _remove_pulses(errors: LaneArray, stride: int, n: int, rows: int, n_holes: int) -> Lanes:
+    """Take the pulses out of the later rows, by Gram-Schmidt; return their log-determinant."""
     log_sum = spread(0.0)
-    for row in range(rows - 1):
+    for row in range(n_holes):
         square = _dot(errors, row * stride, row * stride, n)
-        if row < n_holes:
-            log_sum += math.log(square)
+        log_sum += math.log(square)
         for later in range(row + 1, rows):
             slope = _dot(errors, row * stride, later * stride, n) / square
             for t in range(n):
@@ -138,13 +137,32 @@ def _regress(errors: LaneArray, stride: int, n: int, rows: int, n_holes: int) ->
 
 
 @helper
-def _gauss_newton(slopes: np.ndarray, curvature: np.ndarray) -> None:
-    for i in range(len(slopes)):
+def _remove_regressors(errors: LaneArray, stride: int, first: int, plain: np.ndarray) -> None:
+    """Leave the residuals of least squares in the last row; ``plain`` is work space.
+
+    The slopes of lane 0 serve every lane: they are at a minimum, so they add nothing to a gradient.
+    """
+    rows, n = plain.shape
+    for row in range(rows):
+        for t in range(n):
+            plain[row, t] = errors[(first + row) * stride + t][0]
+    products, slopes = np.zeros((rows, rows)), np.zeros(rows - 1)
+    _cross_products(plain, products)
+    newton_step(products, products[rows - 1], np.zeros(rows), slopes)
+    last = (first + rows - 1) * stride
+    for row in range(rows - 1):
+        for t in range(n):
+            errors[last + t] += slopes[row] * errors[(first + row) * stride + t]
+
+
+@helper
+def _cross_products(rows: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(rows)):
         for j in range(i + 1):
             total = 0.0
-            for t in range(slopes.shape[1]):
-                total += slopes[i, t] * slopes[j, t]
-            curvature[i, j] = curvature[j, i] = total
+            for t in range(rows.shape[1]):
+                total += rows[i, t] * rows[j, t]
+            out[i, j] = out[j, i] = total
 
 
 @compiled
@@ -162,7 +180,8 @@ def maximize(
     the squared standardised errors. That is minus the log-likelihood, but for a constant.
     """
     (rows, n), size, n_terms = columns.shape, state_size(terms), len(terms)
-    errors, slopes = zeros(rows * (n + size)), np.zeros((n_terms, n))
+    errors, jacobian = zeros(rows * (n + size)), np.zeros((n_terms, n))
+    plain = np.zeros((rows - n_holes, n))
     last, n_observed = (rows - 1) * (n + size), n - n_holes
     search = begin(start, limits[0], limits[1], tolerance)
     while search.running:
@@ -171,7 +190,9 @@ def maximize(
             ar, ma = multiply_out(coefficients(search.trial, terms, first), terms, size)
             _apply_ar(ar, size, columns, errors)
             log_sum = _whiten(ar, ma, size, n, rows, errors)
-            log_sum += _regress(errors, n + size, n, rows, n_holes)
+            log_sum += _remove_pulses(errors, n + size, n, rows, n_holes)
+            if len(plain) > 1:
+                _remove_regressors(errors, n + size, n_holes, plain)
             variance = _dot(errors, last, last, n) / n_observed
             loss = 0.5 * (n_observed * math.log(variance) + log_sum)
             value, unit = loss[0], 1 / (STEP * math.sqrt(variance[0]))
@@ -180,8 +201,8 @@ def maximize(
                 if i < n_terms:
                     search.gradient[i] = (loss[lane] - value) / STEP
                     for t in range(n * wants_curvature):
-                        slopes[i, t] = (errors[last + t][lane] - errors[last + t][0]) * unit
+                        jacobian[i, t] = (errors[last + t][lane] - errors[last + t][0]) * unit
         if wants_curvature:
-            _gauss_newton(slopes, search.curvature)
+            _cross_products(jacobian, search.curvature)
         search = advance(search, value, wants_curvature)
     return search.best, search.value

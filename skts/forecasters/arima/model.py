@@ -47,11 +47,17 @@ class Model:
         coefficients, arma = describe(point, order.terms)
         run, weights, _, variance, loss = solve(regression, arma)
         scale, state = regression.scale, run.state
-        slopes = 0.0 - scale * (weights @ regression.mix)[:-1]
-        sigma, loglikelihood = scale * math.sqrt(variance), regression.loglikelihood(loss)
-        fit = sigma, loglikelihood, regression.n_observed
-        model = cls(order, slopes, regression.kept, coefficients, arma, *fit)
-        return model, State(state.process, scale * (weights @ state.mean)[None], *state[2:])
+        model = cls(
+            order,
+            regression.slopes(weights),
+            regression.kept,
+            coefficients,
+            arma,
+            scale * math.sqrt(variance),
+            regression.loglikelihood(loss),
+            regression.n_observed,
+        )
+        return model, State(state.process, (scale * weights)[None] @ state.mean, *state[2:])
 
     def criterion(self, name: str) -> float:
         """AIC, AICc or BIC. The variance counts as a parameter."""

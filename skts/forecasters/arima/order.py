@@ -126,8 +126,12 @@ def check_size(order: Order) -> None:
         )
 
 
+def _is_list(value: Any) -> bool:
+    return isinstance(value, (tuple, list, range)) or getattr(value, "ndim", 0) == 1
+
+
 def _unpack(name: str, value: Any, form: str) -> Any:
-    if not isinstance(value, tuple | list | np.ndarray) or len(value) != form.count(",") + 1:
+    if not _is_list(value) or len(value) != form.count(",") + 1:
         raise ValueError(f"{name} must have the form {form}, got {value!r}.")
     return value
 
@@ -140,7 +144,7 @@ def _whole(letter: str, value: Any, most: int = 1_000_000) -> int:
 
 def _lags(letter: str, value: Any) -> Lags:
     """A count of lags, a list of them, or a list of 0 and 1 that marks them."""
-    if not isinstance(value, tuple | list | range | np.ndarray):
+    if not _is_list(value):
         return first_lags(_whole(letter, value))
     listed = [_whole(letter, lag) for lag in value]
     if set(listed) <= {0, 1}:
@@ -155,7 +159,7 @@ def _powers(trend: Any, n_differences: int) -> tuple[int, ...]:
         return () if n_differences else (0,)
     if isinstance(trend, str) and trend in _TRENDS:
         powers = _TRENDS[trend]
-    elif np.ndim(trend) == 1 and len(trend) <= MAX_POWER + 1 and all(x in (0, 1) for x in trend):
+    elif _is_list(trend) and len(trend) <= MAX_POWER + 1 and all(x in (0, 1) for x in trend):
         powers = tuple(power for power, marked in enumerate(trend) if marked)
     else:
         raise ValueError(

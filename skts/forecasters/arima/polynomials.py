@@ -41,16 +41,16 @@ def coefficients(point: np.ndarray, terms: np.ndarray, first: int) -> LaneArray:
         values[i] = value
         if first <= i < first + WIDTH - 1:
             values[i] = with_lane(values[i], 1 + i - first, moved)
-        _reflect(values, i - rank, i - 1, values[i] * (2 * is_ma - 1), spread(1.0), rank > 0)
+        if rank > 0:
+            _reflect(values, i - rank, rank, values[i] * (2 * is_ma - 1), spread(1.0))
     return values
 
 
 @helper
-def _reflect(
-    values: LaneArray, low: int, high: int, partial: Lanes, scale: Lanes, applies: bool
-) -> None:
+def _reflect(values: LaneArray, low: int, count: int, partial: Lanes, scale: Lanes) -> None:
     """One step of Levinson's recursion: add ``partial`` times the reversed values, and scale."""
-    while applies and low <= high:
+    high = low + count - 1
+    while low <= high:
         left, right = values[low], values[high]
         values[low] = (left + partial * right) * scale
         values[high] = (right + partial * left) * scale
@@ -110,13 +110,13 @@ def _ar_autocovariances(ar: LaneArray, size: int, length: int) -> LaneArray:
         growth = 1 / (1 - work[order] * work[order])
         stationary &= largest(abs(work[order])) < 1
         variance *= growth
-        _reflect(work, np.intp(1), order - 1, 0 - work[order], growth, stationary)
+        _reflect(work, 1, order - 1, 0 - work[order], growth)
     gamma = zeros(length)
     gamma[0] = variance if stationary and largest(variance) < _LARGEST_VARIANCE else spread(np.nan)
     for lag in range(1, length):
         total = spread(0.0)
         if lag < degree:
-            _reflect(work, np.intp(1), lag - 1, work[lag], spread(1.0), stationary)
+            _reflect(work, 1, lag - 1, work[lag], spread(1.0))
             for j in range(1, lag + 1):
                 total -= work[j] * gamma[lag - j]
         else:

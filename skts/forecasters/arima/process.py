@@ -8,7 +8,7 @@ from skts.forecasters.arima.kalman import State, open_filter, run_filter
 
 WHITE_NOISE = np.array([[1.0, 0.0]] * 3)
 """What ``describe`` gives for a model with no ARMA terms."""
-_NO_ORIGINS = np.zeros(0, np.intp)
+_NO_ORIGINS, _NO_MATRIX = np.zeros(0, np.intp), np.zeros((0, 0))
 
 
 class Pass(NamedTuple):
@@ -19,16 +19,14 @@ class Pass(NamedTuple):
     """The one-step errors, one row for each series."""
     precisions: np.ndarray
     """One over their variances; 0 where a step is missing or used up by differencing."""
+    log_determinant: float
+    """The sum of the logarithms of the variances of the errors that count."""
     forecasts: np.ndarray
     variances: np.ndarray
 
     def whitened(self) -> np.ndarray:
-        """The errors that count, scaled to equal variance."""
-        return (self.errors * np.sqrt(self.precisions)).compress(self.precisions != 0, axis=1)
-
-    def log_determinant(self) -> float:
-        """The sum of the logarithms of their variances."""
-        return -float(np.log(self.precisions[self.precisions != 0]).sum())
+        """The errors scaled to equal variance, and 0 where they do not count."""
+        return self.errors * np.sqrt(self.precisions)
 
 
 def filter_series(
@@ -47,16 +45,15 @@ def filter_series(
     # Stored arrays are copied. The filter writes to some, and a read-only or strided one, such as
     # a memory map, would make numba compile it again.
     if state is None:
-        first = columns[:, 0].copy()
-        process, *moments, n_unknown = open_filter(np.array(arma), difference, first)
+        state = State(*open_filter(np.array(arma), difference, columns[:, 0].copy()))
     else:
-        process, *moments, n_unknown = *map(np.array, state[:4]), state.n_unknown
+        state = State._make([*map(np.array, state[:4]), state.n_unknown])
     columns = np.array(columns[:, : origins[-1]] if len(origins) else columns, order="C")
     forecasts = np.empty((len(origins), horizon))
     variances = np.empty((len(origins), horizon * with_variances))
-    errors, precisions, n_unknown = run_filter(
-        process, *moments, n_unknown, columns, np.array(origins, np.intp), forecasts, variances
+    errors, precisions, log_determinant, n_unknown = run_filter(
+        *state, columns, np.array(origins, np.intp), forecasts, variances
     )
-    mean, covariance, diffuse = moments
-    state = State(process, mean, covariance, diffuse if n_unknown else np.zeros((0, 0)), n_unknown)
-    return Pass(state, errors, precisions, forecasts, variances)
+    diffuse = state.diffuse if n_unknown else _NO_MATRIX
+    state = State(state.process, state.mean, state.covariance, diffuse, n_unknown)
+    return Pass(state, errors, precisions, log_determinant, forecasts, variances)

@@ -11,6 +11,8 @@ from skts.validation import check_cells
 ROUNDING = 1e-14
 """Differences below this share of a series' size are rounding error."""
 _COLLINEAR = 1e-10
+_TINY = 1e-300
+"""The size of a column of zeros."""
 _MOST_PULSE_CELLS = 2_000_000
 
 
@@ -23,40 +25,48 @@ class Regression:
         The regressors that add something, then what least squares leaves of the series.
     kept : list of int
         Which rows of the design those regressors are.
-    mix : ndarray
-        ``levels`` is ``mix`` times the design and the series.
     scale : float
         The size of the series, which is its unit in ``levels``.
     n_observed : int
         The observations that remain after differencing.
     is_exact : bool
         Whether the regression and the differences leave nothing to model.
-    columns : ndarray or None
-        The input of ``likelihood.maximize``; None if too many values are missing for it.
+    columns, n_holes
+        The input of ``likelihood.maximize``; no columns if too many values are missing for it.
+    offset : float
+        What to add to the loss that it returns.
     """
 
     def __init__(self, y: np.ndarray, design: np.ndarray, order: Order) -> None:
         check_cells("The likelihood's work space", 8 * (len(design) + 1) * len(y))
-        self.order, self.n_holes, self.offset = order, 0, 0.0
+        self.order, self.n_holes, self.offset, self._n_rows = order, 0, 0.0, len(design)
         levels = np.concatenate([design, y[None]])
-        sizes = np.fmax.reduce(np.abs(levels), axis=1)
-        sizes[sizes == 0] = 1.0
+        sizes = np.fmax.reduce(np.abs(levels), axis=1, initial=_TINY)
         levels /= sizes[:, None]
-        missing = np.isnan(y)
         plain = None
-        if missing.any():
+        if math.isnan(levels[-1] @ levels[-1]):
             plain = filter_series(WHITE_NOISE, order.difference, None, levels)
-        changes = differences(levels, order) if plain is None else plain.whitened()
+            changes = plain.whitened().compress(plain.precisions != 0, axis=1)
+        else:
+            changes = differences(levels, order)
         self.n_observed, self.scale = changes.shape[1], float(sizes[-1])
-        self.kept, self.levels, self.mix = [], levels, 1 / sizes[None]
+        self.kept: list[int] = []
+        self.levels = levels
         if len(design):
             self.kept, mix, changes = _orthogonalize(changes)
-            self.levels, self.mix = mix[:, :-1] @ levels[:-1], mix / sizes
+            self.levels = mix[:, :-1] @ levels[:-1]
+            self._to_slopes, self._sizes = mix[:, :-1], sizes[:-1]
             self.levels[-1] += levels[-1]
-        self.is_exact = changes[-1] @ changes[-1] <= self.n_observed * ROUNDING**2
-        self.columns = changes if plain is None else None
-        if plain is not None and not plain.state.n_unknown:
-            self._add_pulses(np.flatnonzero(missing), plain.log_determinant())
+        self._spread = math.sqrt(changes[-1] @ changes[-1] / max(self.n_observed, 1))
+        self.is_exact = self._spread <= ROUNDING
+        self.columns: np.ndarray | None = None
+        if self.is_exact:
+            return
+        self.offset = self.n_observed * math.log(self._spread)
+        if plain is None:
+            self.columns = self._standardized(changes)
+        elif not plain.state.n_unknown:
+            self._add_pulses(np.flatnonzero(np.isnan(y)), plain.log_determinant)
 
     def _add_pulses(self, holes: np.ndarray, log_determinant: float) -> None:
         """Stand a pulse at each missing value, if that is quicker than the Kalman filter."""
@@ -67,10 +77,25 @@ class Regression:
         filled[-1, holes] = np.interp(holes, steps, filled[-1, steps])
         filled[:-1, holes] = filled[:-1, steps[steps.searchsorted(holes) - 1]]
         pulses = holes[:, None] == np.arange(n)
-        self.columns = differences(np.concatenate([pulses, filled]), self.order)
+        self.columns = self._standardized(differences(np.concatenate([pulses, filled]), self.order))
         self.n_holes, pulses = len(holes), self.columns[: len(holes)]
         # The two ways differ by a constant, which white noise reveals.
-        self.offset = (log_determinant - np.linalg.slogdet(pulses @ pulses.T)[1]) / 2
+        self.offset += (log_determinant - np.linalg.slogdet(pulses @ pulses.T)[1]) / 2
+
+    def _standardized(self, changes: np.ndarray) -> np.ndarray:
+        """Columns for the search, rounded to seven digits.
+
+        On a flat ridge the search magnifies the last bits, and those change with the units.
+        """
+        columns = changes.astype(np.float32)
+        columns[-1] = changes[-1] / self._spread
+        return columns.astype(np.float64)
+
+    def slopes(self, weights: np.ndarray) -> np.ndarray:
+        """The coefficient of each row of the design, if ``weights @ levels`` is the error."""
+        if not self._n_rows:
+            return np.zeros(0)
+        return 0.0 - weights @ self._to_slopes * self.scale / self._sizes
 
     def loglikelihood(self, loss: float) -> float:
         """The log-likelihood, in the units of the series, for a loss on these columns."""

@@ -60,7 +60,7 @@ class ARIMARegressor(BaseARIMA):
     >>> model.params_.round(2).to_dict()
     {'ma.L1': -0.35, 'ma.S.L12': -0.85}
     >>> model.forecast(3).round(1).tolist()
-    [372.0, 372.7, 373.7]
+    [372.0, 372.8, 373.7]
     """
 
     def __init__(

@@ -1,6 +1,7 @@
 """The search over orders, for a series whose differences are settled."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skts.forecasters.arima.estimate import climb
-from skts.forecasters.arima.model import penalty
+from skts.forecasters.arima.model import Model, penalty
 from skts.forecasters.arima.order import MAX_COEFFICIENTS, MAX_STATE, Order, first_lags
 from skts.forecasters.arima.polynomials import describe
 from skts.forecasters.arima.regression import Regression
@@ -20,6 +21,7 @@ Shape = tuple[int, ...]
 _TOLERANCE = 1e-3
 _LEAST_ROOT = 1.01
 _MOST_CANDIDATES = 5000
+_SLOW_WORK, _SHORTLIST = 200_000, 5
 _OPENING = (0, 0, 0, 0), (1, 0, 1, 0), (0, 1, 0, 1), (2, 2, 1, 1)
 _PAIRS = (1, 0), (0, 1), (1, 1), (1, -1)
 _MOVES = [
@@ -57,8 +59,15 @@ def search_orders(
             f"{_MOST_CANDIDATES:,}. Lower max_p, max_q, max_P or max_Q, or use stepwise=True."
         )
     search = _Search(data, base, most, criterion, jacobian)
-    search.stepwise() if stepwise else search.exhaustive()
-    return sorted(search.candidates.values(), key=lambda c: (not c.admissible, c.score))
+    if not search.open():
+        return search.ranked()
+    if not stepwise:
+        search.exhaustive()
+    elif search.is_slow():
+        search.by_shortlist()
+    else:
+        search.stepwise()
+    return search.ranked()
 
 
 class _Search:
@@ -67,7 +76,8 @@ class _Search:
     def __init__(
         self, data: Segment, base: Order, most: Shape, criterion: str, jacobian: np.ndarray
     ) -> None:
-        self.base, self.criterion, self.n_observed = base, criterion, data.n_observed
+        self.data, self.n_observed = data, data.n_observed
+        self.base, self.criterion = base, criterion
         # A stationary model always has a mean. A constant after two differences would explode.
         constants = {0: [1], 1: [1, 0]}.get(base.d + base.seasonal_d, [0])
         self.least, self.most = (0, 0, 0, 0, constants[-1]), (*most, constants[0])
@@ -81,21 +91,49 @@ class _Search:
         self.best: Shape = self.least
         self.best_score = math.inf
 
+    def open(self) -> bool:
+        """Fit the models with no ARMA terms, and say whether they leave anything to model."""
+        for constant in sorted(self.regressions):
+            self.visit((0, 0, 0, 0, constant))
+        return not self.candidates[self.best].regression.is_exact
+
     def stepwise(self) -> None:
         """Move to a better neighbour until there is none (Hyndman and Khandakar, 2008)."""
-        if self._open():
-            for shape in _OPENING:
-                self.visit((*map(min, shape, self.most), self.most[-1]))
-            while any(map(self.visit, _neighbours(self.best, self.least, self.most))):
-                pass
+        for shape in _OPENING:
+            self.visit(self._allowed(shape))
+        while any(map(self.visit, _neighbours(self.best, self.least, self.most))):
+            pass
 
     def exhaustive(self) -> None:
         """Fit every order up to the largest."""
-        if self._open():
-            for shape in product(*(range(a, b + 1) for a, b in zip(self.least, self.most))):
-                self.visit(shape)
+        for shape in product(*(range(a, b + 1) for a, b in zip(self.least, self.most))):
+            self.visit(shape)
 
-    def visit(self, shape: Shape) -> bool:
+    def is_slow(self) -> bool:
+        """Whether missing values would make each candidate cost many long passes of the filter."""
+        filters = self.candidates[self.best].regression.columns is None
+        return filters and len(self.data) * self.base.season**2 > _SLOW_WORK
+
+    def by_shortlist(self) -> None:
+        """Search with the holes filled by a simple model, then fit the leaders exactly."""
+        self.visit(self._allowed((1, 1, 1 - min(self.base.seasonal_d, 1), 1)))
+        pilot, y = self.candidates[self.best], self.data.y.copy()
+        model, _ = Model.at(pilot.point, pilot.regression, pilot.order)
+        holes = np.flatnonzero(np.isnan(y))
+        y[holes] = model.forecast(None, self.data, holes, 1)[:, 0]
+        rough = search_orders(
+            replace(self.data, y=y), self.base, self.most[:4], self.criterion, True, np.zeros(0)
+        )
+        for leader in rough[:_SHORTLIST]:
+            # Not quite at its peak: on the unit circle, an MA parameter has no gradient.
+            shape = *map(len, leader.order.lags), len(leader.order.powers)
+            self.visit(shape, 0.97 * leader.point)
+
+    def ranked(self) -> list[Candidate]:
+        """The admissible candidates and then the others, each by their criterion."""
+        return sorted(self.candidates.values(), key=lambda c: (not c.admissible, c.score))
+
+    def visit(self, shape: Shape, start: np.ndarray | None = None) -> bool:
         """Fit a model if it is new and the series can support it; say if it is the best so far."""
         if shape in self.seen:
             return False
@@ -104,7 +142,8 @@ class _Search:
         n_slopes, n_terms = len(regression.kept), sum(shape[:4])
         if self.candidates and self.n_observed < _least_length(order, n_slopes):
             return False
-        point, loss = climb(regression, order, self._start(shape), _TOLERANCE)
+        start = np.zeros(n_terms) if start is None else start
+        point, loss = climb(regression, order, start, _TOLERANCE)
         loglikelihood = regression.loglikelihood(loss) - self.shift
         cost = penalty(self.criterion, n_slopes + n_terms + 1, regression.n_observed)
         score = cost - 2 * loglikelihood
@@ -117,14 +156,8 @@ class _Search:
             self.best, self.best_score = shape, score
         return improves
 
-    def _open(self) -> bool:
-        """Fit the models with no ARMA terms, and say whether they leave anything to model."""
-        for constant in sorted(self.regressions):
-            self.visit((0, 0, 0, 0, constant))
-        return not self.candidates[self.best].regression.is_exact
-
-    def _start(self, shape: Shape) -> np.ndarray:
-        return np.zeros(sum(shape[:4]))
+    def _allowed(self, lags: Shape) -> Shape:
+        return *map(min, lags, self.most), self.most[-1]
 
 
 @lru_cache(maxsize=4096)

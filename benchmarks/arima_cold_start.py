@@ -1,0 +1,56 @@
+"""The time for a new process to import, fit and forecast, beside statsforecast."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+from benchmarks.timing import print_table
+
+DATA = """
+import numpy as np
+y = 100 + np.random.default_rng(0).normal(size=144).cumsum() + 5 * np.sin(np.arange(144) * np.pi / 6)
+"""
+PROGRAMS = {
+    "ARIMA": (
+        "from skts import ARIMARegressor as M; M((0,1,1), (0,1,1,12)).fit(None, y).forecast(12)",
+        "from statsforecast.models import ARIMA as M; M((0,1,1), 12, (0,1,1)).fit(y).predict(12)",
+    ),
+    "automatic ARIMA": (
+        "from skts import AutoARIMARegressor as M; M(12).fit(None, y).forecast(12)",
+        "from statsforecast.models import AutoARIMA as M; M(season_length=12).fit(y).predict(12)",
+    ),
+}
+
+
+def seconds(program, cache):
+    """The wall time of a process whose compiled code is kept in the folder ``cache``."""
+    environment, start = os.environ | {"NUMBA_CACHE_DIR": cache}, time.perf_counter()
+    subprocess.run([sys.executable, "-c", DATA + program], env=environment, check=True)
+    return time.perf_counter() - start
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=5, help="the later processes to time")
+    repeats, rows = parser.parse_args().repeats, []
+    for name, programs in PROGRAMS.items():
+        with tempfile.TemporaryDirectory() as cache:
+            first, *later = ([seconds(p, cache) for p in programs] for _ in range(1 + repeats))
+        ours, theirs = map(min, zip(*later))
+        rows.append(
+            {
+                "model": name,
+                "skts, first run ever (s)": first[0],
+                "skts, later (s)": ours,
+                "statsforecast, later (s)": theirs,
+                "ratio": ours / theirs,
+            }
+        )
+    print_table(rows)
+
+
+if __name__ == "__main__":
+    main()
