@@ -1,0 +1,244 @@
+"""The pyramidal method as a forecaster."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from skts.arrays import forward_fill, latest_known
+from skts.base import BaseForecaster
+from skts.forecasters.naive import NaiveForecaster
+from skts.forecasters.pyramid.choice import Rule
+from skts.forecasters.pyramid.points import Extrapolation, explain
+from skts.history import Segment
+from skts.validation import check_length
+
+_CELLS_AT_ONCE = 20_000  # Keeps the tables in the processor's cache.
+
+
+class State(NamedTuple):
+    """What is known as of the last observed value."""
+
+    recent: np.ndarray
+    """One window of values, with holes filled, and NaN before the series began."""
+    fallback: Any
+    hole: Segment | None = None
+    """The missing rows since."""
+
+
+def _from_fallback(name: str) -> Any:
+    """A trait that is the fallback's, because only the fallback reads covariates."""
+    return property(lambda self: getattr(self.fallback, name, False))
+
+
+class PyramidalExtrapolator(BaseForecaster):
+    """Extrapolate a very short series from one row of its table of centred differences.
+
+    The method is that of Turbal et al., CEUR-WS 2853, paper 29. Its row k extends level k - 2 of
+    the table by a cubic, and sums back up to the series. It needs four points.
+
+    Parameters
+    ----------
+    criterion : {"auto", "xi", "beta", "beta-cubic"}, default="auto"
+        How the row is chosen. ``"auto"`` takes the row that best predicted the last three values
+        of a smooth series; else, for one step, the first row within ``tolerance`` that moves by
+        at most half the window's largest step; else the fallback. The others are the paper's
+        criteria, with no guard: they can miss by orders of magnitude on noisy data.
+    row : int, optional
+        Use this row (2 or more), whatever the criterion. It needs ``2 * row`` points.
+    fallback : forecaster, optional
+        Answers where ``"auto"`` trusts no row. None repeats the last value.
+    tolerance : float, default=0.25
+        The largest quadratic distance, in steps, that ``"auto"`` accepts.
+    window : int, default=24
+        How many of the latest points make the table, from 4 to 200.
+    freq : str or offset, optional
+        The frequency, if it is not the commonest step; ``"rows"`` makes each row a step.
+
+    Attributes
+    ----------
+    fallback_ : forecaster
+        The fallback, as fitted by ``fit``.
+
+    Examples
+    --------
+    >>> from skts import PyramidalExtrapolator
+    >>> from skts.datasets import load_covid_ukraine
+    >>> model = PyramidalExtrapolator().fit(None, load_covid_ukraine()[:21])
+    >>> model.forecast(1).tolist(), model.row_, model.reason_
+    ([4675.0], 2, 'beta')
+    """
+
+    _uses_covariates = _from_fallback("_uses_covariates")
+    _takes_categories = _from_fallback("_takes_categories")
+    _takes_text = _from_fallback("_takes_text")
+    _is_recursive = _from_fallback("_is_recursive")
+
+    def __init__(
+        self,
+        criterion: str = "auto",
+        row: int | None = None,
+        fallback: BaseForecaster | None = None,
+        *,
+        tolerance: float = 0.25,
+        window: int = 24,
+        freq: Any = None,
+    ) -> None:
+        self.criterion = criterion
+        self.row = row
+        self.fallback = fallback
+        self.tolerance = tolerance
+        self.window = window
+        self.freq = freq
+
+    def _past_columns(self) -> list[Any]:
+        return self.fallback._past_columns() if isinstance(self.fallback, BaseForecaster) else []
+
+    def _fit(self, data: Segment) -> State:
+        self._rule = rule = Rule(self.criterion, self.row, self.tolerance, self.window)
+        if not isinstance(self.fallback, BaseForecaster | None):
+            raise ValueError(
+                "fallback must be a forecaster, such as NaiveForecaster('drift'); got "
+                f"{self.fallback!r}. Wrap a Pipeline in PipelineForecaster."
+            )
+        check_length(self, data.n_observed, rule.least_points, "lower row" if self.row else "")
+        self.fallback_ = NaiveForecaster() if self.fallback is None else clone(self.fallback)
+        fallback_state = self.fallback_._fit_segment(data)
+        self._n_warmup = max(rule.least_points, self.fallback_._n_warmup)
+        return State(self._filled(None, data)[-rule.window :].copy(), fallback_state)
+
+    def _advance(self, state: State | None, data: Segment) -> State:
+        data = _after_hole(state, data)
+        settled = _path_starts(data.y, np.array([len(data)]), self._opening(state))[0]
+        recent = self._filled(state, data[:settled])[-self._rule.window :].copy()
+        fallback_state = None if state is None else state.fallback
+        if settled:
+            fallback_state = self.fallback_._advance(fallback_state, data[:settled])
+        return State(recent, fallback_state, data[settled:] if settled < len(data) else None)
+
+    def _forecast(
+        self, state: State | None, data: Segment, origins: np.ndarray, horizon: int
+    ) -> np.ndarray:
+        whole = _after_hole(state, data)
+        origins = origins + (len(whole) - len(data))
+        begins = _path_starts(whole.y, origins, self._opening(state))
+        values = self._filled(state, whole[: begins[-1]])
+        last_of_path = begins.searchsorted(begins, "right") - 1
+        lengths = origins[last_of_path] - begins + horizon
+        result = np.empty((len(origins), horizon))
+        for group in _groups(lengths):
+            starts, path = np.unique(begins[group], return_inverse=True)
+            backup = self._backup(state, whole, starts, int(lengths[group[0]]))
+            steps = (origins - begins)[group, None] + np.arange(horizon)
+            result[group] = self._paths(values, starts, backup)[path[:, None], steps]
+        return result
+
+    def _opening(self, state: State | None) -> int:
+        """The rows at the start of a segment that have too little history to be forecast."""
+        return self._n_warmup if state is None else 0
+
+    def _backup(
+        self, state: State | None, data: Segment, origins: np.ndarray, horizon: int
+    ) -> np.ndarray:
+        """The fallback's forecasts."""
+        fallback_state = None if state is None else state.fallback
+        data = data[: origins[-1] + horizon]
+        return self.fallback_._forecast(fallback_state, data, origins, horizon)
+
+    @np.errstate(all="ignore")
+    def _paths(self, values: np.ndarray, starts: np.ndarray, backup: np.ndarray) -> np.ndarray:
+        """Forecasts from rows of the segment, given ``_filled`` values and the fallback's."""
+        window, paths = np.arange(self._rule.window)[:, None], np.empty(backup.shape)
+        at_once = _CELLS_AT_ONCE // max(len(window), backup.shape[1]) + 1
+        for first in range(0, len(starts), at_once):
+            some = slice(first, first + at_once)
+            paths[some] = self._rule.follow(values[window + starts[some]], backup[some].T)[0].T
+        return paths
+
+    def _filled(self, state: State | None, data: Segment) -> np.ndarray:
+        """The window before ``data``, then its values with each hole replaced by its forecast."""
+        window = self._rule.window
+        values = np.append(np.full(window, np.nan) if state is None else state.recent, data.y)
+        missing = np.isnan(data.y)
+        if not missing.any():
+            return values
+        own = values[window:]
+        own[:] = forward_fill(data.y)
+        rows = np.flatnonzero(missing)
+        if len(rows := rows[rows >= (self.fallback_._n_warmup if state is None else 0)]):
+            own[rows] = self._backup(state, data, rows, 1)[:, 0]
+        missing[: self._opening(state)] = False
+        starts, stops = (
+            np.flatnonzero(np.diff(missing, prepend=False, append=False)).reshape(-1, 2).T
+        )
+        # A hole must wait for those in its window. All that have waited as long go together.
+        is_free = starts - np.append(-window, stops[:-1]) >= window
+        turns = np.arange(len(starts)) - latest_known(is_free)
+        for group in _groups(turns * len(values) + (stops - starts)):
+            holes = starts[group, None] + np.arange(stops[group[0]] - starts[group[0]])
+            own[holes] = self._paths(values, starts[group], own[holes])
+        return values
+
+    # The explanation is worked out on request, so that it follows update and costs fit nothing.
+
+    @property
+    def row_(self) -> int | None:
+        """The paper's row k that gives the next forecast; None if the fallback gives it."""
+        return self._explanation().row
+
+    @property
+    def reason_(self) -> str:
+        """What chose that row: "smooth", "beta", "xi", "beta-cubic" or "row"; or "fallback"."""
+        return self._explanation().reason
+
+    @property
+    def used_fallback_(self) -> bool:
+        """Whether the fallback gives the next forecast."""
+        return self._explanation().used_fallback
+
+    @property
+    def table_(self) -> pd.DataFrame:
+        """The difference table, by level and time, up to the last observed value."""
+        return self._explanation().table
+
+    @property
+    def candidates_(self) -> pd.DataFrame:
+        """For each row of ``table_``: its one-step forecast, its distances and its recent miss."""
+        return self._explanation().candidates
+
+    @np.errstate(all="ignore")
+    def _explanation(self) -> Extrapolation:
+        record = self._fitted_record()
+        values = record.state.recent[-(record.settled - record.first) :]
+        result = explain(
+            self._rule, values, record.index(record.settled - len(values), record.settled)
+        )
+        ahead = record.clock.end - record.settled + 1
+        if ahead > 1 and self._rule.follow(values[:, None], np.zeros((ahead, 1)))[1][0] < ahead:
+            return replace(result, row=None, reason="fallback")
+        return result
+
+
+def _path_starts(y: np.ndarray, origins: np.ndarray, opening: int) -> np.ndarray:
+    """Move each origin inside a hole back to the hole's start, but not into the opening rows.
+
+    It continues the forecast made there. Starting afresh from filled values would find them
+    smooth, and follow them for ever.
+    """
+    after_observed = np.append(0, latest_known(~np.isnan(y[: origins[-1]])) + 1)
+    return np.maximum(after_observed[origins], np.minimum(opening, origins))
+
+
+def _after_hole(state: State | None, data: Segment) -> Segment:
+    """``data``, preceded by the missing rows that ``state`` has put off."""
+    if state is None or (hole := state.hole) is None:
+        return data
+    return Segment(np.append(hole.y, data.y), np.vstack([hole.X, data.X]), hole.start, data.layout)
+
+
+def _groups(keys: np.ndarray) -> list[np.ndarray]:
+    """The positions of each distinct key, the least key first."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
