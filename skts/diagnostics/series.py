@@ -1,0 +1,59 @@
+"""Read a series as users have it, for the tests to work on."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skts.clock import Clock, read_rows, read_target
+from skts.clock.rows import to_pandas
+from skts.history.batch import check_timeless, on_steps
+from skts.validation import check_int
+
+MIN_OBSERVED = 10
+MAX_LAGS = 1000
+ROUNDING = 1e-12
+
+
+def read_series(y: Any, freq: Any, name: str = "y") -> tuple[np.ndarray, int]:
+    """The values step by step, scaled to at most 1 and NaN where missing; and the season length."""
+    y = to_pandas(y)
+    if isinstance(y, pd.DataFrame):
+        rows = read_rows(y)
+        y = y if rows.time_column is None else y.drop(columns=y.columns[rows.time_column])
+        if y.shape[1] != 1:
+            raise ValueError(
+                f"{name} must be one series, but has the columns {y.columns.tolist()}. Select "
+                "one, with its times; convert times that are not ISO 8601 with pd.to_datetime."
+            )
+        values = read_target(y, name)[0]
+    else:
+        values = read_target(y, name)[0]
+        rows = read_rows(None, y if isinstance(y, pd.Series) else values)
+    if (count := len(observed(values))) < MIN_OBSERVED:
+        raise ValueError(f"{name} needs at least {MIN_OBSERVED} observations, but has {count}.")
+    check_timeless(None, rows)
+    clock, steps = Clock.fit(rows, freq)
+    values = on_steps(values / (np.nanmax(np.abs(values)) or 1), steps, clock.end)
+    known = np.flatnonzero(~np.isnan(values))
+    return values[known[0] : known[-1] + 1], min(clock.grid.season, MAX_LAGS // 2)
+
+
+def observed(values: np.ndarray) -> np.ndarray:
+    """The values that are not missing."""
+    return values[~np.isnan(values)]
+
+
+def centre(values: np.ndarray, trend: bool = False) -> np.ndarray:
+    """Values of about 1 or less, without their mean or line; zeros if only rounding is left."""
+    values = values - np.nanmean(values)
+    if trend:
+        steps = np.flatnonzero(~np.isnan(values))
+        values[steps] -= np.polynomial.Polynomial.fit(steps, values[steps], 1)(steps)
+    return values if np.nanstd(values) > ROUNDING else values * 0
+
+
+def check_lags(lags: Any, usual: int, values: np.ndarray) -> int:
+    """Check a ``lags`` parameter; None is the usual number, if the series is long enough."""
+    most = min((len(observed(values)) - 1) // 2, MAX_LAGS)
+    return min(usual, most) if lags is None else check_int("lags", lags, 1, most)

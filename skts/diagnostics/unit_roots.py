@@ -1,0 +1,124 @@
+"""Whether a series is stationary: ADF and KPSS."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+from statsmodels.tsa.adfvalues import mackinnoncrit, mackinnonp
+from statsmodels.tsa.stattools import kpss
+
+from skts.diagnostics.report import Report
+from skts.diagnostics.series import (
+    ROUNDING,
+    centre,
+    observed,
+    read_series,
+)
+from skts.validation import check_cells, check_choice
+
+LEVELS = {0.01: "1%", 0.05: "5%", 0.1: "10%"}
+_KPSS_CRITICAL = {False: (0.739, 0.463, 0.347), True: (0.216, 0.146, 0.119)}  # By trend.
+_VERDICTS = {  # By whether ADF, and KPSS, find the series stationary.
+    (True, True): "Stationary{}: ADF rejects a unit root, and KPSS does not reject stationarity.",
+    (False, False): "Not stationary{}: KPSS rejects stationarity, and ADF does not reject a unit "
+    "root. Difference the series.",
+    (True, False): "Unclear: ADF rejects a unit root, but KPSS rejects stationarity{}. Look for a "
+    "trend or a shift in level.",
+    (False, True): "Unclear: ADF does not reject a unit root, nor KPSS stationarity{}. The series "
+    "may be too short to tell.",
+    (None, True): "Unclear: KPSS does not reject stationarity{}, but ADF does not apply to a "
+    "series with no noise.",
+    (None, False): "Not stationary{}, by KPSS. ADF does not apply to a series with no noise.",
+}
+
+
+def stationarity(y: Any, *, trend: bool = False, alpha: float = 0.05, freq: Any = None) -> Report:
+    """Test a series with ADF, whose null is a unit root, and KPSS, whose null is stationarity.
+
+    Parameters
+    ----------
+    y : Series, array, or frame of times and values
+        The series. Missing values are skipped.
+    trend : bool, default=False
+        Test for stationarity around a straight line rather than a constant.
+    alpha : {0.01, 0.05, 0.1}, default=0.05
+        The level of both tests.
+    freq : str or offset, optional
+        The frequency, if it is not the commonest step; ``"rows"`` makes each row a step.
+
+    Returns
+    -------
+    Report
+        ``tests`` has the rows ADF and KPSS: the statistic, p-value, lags, observations and
+        critical values. ADF's lags are chosen by AIC. KPSS's p-value is clipped to 0.01 to 0.1.
+
+    Examples
+    --------
+    >>> from skts.datasets import load_co2
+    >>> from skts.diagnostics import stationarity
+    >>> stationarity(load_co2()).passed, stationarity(load_co2().diff()).passed
+    (False, True)
+    """
+    check_choice("alpha", alpha, LEVELS)
+    check_choice("trend", trend, (False, True))
+    values = observed(centre(read_series(y, freq)[0], trend))
+    columns = ["statistic", "p_value", "lags", "observations", *LEVELS.values()]
+    around = " around a line" if trend else ""
+    if not values.any():
+        verdict = f"Stationary{around}: the series is {'that line' if trend else 'constant'}."
+        return Report(True, verdict, pd.DataFrame(np.nan, ["ADF", "KPSS"], columns))
+    rows = [_adf(values, trend), _kpss(values, trend)]
+    tests = pd.DataFrame(rows, ["ADF", "KPSS"], columns).astype({"lags": "Int64"})
+    below = tests["statistic"] < tests[LEVELS[alpha]]
+    by_adf = None if np.isnan(rows[0][0]) else bool(below["ADF"])
+    by_kpss = bool(below["KPSS"])
+    return Report(bool(by_kpss and by_adf), _VERDICTS[by_adf, by_kpss].format(around), tests)
+
+
+def passes_kpss(centred: np.ndarray, alpha: float) -> bool:
+    """Whether KPSS lets a series with no holes pass as stationary."""
+    critical = dict(zip(LEVELS, _KPSS_CRITICAL[False]))[alpha]
+    return not centred.any() or _kpss(centred, False)[0] < critical
+
+
+def _adf(values: np.ndarray, trend: bool) -> list[float]:
+    """The test of statsmodels' ``adfuller(autolag="AIC")``, without its one fit for each lag."""
+    size, kind = len(values), "ct" if trend else "c"
+    most = min(int(np.ceil(12 * (size / 100) ** 0.25)), size // 2 - len(kind) - 1)
+    # One factorisation gives the residual sum of squares of every leading set of columns.
+    table = _adf_table(values, most, len(kind))
+    squares = np.cumsum(_triangle(table)[::-1, -1] ** 2)[::-1][len(kind) + 1 :]
+    squares = np.maximum(squares, len(table) * ROUNDING**2)
+    lags = int(np.argmin(len(table) * np.log(squares) + 2 * np.arange(len(squares))))
+    # With the level as the last regressor, its t statistic is in the factor's corner.
+    table = _adf_table(values, lags, len(kind))
+    table[:, [len(kind), -2]] = table[:, [-2, len(kind)]]
+    (level, effect), (_, residual) = _triangle(table)[-2:, -2:]
+    scale = abs(residual) / np.sqrt(len(table) - table.shape[1] + 1)
+    statistic = p_value = np.nan
+    if min(scale, abs(level)) > ROUNDING:
+        statistic = np.sign(level) * effect / scale
+        p_value = mackinnonp(statistic, kind)
+    return [statistic, p_value, lags, len(table), *mackinnoncrit(1, kind, len(table))]
+
+
+def _triangle(table: np.ndarray) -> np.ndarray:
+    return np.asarray(np.linalg.qr(table, "r"))
+
+
+def _adf_table(values: np.ndarray, lags: int, n_fixed: int) -> np.ndarray:
+    """The columns: a constant and perhaps time, the level, the earlier changes, the change."""
+    check_cells("The ADF regression", 4 * len(values) * lags)
+    changes = sliding_window_view(np.diff(values), lags + 1)
+    fixed = np.vander(np.linspace(-1, 1, len(changes)), n_fixed)
+    return np.column_stack([fixed, values[lags:-1], changes[:, -2::-1], changes[:, -1]])
+
+
+def _kpss(values: np.ndarray, trend: bool) -> list[float]:
+    with warnings.catch_warnings():
+        # It warns of a p-value beyond its table, and of a result that will unpack to two items.
+        warnings.simplefilter("ignore")
+        statistic, p_value, *_ = kpss(values, "ct" if trend else "c")
+    return [statistic, p_value, np.nan, len(values), *_KPSS_CRITICAL[trend]]
