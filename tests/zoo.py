@@ -7,7 +7,9 @@ from sklearn.preprocessing import StandardScaler
 import skts
 from skts import (
     ArcsinScaler,
+    ARIMARegressor,
     BaseForecaster,
+    ConformalForecaster,
     Differencer,
     LagFeaturizer,
     MovingAverageDetrender,
@@ -18,12 +20,7 @@ from skts import (
 
 
 def exported(base):
-    classes = []
-    for name in skts.__all__:
-        try:  # TEMPORARY
-            classes.append(getattr(skts, name))
-        except (ImportError, AttributeError):
-            pass
+    classes = [getattr(skts, name) for name in skts.__all__]
     return [c for c in classes if isinstance(c, type) and issubclass(c, base) and c is not base]
 
 
@@ -49,9 +46,10 @@ FORECASTERS = {
     ),
     "Pipeline-forecaster": lag_model(StandardScaler(), Differencer(), NaiveForecaster("mean")),
     "PerSeries": PerSeriesForecaster(NaiveForecaster("drift")),
+    "Conformal": ConformalForecaster(
+        lag_model(Differencer(), StandardScaler(), LagFeaturizer(2), Ridge()), n_fits=2
+    ),
+    "Pipeline-Conformal": lag_model(Differencer(), ConformalForecaster(NaiveForecaster("mean"))),
+    "ARIMARegressor-seasonal": ARIMARegressor((1, 1, 1), (0, 1, 0, 2)),
+    "Pipeline-ARIMA": lag_model(StandardScaler(), Differencer(), ARIMARegressor((1, 0, 0))),
 }
-if "ARIMARegressor" in FORECASTERS:  # TEMPORARY
-    FORECASTERS["ARIMARegressor-seasonal"] = skts.ARIMARegressor((1, 1, 1), (0, 1, 0, 2))
-    FORECASTERS["Pipeline-ARIMARegressor"] = lag_model(
-        StandardScaler(), Differencer(), skts.ARIMARegressor((1, 0, 0))
-    )

@@ -139,8 +139,7 @@ def report_left_out(data: Dataset, plan: Plan, made: np.ndarray) -> None:
 
 
 def _on_clock(estimator: Any, data: Dataset) -> Any:
-    """A clone that steps as the whole data does, which a short window might not show."""
-    estimator = clone(estimator)
+    """The estimator, made to step as the whole data does, which a short window might not show."""
     model, series_id = forecaster_of(estimator), None if data.ids is None else data.ids.name
     if model._series_id != series_id:
         raise ValueError(
@@ -148,13 +147,20 @@ def _on_clock(estimator: Any, data: Dataset) -> Any:
             f"{model._series_id!r}. Set it, or put the model in PerSeriesForecaster."
         )
     if model._freq is None:
-        model.set_params(freq=data.freq)
-    elif data.freq != model._freq:
+        index_shows_it = data.ids is None and getattr(data.times, "freq", None) is not None
+        if data.freq is not None and not index_shows_it:
+            estimator = clone(estimator)
+            forecaster_of(estimator).set_params(freq=data.freq)
+    elif _is_rows(data.freq) != _is_rows(model._freq) or data.freq != model._freq:
         raise ValueError(
             f"The data is read with freq={data.freq!r}, but this model has {model._freq!r}. "
             "Give one frequency."
         )
     return estimator
+
+
+def _is_rows(freq: Any) -> bool:
+    return isinstance(freq, str) and freq == "rows"  # An offset would try to parse the word.
 
 
 def _run_batch(
@@ -180,7 +186,8 @@ class _Runner:
     def fit(self, X: Any, y: pd.Series) -> BaseForecaster:
         if isinstance(self.estimator, BaseForecaster):
             return self.estimator.fit(X, y)
-        return _on_clock(best_candidate(self.estimator, X, y), self.data).fit(X, y)
+        best = best_candidate(self.estimator, X, y, self.data.freq)
+        return _on_clock(best, self.data).fit(X, y)
 
     def forecast(self, model: BaseForecaster, origins: np.ndarray, *later: Any) -> np.ndarray:
         result = model.forecast_origins(
@@ -193,7 +200,7 @@ class _SeriesRunner(_Runner):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.X, self.y = self.data.whole()
-        self.rows_say_more = self.X is not None or self.data.freq == "rows"
+        self.rows_say_more = self.X is not None or _is_rows(self.data.freq)
 
     def run(self, origins: np.ndarray) -> np.ndarray:
         model = self.fit(*self.cut(max(origins[0] - self.plan.window, 0), origins[0]))

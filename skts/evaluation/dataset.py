@@ -16,13 +16,13 @@ from skts.history.batch import check_timeless, on_steps
 class Dataset:
     """Every step of each series from its first row to its last, the series laid end to end.
 
-    A hole has become a row with a missing value and the latest earlier covariates.
+    A hole has become a row with a missing value.
     """
 
     y: np.ndarray
     target: Any
     table: pd.DataFrame | None
-    """The columns of ``X``, without holes but under any index."""
+    """The columns of ``X``, row for row with ``y``."""
     time_name: Any
     starts: np.ndarray
     ends: np.ndarray
@@ -50,10 +50,7 @@ class Dataset:
         places = (np.cumsum(ends - starts) - ends)[series] + steps
         table = time_name = None
         if rows.table is not None:
-            source = on_steps(np.arange(rows.size), places, size)[
-                latest_known(marked(places, size))
-            ]
-            table = pd.DataFrame(rows.table).take(source.astype(np.intp))
+            table = _spread(pd.DataFrame(rows.table), places, size, series_id)
             time_name = None if rows.time_column is None else table.columns[rows.time_column]
         dated = rows.times is not None
         return cls(
@@ -64,7 +61,7 @@ class Dataset:
             starts,
             ends,
             grid.span(0, int(ends.max())),
-            freq if grid.offset is None else grid.offset,
+            grid.offset if freq is None else freq,
             grid.season if dated else 1,
             ids,
         )
@@ -107,10 +104,27 @@ class Dataset:
         y = pd.Series(self.y[rows], index, name=self.target, copy=False)
         if self.table is None:
             return None, y
-        X = self.table.iloc[rows].set_axis(index)
-        if self.time_name is not None:
-            X[self.time_name] = index
-        return X, y
+        return retimed(self.table.iloc[rows], index, self.time_name), y
+
+
+def retimed(table: pd.DataFrame, index: pd.Index, time_name: Any) -> pd.DataFrame:
+    """A copy with other times, in its index and in its time column if it has one."""
+    table = table.set_axis(index)
+    if time_name is not None:
+        table[time_name] = index
+    return table
+
+
+def _spread(table: pd.DataFrame, places: np.ndarray, size: int, skip: Any) -> pd.DataFrame:
+    """The rows at their places. In a hole floats are NaN, and other types repeat the last row."""
+    given, source = marked(places, size), np.empty(size, np.intp)
+    source[places] = np.arange(len(places))
+    table = table.take(source[latest_known(given)]).reset_index(drop=True)
+    if not given.all():
+        table.loc[~given, table.select_dtypes("floating").columns.difference([skip], False)] = (
+            np.nan
+        )
+    return table
 
 
 def _place_series(rows: Rows, freq: Any) -> tuple[Any, np.ndarray]:

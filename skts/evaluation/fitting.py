@@ -25,9 +25,11 @@ def forecaster_of(estimator: Any) -> BaseForecaster:
     return model
 
 
-def best_candidate(search: Any, X: pd.DataFrame | None, y: pd.Series) -> BaseForecaster:
+def best_candidate(search: Any, X: pd.DataFrame | None, y: pd.Series, freq: Any) -> BaseForecaster:
     """The unfitted winner of a search on the observed rows; stock scorers refuse the others."""
     search, observed = clone(search), y.notna().to_numpy()
+    if search.estimator._freq is None:
+        search.estimator.set_params(freq=freq)
     if search.refit is True:
         search.set_params(refit=False)
     search.fit((y.index if X is None else X)[observed], y[observed])

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from skts.arrays import ranges
 from skts.base import BaseForecaster
 from skts.clock import long, read_target
 from skts.evaluation import losses
+from skts.evaluation.dataset import retimed
 from skts.evaluation.metrics import winkler_score
 from skts.history.batch import read_weight
 from skts.history.log import lay_out
@@ -188,17 +191,36 @@ class _RollingScorer(_Scorer):
                 f"The test fold has {ahead.max() - first} steps, fewer than gap + horizon = "
                 f"{reach}. Use longer folds, or a shorter horizon."
             )
-        results = model.forecast_origins(origins, reach, X, y, coverage=self.coverage)
+        series = _series(model, X, y)
+        later = (X, y) if model._series_id is None else _padded(model, X, y, series, ahead)
+        results = model.forecast_origins(origins, reach, *later, coverage=self.coverage)
         results = results.reshape(-1, len(origins), reach, 1 if self.coverage is None else 3)
         number, rest = np.divmod(
             ahead[:, None] - np.arange(self.gap, reach) - 1 - first, self.stride
         )
         rows, step = np.nonzero((rest == 0) & (number >= 0) & (number < len(origins)))
-        place = _series(model, X, y)[rows], number[rows, step], step + self.gap
+        place = series[rows], number[rows, step], step + self.gap
         order = np.argsort(np.ravel_multi_index(place, results.shape[:3]), kind="stable")
         rows, results = rows[order], results[place][order]
         made = ~np.isnan(results[:, 0])
         return rows[made], self._wanted(results[made])
+
+
+def _padded(model: BaseForecaster, X: Any, y: Any, series: np.ndarray, ahead: np.ndarray) -> Any:
+    """The fold, with the last row of each series repeated at the later times of the others.
+
+    The forecasts that read those rows go unscored. Without them the model would see a gap.
+    """
+    rows: Any = long.read_long(X, y, model._series_id)[0]
+    order = np.lexsort((ahead, series))
+    last = order[np.diff(series[order], append=-1) != 0]
+    steps, example = np.unique(ahead, return_index=True)
+    after = steps.searchsorted(ahead[last], "right")
+    source = np.append(order, np.repeat(last, len(steps) - after))
+    when = np.append(order, example[ranges(after, len(steps) - after)])
+    index = pd.Index(rows.labels if rows.times is None else rows.times)[when].rename(None)
+    time_name = None if rows.time_column is None else rows.table.columns[rows.time_column]
+    return retimed(rows.table.iloc[source], index, time_name), read_target(y)[0][source]
 
 
 def _unwrapped(estimator: Any, X: Any) -> tuple[Any, Any, bool]:
