@@ -94,13 +94,15 @@ def _parse_numbers(cells: np.ndarray, name: str) -> np.ndarray:
     try:
         return cells.astype(np.float64)
     except ValueError:
-        flat = cells.ravel()
-        first = np.argmax(pd.isna(pd.to_numeric(flat, errors="coerce")) & pd.notna(flat))
-        row = np.unravel_index(first, cells.shape)[0]
+        flat = pd.Series(cells.ravel())
+        text = flat[pd.to_numeric(flat, errors="coerce").isna() & flat.notna()].astype(str)
+        # One broken cell keeps a whole column of decimal commas as text: name that cell.
+        broken = text[~text.str.fullmatch(r"\s*[-+]?\d*,\d+\s*")]
+        at, cell = next((broken if len(broken) else text).items())
+        fix = f"If that marks a missing value, read the file with na_values=[{cell!r}]"
         raise ValueError(
-            f"{name} holds text, first {flat[first]!r} in row {row}. If that marks a missing "
-            f"value, read the file with na_values=[{flat[first]!r}]; for decimal commas use "
-            "decimal=','; convert dates with pd.to_datetime."
+            f"{name} holds text, first {cell!r} in row {np.unravel_index(at, cells.shape)[0]}. "
+            f"{fix}; for decimal commas use decimal=','; convert dates with pd.to_datetime."
         ) from None
 
 

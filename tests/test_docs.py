@@ -35,3 +35,11 @@ def test_main_example_beats_the_seasonal_naive_forecast(capsys):
     result = runpy.run_path(str(ROOT / "docs/examples/tune_co2.py"))
     assert result["error"] < result["naive_error"]
     assert "2002-12-01" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("file", [None, "PJM_Load_hourly.csv"])
+def test_hourly_example_beats_the_seasonal_naive_forecasts(file, shared_data):
+    example = runpy.run_path(str(ROOT / "docs/examples/hourly_load.py"))
+    y = example["read"](shared_data(file), "%d/%m/%y %H:%M") if file else example["simulate"]()
+    errors = example["evaluate"](y)
+    assert min(errors, key=errors.get) == "calendar and lags"

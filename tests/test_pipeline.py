@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.compose import ColumnTransformer, make_column_transformer
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.kernel_ridge import KernelRidge
@@ -28,6 +28,7 @@ from skts import (
     NaiveForecaster,
     PipelineForecaster,
 )
+from skts.datasets import load_co2, load_sunspots
 from tests.zoo import lag_model
 
 LOG = FunctionTransformer(np.log, np.exp)
@@ -290,6 +291,27 @@ def test_intervals_through_a_difference_grow_as_a_square_root():
     logged = lag_model(LOG, NaiveForecaster()).fit(None, y).forecast_interval(3)
     assert_allclose(logged, np.exp(NaiveForecaster().fit(None, np.log(y)).forecast_interval(3)))
     assert not hasattr(lag_model(LagFeaturizer(), Ridge()), "predict_interval")
+
+
+@pytest.mark.parametrize("memory", [[], [Differencer()]])
+@pytest.mark.parametrize(
+    "step", [FunctionTransformer(np.sqrt, np.square), PowerTransformer("box-cox")]
+)
+def test_intervals_end_at_the_edge_of_a_transform(step, memory):
+    final = NaiveForecaster("mean" if memory else "last")
+    model = lag_model(step, *memory, final).fit(None, load_sunspots() + 1)
+    result = model.forecast_interval(8, coverage=0.99)
+    assert_allclose(result.lower[3:], 0, atol=1e-4)
+    assert (np.diff(result.upper) > 0).all()
+
+
+def test_a_monotone_copy_is_found_despite_rounding():
+    y = load_co2()
+    model = TransformedTargetRegressor(
+        lag_model(LagFeaturizer(), Ridge()), func=np.log, inverse_func=np.exp
+    )
+    with pytest.warns(UserWarning, match="rescaled copy"):
+        assert model.fit(y.to_frame(), y).regressor_.table_columns_ == ["y_lag_1"]
 
 
 def test_sample_weight():

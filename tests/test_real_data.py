@@ -61,12 +61,15 @@ def test_air_quality_with_covariates(shared_data, model):
     path = shared_data("AirQualityUCI.csv")
     with pytest.raises(ValueError, match="'2,6'.*decimal=','"):
         model.fit(None, pd.read_csv(path, sep=";")["CO(GT)"])
-    frame = pd.read_csv(path, sep=";", decimal=",", na_values=["-200", "-200,0"])
+    frame = pd.read_csv(path, sep=";", decimal=",", na_values=-200)
     times = frame.pop("Date") + " " + frame.pop("Time")
     frame.index = pd.to_datetime(times, format="%d/%m/%Y %H.%M.%S")
     with pytest.raises(ValueError, match="NaT.*dropna"):
         model.fit(frame, frame["CO(GT)"])
     frame = frame[frame.index.notna()]
+    with pytest.raises(ValueError, match="'C6H6.GT.' holds text, first '5,NaN'"):
+        model.fit(frame, frame["CO(GT)"])
+    frame = frame.drop(columns="C6H6(GT)")
     with pytest.raises(ValueError, match="'Unnamed: 15' of X has no values"):
         model.fit(frame, frame["CO(GT)"])
     X, y = frame[["PT08.S1(CO)", "PT08.S2(NMHC)", "T"]], frame["CO(GT)"]

@@ -58,6 +58,11 @@ def find_grid(times: pd.Index, freq: Any) -> tuple[grids.Grid, np.ndarray]:
     return nearest, nearest.steps(times)  # Raises, naming the first time off the grid.
 
 
+def is_rows(freq: Any) -> bool:
+    """Whether ``freq`` makes each row a step."""
+    return isinstance(freq, str) and freq == "rows"  # An offset would try to parse the word.
+
+
 def commonest(values: np.ndarray) -> int:
     """The first position of the commonest value; the smallest value wins a tie."""
     if (values == values[0]).all():
@@ -71,7 +76,10 @@ def _is_long(times: pd.DatetimeIndex) -> bool:
     return times.unit == "ns" and int(times.asi8[-1]) - int(times.asi8[0]) >= 2**63
 
 
-def _parse(freq: Any) -> Any:
+def parse_freq(freq: Any) -> Any:
+    """The pandas offset of a ``freq`` parameter; None for None and for "rows"."""
+    if freq is None or is_rows(freq):
+        return None
     try:
         offset = to_offset(freq)
     except (ValueError, TypeError) as error:
@@ -84,7 +92,7 @@ def _parse(freq: Any) -> Any:
 
 
 def _given(times: pd.DatetimeIndex, row: int, freq: Any) -> Any:
-    offset = _parse(freq)
+    offset = parse_freq(freq)
     if not offset.is_on_offset(times[row]):
         raise ValueError(
             f"{times[row]} is off the grid of freq={offset.freqstr!r}. Set freq to the true "

@@ -148,7 +148,9 @@ class TimeGrid(Grid):
 
     def span(self, start: int, stop: int) -> pd.Index:
         times = self.keys(np.arange(start, stop))
-        with suppress(ValueError):  # pandas has no frequency for "the 30th, or the month's end".
+        # pandas has no frequency for "the 30th, or the month's end", nor for a skipped midnight,
+        # where the type of its error depends on the zone library.
+        with suppress(Exception):
             times.freq = self.offset
         return times
 
@@ -177,7 +179,7 @@ class FixedGrid(TimeGrid):
 
     def span(self, start: int, stop: int) -> pd.Index:
         first, last = self._stamp(np.array([start, stop - 1]))
-        unit = np.datetime_data(self.origin.dtype)[0]
+        unit: Any = np.datetime_data(self.origin.dtype)[0]
         if self.zone is not None or last > _NANOSECONDS_END or self.step % np.timedelta64(1, unit):
             return super().span(start, stop)
         return pd.date_range(

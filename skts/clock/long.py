@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skts.clock.frequency import commonest, find_grid
+from skts.clock.frequency import commonest, find_grid, is_rows
 from skts.clock.grids import Grid
 from skts.clock.ledger import Ledger
 from skts.clock.rows import Rows, is_foreign, read_rows, to_pandas
@@ -71,7 +71,7 @@ def _factorize_runs(ids: pd.Series, sort: bool) -> tuple[np.ndarray, Any]:
 def shared_grid(rows: Rows, freq: Any) -> tuple[Grid, np.ndarray]:
     """The grid of all the distinct times, and the step of each row."""
     codes, keys = pd.factorize(_keys(rows), sort=True)
-    if isinstance(freq, str) and freq == "rows":
+    if is_rows(freq):
         return Ledger.of(keys, np.arange(len(keys)), None), codes
     if rows.times is None:
         return Grid(int(keys[0])), rows.labels - keys[0]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skts.arrays import Tape, same
-from skts.clock.frequency import find_grid
+from skts.clock.frequency import find_grid, is_rows
 from skts.clock.grids import Grid
 from skts.clock.ledger import Ledger
 from skts.clock.rows import Rows
@@ -37,10 +37,11 @@ class Clock:
     @classmethod
     def fit(cls, rows: Rows, freq: Any = None) -> tuple["Clock", np.ndarray]:
         """Learn the clock of the training rows, and return it with the step of each."""
-        if not rows.size:
-            raise ValueError("There are no rows (0 samples); at least 1 is required.")
-        by_rows = isinstance(freq, str) and freq == "rows"
-        times = labels = order = None
+        rows.require_any()
+        by_rows = is_rows(freq)
+        times: Grid | None = None
+        labels: Grid | None = None
+        order = None
         steps = np.arange(rows.size)
         if rows.times is not None:
             order = _time_order(rows.times)
@@ -95,8 +96,7 @@ class Clock:
         identify rows that have no times. ``new`` rows are observations or future covariates,
         which may fill holes and be numbered afresh.
         """
-        if not rows.size:
-            raise ValueError("There are no rows (0 samples); at least 1 is required.")
+        rows.require_any()
         if rows.times is not None and self.times is not None:
             _time_order(rows.times)
             return Placement(self._checked(self.times.steps(rows.times), rows.times, new))

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 from skts.validation import as_floats
 
 _ISO_DATE = re.compile(r"\s*\d{4}-\d\d(-\d\d([T ]\d\d.*)?)?\s*$")
+_ISO_DIGITS = re.compile(r"[12]\d{3}([01]\d[0-3]\d(T\d.*)?)?$")
 _UTC_OFFSET = r"[T ]\d.*?(Z|[+-]\d\d(?::?\d\d)?)$"
 
 
@@ -29,6 +30,11 @@ class Rows:
     time_column: int | None = None
     text_label: Any = None
     """The first label of an index that is neither times nor integers."""
+
+    def require_any(self) -> None:
+        """Raise if there are no rows."""
+        if not self.size:
+            raise ValueError("There are no rows (0 samples); at least 1 is required.")
 
 
 def read_rows(X: Any, y: Any = None, skip: Any = None) -> Rows:
@@ -63,8 +69,7 @@ def read_target(y: Any, name: str = "y") -> tuple[np.ndarray, Any]:
         y = y.iloc[:, 0]
     if not isinstance(y, pd.Series):
         y = np.ma.filled(y.astype(float), np.nan) if np.ma.isMaskedArray(y) else np.asarray(y)
-        if y.ndim != 1:
-            y = column_or_1d(y, warn=True)
+        y = column_or_1d(y, warn=True) if y.ndim > 1 else np.atleast_1d(y)
     return as_floats(y, name), getattr(y, "name", None)
 
 
@@ -132,7 +137,9 @@ def as_times(values: pd.Index | pd.Series) -> pd.Index | None:
 
 def _parse_times(values: pd.Index | pd.Series) -> pd.Index | None:
     first = next((value for value in values.array if not pd.isna(value)), None)
-    if isinstance(first, str) and _ISO_DATE.match(first):
+    # In a column, bare digits are more likely a code than a date.
+    digits = isinstance(values, pd.Index) and _ISO_DIGITS.match(str(first))
+    if isinstance(first, str) and (digits or _ISO_DATE.match(first)):
         cells = pd.Index(values, dtype=object).str.strip()
         zones = cells.dropna().str.extract(_UTC_OFFSET, expand=False)
     elif isinstance(first, dt.date | np.datetime64):
@@ -167,6 +174,11 @@ def _read_index(index: pd.Index) -> Rows:
 def _read_X(X: Any, skip: Any) -> Rows:
     if isinstance(X, pd.Index):
         return _read_index(X)
+    if np.isscalar(X) or isinstance(X, dt.date | pd.Period):
+        raise ValueError(
+            f"X must hold rows, but is {X!r}. For a number of steps, use forecast; for one time, "
+            "pass it in a list."
+        )
     if isinstance(X, pd.Series):
         X = X.to_frame()
     if isinstance(X, pd.DataFrame):

@@ -12,7 +12,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from skts.base import BaseForecaster
 from skts.history import Panel, Segment
 from skts.history.segment import steps_of
-from skts.validation import warn
+from skts.validation import MAX_HORIZON, check_int, warn
 
 _BATCHES_PER_JOB = 4
 _LARGEST_BATCH = 500
@@ -24,13 +24,15 @@ class Members:
     def fit(self, estimator: Any, data: Panel, fallback: Any = None, n_jobs: Any = None) -> Any:
         """Fit a clone of ``estimator`` to each series, or of ``fallback`` where that fails."""
         size = len(data.series)
+        if n_jobs is not None:
+            check_int("n_jobs", n_jobs, -MAX_HORIZON)
         n_batches = max(_BATCHES_PER_JOB * effective_n_jobs(n_jobs), size // _LARGEST_BATCH)
         batches = Parallel(n_jobs)(
             delayed(_fit_batch)(estimator, fallback, [data.segment(number) for number in batch])
             for batch in np.array_split(np.arange(size), min(n_batches, size))
         )
-        for message in dict.fromkeys(message for _, raised in batches for message in raised):
-            warnings.warn(*message, stacklevel=2)
+        for message, kind in dict.fromkeys(each for _, raised in batches for each in raised):
+            warnings.warn(message, kind, stacklevel=2)
         results = [result for batch, _ in batches for result in batch]
         ids = data.ids[data.series].tolist()
         self.failures = {name: error for name, (_, error) in zip(ids, results) if error}
@@ -74,7 +76,7 @@ class Members:
 
     def _each(self, state: Any, data: Panel, origins: np.ndarray, call: Callable[..., Any]) -> list:
         edges, results = origins.searchsorted(data.bounds), []
-        for number in np.flatnonzero(np.diff(edges)):
+        for number in np.flatnonzero(np.diff(edges)).tolist():
             model, segment = self.models[data.series[number]], data.segment(number)
             if not model._uses_covariates:
                 segment.X = segment.X[:, :0]
@@ -87,7 +89,7 @@ class Members:
         return results
 
 
-def fit_member(estimator: Any, data: Segment) -> BaseForecaster:
+def fit_member(estimator: Any, data: Any) -> BaseForecaster:
     """A clone of a forecaster, or the best one that a search finds, fitted to ``data``."""
     if not isinstance(estimator, BaseForecaster):
         search = clone(estimator).set_params(refit=False)

@@ -85,10 +85,10 @@ class PerSeriesForecaster(Wrapper):
     def _forecast(self, state: Any, data: Any, origins: np.ndarray, horizon: int) -> np.ndarray:
         return self._members.forecast(state, Panel.of(data), origins, horizon)
 
-    def _bounds(self, state: Any, data: Any, origins: np.ndarray, *request: Any) -> np.ndarray:  # type: ignore[override]
+    def _bounds(self, state: Any, data: Any, origins: np.ndarray, *request: Any) -> np.ndarray:
         return self._members.bounds(state, Panel.of(data), origins, *request)
 
-    def _results(self, state: Any, data: Any, origins: np.ndarray, *request: Any) -> np.ndarray:  # type: ignore[override]
+    def _results(self, state: Any, data: Any, origins: np.ndarray, *request: Any) -> np.ndarray:
         return self._members.results(state, Panel.of(data), origins, *request)
 
     @property

@@ -49,7 +49,8 @@ class NaiveForecaster(BaseForecaster):
     def _fit(self, data: Segment) -> np.ndarray:
         check_choice("strategy", self.strategy, ("last", "seasonal", "drift", "mean"))
         y, drifts = data.y, self.strategy == "drift"
-        lag = data.season_length(self.season_length) if self.strategy == "seasonal" else 1
+        season = data.season_length(self.season_length)
+        lag = season if self.strategy == "seasonal" else 1
         check_length(self, len(y), lag + drifts)
         self.season_length_ = self._n_warmup = lag
         self.drift_ = (y[-1] - y[0]) / (len(y) - 1) if drifts else 0.0

@@ -106,7 +106,7 @@ class Covariates:
         return data
 
     def _report(self, lacking: np.ndarray, passed: bool) -> None:
-        names = [name for name, lacks in zip(self.names, lacking.any(axis=0)) if lacks]
+        names = [self.names[at] for at in np.flatnonzero(lacking.any(axis=0))]
         if names and not passed:
             raise ValueError(
                 f"The model was fitted with the covariates {names}. Pass X with their values for "
@@ -160,7 +160,9 @@ def resemblance(column: np.ndarray, y: np.ndarray) -> str | None:
             return "rescaled"
     monotone = (np.diff(y) >= 0).all() or (np.diff(y) <= 0).all()
     if distinct >= 10 and not monotone:
-        signs = np.sign(steps)
-        if (signs == np.sign(rises)).all() or (signs == -np.sign(rises)).all():
+        # Rounding can make or break a tie, so values that close count as equal.
+        tied = (rises <= 1e-6 * np.ptp(y)) & (np.abs(steps) <= 1e-6 * np.ptp(column))
+        signs = (np.sign(steps) * np.sign(rises))[~tied]
+        if abs(signs.sum()) == len(signs):
             return "rescaled"
     return None

@@ -1,6 +1,6 @@
 """The rows of many series, in the order in which they arrived."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,11 +13,12 @@ class Entries(NamedTuple):
     series: np.ndarray
     steps: np.ndarray
     table: np.ndarray
-    y: np.ndarray | None
+    y: Any
 
     def take(self, rows: np.ndarray) -> "Entries":
         """The chosen rows."""
-        return Entries(*(None if field is None else field[rows] for field in self))  # type: ignore[arg-type]
+        y = None if self.y is None else self.y[rows]
+        return Entries(self.series[rows], self.steps[rows], self.table[rows], y)
 
 
 class Log:
@@ -29,11 +30,11 @@ class Log:
     @classmethod
     def of(cls, entries: Entries) -> "Log":
         """A log that begins with these entries."""
-        return cls(*map(Tape, entries))  # type: ignore[arg-type]
+        return cls(*map(Tape, entries))
 
     def append(self, entries: Entries) -> "Log":
         """A log with these entries added."""
-        return Log(*map(Tape.append, self.tapes, entries))  # type: ignore[arg-type]
+        return Log(*map(Tape.append, self.tapes, entries))
 
     def read(self) -> list[Entries]:
         """The entries, oldest first."""

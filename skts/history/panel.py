@@ -43,8 +43,7 @@ class PanelRecord:
         """Read the training data, and fit ``model`` to it."""
         values, target = read_target(y)
         rows, labels = long.read_long(X, y, model._series_id)
-        if not rows.size:
-            raise ValueError("There are no rows (0 samples); at least 1 is required.")
+        rows.require_any()
         columns, table = Columns.fit(model, rows, model._series_id)
         series, ids = long.number_series(labels)
         grid, steps = long.shared_grid(rows, model._freq)
@@ -86,7 +85,8 @@ class PanelRecord:
         start, end = _extent(entries.series, entries.steps, len(ids))
         first, settled = _observed_extent(entries, len(ids))
         pending = entries.take(entries.steps >= settled[entries.series])
-        record = cls(ids, *description, Log.of(entries), pending, start, end, first, settled)  # type: ignore[call-arg, arg-type]
+        fields: Any = ids, *description, Log.of(entries), pending, start, end, first, settled
+        record = cls(*fields)
         record._require(
             2 * np.bincount(entries.series, minlength=len(ids)) >= end - start,
             f"has rows for less than half of its steps ({record.grid}). Correct a mistyped time, "
@@ -204,8 +204,7 @@ class PanelRecord:
         """Place later rows; ``y`` counts as observations only if they are ``new``."""
         values = None if y is None or not new else read_target(y)[0].copy()
         rows, labels = long.read_long(X, y, model._series_id)
-        if not rows.size:
-            raise ValueError("There are no rows (0 samples); at least 1 is required.")
+        rows.require_any()
         series = long.number_series(labels, self.ids)[0]
         steps = long.steps_on(self.grid, rows, self.layout.times is not None)
         if checked:
@@ -333,7 +332,7 @@ def _extent(series: np.ndarray, steps: np.ndarray, size: int) -> tuple[np.ndarra
 
 
 def _observed_extent(entries: Entries, size: int) -> tuple[np.ndarray, np.ndarray]:
-    missing = np.isnan(entries.y)  # type: ignore[arg-type]
+    missing = np.isnan(entries.y)
     observed = ~missing if missing.any() else slice(None)
     return _extent(entries.series[observed], entries.steps[observed], size)
 

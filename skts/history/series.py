@@ -162,13 +162,12 @@ class SeriesRecord:
     def _read(self, model: Any, X: Any, y: Any, *, new: bool) -> Batch:
         """Place later rows; ``y`` counts as observations only if they are ``new``."""
         values = None if y is None or not new else read_target(y)[0]
-        rows = read_rows(X, y)
+        rows = read_rows(X, y if values is None or hasattr(y, "__len__") else values)
         check_timeless(model, rows)
         table = self.columns.read(model, rows, self.covariates.optional)
         marks, seen = self._identity(values, table)
         steps, assumed = self.clock.place(rows, marks, seen, new=new)
-        expected = new and (values is None or rows.labels is not None)
-        if assumed and not expected and (self.clock.times or self.clock.labels):
+        if assumed and not new and (self.clock.times or self.clock.labels):
             warn(
                 "The model was fitted on rows with an index, but these rows have none that it can "
                 "use, so they are read as the next steps and a gap would go unseen. Keep the "
@@ -252,7 +251,10 @@ class SeriesRecord:
         values, target = read_target(history, "history")
         rows: Rows = read_rows(None, history)
         check_timeless(model, rows)
-        clock, steps = self.clock.of_other(rows)
+        try:
+            clock, steps = self.clock.of_other(rows)
+        except ValueError as error:
+            raise ValueError(f"history must step as the fitted series does. {error}") from None
         values = on_steps(values, steps - clock.start, clock.given.size)
         first, settled = _observed_range(values)
         check_length(model, len(values) - first, model._n_warmup)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from skts.clock.frequency import parse_freq
 from skts.preprocessing.base import SeriesTransformer
 from skts.validation import check_choice, check_fraction
 
@@ -52,6 +53,7 @@ class ArcsinScaler(SeriesTransformer):
         self._edge = 1 - check_fraction("margin", self.margin)
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         self._columns.check_observed(high)
+        parse_freq(self.freq)
         if self.unfold:
             self.center_, self.scale_ = np.zeros_like(high), np.where(high == 0, 1, high)
             self.peak_step_ = np.nanargmax(values, axis=0)
@@ -91,7 +93,7 @@ class ArcsinScaler(SeriesTransformer):
         return np.arcsin(inside) + (scaled - inside) / np.sqrt(1 - self._edge**2)
 
     def _transform(self, values: np.ndarray, steps: Any) -> np.ndarray:
-        return self.transform_at(values, steps if steps is None else steps[:, None])
+        return self.transform_at(values, np.reshape(0 if steps is None else steps, (-1, 1)))
 
     def inverse_transform(self, X: Any) -> Any:
         """Undo ``transform``.

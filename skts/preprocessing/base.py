@@ -48,6 +48,7 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
     freq: Any
     n_warmup_: int
+    _clock: Clock | None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the training rows.
@@ -93,7 +94,7 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         return True
 
     def _fit(self, values: np.ndarray) -> None:
-        """Check the parameters and learn from ``values``, which are in steps if there is a clock."""
+        """Check the parameters and learn from ``values``, in step order if there is a clock."""
         raise NotImplementedError
 
     def _transform(self, values: np.ndarray, steps: Any) -> np.ndarray:
@@ -104,15 +105,15 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
             rows = read_rows(X, y if self._has_clock else None)
             self._columns, values = Columns.fit(self, rows)
             self._check_numeric(rows)
-            self._clock, steps = Clock.fit(rows, self.freq) if self._has_clock else (None, None)
-            if self._clock:
+            self._clock = steps = None
+            if self._has_clock:
+                self._clock, steps = Clock.fit(rows, self.freq)
                 self._values = on_steps(values, steps, self._clock.end)
             self._fit(self._values if self._clock else values)
         return rows, values, steps
 
     def _check_numeric(self, rows: Rows) -> None:
-        if not rows.size:
-            raise ValueError("There are no rows (0 samples); at least 1 is required.")
+        rows.require_any()
         if not self._columns.names:
             raise ValueError(
                 f"{type(self).__name__} transforms the columns of X, and X has none. To transform "

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skts.clock import Clock, Columns, Rows, read_rows
-from skts.clock.frequency import find_grid
+from skts.clock.frequency import find_grid, is_rows, parse_freq
 from skts.clock.grids import FixedGrid, check_same_kind, instants
 from skts.clock.rows import like_input
 from skts.estimator import Estimator
@@ -92,6 +92,8 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         """
         with all_or_nothing(self):
             rows = read_rows(X)
+            rows.require_any()
+            parse_freq(self.freq)
             self._columns, values = Columns.fit(self, rows)
             periods = _listed(self.periods)
             times = None if rows.times is None else rows.times.unique().sort_values()
@@ -101,7 +103,7 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
             self._terms = self._choose_terms(gap, periods)
             self._grid = self._clock = None
             if any(isinstance(period, Real) for period in periods):
-                if times is not None and self.freq != "rows":
+                if times is not None and not is_rows(self.freq):
                     self._grid = find_grid(times, self.freq)[0]
                 else:
                     self._clock, steps = Clock.fit(rows, self.freq)
@@ -160,7 +162,7 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         if self.fields is None and gap is not None and not periods:
             return next((list(f) for limit, f in _DEFAULT_FIELDS.items() if gap < limit), [])
         for name in _listed(self.fields):
-            check_choice("Each field", name, FIELDS)
+            check_choice("Each of fields", name, FIELDS)
         return list(dict.fromkeys(_listed(self.fields)))
 
     def _choose_terms(self, gap: pd.Timedelta | None, periods: list[Any]) -> dict[str, tuple]:
@@ -168,12 +170,12 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         counts = check_ints("harmonics", self.harmonics)
         if len(counts) not in (1, len(periods)):
             raise ValueError(f"harmonics has {len(counts)} entries for {len(periods)} periods.")
-        terms = {}
+        terms: dict[str, tuple] = {}
         for period, count in zip(periods, counts * len(periods)):
-            length = period if isinstance(period, Real) else _duration(period)
-            in_steps = length if isinstance(length, Real) else length / gap if gap else np.inf
+            length: Any = period if isinstance(period, Real) else _duration(period)
+            in_steps: Any = length if isinstance(length, Real) else length / gap if gap else np.inf
             if not in_steps >= 2:
-                raise ValueError(f"Each period must be at least 2 steps long, got {period!r}.")
+                raise ValueError(f"Each of periods must be at least 2 steps long, got {period!r}.")
             for k in range(1, int(min(count, in_steps / 2)) + 1):
                 if 2 * k < in_steps:  # The sine of half a turn a step is always 0.
                     terms[f"sin_{period}_{k}"] = (np.sin, length, k)
@@ -236,7 +238,7 @@ def _duration(period: Any) -> pd.Timedelta:
         return pd.Timedelta(period)
     except ValueError as error:
         raise ValueError(
-            f"Each period must be a number of steps or a duration such as '7D', got {period!r}."
+            f"Each of periods must be a number of steps or a duration such as '7D', got {period!r}."
         ) from error
 
 

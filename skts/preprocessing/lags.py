@@ -114,6 +114,7 @@ class LagFeaturizer(SeriesTransformer):
         self._resolve()
         check_length(self, len(values), self.n_warmup_ + 1, "use fewer lags")
         self._filled = forward_fill(values)
+        self._columns.check_observed(self._filled[-1])
 
     def _transform(self, values: np.ndarray, steps: Any) -> np.ndarray:
         check_cells("The lag table", values.size * self._width)

@@ -22,7 +22,12 @@ class Encoder:
     """Turns the covariates that are known in advance into the model's columns."""
 
     def __init__(self, transformer: Any, layout: Layout, past: list[Any]) -> None:
-        self.transformer = None if transformer is None else clone(transformer)
+        if transformer is not None and not hasattr(transformer, "transform"):
+            raise ValueError(
+                f"covariates must be a transformer, such as CalendarFeaturizer(); got "
+                f"{transformer!r}. Every column of X is a covariate without being listed."
+            )
+        self.transformer: Any = None if transformer is None else clone(transformer)
         self.known = [at for at, name in enumerate(layout.names) if name not in past]
         self.names = [layout.names[at] for at in self.known]
         self.categories = {k: v for k, v in layout.categories.items() if k not in past}
@@ -36,7 +41,13 @@ class Encoder:
         self._inputs = self.names, self.categories
         self._time_column = mentions(self.transformer, [data.layout.time_name])
         frame = self._frame(data.X, steps_of(data), data.layout)
-        rows = self._rows(self.transformer.fit_transform(frame, forward_fill(data.y)), frame)
+        try:
+            rows = self._rows(self.transformer.fit_transform(frame, forward_fill(data.y)), frame)
+        except (ValueError, KeyError) as error:
+            raise ValueError(
+                f"The covariates transformer failed on a frame of the columns {list(frame)}, "
+                f"which are those of X less the target and the past covariates: {error}"
+            ) from error
         self._seen = SimpleNamespace()
         self._columns, table = Columns.fit(self._seen, rows)
         self.names, self.categories = self._columns.names, self._columns.categories

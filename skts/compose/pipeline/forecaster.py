@@ -115,15 +115,19 @@ class PipelineForecaster(BaseForecaster):
 
     def _fit(self, data: Any) -> Any:
         check_choice("strategy", self.strategy, ("recursive", "direct"))
+        direct = self.strategy == "direct"
+        if direct or self.max_horizon is not None:
+            check_int("max_horizon, which strategy='direct' needs,", self.max_horizon)
         parts, past = split(self.estimator), self._past_columns()
-        encoder = Encoder(self.covariates, data.layout, past)
+        encoder = Encoder(self.covariates, data.layout, past if parts.lags else [])
         self._engine: Any
         if parts.lags:
-            direct = self.strategy == "direct"
-            horizon = check_int("For 'direct', max_horizon", self.max_horizon) if direct else None
-            self._engine = LagEngine(parts, encoder, past, horizon)
-        elif past:
-            raise ValueError("past_covariates are lagged, so the pipeline needs a LagFeaturizer.")
+            self._engine = LagEngine(parts, encoder, past, self.max_horizon if direct else None)
+        elif past and (self.past_covariates is not None or self.covariates is not None):
+            raise ValueError(
+                "past_covariates are lagged, so they and covariates belong on the "
+                "PipelineForecaster whose pipeline has the LagFeaturizer."
+            )
         elif isinstance(data, Panel):
             self._engine = Members()
             state = self._engine.fit(clone(self).set_params(series_id=None), data)
@@ -160,7 +164,7 @@ class PipelineForecaster(BaseForecaster):
     def _bounds(
         self, state: Any, data: Any, origins: np.ndarray, horizon: int, coverage: float
     ) -> np.ndarray:
-        if isinstance(self._engine, MemberEngine) and self._engine.steps.has_memory:
+        if isinstance(self._engine, MemberEngine) and self._engine.steps.needs_paths:
             self._check_interval(horizon, coverage)
             return super()._bounds(state, data, origins, horizon, coverage)
         return self._engine.bounds(state, data, origins, horizon, coverage)
@@ -234,6 +238,8 @@ class PipelineForecaster(BaseForecaster):
 
     def _past_columns(self) -> list[Any]:
         past = self.past_covariates
+        if past is None and self._member is not None:
+            return self._member._past_columns()
         return (
             [] if past is None else [past] if isinstance(past, str) else list(dict.fromkeys(past))
         )

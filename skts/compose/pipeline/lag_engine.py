@@ -13,7 +13,7 @@ from skts.compose.pipeline.encoding import Encoder
 from skts.compose.pipeline.parts import Parts, Steps
 from skts.compose.pipeline.series_steps import SeriesSteps, Undo
 from skts.compose.pipeline.table_model import TableModel
-from skts.compose.pipeline.timeline import LONGEST_FILL, Timeline
+from skts.compose.pipeline.timeline import LONGEST_FILL, NO_STATE, Timeline
 from skts.history import Panel, Segment
 from skts.history.segment import steps_of
 from skts.validation import check_cells, warn
@@ -71,7 +71,7 @@ class LagEngine:
 
     def _train(self, steps: Steps, data: Data, series: np.ndarray, known: np.ndarray) -> None:
         observed, bounds = ~np.isnan(series), data.bounds
-        # Each series can be trained on once its first transformed value is as old as the oldest lag.
+        # Training opens when the oldest lag reaches the first transformed value.
         opening = bounds[:-1] + self.steps.n_warmup
         if not observed[opening].all():
             rows = np.append(np.flatnonzero(observed), len(series))
@@ -148,10 +148,11 @@ class _Run:
 
     def __init__(self, engine: LagEngine, state: Any, data: Data) -> None:
         self.engine, self.data, self.stateful = engine, data, engine.models[0].is_stateful
-        tail, self.X_tail, network = state or (None, None, None)
+        tail, self.X_tail, network = state or NO_STATE
         self.line = Timeline(data, tail, engine.memory, engine.n_warmup)
         # A network's state is known up to a position, and is carried further on demand.
         self.scanned = self.line.firsts[0] + (engine.n_warmup if state is None else 0)
+        self.found: list[np.ndarray] = []
         self.network = None if network is None else network[0]
 
     @cached_property
@@ -165,8 +166,7 @@ class _Run:
     def fill(self, origins: np.ndarray) -> None:
         engine = self.engine
         reach = len(self.line.values) if self.stateful else engine.memory
-        if self.stateful:
-            self.wanted, self.found = origins, []
+        self.wanted = origins
         longest = min(engine.max_horizon or LONGEST_FILL, LONGEST_FILL)
         self.line.fill(origins, lambda at, size: self.forecast(at, size, False), reach, longest)
 

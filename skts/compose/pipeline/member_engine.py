@@ -10,7 +10,7 @@ from skts.arrays import chunks, forward_fill
 from skts.compose.pipeline.encoding import Encoder
 from skts.compose.pipeline.parts import Parts
 from skts.compose.pipeline.series_steps import SeriesSteps
-from skts.compose.pipeline.timeline import Timeline
+from skts.compose.pipeline.timeline import NO_STATE, Timeline
 from skts.history import Segment
 
 
@@ -62,7 +62,7 @@ class MemberEngine:
         """The member's paths, in the series' units."""
         run = _Run(self, state, data)
         paths = self.member._simulate(run.state, run.inner, origins - run.skipped, shocks)
-        return run.restore(origins, paths)
+        return run.restore(origins, paths, clip=True)
 
     def bounds(
         self, state: Any, data: Segment, origins: np.ndarray, horizon: int, coverage: float
@@ -70,7 +70,7 @@ class MemberEngine:
         """The member's interval ends, which pass straight through pointwise steps."""
         run = _Run(self, state, data)
         ends = self.member._bounds(run.state, run.inner, origins - run.skipped, horizon, coverage)
-        return np.sort(run.restore(origins, ends.swapaxes(1, 2)), axis=1).swapaxes(1, 2)
+        return np.sort(run.restore(origins, ends.swapaxes(1, 2), clip=True), axis=1).swapaxes(1, 2)
 
 
 class _Run:
@@ -78,7 +78,7 @@ class _Run:
 
     def __init__(self, engine: MemberEngine, state: Any, data: Segment) -> None:
         self.engine, warmup = engine, engine.steps.n_warmup
-        tail, X_tail, self.state = state or (None, None, None)
+        tail, X_tail, self.state = state or NO_STATE
         self.line = Timeline(data, tail, engine.memory, warmup + 1)
         self.skipped = warmup if state is None else 0
         values = self.line.values[None, engine.memory - warmup :].copy()
@@ -103,18 +103,20 @@ class _Run:
 
         line.fill(positions, forecast, engine.memory)
 
-    def restore(self, origins: np.ndarray, values: np.ndarray) -> np.ndarray:
+    def restore(self, origins: np.ndarray, values: np.ndarray, clip: bool = False) -> np.ndarray:
         """Bring values of shape (origin, path, step) back to the series' units."""
         positions = self.line.positions(origins)
         self.fill(positions)
-        return self._undo(positions, values)
+        return self._undo(positions, values, clip)
 
-    def _undo(self, positions: np.ndarray, values: np.ndarray) -> np.ndarray:
+    def _undo(self, positions: np.ndarray, values: np.ndarray, clip: bool = False) -> np.ndarray:
         steps, (_, n_paths, horizon) = self.engine.steps, values.shape
         restored = np.empty(values.shape)
         for some in chunks(len(positions), n_paths * (steps.n_warmup + horizon)):
             _, series, origins = self.line.describe(positions[some])
             raw = self.line.values[self.line.before(positions[some], steps.n_warmup)]
             undo = steps.forward(raw, series, origins - steps.n_warmup)[1]
-            restored[some] = undo(values[some].reshape(-1, horizon)).reshape(-1, n_paths, horizon)
+            restored[some] = undo(values[some].reshape(-1, horizon), clip).reshape(
+                -1, n_paths, horizon
+            )
         return restored

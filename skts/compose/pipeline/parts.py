@@ -44,7 +44,8 @@ def split(estimator: Any) -> Parts:
     if not found or not hasattr(final[1], "__sklearn_tags__") or not is_regressor(final[1]):
         raise ValueError(
             "The estimator must be a forecaster, or a Pipeline that ends in one, or in a regressor "
-            f"after a LagFeaturizer, such as make_pipeline(LagFeaturizer(12), Ridge()); got {estimator!r}."
+            "after a LagFeaturizer, such as make_pipeline(LagFeaturizer(12), Ridge()); "
+            f"got {estimator!r}."
         )
     series, lags, table = (
         before[: found[0]],

@@ -13,11 +13,18 @@ import numpy as np
 from sklearn.base import clone
 
 from skts.arrays import ranges
-from skts.compose.pipeline.parts import Steps
+from skts.compose.pipeline.parts import Steps, has_memory
+from skts.compose.pipeline.pointwise import (
+    close,
+    fit_pointwise,
+    invertible_range,
+    transform_pointwise,
+    undo_pointwise,
+)
 from skts.history import Panel, Segment
 from skts.preprocessing.arcsin import ArcsinScaler
 
-Undo = Callable[[np.ndarray], np.ndarray]
+Undo = Callable[..., np.ndarray]
 
 
 class NotColumnwise(Exception):
@@ -29,6 +36,8 @@ class Group:
     """Fitted steps, with one column for each series of the group."""
 
     steps: Steps
+    seen: list[tuple[float, float]]
+    """The least and greatest training output of each step."""
     starts: np.ndarray
     """The step of each series' first training row."""
 
@@ -40,13 +49,15 @@ class Group:
             histories.append(wide[len(wide) - warmup :])
             wide = _transform(name, step, wide, first_steps - self.starts)
 
-        def undo(values: np.ndarray) -> np.ndarray:
-            for (_, step), history in zip(self.steps[::-1], histories[::-1]):
+        def undo(values: np.ndarray, clip: bool = False) -> np.ndarray:
+            for (_, step), history, seen in list(zip(self.steps, histories, self.seen))[::-1]:
                 if hasattr(step, "transform_after"):
                     history = np.repeat(history, values.shape[1] // history.shape[1], axis=1)
                     values = step.inverse_transform_after(history, values)
-                else:
-                    values = _undo_pointwise(step, values)
+                    continue
+                if clip and not isinstance(step, ArcsinScaler):
+                    values = np.clip(values, *invertible_range(step, *seen))
+                values = undo_pointwise(step, values)
             return values
 
         return wide, undo
@@ -58,7 +69,8 @@ class SeriesSteps:
     def __init__(self) -> None:
         self.groups: list[Group] = []
         self.n_warmup = 0
-        self.has_memory = False
+        self.needs_paths = False
+        """Whether interval ends cannot simply be passed back through the steps."""
 
     def fit_transform(self, steps: Steps, data: Segment | Panel, too_short: Any) -> np.ndarray:
         """Fit clones, and return the transformed rows of ``data``, NaN in the warm-up.
@@ -67,13 +79,13 @@ class SeriesSteps:
         """
         if not steps:
             return data.y
-        self.has_memory = any(hasattr(step, "transform_after") for _, step in steps)
+        self.needs_paths = any(has_memory(step) for _, step in steps)
         transformed = np.full(len(data), np.nan)
         too_short(1 + sum(copy(step)._warmup() for _, step in steps if hasattr(step, "_warmup")))
         self.group, self.column = np.zeros((2, data.series[-1] + 1), np.intp)
         if len(self.group) == 1:
-            fitted, result = _fit_columns(steps, data.y[:, None], too_short)
-            self.groups, self.n_warmup = [Group(fitted, data.starts)], len(data) - len(result)
+            fitted, seen, result = _fit_columns(steps, data.y[:, None], too_short)
+            self.groups, self.n_warmup = [Group(fitted, seen, data.starts)], len(data) - len(result)
             transformed[self.n_warmup :] = result[:, 0]
             return transformed
         lengths = np.diff(data.bounds)
@@ -86,7 +98,7 @@ class SeriesSteps:
             wide = np.full(filled.shape, np.nan)
             wide[filled] = data.y[rows]
             try:
-                fitted, result = _fit_columns(steps, wide.T, too_short)
+                fitted, seen, result = _fit_columns(steps, wide.T, too_short)
             except NotColumnwise:
                 waiting.extend(members[:, None])
                 continue
@@ -96,7 +108,7 @@ class SeriesSteps:
             transformed[rows] = wide[filled]
             self.group[data.series[members]] = len(self.groups)
             self.column[data.series[members]] = np.arange(len(members))
-            self.groups.append(Group(fitted, data.starts[members]))
+            self.groups.append(Group(fitted, seen, data.starts[members]))
         return transformed
 
     def forward(
@@ -105,13 +117,16 @@ class SeriesSteps:
         """Transform windows (one a row, sorted by series), less the warm-up.
 
         The second result maps the values that follow each window back to the series' units.
-        With one series, it also takes several consecutive rows for each window.
+        With one series, it also takes several consecutive rows for each window, and can ``clip``
+        them to what the steps can invert.
         """
         if not self.groups:
-            return windows, lambda values: values
+            return windows, lambda values, clip=False: values
         if len(self.group) == 1:
             wide, undo = self.groups[0].forward(windows.T[:, :, None], first_steps[:, None])
-            return wide[:, :, 0].T, lambda values: undo(values.T[:, :, None])[:, :, 0].T
+            return wide[
+                :, :, 0
+            ].T, lambda values, clip=False: undo(values.T[..., None], clip)[..., 0].T
         result, pieces = np.empty((len(windows), windows.shape[1] - self.n_warmup)), []
         case = np.arange(len(series)) - series.searchsorted(series)
         order = np.argsort(self.group[series], kind="stable")
@@ -143,46 +158,18 @@ def _warmup(step: Any) -> int:
     return step.n_warmup_ if hasattr(step, "transform_after") else 0
 
 
-def _by_rows(method: Callable[..., Any], values: np.ndarray) -> np.ndarray:
-    """Apply a pointwise method, which may refuse NaN, to the rows that have any value."""
-    table = values.reshape(-1, values.shape[-1])
-    used = ~np.isnan(table).all(axis=1)
-    result = np.full(table.shape, np.nan)
-    if used.any():
-        output = np.asarray(method(table[used]), dtype=float)
-        if output.shape != (used.sum(), table.shape[1]):
-            raise ValueError(
-                f"{method.__self__!r} changes the number of columns, so it cannot transform the "  # type: ignore[attr-defined]
-                "series. Put it after the LagFeaturizer, or pass it as covariates."
-            )
-        result[used] = output
-    return result.reshape(values.shape)
-
-
-def _undo_pointwise(step: Any, values: np.ndarray) -> np.ndarray:
-    return _by_rows(step.inverse_transform, np.where(np.isinf(values), np.nan, values))
-
-
 def _transform(name: str, step: Any, wide: np.ndarray, first_steps: Any) -> np.ndarray:
     if hasattr(step, "transform_after"):
         return step.transform_after(wide[: step.n_warmup_], wide[step.n_warmup_ :])
     if isinstance(step, ArcsinScaler):
         steps = np.arange(len(wide)).reshape(-1, *[1] * (wide.ndim - 1))
         return step.transform_at(wide, steps + first_steps)
-    with np.errstate(all="ignore"):
-        result = _by_rows(step.transform, wide)
-    if (lost := np.isfinite(wide) & ~np.isfinite(result)).any():
-        raise ValueError(
-            f"The step {name!r} turns the value {wide[lost][0]:g} into {result[lost][0]}. Use a "
-            "transform that suits these values; a log, for one, needs positive values and must "
-            "come before any differencing."
-        )
-    return result
+    return transform_pointwise(name, step, wide)
 
 
-def _fit_columns(steps: Steps, wide: np.ndarray, too_short: Any) -> tuple[Steps, np.ndarray]:
+def _fit_columns(steps: Steps, wide: np.ndarray, too_short: Any) -> tuple[Steps, list, np.ndarray]:
     """Fit each step to the output of the one before, less its warm-up rows."""
-    fitted, warmup = [], 0
+    fitted, seen, warmup = [], [], 0
     for name, original in steps:
         if hasattr(original, "transform_after") or isinstance(original, ArcsinScaler):
             step = clone(original)
@@ -190,41 +177,14 @@ def _fit_columns(steps: Steps, wide: np.ndarray, too_short: Any) -> tuple[Steps,
                 step.set_params(freq=None)  # These rows are consecutive steps already.
             result = _transform(name, step.fit(wide), wide, 0)
         else:
-            step, result = _fit_pointwise(name, original, wide)
+            step, result = fit_pointwise(name, original, wide)
         if wide.shape[1] > 1 and not type(step).__module__.startswith("skts."):
-            alone = _fit_columns([(name, original)], wide[:, -1:], too_short)[1]
-            if not _close(alone, result[:, -1:]):
+            alone = _fit_columns([(name, original)], wide[:, -1:], too_short)[-1]
+            if not close(alone, result[:, -1:]):
                 raise NotColumnwise
         warmup += _warmup(step)
         too_short(warmup + 1)
         fitted.append((name, step))
+        seen.append((np.fmin.reduce(result, axis=None), np.fmax.reduce(result, axis=None)))
         wide = result
-    return fitted, wide
-
-
-def _fit_pointwise(name: str, original: Any, wide: np.ndarray) -> tuple[Any, np.ndarray]:
-    if not hasattr(original, "inverse_transform"):
-        raise ValueError(
-            f"The step {name!r} has no inverse_transform, so a forecast cannot return to the units "
-            "of y. Put it after the LagFeaturizer, or pass it as covariates."
-        )
-    with np.errstate(all="ignore"):
-        step = clone(original).fit(wide[~np.isnan(wide).all(axis=1)])
-        result = _transform(name, step, wide, 0)
-        sample = slice(len(wide) // 3, None, -max(len(wide) // 30, 2))
-        if not _close(_transform(name, step, wide[sample], 0), result[sample]):
-            raise ValueError(
-                f"The step {name!r} is not pointwise: its result for a value depends on other "
-                "rows. Implement skts.preprocessing.StepWithMemory for it."
-            )
-        if not _close(_undo_pointwise(step, result), wide):
-            raise ValueError(
-                f"The inverse_transform of the step {name!r} does not give the series back. "
-                "For a FunctionTransformer, pass the matching inverse_func."
-            )
-    return step, result
-
-
-def _close(a: np.ndarray, b: np.ndarray) -> bool:
-    slack = 1e-6 * np.fmax.reduce(np.abs(b), axis=0, initial=0) + 1e-300
-    return bool(((np.abs(a - b) <= slack) | np.isnan(b)).all())
+    return fitted, seen, wide

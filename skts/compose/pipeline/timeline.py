@@ -1,12 +1,14 @@
 """The values that an engine reads: each series after its remembered steps, with holes filled."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from skts.arrays import forward_fill, ranges
 from skts.history import Panel, Segment
 
+NO_STATE: Any = (None, None, None)
 LONGEST_FILL = 64
 """The most missing steps that one forecast fills, which bounds the work wasted on short holes."""
 
