@@ -11,7 +11,8 @@ from benchmarks.timing import print_table
 
 DATA = """
 import numpy as np
-y = 100 + np.random.default_rng(0).normal(size=144).cumsum() + 5 * np.sin(np.arange(144) * np.pi / 6)
+noise = np.random.default_rng(0).normal(size=144)
+y = 100 + noise.cumsum() + 5 * np.sin(np.arange(144) * np.pi / 6)
 """
 PROGRAMS = {
     "ARIMA": (
@@ -25,20 +26,27 @@ PROGRAMS = {
 }
 
 
-def seconds(program, cache):
-    """The wall time of a process whose compiled code is kept in the folder ``cache``."""
-    environment, start = os.environ | {"NUMBA_CACHE_DIR": cache}, time.perf_counter()
+def seconds(program, cache, clock):
+    """The time of a process whose compiled code is kept in the folder ``cache``."""
+    environment, start = os.environ | {"NUMBA_CACHE_DIR": cache}, clock()
     subprocess.run([sys.executable, "-c", DATA + program], env=environment, check=True)
-    return time.perf_counter() - start
+    return clock() - start
+
+
+def cpu_of_children():
+    return os.times().children_user + os.times().children_system
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=5, help="the later processes to time")
-    repeats, rows = parser.parse_args().repeats, []
+    parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine")
+    options, rows = parser.parse_args(), []
+    clock = cpu_of_children if options.cpu else time.perf_counter
     for name, programs in PROGRAMS.items():
         with tempfile.TemporaryDirectory() as cache:
-            first, *later = ([seconds(p, cache) for p in programs] for _ in range(1 + repeats))
+            runs = range(1 + options.repeats)
+            first, *later = ([seconds(p, cache, clock) for p in programs] for _ in runs)
         ours, theirs = map(min, zip(*later))
         rows.append(
             {

@@ -165,6 +165,13 @@ def test_exact_series_go_on_exactly(model, y, expected):
     assert np.isfinite(model.aic_)
 
 
+@pytest.mark.parametrize("order", [(3, 0, 0), (2, 1, 3)])
+def test_stacked_unit_roots_keep_enough_digits(order):
+    cubes = np.arange(66.0) ** 3
+    ahead = ARIMARegressor(order, (2, 1, 1, 12)).fit(None, cubes[:63]).forecast_interval(3)
+    assert_allclose(ahead, np.tile(cubes[63:, None], 3), rtol=0.01)
+
+
 def test_a_step_of_the_season_that_was_never_observed_gets_a_wide_interval():
     y = np.tile([50, 60, np.nan, 80], 15) + arma(60) / 2
     ahead = ARIMARegressor((1, 0, 0), (0, 1, 1, 4)).fit(None, y).forecast_interval(4)

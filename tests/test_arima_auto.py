@@ -113,6 +113,15 @@ def test_logs_are_chosen_for_growth_and_not_for_a_fixed_season():
     assert not AutoARIMARegressor(12).fit(None, 9 + TIME + 5 * SEASON + arma(120)).log_
 
 
+def test_logs_take_one_difference_where_the_series_takes_two():
+    y = np.exp(TIME / 20 + arma(120).cumsum() / 200)
+    model = AutoARIMARegressor().fit(None, y[:110])
+    table = model.candidates_
+    assert {(log, order[1]) for log, order in zip(table["log"], table["order"])} == {(0, 2), (1, 1)}
+    assert model.log_
+    assert_allclose(model.forecast(10), y[110:], rtol=0.1)
+
+
 def test_a_zero_after_the_fit_hands_over_to_the_plain_models_from_then_on():
     model, later = AutoARIMARegressor(12).fit(None, GROWTH[:110]), GROWTH[110:].copy()
     assert model.log_

@@ -124,9 +124,10 @@ class AutoARIMARegressor(BaseARIMA):
         base = self._choose_differences(modelled)
         rankings = {self._needs_logs: self._search(modelled, base, self._needs_logs)}
         self._log_share = float(self._needs_logs)
-        # Two differences of a logarithm forecast growth that speeds up without end.
-        if self.log == "auto" and base.d < 2 and not (data.y <= 0).any():
-            rankings[True] = self._search(logarithm(data), base, True)
+        if self.log == "auto" and not (data.y <= 0).any():
+            # Two differences of a logarithm forecast growth that speeds up without end.
+            once = base if self.d is not None else base._replace(d=min(base.d, 1))
+            rankings[True] = self._search(logarithm(data), once, True)
             self._log_share = self._weigh_logs(rankings[False][0], rankings[True][0])
         self._averages, states = [], []
         for on_logs, ranked in rankings.items():
@@ -193,7 +194,10 @@ class AutoARIMARegressor(BaseARIMA):
         """The share of the forecast that goes to logs, given the best model on each scale."""
         if plain.regression.is_exact or plain.score == np.inf:
             return 0.0
-        share = float(expit((plain.score - logged.score) / _EVEN_LEAD - 1))
+        # With one difference fewer, logs have one more observation to explain.
+        ratio = plain.regression.n_observed / logged.regression.n_observed
+        lead = plain.score - logged.score - 2 * (1 - ratio) * logged.loglikelihood
+        share = float(expit(lead / _EVEN_LEAD - 1))
         if logged.regression.is_exact or not self.average:
             return float(logged.regression.is_exact or share > 0.5)
         return share if _LEAST_SHARE < share < 1 - _LEAST_SHARE else float(round(share))
@@ -203,6 +207,7 @@ class AutoARIMARegressor(BaseARIMA):
         self.log_ = self._log_share > 0.5
         best = self._averages[-1 if self.log_ else 0].models[0]
         self._keep(best, logarithm(data) if self.log_ else data)
+        self._n_warmup = max(self._averages[0].models[0].order.n_lost, 1)
         self.order_, self.seasonal_order_, self.trend_ = best.order.arguments().values()
         weights = {average.on_logs: average.weights for average in self._averages}
         self._candidates = []

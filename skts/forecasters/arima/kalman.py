@@ -179,6 +179,8 @@ def run_filter(
         if not (steady and observed):
             steady = observed and not n_unknown and _is_steady(covariance, ma)
             is_diffuse = n_unknown > 0 and diffuse[0, 0] > _NEGLIGIBLE
+            if covariance[0, 0] < 1:  # Only by rounding, which stacked unit roots magnify.
+                covariance[0, 0] = 1.0
             precision = 1 / covariance[0, 0]
             log_precision = math.log(precision)
             for i in range(size):

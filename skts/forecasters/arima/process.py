@@ -54,6 +54,8 @@ def filter_series(
     errors, precisions, log_determinant, n_unknown = run_filter(
         *state, columns, np.array(origins, np.intp), forecasts, variances
     )
+    if with_variances:  # Rounding must not make a step more certain than its own shock.
+        variances = np.maximum(variances, 1.0)
     diffuse = state.diffuse if n_unknown else _NO_MATRIX
     state = State(state.process, state.mean, state.covariance, diffuse, n_unknown)
     return Pass(state, errors, precisions, log_determinant, forecasts, variances)
