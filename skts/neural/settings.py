@@ -1,5 +1,6 @@
 """A network's parameters, checked and grouped by what they cause to be compiled."""
 
+import math
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
@@ -17,6 +18,7 @@ RELATIVE_LOSSES = (
 """Losses that depend on where zero is, so that they must be taken in the units of ``y``."""
 
 _LOSSES = ("mse", "mean_squared_error", "mae", "mean_absolute_error", "huber", "log_cosh")
+_N_GATES = {"LSTM": 4, "GRU": 3, "SimpleRNN": 1}
 _MAX_LAYERS = 100
 
 
@@ -51,26 +53,42 @@ class Architecture:
             n_columns,
             n_outputs,
         )
-        # Four gates, and a gradient and two moments beside each weight.
-        check_cells("Training a network with these units", 16 * architecture.step_cost)
+        # A gradient and two moments go with each weight.
+        check_cells("Training a network with these units", 4 * sum(architecture.weight_sizes))
         return architecture
 
     @property
-    def step_cost(self) -> int:
-        """The multiplications for one gate, one row and one time step."""
-        directions = 1 + self.bidirectional
-        inputs = [len(self.steps[0]), *(directions * size for size in self.units)]
-        return directions * sum(size * (size + fed) for size, fed in zip(self.units, inputs))
+    def weight_shapes(self) -> list[tuple[int, ...]]:
+        """The shapes of the trainable weights, in Keras's order."""
+        directions, n_inputs = 1 + self.bidirectional, len(self.steps[0])
+        shapes: list[tuple[int, ...]] = []
+        for size in self.units:
+            width = size * _N_GATES[self.cell]
+            bias = (2, width) if self.cell == "GRU" else (width,)
+            shapes += [(n_inputs, width), (size, width), bias] * directions
+            n_inputs = size * directions
+        return [*shapes, (n_inputs, self.n_outputs), (self.n_outputs,)]
 
     @property
-    def states_per_layer(self) -> int:
-        """The number of vectors that a layer carries from step to step."""
-        return (2 if self.cell == "LSTM" else 1) * (1 + self.bidirectional)
+    def weight_sizes(self) -> list[int]:
+        """How many numbers each weight holds."""
+        return [math.prod(shape) for shape in self.weight_shapes]
+
+    @property
+    def states_per_cell(self) -> int:
+        """The number of vectors that a cell carries from step to step."""
+        return 2 if self.cell == "LSTM" else 1
+
+    @property
+    def state_sizes(self) -> list[int]:
+        """The length of each such vector, by layer and then by direction."""
+        per_layer = self.states_per_cell * (1 + self.bidirectional)
+        return [size for size in self.units for _ in range(per_layer)]
 
     @property
     def state_size(self) -> int:
         """The length of the state that passes from row to row."""
-        return self.stateful * self.states_per_layer * sum(self.units)
+        return sum(self.state_sizes) if self.stateful else 0
 
 
 @dataclass(frozen=True)

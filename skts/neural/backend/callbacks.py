@@ -6,6 +6,7 @@ import time
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 from keras.callbacks import Callback
 
@@ -20,8 +21,7 @@ class Audience:
 
     def __init__(self, model: keras.Model, callbacks: list[Callback], **params: Any) -> None:
         self.model = model
-        self.variables = compiled.variables(model, model.optimizer)
-        self.n_weights = len(model.trainable_variables)
+        self.variables = [*model.trainable_variables, *model.optimizer.variables]
         self.history = model.history = keras.callbacks.History()
         self.history.set_model(model)
         self.history.on_train_begin()
@@ -36,7 +36,7 @@ class Audience:
             callback.set_model(model)
             callback.set_params(params)
 
-    def tell(self, event: str, values: list[Any], *arguments: Any) -> list[Any]:
+    def tell(self, event: str, values: np.ndarray, *arguments: Any) -> np.ndarray:
         """Run the callbacks on a model that holds ``values``, and return what they leave."""
         if not self._callbacks:
             return values
@@ -45,14 +45,13 @@ class Audience:
             getattr(callback, event)(*arguments)
         return self.read()
 
-    def read(self) -> list[Any]:
-        """The values of the model's variables."""
-        return [variable.value.read_value() for variable in self.variables]
+    def read(self) -> np.ndarray:
+        """The values of the model's variables, packed."""
+        return np.concatenate([v.numpy().ravel() for v in self.variables], dtype=np.float64)
 
-    def write(self, values: list[Any]) -> None:
-        """Put values into the model's variables."""
-        for variable, value in zip(self.variables, values):
-            variable.value.assign(value, read_value=False)
+    def write(self, values: np.ndarray) -> None:
+        """Put packed values into the model's variables."""
+        compiled.unpack(values, self.variables)
 
 
 class RunLogger(keras.callbacks.TensorBoard):

@@ -4,6 +4,7 @@ XLA compiles again for every new shape. So rows go in blocks of a fixed size wit
 many are real, and weights and the learning rate are arguments.
 """
 
+import math
 import threading
 from collections.abc import Callable
 from functools import cache
@@ -13,7 +14,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from skts.neural.backend.layers import Layers, make_optimizer
+from skts.neural.backend.layers import make_optimizer
+from skts.neural.backend.recurrence import forward, loop
 from skts.neural.settings import Architecture, UpdateRule
 
 _TRAINING_BLOCK = 2048
@@ -27,14 +29,11 @@ class Predictor:
 
     def __init__(self, architecture: Architecture, chained: bool) -> None:
         self._architecture, self._chained = architecture, chained
-        self._model = Layers(architecture).bare_model()
         self._batch = 1 if chained else _PREDICTION_BATCH
-        self._shapes = [tuple(variable.shape) for variable in self._model.trainable_variables]
-        self._sizes = [int(np.prod(shape)) for shape in self._shapes]
         self._width = architecture.n_columns + architecture.state_size
         self.function = _compile(
             self._run_block,
-            tf.TensorSpec([sum(self._sizes)]),
+            tf.TensorSpec([sum(architecture.weight_sizes)]),
             tf.TensorSpec([_PREDICTION_BLOCK // self._batch, self._batch, self._width]),
             tf.TensorSpec([], tf.int32),
         )
@@ -61,46 +60,49 @@ class Predictor:
         return results[:, :n_outputs], results[:, n_outputs:]
 
     def _run_block(self, packed: Any, block: Any, count: Any) -> Any:
-        n_columns = self._architecture.n_columns
-        weights = map(tf.reshape, tf.split(packed, self._sizes), self._shapes)
-        mapping = list(zip(self._model.trainable_variables, weights))
+        architecture = self._architecture
+        parts = tf.split(packed, architecture.weight_sizes)
+        weights = list(map(tf.reshape, parts, architecture.weight_shapes))
+        tables, states = tf.split(block, [architecture.n_columns, architecture.state_size], axis=2)
 
-        def step(batch: Any, carried: Any) -> tuple[Any, Any]:
-            state = carried if self._chained else batch[:, n_columns:]
-            with keras.StatelessScope(mapping):
-                output, state = _apply(self._model, batch[:, :n_columns], state, training=False)
-            return tf.concat([output, state], axis=1), state
+        def step(index: Any, carried: Any) -> tuple[Any, Any]:
+            state = carried if self._chained else states[index]
+            output, state = forward(architecture, weights, tables[index], state)
+            return [tf.concat([output, state], axis=1)], state
 
-        return _repeat(step, block, count, block[0, :, n_columns:])[0]
+        return loop(step, count, block.shape[0], states[0], 1)[0][0]
 
 
 class Trainer:
     """Takes gradient steps for any network of one architecture.
 
-    The caller owns the *values*: those of ``variables(model, optimizer)``. They are copied into a
-    template for the length of a call, so fits may interleave.
+    The caller owns the *values*: the weights and then the optimizer's variables, packed. They
+    are copied into the trainer's own variables for the length of a call, so fits may interleave.
     """
 
     def __init__(self, architecture: Architecture, rule: UpdateRule, batch_size: int) -> None:
         self._architecture, self._loss = architecture, keras.losses.get(rule.loss)
-        self._model = Layers(architecture).bare_model()
-        self._optimizer = make_optimizer(self._model, rule, 1.0)
-        self._variables = variables(self._model, self._optimizer)
+        self._weights = [
+            keras.Variable(np.zeros(shape, np.float32), dtype="float32")
+            for shape in architecture.weight_shapes
+        ]
+        self._optimizer = make_optimizer(self._weights, rule, 1.0)
+        self._variables = [*self._weights, *self._optimizer.variables]
         self._lock = threading.Lock()
         self.max_batches = max(_TRAINING_BLOCK // batch_size, 1)
         self._fields = [architecture.n_columns, *[architecture.n_outputs] * 3, 1]
         self._shape = (self.max_batches, batch_size, sum(self._fields))
         self._function = _compile(
             self._run_block,
-            [tf.TensorSpec(variable.shape, variable.dtype) for variable in self._variables],
+            tf.TensorSpec(pack(self._variables).shape, tf.float64),
             tf.TensorSpec(self._shape),
-            tf.TensorSpec([], tf.int32),
+            tf.TensorSpec([2], tf.int32),
             tf.TensorSpec([batch_size, architecture.state_size]),
         )
 
     def __call__(
-        self, values: list[Any], batches: np.ndarray, states: np.ndarray
-    ) -> tuple[list[Any], np.ndarray, np.ndarray, np.ndarray]:
+        self, values: np.ndarray, batches: np.ndarray, states: np.ndarray, seed: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Train on up to ``max_batches``. Returns the values, outputs, losses and states.
 
         A row holds its table, the target, the offset and gain that take the output to the
@@ -108,27 +110,33 @@ class Trainer:
         """
         block = np.zeros(self._shape, np.float32)
         block[: len(batches)] = batches
-        arguments = tf.constant(block), tf.constant(len(batches)), tf.constant(states)
+        counters = np.array([len(batches), seed], np.int32)
+        arguments = [tf.constant(array) for array in (values, block, counters, states)]
         with self._lock:
-            values, found, after = self._function(values, *arguments)
-        results = found.numpy()[: len(batches)]
-        return values, results[..., :-1], results[..., -1], after.numpy()
+            values, results, states = (result.numpy() for result in self._function(*arguments))
+        return values, results[: len(batches), :, :-1], results[: len(batches), :, -1], states
 
-    def _run_block(self, values: list[Any], block: Any, count: Any, states: Any) -> Any:
-        for variable, value in zip(self._variables, values):
-            variable.assign(value)
-        results, states = _repeat(self._step, block, count, states)
-        return [tf.identity(variable.value) for variable in self._variables], results, states
+    def _run_block(self, values: Any, block: Any, counters: Any, states: Any) -> Any:
+        count, seed = tf.unstack(counters)
+        unpack(values, self._variables)
 
-    def _step(self, batch: Any, before: Any) -> tuple[Any, Any]:
+        def step(index: Any, states: Any) -> tuple[Any, Any]:
+            return self._step(block[index], states, seed)
+
+        (results,), states = loop(step, count, block.shape[0], states, 1)
+        return pack(self._variables), results, states
+
+    def _step(self, batch: Any, before: Any, seed: Any) -> tuple[Any, Any]:
         table, target, offset, gain, real = tf.split(batch, self._fields, axis=1)
+        key = tf.stack([seed, tf.cast(self._optimizer.iterations.value, tf.int32)])
+        weights = [tf.identity(weight.value) for weight in self._weights]
         with tf.GradientTape() as tape:
-            output, after = _apply(self._model, table, before, training=True)
+            tape.watch(weights)
+            output, after = forward(self._architecture, weights, table, before, key)
             losses = self._loss(target, offset + gain * output)[:, None]
             loss = tf.reduce_sum(losses * real) / tf.reduce_sum(real)
-        weights = self._model.trainable_variables
-        self._optimizer.apply(tape.gradient(loss, weights), weights)
-        return tf.concat([output, losses], axis=1), tf.where(real > 0, after, before)
+        self._optimizer.apply(tape.gradient(loss, weights), self._weights)
+        return [tf.concat([output, losses], axis=1)], tf.where(real > 0, after, before)
 
 
 # Never evicted: TensorFlow would not give the memory back, only compile again.
@@ -136,30 +144,17 @@ predictor = cache(Predictor)
 trainer = cache(Trainer)
 
 
-def variables(model: keras.Model, optimizer: keras.Optimizer) -> list[keras.Variable]:
-    """All that training changes: the weights first, then the optimizer and dropout's seeds."""
-    dropouts = [layer for layer in model.layers if isinstance(layer, keras.layers.Dropout)]
-    seeds = [variable for layer in dropouts for variable in layer.variables]
-    return [*model.trainable_variables, *optimizer.variables, *seeds]
+def pack(variables: list[keras.Variable]) -> Any:
+    """The values of ``variables`` end to end, because every argument of a call costs time."""
+    flat = [tf.reshape(variable.value, [-1]) for variable in variables]
+    return tf.concat([tf.cast(values, tf.float64) for values in flat], axis=0)
 
 
-def _apply(model: keras.Model, table: Any, state: Any, training: bool) -> tuple[Any, Any]:
-    """The output and the next state, which is empty for a stateless network."""
-    if state.shape[1]:
-        return model([table, state], training=training)
-    return tf.nest.flatten(model([table], training=training))[0], state
-
-
-def _repeat(step: Callable[..., Any], block: Any, count: Any, carried: Any) -> tuple[Any, Any]:
-    """Stack the results of ``step`` on the first ``count`` batches, carrying a state along."""
-
-    def body(index: Any, results: Any, carried: Any) -> tuple[Any, Any, Any]:
-        result, carried = step(block[index], carried)
-        return index + 1, results.write(index, result), carried
-
-    start = tf.constant(0), tf.TensorArray(tf.float32, size=block.shape[0]), carried
-    _, results, carried = tf.while_loop(lambda index, *_: index < count, body, start)
-    return results.stack(), carried
+def unpack(values: Any, variables: list[keras.Variable]) -> None:
+    """Assign what ``pack`` gave."""
+    parts = tf.split(values, [math.prod(variable.shape) for variable in variables])
+    for variable, part in zip(variables, parts):
+        variable.value.assign(tf.cast(tf.reshape(part, variable.shape), variable.dtype))
 
 
 def _compile(function: Callable[..., Any], *signature: Any) -> Any:

@@ -12,19 +12,21 @@ from skts.neural.table import Scaling
 
 
 class Layers:
-    """The trainable layers of a network, which map a scaled table to a scaled target.
+    """The trainable layers of a network, which map a scaled table to a scaled target."""
 
-    Without a schedule the weights are zeros, for a template whose weights are passed in.
-    """
-
-    def __init__(self, architecture: Architecture, schedule: Schedule | None = None) -> None:
+    def __init__(self, architecture: Architecture, schedule: Schedule) -> None:
         self.architecture, self._schedule = architecture, schedule
-        self._rng = np.random.default_rng(schedule.seed if schedule else 0)
-        _look_up("activation", architecture.activation, keras.activations.get)
+        self._rng = np.random.default_rng(schedule.seed)
+        activation = _look_up("activation", architecture.activation, keras.activations.get)
+        if activation(keras.ops.zeros((1, 2))).shape != (1, 2):
+            raise ValueError(
+                f"activation={architecture.activation!r} changes the width of its input, so it "
+                "cannot be used in a recurrent cell. Try 'tanh' or 'relu'."
+            )
         depths = range(len(architecture.units))
         self.recurrent = [self._recurrent_layer(depth) for depth in depths]
         # A network that starts silent can only add to its linear path what it has learnt.
-        silent = schedule is None or schedule.linear_path
+        silent = schedule.linear_path
         self.head = keras.layers.Dense(
             architecture.n_outputs,
             kernel_initializer="zeros" if silent else self._initializer("kernel_initializer"),
@@ -40,7 +42,7 @@ class Layers:
             if architecture.dropout
         ]
 
-    def connect(self, table: Any) -> tuple[list[Any], list[Any]]:
+    def _connect(self, table: Any) -> tuple[list[Any], list[Any]]:
         """Apply the layers to a symbolic table. Returns the extra inputs and all the outputs."""
         architecture = self.architecture
         padded = keras.ops.pad(table, [[0, 0], [0, 1]])
@@ -48,11 +50,11 @@ class Layers:
         inputs, before, after = [], [], []
         if architecture.stateful:
             inputs = [keras.Input((architecture.state_size,), dtype="float32", name="state")]
-            sizes = np.repeat(architecture.units, architecture.states_per_layer).tolist()
+            sizes = architecture.state_sizes
             ends = np.cumsum(sizes).tolist()
             before = [inputs[0][:, end - size : end] for size, end in zip(sizes, ends)]
         for depth, layer in enumerate(self.recurrent):
-            initial = before[len(after) : len(after) + architecture.states_per_layer]
+            initial = before[len(after) : len(after) + len(before) // len(self.recurrent)]
             signal, *states = layer(signal, initial_state=initial or None)
             after += states
             if self.dropouts:
@@ -62,18 +64,12 @@ class Layers:
             outputs.append(keras.ops.concatenate(after, axis=1))
         return inputs, outputs
 
-    def bare_model(self) -> keras.Model:
-        """The layers alone, as a model."""
-        table = keras.Input((self.architecture.n_columns,), dtype="float32", name="table")
-        inputs, outputs = self.connect(table)
-        return keras.Model([table, *inputs], outputs, name="bare")
-
     def with_scaling(self, scaling: Scaling) -> tuple[list[Any], list[Any]]:
         """The inputs and outputs of the whole network, from ``X`` to the units of ``y``."""
         X = keras.Input((self.architecture.n_columns,), dtype="float64", name="X")
         standardise = _rescaling("standardise", 1 / scaling.scale, -scaling.center / scaling.scale)
         table = standardise(X)
-        inputs, (output, *state) = self.connect(keras.ops.cast(table, "float32"))
+        inputs, (output, *state) = self._connect(keras.ops.cast(table, "float32"))
         output = _rescaling("to_units", scaling.spread, scaling.intercept)(output)
         if scaling.coef.any():
             linear = keras.layers.Dense(
@@ -91,15 +87,13 @@ class Layers:
     def _recurrent_layer(self, depth: int) -> keras.Layer:
         architecture = self.architecture
         name = f"{architecture.cell.lower()}_{depth}"
-        # cuDNN's kernels cannot be compiled by XLA.
-        options = {} if architecture.cell == "SimpleRNN" else {"use_cudnn": False}
 
         def direction(backwards: bool) -> keras.Layer:
             return getattr(keras.layers, architecture.cell)(
                 architecture.units[depth],
                 activation=architecture.activation,
                 kernel_initializer=self._initializer("kernel_initializer"),
-                recurrent_initializer=self._initializer("recurrent_initializer"),
+                recurrent_initializer=_seeded_initializer("orthogonal", self._seed()),
                 bias_initializer=self._initializer("bias_initializer"),
                 return_sequences=depth < len(architecture.units) - 1,
                 return_state=True,
@@ -107,7 +101,6 @@ class Layers:
                 seed=self._seed(),
                 dtype="float32",
                 name=f"backward_{name}" if backwards else name,
-                **options,
             )
 
         if not architecture.bidirectional:
@@ -120,24 +113,27 @@ class Layers:
         return int(self._rng.integers(1, 2**31 - 1))
 
     def _initializer(self, parameter: str) -> Any:
-        if self._schedule is None:
-            return "zeros"
+        def checked(name: str) -> Any:
+            initializer = _seeded_initializer(name, self._seed())
+            if parameter == "bias_initializer":
+                initializer((1,))  # Some can only fill a matrix.
+            return initializer
 
-        def seeded(name: str) -> Any:
-            with suppress(TypeError):  # Constant initializers take no seed.
-                return keras.initializers.get({"class_name": name, "config": {"seed": seed}})
-            return keras.initializers.get(name)
-
-        seed = self._seed()
-        return _look_up(parameter, getattr(self._schedule, parameter, "orthogonal"), seeded)
+        return _look_up(parameter, getattr(self._schedule, parameter), checked)
 
 
-def make_optimizer(model: keras.Model, rule: UpdateRule, learning_rate: float) -> keras.Optimizer:
-    """A new optimizer for ``model`` that follows ``rule``."""
+def make_optimizer(weights: list[Any], rule: UpdateRule, learning_rate: float) -> keras.Optimizer:
+    """A new optimizer for ``weights`` that follows ``rule``."""
     kind = type(_look_up("optimizer", rule.optimizer, keras.optimizers.get))
     optimizer = kind(learning_rate=learning_rate, clipnorm=rule.clipnorm, clipvalue=rule.clipvalue)
-    optimizer.build(model.trainable_variables)
+    optimizer.build(weights)
     return optimizer
+
+
+def _seeded_initializer(name: str, seed: int) -> Any:
+    with suppress(TypeError):  # Constant initializers take no seed.
+        return keras.initializers.get({"class_name": name, "config": {"seed": seed}})
+    return keras.initializers.get(name)
 
 
 def _rescaling(name: str, scale: np.ndarray, offset: np.ndarray) -> keras.Layer:
@@ -149,4 +145,6 @@ def _look_up(parameter: str, name: str, get: Callable[[str], Any]) -> Any:
         return get(name)
     except (TypeError, ValueError) as error:
         module = f"keras.{parameter.split('_')[-1]}s"
-        raise ValueError(f"{parameter}={name!r} is unknown. Use a name from {module}.") from error
+        raise ValueError(
+            f"{parameter}={name!r} cannot be used. Pick another from {module}."
+        ) from error

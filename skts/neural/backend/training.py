@@ -66,6 +66,7 @@ class Training:
         self.values = audience.read()
         self.states = np.zeros((self.batch_size, architecture.state_size), np.float32)
         self.rng = np.random.default_rng([network.schedule.seed, 1])
+        self.dropout_seed = int(self.rng.integers(2**31 - 1))
 
     def run(self, validation: Rows | None, epochs: int, shuffle: bool, verbose: bool) -> None:
         """Train, and leave the weights in the network and in its Keras model."""
@@ -125,7 +126,7 @@ class Training:
             if watched:
                 self._tell("on_train_batch_begin", start)
             self.values, outputs[chosen], losses[chosen], self.states = self.trainer(
-                self.values, self.rows.packed[chosen], self.states
+                self.values, self.rows.packed[chosen], self.states, self.dropout_seed
             )
             if watched:
                 total += float(losses[chosen[chosen < n_rows]].mean())
@@ -166,8 +167,7 @@ class Training:
         return predictor(self._weights(), table, states)[0]
 
     def _weights(self) -> np.ndarray:
-        weights = self.values[: self.audience.n_weights]
-        return np.concatenate([weight.numpy().ravel() for weight in weights])
+        return self.values[: sum(self.network.architecture.weight_sizes)].astype(np.float32)
 
     def _tell(self, event: str, *arguments: Any) -> None:
         self.values = self.audience.tell(event, self.values, *arguments)

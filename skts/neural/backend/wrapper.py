@@ -9,6 +9,7 @@ import numpy as np
 from scikeras.wrappers import KerasRegressor
 
 from skts.neural.backend.callbacks import Audience, RunLogger
+from skts.neural.backend.compiled import unpack
 from skts.neural.backend.layers import Layers, make_optimizer
 from skts.neural.backend.training import Rows, Training
 from skts.neural.network import Network
@@ -69,7 +70,8 @@ def train(
     copies = [copy.copy(callback) for callback in callbacks]
     logger = [] if log_dir is None else [RunLogger(log_dir, network.architecture)]
     regressor = _regressor(network, callbacks=copies + logger, verbose=int(verbose))
-    return regressor.fit(*training, validation_data=validation)
+    with np.errstate(invalid="ignore"):  # scikeras casts y to integers, to see if it holds classes.
+        return regressor.fit(*training, validation_data=validation)
 
 
 def restore(network: Network) -> KerasRegressor:
@@ -77,10 +79,7 @@ def restore(network: Network) -> KerasRegressor:
     architecture = network.architecture
     X, y = np.zeros((1, architecture.n_columns)), np.zeros((1, architecture.n_outputs))
     regressor = _regressor(network, callbacks=[], verbose=0).initialize(X, y)
-    variables = regressor.model_.trainable_variables
-    ends = np.cumsum([np.prod(variable.shape) for variable in variables])
-    for variable, values in zip(variables, np.split(network.weights, ends[:-1])):
-        variable.assign(values.reshape(variable.shape))
+    unpack(network.weights, regressor.model_.trainable_variables)
     return regressor
 
 
@@ -103,7 +102,9 @@ def _build(network: Network) -> CompiledModel:
         stock, losses = keras.Model(inputs, outputs, name="network"), [loss, None]
     else:
         stock, losses = keras.Model(inputs[0], outputs[0], name="network"), [loss]
-    optimizer = make_optimizer(stock, network.rule, network.schedule.learning_rate)
+    optimizer = make_optimizer(
+        stock.trainable_variables, network.rule, network.schedule.learning_rate
+    )
     stock.compile(optimizer, losses)
     model = CompiledModel(network, stock)
     model.compile(optimizer, loss)

@@ -1,0 +1,144 @@
+"""What the Keras layers compute, as a function of their weights that XLA runs faster.
+
+Each step is one matrix product, ``[input, 1, output] @ weights``, followed by the cell's gates.
+Automatic differentiation of such a loop stores every intermediate value and sums a gradient of
+the weights at each step. The backward pass here stores only the products, and gets the gradient
+of the weights from one large product at the end.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from skts.neural.settings import Architecture
+
+Gates = Callable[[Any, list[Any]], list[Any]]
+"""From a step's product and the states before it, the states after it; the output is first."""
+
+
+def _lstm(activation: Any, product: Any, states: list[Any]) -> list[Any]:
+    admit, keep, candidate, show = tf.split(product, 4, axis=1)
+    memory = tf.sigmoid(keep) * states[1] + tf.sigmoid(admit) * activation(candidate)
+    return [tf.sigmoid(show) * activation(memory), memory]
+
+
+def _gru(activation: Any, product: Any, states: list[Any]) -> list[Any]:
+    keep, reset, fresh, recalled = tf.split(product, 4, axis=1)
+    keep = tf.sigmoid(keep)
+    return [keep * states[0] + (1 - keep) * activation(fresh + tf.sigmoid(reset) * recalled)]
+
+
+def _simple(activation: Any, product: Any, states: list[Any]) -> list[Any]:
+    return [activation(product)]
+
+
+_GATES = {"LSTM": _lstm, "GRU": _gru, "SimpleRNN": _simple}
+
+
+def forward(
+    architecture: Architecture, weights: Sequence[Any], table: Any, state: Any, seed: Any = None
+) -> tuple[Any, Any]:
+    """The output and the next state of each row. With a ``seed``, dropout is applied."""
+    gates = partial(_GATES[architecture.cell], keras.activations.get(architecture.activation))
+    columns = tf.transpose(tf.pad(table, [[0, 0], [0, 1]]))
+    signal = tf.transpose(tf.gather(columns, architecture.steps), [0, 2, 1])
+    if architecture.stateful:
+        before = tf.split(state, architecture.state_sizes, axis=1)
+    else:
+        before = [tf.zeros([table.shape[0], size]) for size in architecture.state_sizes]
+    unused, after = iter(weights), []
+    for depth in range(len(architecture.units)):
+        outputs = []
+        for backwards in [False, True][: 1 + architecture.bidirectional]:
+            joined = _join(architecture.cell, next(unused), next(unused), next(unused))
+            start = before[len(after) : len(after) + architecture.states_per_cell]
+            sequence, end = _scan(gates, joined, signal[::-1] if backwards else signal, start)
+            after += end
+            if depth == len(architecture.units) - 1:
+                outputs.append(end[0])
+            else:
+                outputs.append(sequence[::-1] if backwards else sequence)
+        signal = tf.concat(outputs, axis=-1)
+        if seed is not None and architecture.dropout:
+            key = tf.random.experimental.stateless_fold_in(seed, depth)
+            signal = tf.nn.experimental.stateless_dropout(signal, architecture.dropout, key)
+    kernel, bias = unused
+    return signal @ kernel + bias, tf.concat(after, axis=1) if architecture.stateful else state
+
+
+def _join(cell: str, kernel: Any, recurrent: Any, bias: Any) -> Any:
+    """A layer's weights as one matrix, with rows for the input, the constant and the output."""
+    if cell != "GRU":
+        return tf.concat([kernel, bias[None], recurrent], axis=0)
+    # The reset gate scales only the recurrent half of the candidate, so the halves stay apart.
+    units = recurrent.shape[0]
+
+    def recalled(rows: Any) -> Any:
+        return tf.concat([rows[:, :-units], tf.zeros_like(rows[:, :units]), rows[:, -units:]], 1)
+
+    fresh = partial(tf.pad, paddings=[[0, 0], [0, units]])
+    return tf.concat([fresh(kernel), fresh(bias[:1]) + recalled(bias[1:]), recalled(recurrent)], 0)
+
+
+def _scan(gates: Gates, weights: Any, inputs: Any, start: list[Any]) -> tuple[Any, list[Any]]:
+    """Run a cell over time-major ``inputs``. Returns its outputs and its last states.
+
+    No gradient flows into ``start``: as in Keras, it is cut between rows.
+    """
+    n_steps, n_rows, n_inputs = inputs.shape
+
+    @tf.custom_gradient
+    def run(weights: Any, inputs: Any) -> Any:
+        def step(time: Any, states: list[Any]) -> tuple[Any, Any]:
+            fed = tf.concat([inputs[time], tf.ones([n_rows, 1]), states[0]], axis=1)
+            product = fed @ weights
+            following = gates(product, states)
+            return [following[0], fed, product, *states], following
+
+        saved, end = loop(step, n_steps, n_steps, start, 3 + len(start))
+        outputs, fed, products, *states = saved
+
+        def gradient(d_outputs: Any, *d_end: Any) -> tuple[Any, Any]:
+            recurrent = tf.transpose(weights[n_inputs + 1 :])
+
+            def step_back(done: Any, d_states: list[Any]) -> tuple[Any, Any]:
+                time = n_steps - 1 - done
+                sources = [products[time], [state[time] for state in states]]
+                with tf.GradientTape() as tape:
+                    tape.watch(sources)
+                    following = gates(*sources)
+                d_following = [d_states[0] + d_outputs[time], *d_states[1:]]
+                d_product, d_states = tape.gradient(following, sources, d_following, "zero")
+                return [d_product], [d_states[0] + d_product @ recurrent, *d_states[1:]]
+
+            (d_products,), _ = loop(step_back, n_steps, n_steps, list(d_end), 1)
+            d_products = tf.reshape(d_products, [n_steps * n_rows, -1])
+            fed_rows = tf.reshape(fed[::-1], [n_steps * n_rows, -1])
+            d_inputs = tf.matmul(d_products, weights[:n_inputs], transpose_b=True)
+            d_weights = tf.matmul(fed_rows, d_products, transpose_a=True)
+            return d_weights, tf.reshape(d_inputs, inputs.shape)[::-1]
+
+        return [outputs, *end], gradient
+
+    outputs, *end = run(weights, inputs)
+    return outputs, end
+
+
+def loop(
+    step: Callable[[Any, Any], Any], count: Any, size: int, carried: Any, n_results: int
+) -> tuple[list[Any], Any]:
+    """Call ``results, carried = step(index, carried)`` ``count`` times.
+
+    Returns each of the results, stacked and padded to ``size``, and what was carried last.
+    """
+
+    def body(index: Any, stacks: list[Any], carried: Any) -> tuple[Any, Any, Any]:
+        results, carried = step(index, carried)
+        return index + 1, [s.write(index, result) for s, result in zip(stacks, results)], carried
+
+    stacks = [tf.TensorArray(tf.float32, size) for _ in range(n_results)]
+    _, stacks, carried = tf.while_loop(lambda index, *_: index < count, body, (0, stacks, carried))
+    return [stack.stack() for stack in stacks], carried

@@ -1,0 +1,121 @@
+"""Callbacks, TensorBoard, saving and the progress bar."""
+
+import pickle
+import pickletools
+import zipfile
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from tests.neural.tables import X, needs_tensorflow, small, y
+
+pytestmark = needs_tensorflow
+
+
+@pytest.fixture
+def keras():
+    import keras
+
+    return keras
+
+
+def test_tensorboard_reads_the_logs(tmp_path):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+    from tensorboard.util.tensor_util import make_ndarray
+
+    model = small(log_dir=tmp_path / "logs").fit(X, y)
+    (run,) = (tmp_path / "logs").iterdir()
+    readers = {
+        prefix: EventAccumulator(str(run / part), {"tensors": 0}).Reload()
+        for prefix, part in [("", "train"), ("val_", "validation")]
+    }
+    for prefix, reader in readers.items():
+        for name in "loss", "mse", "rmse", "mape":
+            logged = [make_ndarray(event.tensor_proto) for event in reader.Tensors(f"epoch_{name}")]
+            np.testing.assert_allclose(logged, model.history_[prefix + name], rtol=1e-6)
+    assert len(readers[""].Graph().node) > 10
+    assert readers[""].PluginTagToContent("graph_keras_model")
+    histograms = readers[""].PluginTagToContent("histograms")
+    assert len(histograms) == len(model.model_.weights)
+    assert all(len(readers[""].Tensors(tag)) == 3 for tag in histograms)
+
+
+@pytest.mark.parametrize("stateful", [False, True])
+def test_the_model_saves_and_loads_without_skts(stateful, keras, tmp_path):
+    model = small(stateful=stateful).fit(X, y)
+    inputs = [X[:1].to_numpy(), model.state_[None]] if stateful else X[:1].to_numpy()
+    for source in model, pickle.loads(pickle.dumps(model)):
+        source.model_.save(tmp_path / "network.keras")
+        with zipfile.ZipFile(tmp_path / "network.keras") as archive:
+            assert b"skts" not in archive.read("config.json")
+        outputs = keras.tree.flatten(keras.saving.load_model(tmp_path / "network.keras")(inputs))
+        np.testing.assert_allclose(outputs[0][0], model.predict(X[:1]), rtol=1e-7)
+
+
+def test_a_pickle_is_plain_data():
+    words = [str(word) for _, word, _ in pickletools.genops(pickle.dumps(small().fit(X, y)))]
+    assert not [word for word in words if word.startswith(("keras", "scikeras", "tensorflow"))]
+
+
+def test_the_scikeras_regressor_predicts_alike():
+    model = small().fit(X, y)
+    np.testing.assert_allclose(model.regressor_.predict(X)[:, 0], model.predict(X))
+
+
+def test_callbacks_see_every_event_and_change_no_result(keras):
+    events = []
+
+    class Recorder(keras.callbacks.Callback):
+        n_batches = 0
+
+        def on_train_batch_end(self, batch, logs=None):
+            self.n_batches += 1
+
+        def on_epoch_end(self, epoch, logs=None):
+            error = self.model(X[90:].to_numpy())[:, 0] - y[90:]
+            events.append((logs["val_mse"], np.mean(error**2)))
+
+    model = small(callbacks=[Recorder()]).fit(X, y)
+    assert model.callbacks_[0].n_batches == 9
+    np.testing.assert_allclose(events, np.transpose([model.history_["val_mse"]] * 2), rtol=1e-5)
+    np.testing.assert_array_equal(model.predict(X), small().fit(X, y).predict(X))
+
+
+def test_callbacks_steer_training(keras):
+    freeze = keras.callbacks.LearningRateScheduler(lambda epoch: 0.0 if epoch else 0.003)
+    stop = keras.callbacks.EarlyStopping(patience=2)
+    model = small(epochs=50, callbacks=[freeze, stop]).fit(X, y)
+    assert model.history_["learning_rate"] == pytest.approx([0.003, 0, 0])
+    np.testing.assert_array_equal(model.predict(X), small(epochs=1).fit(X, y).predict(X))
+
+
+def test_a_callback_can_stop_within_an_epoch(keras):
+    class Stop(keras.callbacks.Callback):
+        def on_batch_end(self, batch, logs=None):
+            self.model.stop_training = True
+
+    model = small(callbacks=[Stop()]).fit(X, y)
+    assert model.model_.optimizer.iterations.numpy() == len(model.history_["loss"]) == 1
+
+
+def test_used_callbacks_leave_the_estimator_reusable(keras, tmp_path):
+    callbacks = [
+        keras.callbacks.TensorBoard(tmp_path),
+        keras.callbacks.CSVLogger(tmp_path / "log.csv"),
+        keras.callbacks.ModelCheckpoint(tmp_path / "best.keras", save_best_only=True),
+    ]
+    model = small(callbacks=callbacks).fit(X, y)
+    best = keras.saving.load_model(tmp_path / "best.keras")
+    np.testing.assert_allclose(best(X.to_numpy())[:, 0], model.predict(X), rtol=1e-7)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
+    assert clone(model).fit(X, y).history_ == model.history_
+
+
+def test_the_progress_bar(capsys):
+    small().fit(X, y)
+    assert "epoch" not in capsys.readouterr().err
+    small(verbose=1).fit(X, y)
+    shown = capsys.readouterr().err
+    assert "3/3" in shown
+    assert "val_loss" in shown
