@@ -1,6 +1,7 @@
 """Small array tools for series: filling, ragged ranges, and cheap appending."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,20 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         return np.arange(starts[0], starts[0] + lengths[0])
     ends = np.cumsum(lengths)
     return np.arange(lengths.sum()) + np.repeat(starts - (ends - lengths), lengths)
+
+
+def as_slice(rows: np.ndarray) -> Any:
+    """``rows`` as a slice if they are many and consecutive, which indexes several times faster."""
+    if len(rows) > 500 and rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all():
+        return slice(rows[0], rows[-1] + 1)
+    return rows
+
+
+def distinct(values: np.ndarray) -> tuple[np.ndarray, Any]:
+    """The sorted distinct values, and the index that gives ``values`` back."""
+    if (values[1:] > values[:-1]).all():
+        return values, slice(None)
+    return np.unique(values, return_inverse=True)
 
 
 def marked(rows: np.ndarray, size: int) -> np.ndarray:

@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from skts import intervals
+from skts.arrays import distinct
 from skts.clock import read_target
 from skts.estimator import Estimator
 from skts.history import Panel, PanelRecord, Segment, SeriesRecord
@@ -250,9 +251,7 @@ class BaseForecaster(RegressorMixin, Estimator):
                 raise ValueError(
                     f"This {type(self).__name__} has no intervals. Wrap it in ConformalForecaster."
                 )
-        order = slice(None)
-        if not (origins[1:] > origins[:-1]).all():
-            origins, order = np.unique(origins, return_inverse=True)  # type: ignore[assignment]
+        origins, order = distinct(origins)
         result = record.forecast_origins(self, origins.astype(np.intp), horizon, X, y, coverage)
         return result[..., order, :, 0] if coverage is None else result[..., order, :, :]
 

@@ -54,7 +54,9 @@ def test_holes_and_order_change_nothing(freq, holes, random):
     assert forecast.tolist() == [60, 61, 62]
 
 
-@pytest.mark.parametrize("freq", ["bh", "cbh", "CBME", "LWOM-MON", "RE-N-DEC-FRI", "C"])
+@pytest.mark.parametrize(
+    "freq", ["bh", "cbh", "CBME", pd.offsets.LastWeekOfMonth(), "RE-N-DEC-FRI", "C"]
+)
 def test_rare_frequencies_by_parameter(freq):
     times = pd.date_range("2020-01-06 09:00", periods=30, freq=freq)
     model = NaiveForecaster("drift", freq=freq).fit(times[:20].delete(5), np.delete(range(20), 5))

@@ -94,6 +94,16 @@ def test_lag_table_against_pandas(lags):
     pd.testing.assert_frame_equal(table[5:], pd.DataFrame(expected)[5:])
 
 
+@pytest.mark.parametrize("window", [2, 7, 64, 101, 900])
+def test_rolling_statistics_read_their_own_window_only(window):
+    x = np.random.default_rng(0).normal(size=14_000)
+    x[50] = 1e15
+    past = np.lib.stride_tricks.sliding_window_view(x[:-1], window)
+    expected = np.c_[past.mean(1), past.std(1, ddof=1), past.min(1), past.max(1)]
+    table = LagFeaturizer(1, window).fit_transform(x[:, None])
+    assert_allclose(table[window:, 1:], expected, rtol=1e-9, atol=1e-12)
+
+
 def test_history_of_later_rows():
     t = np.arange(33.0)[:, None]
     assert LagFeaturizer(1).fit(t[:30]).transform(t[30:]).ravel().tolist() == [29, 30, 31]

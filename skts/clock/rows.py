@@ -47,8 +47,8 @@ def read_rows(X: Any, y: Any = None, skip: Any = None) -> Rows:
         if y is None:
             raise ValueError("X is None, so there are no rows. For the next steps, use forecast.")
         return Rows(len(y)) if y_index is None else _read_index(y_index)
-    rows = _read_X(to_pandas(X), skip)
-    if is_foreign(X):
+    rows = _read_X(converted := to_pandas(X), skip)
+    if converted is not X:
         rows.labels = None
     if y is not None and hasattr(y, "__len__") and len(y) != rows.size:
         raise ValueError(f"X has {rows.size} rows and y has {len(y)}; they must be the same rows.")
@@ -81,8 +81,9 @@ def to_pandas(data: Any) -> Any:
     if isinstance(wrapped, nw.LazyFrame):
         raise ValueError("Got a lazy frame; call .collect() on it first.")
     if isinstance(wrapped, nw.Series):
-        return _pandas_column(wrapped)
-    return pd.DataFrame({name: _pandas_column(wrapped[name]) for name in wrapped.columns})
+        return pd.Series(_pandas_values(wrapped), name=wrapped.name or None, copy=False)
+    columns = {column.name: _pandas_values(column) for column in wrapped.iter_columns()}
+    return pd.DataFrame(columns, copy=False)
 
 
 def is_foreign(data: Any) -> bool:
@@ -106,12 +107,12 @@ def like_input(frame: pd.DataFrame, X: Any) -> Any:
     return nw.from_dict(columns, backend=source.implementation).to_native()
 
 
-def _pandas_column(column: nw.Series) -> pd.Series:
+def _pandas_values(column: nw.Series) -> Any:
     # By way of numpy, because to_pandas would need pyarrow.
-    series = pd.Series(column.to_numpy(), name=column.name or None)
-    if zone := getattr(column.dtype, "time_zone", None):
-        return series.dt.tz_localize("UTC").dt.tz_convert(zone)
-    return series.astype("category") if column.dtype in (nw.Categorical, nw.Enum) else series
+    values, dtype = column.to_numpy(), column.dtype
+    if zone := getattr(dtype, "time_zone", None):
+        return pd.DatetimeIndex(values, tz="UTC").tz_convert(zone)
+    return pd.Categorical(values) if dtype in (nw.Categorical, nw.Enum) else values
 
 
 def as_times(values: pd.Index | pd.Series) -> pd.Index | None:

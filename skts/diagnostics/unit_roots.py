@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from statsmodels.tsa.adfvalues import mackinnoncrit, mackinnonp
 from statsmodels.tsa.stattools import kpss
 
+from skts.arrays import chunks
 from skts.diagnostics.report import Report
 from skts.diagnostics.series import (
     ROUNDING,
@@ -16,7 +17,7 @@ from skts.diagnostics.series import (
     observed,
     read_series,
 )
-from skts.validation import check_cells, check_choice
+from skts.validation import check_choice
 
 LEVELS = {0.01: "1%", 0.05: "5%", 0.1: "10%"}
 _KPSS_CRITICAL = {False: (0.739, 0.463, 0.347), True: (0.216, 0.146, 0.119)}  # By trend.
@@ -88,32 +89,39 @@ def _adf(values: np.ndarray, trend: bool) -> list[float]:
     size, kind = len(values), "ct" if trend else "c"
     most = min(int(np.ceil(12 * (size / 100) ** 0.25)), size // 2 - len(kind) - 1)
     # One factorisation gives the residual sum of squares of every leading set of columns.
-    table = _adf_table(values, most, len(kind))
-    squares = np.cumsum(_triangle(table)[::-1, -1] ** 2)[::-1][len(kind) + 1 :]
-    squares = np.maximum(squares, len(table) * ROUNDING**2)
-    lags = int(np.argmin(len(table) * np.log(squares) + 2 * np.arange(len(squares))))
+    n_rows = size - 1 - most
+    squares = np.cumsum(_adf_triangle(values, most, len(kind))[::-1, -1] ** 2)[::-1]
+    squares = np.maximum(squares[len(kind) + 1 :], n_rows * ROUNDING**2)
+    lags = int(np.argmin(n_rows * np.log(squares) + 2 * np.arange(len(squares))))
     # With the level as the last regressor, its t statistic is in the factor's corner.
-    table = _adf_table(values, lags, len(kind))
-    table[:, [len(kind), -2]] = table[:, [-2, len(kind)]]
-    (level, effect), (_, residual) = _triangle(table)[-2:, -2:]
-    scale = abs(residual) / np.sqrt(len(table) - table.shape[1] + 1)
+    triangle, n_rows = _adf_triangle(values, lags, len(kind)), size - 1 - lags
+    triangle[:, [len(kind), -2]] = triangle[:, [-2, len(kind)]]
+    (level, effect), (_, residual) = _triangle(triangle)[-2:, -2:]
+    scale = abs(residual) / np.sqrt(n_rows - triangle.shape[1] + 1)
     statistic = p_value = np.nan
     if min(scale, abs(level)) > ROUNDING:
         statistic = np.sign(level) * effect / scale
         p_value = mackinnonp(statistic, kind)
-    return [statistic, p_value, lags, len(table), *mackinnoncrit(1, kind, len(table))]
+    return [statistic, p_value, lags, n_rows, *mackinnoncrit(1, kind, n_rows)]
 
 
 def _triangle(table: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.qr(table, "r"))
 
 
-def _adf_table(values: np.ndarray, lags: int, n_fixed: int) -> np.ndarray:
-    """The columns: a constant and perhaps time, the level, the earlier changes, the change."""
-    check_cells("The ADF regression", 4 * len(values) * lags)
+def _adf_triangle(values: np.ndarray, lags: int, n_fixed: int) -> np.ndarray:
+    """The QR factor of: a constant and perhaps time, the level, the earlier changes, the change.
+
+    It is built from blocks of rows, which stay in the cache and keep the memory small.
+    """
     changes = sliding_window_view(np.diff(values), lags + 1)
     fixed = np.vander(np.linspace(-1, 1, len(changes)), n_fixed)
-    return np.column_stack([fixed, values[lags:-1], changes[:, -2::-1], changes[:, -1]])
+    columns = fixed, values[lags:-1], changes[:, -2::-1], changes[:, -1]
+    triangle = np.empty((0, n_fixed + lags + 2))
+    for rows in chunks(len(changes), triangle.shape[1], 100_000):
+        block = np.column_stack([column[rows] for column in columns])
+        triangle = _triangle(np.vstack([triangle, block]))
+    return triangle
 
 
 def _kpss(values: np.ndarray, trend: bool) -> list[float]:

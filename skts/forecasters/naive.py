@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.linalg import norm
 
 from skts.arrays import forward_fill
 from skts.base import BaseForecaster
@@ -54,12 +55,12 @@ class NaiveForecaster(BaseForecaster):
         check_length(self, len(y), lag + drifts)
         self.season_length_ = self._n_warmup = lag
         self.drift_ = (y[-1] - y[0]) / (len(y) - 1) if drifts else 0.0
-        self.mean_ = np.nanmean(y)
+        self.mean_ = y[~np.isnan(y)].mean()
         errors = y - self.mean_ if self.strategy == "mean" else y[lag:] - y[:-lag] - self.drift_
         errors = errors[~np.isnan(errors)]
         self._n_errors = len(errors)
         freedom = len(errors) - (self.strategy in ("drift", "mean"))
-        self.sigma_ = np.hypot.reduce(errors, initial=0) / freedom**0.5 if freedom > 0 else np.nan
+        self.sigma_ = norm(errors, check_finite=False) / freedom**0.5 if freedom > 0 else np.nan
         return self._advance(None, data)
 
     def _filled(self, state: np.ndarray | None, y: np.ndarray) -> np.ndarray:

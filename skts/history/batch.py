@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from skts.arrays import as_slice
 from skts.clock import Columns, Rows
 from skts.validation import as_floats
 
@@ -36,11 +37,12 @@ class Batch:
     def write(self, y: np.ndarray, table: np.ndarray, positions: np.ndarray) -> None:
         """Write the rows that fall inside the arrays; a missing covariate keeps its old value."""
         fits = (positions >= 0) & (positions < len(y))
+        rows: Any = slice(None) if fits.all() else fits
+        at = as_slice(positions[rows])
         if self.y is not None:
-            y[positions[fits]] = self.y[fits]
+            y[at] = self.y[rows]
         if self.table is not None:
-            new = self.table[fits]
-            table[positions[fits]] = np.where(np.isnan(new), table[positions[fits]], new)
+            table[at] = np.where(np.isnan(self.table[rows]), table[at], self.table[rows])
 
 
 def on_steps(values: np.ndarray, steps: np.ndarray, size: int) -> np.ndarray:
@@ -49,7 +51,7 @@ def on_steps(values: np.ndarray, steps: np.ndarray, size: int) -> np.ndarray:
     if spread.size:
         if size > len(steps):
             spread.fill(np.nan)
-        spread[steps] = values
+        spread[as_slice(steps)] = values
     return spread
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skts.arrays import Tape, forward_fill, marked
+from skts.arrays import Tape, distinct, forward_fill, marked
 from skts.clock import Clock, Columns, Rows, read_rows, read_target
 from skts.clock.ledger import Ledger
 from skts.history.batch import Batch, check_timeless, on_steps, read_weight
@@ -233,11 +233,11 @@ class SeriesRecord:
     def _fitted(self, model: Any, batch: Batch, coverage: float | None) -> np.ndarray:
         """One-step fitted values; in the warm-up, the latest earlier value or the first."""
         origins = np.maximum(batch.steps, self.first + model._n_warmup)
-        distinct, inverse = np.unique(origins, return_inverse=True)
+        each, inverse = distinct(origins)
         early = batch.steps < origins
-        result = np.empty((len(distinct), 1 if coverage is None else 3))
+        result = np.empty((len(each), 1 if coverage is None else 3))
         if coverage is not None or not early.all():
-            result = self._run(model, batch, distinct, 1, coverage, batch.steps)[:, 0]
+            result = self._run(model, batch, each, 1, coverage, batch.steps)[:, 0]
         result = result[inverse]
         if early.any():
             filled = forward_fill(self.y.read(), leading=True)

@@ -8,7 +8,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skts.arrays import forward_fill, same
+from skts.arrays import as_slice, forward_fill, same
 from skts.clock import Clock, Columns, Rows, read_rows
 from skts.clock.rows import like_input, to_pandas
 from skts.estimator import Estimator
@@ -157,7 +157,7 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         known = np.concatenate([self._history(begin, filled), self._values[begin : steps.max()]])
         series[: len(known)] = known
         positions = steps - begin + self.n_warmup_
-        series[positions] = values
+        series[as_slice(positions)] = values
         return series, positions
 
     def __sklearn_tags__(self) -> Tags:
@@ -210,8 +210,8 @@ class InvertibleFilter(SeriesTransformer):
     def _transform(self, values: np.ndarray, steps: Any) -> np.ndarray:
         series, positions = self._with_history(values, steps, self._filled)
         series, warmup = forward_fill(series), self.n_warmup_
-        result = self.transform_after(series[:warmup], series[warmup:])[positions - warmup]
-        return np.where(np.isnan(values), np.nan, result)
+        result = self.transform_after(series[:warmup], series[warmup:])
+        return np.where(np.isnan(values), np.nan, result[as_slice(positions - warmup)])
 
     def inverse_transform(self, X: Any) -> Any:
         """Undo ``transform``.
@@ -234,7 +234,8 @@ class InvertibleFilter(SeriesTransformer):
         # Columns with the same holes are restored together.
         for column in [slice(None)] if (missing == missing[:, :1]).all() else range(len(given.T)):
             self._restore(series, given, column)
-        return self._frame(np.where(np.isnan(values), np.nan, series[positions]), X, rows)
+        restored = np.where(np.isnan(values), np.nan, series[as_slice(positions)])
+        return self._frame(restored, X, rows)
 
     def _restore(self, series: np.ndarray, given: np.ndarray, column: Any) -> None:
         """Invert each run of given rows into ``series``, filling between runs as transform did."""

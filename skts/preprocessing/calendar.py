@@ -202,7 +202,8 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         table = pd.DataFrame(index=X) if rows.table is None else rows.table
         if rows.time_column is not None:
             table = table.drop(columns=table.columns[rows.time_column])
-        frame = pd.concat([table, pd.DataFrame(added.T, table.index, copy=False)], axis=1)
+        frame = pd.DataFrame(added.T, table.index, copy=False)
+        frame = pd.concat([table, frame], axis=1) if table.shape[1] else frame
         frame.columns = self.get_feature_names_out()
         if frame.columns.has_duplicates:
             repeated = frame.columns[frame.columns.duplicated()][0]

@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skts.arrays import chunks, forward_fill
+from skts.arrays import forward_fill
 from skts.clock import Rows
 from skts.clock.rows import like_input
 from skts.preprocessing.base import SeriesTransformer
+from skts.preprocessing.rolling import STATISTICS, write_statistics
 from skts.validation import check_cells, check_int, check_ints, check_length
-
-_STATISTICS = ("mean", "std", "min", "max")
-_CACHE_CELLS = 100_000
 
 
 class LagFeaturizer(SeriesTransformer):
@@ -83,11 +81,11 @@ class LagFeaturizer(SeriesTransformer):
         windows = [] if self.windows is None else check_ints("windows", self.windows)
         self.windows_ = sorted({check_int("windows", window, 2) for window in windows})
         self.n_warmup_ = max([int(self.lags_[0]), *self.windows_])
-        self._width = len(self.lags_) + len(_STATISTICS) * len(self.windows_)
+        self._width = len(self.lags_) + len(STATISTICS) * len(self.windows_)
 
     def _names(self, columns: Sequence[Any]) -> list[str]:
         suffixes = [f"lag_{lag}" for lag in self.lags_.tolist()]
-        suffixes += [f"{name}_{window}" for window in self.windows_ for name in _STATISTICS]
+        suffixes += [f"{name}_{window}" for window in self.windows_ for name in STATISTICS]
         return [f"{column}_{suffix}" for column in columns for suffix in suffixes]
 
     def _write(self, series: np.ndarray, positions: np.ndarray, out: np.ndarray) -> None:
@@ -100,15 +98,8 @@ class LagFeaturizer(SeriesTransformer):
             for column, shift in zip(out.T, self.lags_[0] - self.lags_):
                 series[shift:].take(oldest, out=column, mode="clip")
         for number, window in enumerate(self.windows_):
-            first = n_lags + len(_STATISTICS) * number
-            for rows in chunks(len(positions), window, _CACHE_CELLS):
-                past = series[positions[rows] - np.arange(1, window + 1)[:, None]]
-                mean, low, high = past.sum(axis=0) / window, past.min(axis=0), past.max(axis=0)
-                spread = np.where(high > low, high - low, 1)  # Keeps the squares in range.
-                past -= mean
-                past /= spread
-                std = np.sqrt(np.einsum("ij,ij->j", past, past) / (window - 1)) * (high - low)
-                out[rows, first : first + len(_STATISTICS)] = np.array([mean, std, low, high]).T
+            first = n_lags + len(STATISTICS) * number
+            write_statistics(series, positions, window, out[:, first : first + len(STATISTICS)])
 
     def _fit(self, values: np.ndarray) -> None:
         self._resolve()

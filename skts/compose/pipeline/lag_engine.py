@@ -174,12 +174,12 @@ class _Run:
         """The lagged columns before each position, how to undo the steps, and each row."""
         engine, line = self.engine, self.line
         rows, series, steps = line.describe(positions)
-        raw = line.values[line.before(positions, engine.n_warmup)]
+        raw = line.windows(positions, engine.n_warmup)
         transformed, undo = engine.steps.forward(raw, series, steps - engine.n_warmup)
         columns = [transformed]
         for at in engine.past_at:
             columns.append(self.X[line.before(positions, transformed.shape[1]), at])
-        return np.array(columns), undo, rows
+        return transformed[None] if len(columns) == 1 else np.array(columns), undo, rows
 
     def forecast(self, positions: np.ndarray, horizon: int, final: bool = True) -> np.ndarray:
         engine = self.engine

@@ -114,7 +114,7 @@ class _Run:
         restored = np.empty(values.shape)
         for some in chunks(len(positions), n_paths * (steps.n_warmup + horizon)):
             _, series, origins = self.line.describe(positions[some])
-            raw = self.line.values[self.line.before(positions[some], steps.n_warmup)]
+            raw = self.line.windows(positions[some], steps.n_warmup)
             undo = steps.forward(raw, series, origins - steps.n_warmup)[1]
             restored[some] = undo(values[some].reshape(-1, horizon), clip).reshape(
                 -1, n_paths, horizon

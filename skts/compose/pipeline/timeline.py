@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from skts.arrays import forward_fill, ranges
+from skts.arrays import as_slice, forward_fill, ranges
 from skts.history import Panel, Segment
 
 NO_STATE: Any = (None, None, None)
@@ -50,6 +51,12 @@ class Timeline:
     def before(self, positions: np.ndarray, size: int) -> np.ndarray:
         """The ``size`` positions before each of these."""
         return positions[:, None] + np.arange(-size, 0)
+
+    def windows(self, positions: np.ndarray, size: int) -> np.ndarray:
+        """The ``size`` values before each position; may be a view."""
+        if isinstance(starts := as_slice(positions - size), slice):
+            return sliding_window_view(self.values, size)[starts]
+        return self.values[self.before(positions, size)]
 
     def positions(self, rows: np.ndarray) -> np.ndarray:
         """The position of each row."""

@@ -1,0 +1,61 @@
+"""The mean, standard deviation, minimum and maximum of the values before each position."""
+
+import numpy as np
+
+from skts.arrays import chunks
+
+STATISTICS = ("mean", "std", "min", "max")
+_CACHE_CELLS = 50_000
+
+
+def write_statistics(
+    series: np.ndarray, positions: np.ndarray, window: int, out: np.ndarray
+) -> None:
+    """Write the statistics into the four columns of ``out``. Each reads its own window only."""
+    for rows in chunks(len(positions), 1, max(_CACHE_CELLS // 4, 4 * window)):
+        at = positions[rows]
+        first, stop = at.min() - window, at.max()
+        if len(at) * window > 8 * np.log2(window) * (stop - first):
+            every = _of_every_window(series[first:stop], window)
+            out[rows] = every[:, at - window - first].T
+            continue
+        for some in chunks(len(at), window, _CACHE_CELLS):
+            out[rows][some] = _of_columns(series[at[some] - np.arange(1, window + 1)[:, None]]).T
+
+
+def _of_columns(past: np.ndarray) -> np.ndarray:
+    mean, low, high = past.sum(axis=0) / len(past), past.min(axis=0), past.max(axis=0)
+    scaled = (past - mean) / np.where(high > low, high - low, 1)  # Keeps the squares in range.
+    std = np.sqrt(np.einsum("ij,ij->j", scaled, scaled) / (len(past) - 1)) * (high - low)
+    return np.array([mean, std, low, high])
+
+
+def _of_every_window(values: np.ndarray, window: int) -> np.ndarray:
+    """In O(log window) passes, by merging runs of doubling length.
+
+    A running sum would be O(1), but would carry rounding from one large value into later windows.
+    """
+    unit = 2.0 ** np.frexp(np.fmax.reduce(np.abs(values)))[1]
+    values = values / unit
+    single = runs = (values, np.zeros_like(values), values, values)
+    size = 1
+    for bit in f"{window:b}"[1:]:
+        runs, size = _merge(runs, size, runs, size), 2 * size
+        if bit == "1":
+            runs, size = _merge(runs, size, single, 1), size + 1
+    mean, squares, low, high = runs
+    return unit * np.array([mean, np.sqrt(squares / (window - 1)), low, high])
+
+
+def _merge(left: tuple, n_left: int, right: tuple, n_right: int) -> tuple:
+    """Join each run to the one after it: mean, summed squared deviations, minimum, maximum."""
+    right = tuple(part[n_left:] for part in right)
+    left = tuple(part[: len(right[0])] for part in left)
+    shift, share = right[0] - left[0], n_right / (n_left + n_right)
+    squares = left[1] + right[1] + shift**2 * (n_left * share)
+    return (
+        left[0] + shift * share,
+        squares,
+        np.minimum(left[2], right[2]),
+        np.maximum(left[3], right[3]),
+    )
