@@ -1,0 +1,243 @@
+"""Forecasts over time, beside what happened."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skts.plotting import canvas
+from skts.plotting.data import (
+    broken_at_holes,
+    by_name,
+    check_has_ids,
+    choose_series,
+    kind_of,
+    read_backtest,
+    read_values,
+)
+from skts.validation import MAX_CELLS, check_int
+
+_BOUNDS = ["lower", "upper"]
+_LEAST_HISTORY, _HORIZONS_OF_HISTORY = 100, 4
+_MOST_PATHS = 60
+
+
+def plot_forecast(
+    forecast: Any,
+    history: Any = None,
+    actual: Any = None,
+    *,
+    last: int | str = "auto",
+    series: Any = None,
+    ax: Any = None,
+) -> Any:
+    """Draw a forecast and its interval, after the history and beside the actual values.
+
+    Parameters
+    ----------
+    forecast : Series, DataFrame, or dict of them
+        What ``forecast`` or ``forecast_interval`` returned. A dict's keys go in the legend.
+    history, actual : Series, frame of times and values, or array, optional
+        The values before the forecast, and those that came true. Arrays, and the history of a
+        ``freq="rows"`` forecast, end where the forecast begins or begin with it.
+    last : int, "auto" or "all", default="auto"
+        The rows of history to show. ``"auto"`` is four times the horizon, and at least 100.
+    series : optional
+        For many series, the id of the one to draw.
+    ax : Axes, optional
+        Where to draw. None makes a figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from skts import NaiveForecaster
+    >>> from skts.datasets import load_co2
+    >>> from skts.plotting import plot_forecast
+    >>> y = load_co2()
+    >>> ax = plot_forecast(NaiveForecaster("seasonal").fit(None, y).forecast_interval(24), y)
+    >>> ax.get_legend_handles_labels()[1]
+    ['history', 'forecast', 'interval']
+    """
+    given = by_name(forecast, "forecast")
+    frames = {name: _read_forecast(one, series) for name, one in given.items()}
+    index = next(iter(frames.values())).index
+    for name, frame in frames.items():
+        _check_same_axis(repr(name), frame.index, index)
+    first = next(iter(given.values()))
+    id_name = first.index.names[0] if first.index.nlevels > 1 else None
+    history = _beside(choose_series(history, series, id_name), "history", index)
+    actual = _beside(choose_series(actual, series, id_name), "actual", index)
+    history = _recent(history, last, index)
+
+    ax = _time_axes(ax, index)
+    if history is not None:
+        canvas.draw_line(ax, *broken_at_holes(history), color=canvas.GREY, lw=1.2, label="history")
+    if actual is not None:
+        canvas.draw_line(ax, *broken_at_holes(actual), color=canvas.ink(), lw=1.2, label="actual")
+    if history is not None and actual is not None:
+        _join(ax, history, actual)
+    for name, frame in frames.items():
+        _draw_forecast(ax, frame.index, frame, name, not isinstance(forecast, Mapping))
+    names = [getattr(one, "name", None) for one in (history, actual)]
+    names.append(first.name if isinstance(first, pd.Series) else None)
+    if (target := next((name for name in names if name is not None), None)) is not None:
+        ax.set_ylabel(canvas.plain(target))
+    return _finish(ax, index, series)
+
+
+def plot_backtest(
+    results: Any, *, step: int | None = None, series: Any = None, ax: Any = None
+) -> Any:
+    """Draw the forecasts of a backtest over the actual values.
+
+    Parameters
+    ----------
+    results : DataFrame
+        What :func:`~skts.backtest` returned.
+    step : int, optional
+        Draw the forecast of this step from every cutoff, as one line. By default whole forecasts
+        are drawn, from cutoffs far enough apart that they do not overlap.
+    series : optional
+        For many series, the id of the one to draw.
+    ax : Axes, optional
+        Where to draw. None makes a figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from skts import NaiveForecaster, backtest
+    >>> from skts.plotting import plot_backtest
+    >>> results = backtest(NaiveForecaster(), None, range(20), horizon=3)
+    >>> plot_backtest(results).get_legend_handles_labels()[1]
+    ['actual', 'forecasts from 3 of 8 cutoffs']
+    """
+    results, id_name = read_backtest(results)
+    check_has_ids(series, id_name is not None)
+    results = choose_series(results, series, id_name)
+    if results.duplicated(["cutoff", "step"]).any():
+        raise ValueError("results has a forecast twice. Give one backtest, with its id column.")
+    actual = read_values(results.drop_duplicates("time")[["time", "y"]].set_index("time"), "y")
+    steps = np.unique(results["step"])
+    if step is not None and check_int("step", step) not in steps:
+        raise ValueError(f"The backtest has steps {steps[0]} to {steps[-1]}; got step={step}.")
+
+    ax = _time_axes(ax, actual.index)
+    canvas.draw_line(ax, *broken_at_holes(actual), color=canvas.ink(), lw=1, label="actual")
+    if step is None and len(steps) > 1:
+        _draw_paths(ax, results)
+    else:
+        step = steps[0] if step is None else step
+        rows = results[results["step"] == step].sort_values("time")
+        _draw_forecast(ax, pd.Index(rows["time"]), rows, f"forecast of step {step}", True)
+    return _finish(ax, actual.index, series)
+
+
+def _read_forecast(forecast: Any, series: Any) -> pd.DataFrame:
+    """The column ``forecast`` and any bounds, of one series, in time order."""
+    if isinstance(forecast, pd.Series):
+        forecast = forecast.to_frame("forecast")
+    if not isinstance(forecast, pd.DataFrame) or "forecast" not in forecast or "cutoff" in forecast:
+        raise ValueError(
+            "forecast must be what forecast or forecast_interval returns. Give predictions their "
+            "times with pd.Series(values, index); for a backtest, use plot_backtest."
+        )
+    check_has_ids(series, forecast.index.nlevels > 1)
+    forecast = choose_series(forecast, series)
+    columns = forecast.columns.intersection(["forecast", *_BOUNDS])
+    return pd.DataFrame({name: read_values(forecast[name], name) for name in columns})
+
+
+def _beside(data: Any, name: str, index: pd.Index) -> pd.Series | None:
+    """The history or the actual values, on the axis of a forecast with this index."""
+    if data is None:
+        return None
+    y = read_values(data, name)
+    is_array = not isinstance(data, pd.Series | pd.DataFrame)
+    if kind_of(index) == "no times" and (is_array or kind_of(y.index) != "no times"):
+        stride = index[1] - index[0] if len(index) > 1 else 1
+        return y.set_axis(index[0] + stride * (np.arange(len(y)) - len(y) * (name == "history")))
+    _check_same_axis(name, y.index, index)
+    return y
+
+
+def _recent(history: pd.Series | None, last: Any, index: pd.Index) -> pd.Series | None:
+    """The history from ``last`` rows before a forecast with this index."""
+    words = {"auto": max(_LEAST_HISTORY, _HORIZONS_OF_HISTORY * len(index)), "all": MAX_CELLS}
+    last = words.get(last, last) if isinstance(last, str) else last
+    last = check_int('Unless it is "auto" or "all", last', last, 1, MAX_CELLS)
+    if history is None:
+        return None
+    before = np.count_nonzero(canvas.positions(history.index) < canvas.positions(index[:1]))
+    return history.iloc[max(before - last, 0) :]
+
+
+def _join(ax: Any, history: pd.Series, actual: pd.Series) -> None:
+    """Bridge the step from the history to the actual values, unless rows lie between."""
+    x = np.append(canvas.positions(history.index[-7:]), canvas.positions(actual.index[:1]))
+    gaps = np.diff(x[:-1])  # A step may be as long as a weekend, but no longer.
+    if len(gaps) and x[-2] < x[-1] <= x[-2] + min(gaps.max(), 3 * gaps.min()):
+        ax.plot(x[-2:], [history.iloc[-1], actual.iloc[0]], color=canvas.GREY, lw=1.2)
+
+
+def _check_same_axis(name: str, own: pd.Index, index: pd.Index) -> None:
+    if kind_of(own) != kind_of(index):
+        raise ValueError(
+            f"{name} has {kind_of(own)}, but the forecast has {kind_of(index)}. Index it as the "
+            "forecast is, with set_index or tz_localize."
+        )
+
+
+def _draw_forecast(
+    ax: Any, times: pd.Index, frame: pd.DataFrame, name: Any, names_band: bool
+) -> None:
+    x, values = canvas.positions(times), frame["forecast"].to_numpy(float)
+    line = canvas.draw_line(ax, x, values, lw=1.7, label=canvas.legend_label(name))
+    if set(_BOUNDS) <= set(frame.columns):
+        label = "interval" if names_band else None
+        canvas.draw_band(ax, x, *frame[_BOUNDS].to_numpy(float).T, color=line.get_c(), label=label)
+
+
+def _draw_paths(ax: Any, results: pd.DataFrame) -> None:
+    """Whole forecasts, each from a dot at its first step, as one line with breaks."""
+    spans = results.groupby("cutoff")["time"].agg(["min", "max"])
+    starts, ends = (canvas.positions(pd.Index(spans[end])) for end in ("min", "max"))
+    overlap = (starts.searchsorted(ends, "right") - np.arange(len(spans))).max()
+    cutoffs = spans.index[:: max(overlap, -(-len(spans) // _MOST_PATHS))]
+    rows = results[results["cutoff"].isin(cutoffs)].sort_values(["cutoff", "step"])
+    firsts = np.flatnonzero(~rows["cutoff"].duplicated())
+    # Each path's first row comes twice, and the blanked copy is the break.
+    rows = rows.iloc[np.insert(np.arange(len(rows)), firsts, firsts)].copy()
+    is_break = ~rows["cutoff"].duplicated()
+    rows.loc[is_break.to_numpy(), rows.columns.intersection(["forecast", *_BOUNDS])] = np.nan
+    name = f"forecasts from {len(cutoffs):,} of {len(spans):,} cutoffs"
+    _draw_forecast(ax, pd.Index(rows["time"]), rows, name, True)
+    dots = rows.iloc[np.flatnonzero(is_break) + 1]
+    x = canvas.positions(pd.Index(dots["time"]))
+    ax.plot(x, dots["forecast"].to_numpy(), "o", markersize=3.5, color=ax.lines[-1].get_c())
+
+
+def _time_axes(ax: Any, index: pd.Index) -> Any:
+    """Axes that will widen to show the forecast, even after ``Series.plot`` has fixed them."""
+    if hasattr(ax, "freq") and kind_of(index) == "zoned times":
+        raise ValueError(
+            "pandas drew on these axes and dropped the zone. Use plot(x_compat=True), or give "
+            "the series as history."
+        )
+    ax = canvas.get_axes(ax)
+    ax.set_autoscalex_on(True)
+    return ax
+
+
+def _finish(ax: Any, index: pd.Index, series: Any) -> Any:
+    if series is not None:
+        ax.set_title(canvas.plain(series))
+    canvas.label_times(ax, index)
+    canvas.add_legend(ax)
+    return ax

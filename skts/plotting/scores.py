@@ -1,0 +1,161 @@
+"""How large the errors of backtests are."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skts.evaluation import losses
+from skts.plotting import canvas
+from skts.plotting.data import by_name, check_has_ids, choose_series, read_backtest
+from skts.validation import check_choice
+
+_TITLES = {"mape": "MAPE (%)", "smape": "sMAPE (%)"}
+_OFF_SCALE = 5
+"""A bar this many times the baseline's is cut short, so that it does not flatten the others."""
+
+
+def plot_error_by_step(
+    results: Any, *, metric: str = "mae", series: Any = None, ax: Any = None
+) -> Any:
+    """Draw how the error of a backtest grows with the step ahead.
+
+    Parameters
+    ----------
+    results : DataFrame, or dict of them
+        What :func:`~skts.backtest` returned. A dict's keys go in the legend.
+    metric : {"mae", "mse", "rmse", "mape", "smape"}, default="mae"
+        The error. Missing values are skipped.
+    series : optional
+        For many series, the id of one. None pools them all.
+    ax : Axes, optional
+        Where to draw. None makes a figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from skts import NaiveForecaster, backtest
+    >>> from skts.plotting import plot_error_by_step
+    >>> results = backtest(NaiveForecaster(), None, range(20), horizon=3)
+    >>> plot_error_by_step(results).lines[0].get_ydata().tolist()
+    [1.0, 2.0, 3.0]
+    """
+    check_choice("metric", metric, [name for name in losses.NAMES if name != "mase"])
+    curves = {name: _by_step(one, metric, series) for name, one in by_name(results, "").items()}
+    ax = canvas.get_axes(ax, 6)
+    for name, curve in curves.items():
+        style = {"marker": "o", "markersize": 4} if len(curve) <= 50 else {}
+        label = canvas.legend_label(name)
+        canvas.draw_line(ax, curve.index.to_numpy(), curve.to_numpy(), label=label, **style)
+    ax.set(xlabel="steps ahead", ylabel=_title(metric))
+    ax.update_datalim([(curve.index[0], 0)])
+    ax.lines[-1].sticky_edges.y.append(0)
+    ax.autoscale_view()
+    canvas.whole_ticks(ax.xaxis)
+    if series is not None:
+        ax.set_title(canvas.plain(series))
+    if isinstance(results, Mapping):
+        canvas.add_legend(ax)
+    return ax
+
+
+def plot_leaderboard(board: Any, *, metric: str | None = None, ax: Any = None) -> Any:
+    """Draw a leaderboard as bars, the best on top and failed models last.
+
+    Baselines are grey, and a dashed line marks the better one. A star marks a significant lead.
+
+    Parameters
+    ----------
+    board : DataFrame
+        What :func:`~skts.compare` returned, or some of its rows.
+    metric : {"mae", "mse", "rmse", "mape", "smape", "mase", "seconds"}, optional
+        The column to draw. None is the one that ranked the board, and only it gets stars.
+    ax : Axes, optional
+        Where to draw. None makes a figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from skts import NaiveForecaster, compare
+    >>> from skts.plotting import plot_leaderboard
+    >>> board = compare({"mean": NaiveForecaster("mean")}, None, range(20), horizon=2)
+    >>> [label.get_text() for label in plot_leaderboard(board).get_yticklabels()]
+    ['naive', 'mean']
+    """
+    needed = {"status", "significant", "error"}
+    if not isinstance(board, pd.DataFrame) or board.empty or not needed <= set(board.columns):
+        raise ValueError("board must be the frame that compare returns, or some of its rows.")
+    ranked_by = board.attrs.get("metric")
+    metric = (ranked_by or "mae") if metric is None else metric
+    check_choice("metric", metric, [name for name in (*losses.NAMES, "seconds") if name in board])
+    scores = board[metric].where(board["status"] != "failed").to_numpy(float) * _unit(metric)
+    order = np.argsort(scores, kind="stable")
+    board, scores = board.iloc[order], scores[order]
+    is_baseline = (board["status"] == "baseline").to_numpy()
+    starred = board["significant"].to_numpy(bool) & (metric == ranked_by)
+    reference = np.fmin.reduce(scores[is_baseline], initial=np.nan)
+    widths = _widths(scores, np.nan if metric == "seconds" else reference, is_baseline)
+
+    ax = canvas.get_axes(ax, 7, min(0.9 + 0.34 * len(board), 40))
+    rows = np.arange(len(board))
+    ax.barh(rows, widths, 0.68, color=[canvas.GREY if grey else "C0" for grey in is_baseline])
+    if np.isfinite(reference):
+        ax.axvline(reference, color=canvas.GREY, linestyle="--", linewidth=1, zorder=0.9)
+    for row, (status, error) in enumerate(zip(board["status"], board["error"])):
+        if status == "failed":
+            text, colour = canvas.plain(f"failed: {error}", 70), "C3"
+        else:
+            text, colour = _score_text(scores[row], widths[row], starred[row]), canvas.ink()
+        backing = {"facecolor": ax.get_facecolor(), "linewidth": 0, "pad": 1}
+        style = {"color": colour, "fontsize": "small", "va": "center", "bbox": backing}
+        ax.annotate(text, (widths[row], row), (4, 0), textcoords="offset points", **style)
+    ax.set_yticks(rows, [canvas.plain(name, 32) for name in board.index])
+    ax.set(xlim=(0, 1.22 * widths.max() or 1), ylim=(len(board) - 0.4, -0.6))
+    note = "   (* significantly ahead of the baseline)" if starred.any() else ""
+    ax.set_xlabel(_title(metric) + note)
+    ax.tick_params(axis="y", length=0)
+    ax.yaxis.grid(False)
+    return ax
+
+
+def _title(metric: str) -> str:
+    return _TITLES.get(metric, metric if metric == "seconds" else metric.upper())
+
+
+def _unit(metric: str) -> int:
+    return 100 if metric in _TITLES else 1
+
+
+def _by_step(results: Any, metric: str, series: Any) -> pd.Series:
+    results, id_name = read_backtest(results)
+    check_has_ids(series, id_name is not None)
+    if series is not None:
+        results = choose_series(results, series, id_name)
+    results = results.dropna(subset=["y", "forecast"])
+    if results.empty:
+        raise ValueError("The backtest has no observed value, so there is no error to draw.")
+    errors = losses.row_errors(metric, *results[["y", "forecast"]].to_numpy(float).T, None)
+    if np.isnan(errors).any():
+        raise ValueError("MAPE is undefined, since y has zeros. Use metric='mae' or 'smape'.")
+    groups = pd.Series(errors).groupby(results["step"].to_numpy())
+    return _unit(metric) * groups.agg(lambda some: losses.mean_error(metric, some.to_numpy()))
+
+
+def _widths(scores: np.ndarray, reference: float, is_baseline: np.ndarray) -> np.ndarray:
+    """The length of each bar: none for a missing score, and a limit for a wild one."""
+    fits = np.isfinite(scores) & (is_baseline | ~(scores > _OFF_SCALE * (reference or np.nan)))
+    longest = scores[fits].max(initial=0) or 1
+    return np.where(fits, scores, np.where(np.isnan(scores), 0, 1.3 * longest))
+
+
+def _score_text(score: float, width: float, starred: bool) -> str:
+    if np.isnan(score):
+        return "undefined"
+    return canvas.number(score) + " *" * bool(starred) + " (off scale)" * bool(score != width)
