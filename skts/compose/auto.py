@@ -100,21 +100,22 @@ class AutoForecaster(BaseForecaster):
             if name == "arima" and data.X.shape[1]:
                 self._slopes = member._model.slopes[-data.X.shape[1] :]
                 self._centre = data.X.mean(axis=0)
+        seasons = {name: member.season_length_ for name, member in self.members_.items()}
+        if seasons.get("arima") == 1 < seasons["theta"]:  # A season too long for ARIMA to see.
+            del self.members_["arima"]
         self._n_warmup = max(member._n_warmup for member in self.members_.values())
         self._weights = self._weigh(data)
         self.members_ = {name: self.members_[name] for name in self._weights}
         return State(*extremes, {name: states[name] for name in self.members_})
 
     def _new_members(self, data: Segment, season: int, positive: bool) -> dict[str, Any]:
-        members: dict[str, Any] = {}
-        if data.X.shape[1]:  # Their effect is to be added, so no member takes logarithms.
-            members["arima"] = AutoARIMARegressor(season if season < MAX_STATE else 1, log=False)
-        elif data.n_observed > 1 and season < MAX_STATE:
-            members["arima"] = AutoARIMARegressor(season)
-        members |= {"ets": ETSForecaster(season), "theta": ThetaForecaster(season)}
-        if positive and not data.X.shape[1]:
-            members["log_ets"] = ETSForecaster(season)
-            members["log_theta"] = ThetaForecaster(season)
+        plain = bool(data.X.shape[1])  # The effect of covariates is added, which rules out logs.
+        reachable = season if season < MAX_STATE else 1
+        arima = AutoARIMARegressor(reachable, log=False if plain else "auto")
+        members = {"arima": arima} if plain or data.n_observed > 1 else {}
+        for prefix in ("", "log_") if positive and not plain else ("",):
+            members[f"{prefix}ets"] = ETSForecaster(season)
+            members[f"{prefix}theta"] = ThetaForecaster(season)
         return members
 
     def _weigh(self, data: Segment) -> dict[str, float]:

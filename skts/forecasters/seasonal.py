@@ -1,5 +1,6 @@
 """Classical seasonal decomposition, with a test and shrinkage against noise."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,9 @@ _ROUNDING = 1e-12
 _FILLING_ROUNDS = 6
 _EARLY_SEASONS = 3
 _MEMORY = 0.85
-"""What a season weighs in the recent pattern, beside the one after it."""
+"""What a season weighs in the recent pattern beside the next one; more in a long series."""
+_BAND = 6
+"""Harmonics are shrunk in bands of about this many, so a monthly pattern is shrunk as a whole."""
 
 
 class Seasonality(NamedTuple):
@@ -18,8 +21,8 @@ class Seasonality(NamedTuple):
     overall: np.ndarray
     early: np.ndarray
     recent: np.ndarray
-    kept: float
-    """The share of the measured patterns that shrinkage left."""
+    freedom: float
+    """How many numbers a pattern amounts to after shrinkage."""
     p_value: float
     """The chance of so strong a pattern in a series with no season."""
 
@@ -34,10 +37,10 @@ def adjust(y: np.ndarray, pattern: np.ndarray, multiplicative: bool) -> np.ndarr
 
 
 def decompose(y: np.ndarray, period: int, multiplicative: bool) -> Seasonality:
-    """Average, step by step of the season, what a centred moving mean leaves of the series.
+    """Average, for each step of the season, what a centred moving mean leaves of the series.
 
     ``y`` is scaled to a size of 1, spans two seasons or more, and may hold NaN. An F test compares
-    the pattern with the noise, and the same ratio shrinks it, after Miller and Williams (2003).
+    the pattern with the noise, and the same ratio says how far to shrink it.
     """
     rows = np.flatnonzero(~np.isnan(y))
     phases, seasons = rows % period, rows // period
@@ -46,44 +49,39 @@ def decompose(y: np.ndarray, period: int, multiplicative: bool) -> Seasonality:
         totals = np.bincount(phases, weights, period)
         return np.bincount(phases, values * weights, period) / np.where(totals, totals, 1.0)
 
-    evenly, raw, filled = np.ones(len(rows)), np.zeros(period), y
-    for _ in range(1 if len(rows) == len(y) else _FILLING_ROUNDS):
-        if len(rows) < len(y):
-            filled = _fill(y, rows, raw + multiplicative, multiplicative)
+    complete, raw = len(rows) == len(y), np.zeros(period)
+    for _ in range(1 if complete else _FILLING_ROUNDS):
+        filled = y if complete else _fill(y, rows, raw, multiplicative)
         trend = _trend(filled, period, multiplicative)[rows]
         detrended = y[rows] / trend - 1 if multiplicative else y[rows] - trend
-        raw = average(detrended, evenly)
-    kept, p_value = _weigh_evidence(detrended, raw[phases], np.count_nonzero(np.bincount(phases)))
-    # As changes from the overall pattern, so that a step with no value among them keeps that.
-    rest = detrended - raw[phases]
-    early = raw + average(rest, seasons < _EARLY_SEASONS)
-    memory = max(_MEMORY, 1 - 2 / (seasons[-1] + 1))
-    recent = raw + average(rest, memory ** ((rows[-1] - rows) / period))
-    patterns = np.array([raw, early, recent]) + multiplicative
+        raw = average(detrended, np.ones(len(rows)))
+    # As changes to the overall pattern, which a step with no value among them then keeps.
+    noise, memory = detrended - raw[phases], max(_MEMORY, 1 - 2 / (seasons[-1] + 1))
+    early = raw + average(noise, seasons < _EARLY_SEASONS)
+    recent = raw + average(noise, memory ** ((rows[-1] - rows) / period))
+    patterns = np.array([raw, early, recent])
     centres = patterns.sum(axis=1, keepdims=True) / period
-    patterns = patterns / centres - 1 if multiplicative else patterns - centres
-    overall, early, recent = kept * patterns + multiplicative
-    if multiplicative:
-        overall, early, recent = np.maximum([overall, early, recent], _ROUNDING)
-    return Seasonality(overall, early, recent, kept, p_value)
+    patterns = (patterns - centres) / (1 + centres if multiplicative else 1)
+    ratio, p_value = _test(raw[phases], noise, np.count_nonzero(np.bincount(phases)))
+    shrunk, freedom = _shrink(patterns, ratio)
+    if multiplicative:  # Smoothing must not take a small factor to zero.
+        shrunk = np.maximum(1 + shrunk, np.maximum((1 + patterns) / 2, _ROUNDING))
+    return Seasonality(shrunk[0], shrunk[1], shrunk[2], freedom, p_value)
 
 
-def _fill(y: np.ndarray, rows: np.ndarray, pattern: np.ndarray, multiplicative: bool) -> np.ndarray:
+def _fill(y: np.ndarray, rows: np.ndarray, raw: np.ndarray, multiplicative: bool) -> np.ndarray:
     """Interpolate the adjusted series, and put the pattern back."""
-    steps, pattern = (
-        np.arange(len(y)),
-        np.maximum(pattern, _ROUNDING) if multiplicative else pattern,
-    )
-    line = np.interp(steps, rows, adjust(y, pattern, multiplicative)[rows])
+    pattern = np.maximum(1 + raw, _ROUNDING) if multiplicative else raw
+    line = np.interp(np.arange(len(y)), rows, adjust(y, pattern, multiplicative)[rows])
     return adjust(line, 1 / pattern if multiplicative else -pattern, multiplicative)
 
 
 def _trend(y: np.ndarray, period: int, multiplicative: bool) -> np.ndarray:
     """The mean over the season around each step, continued to both ends at its own pace."""
-    window = np.full(period // 2 * 2 + 1, 1 / period)
+    sums = np.concatenate([[0.0], np.cumsum(y - y[0])])
+    middle = np.maximum(y[0] + (sums[period:] - sums[:-period]) / period, y.min())  # Rounding.
     if period % 2 == 0:
-        window[0] = window[-1] = 0.5 / period
-    middle = np.convolve(y, window, "valid")
+        middle = (middle[1:] + middle[:-1]) / 2
     span = min(period, len(middle) - 1)
     shares = np.arange(1, period // 2 + 1) / span
 
@@ -96,12 +94,31 @@ def _trend(y: np.ndarray, period: int, multiplicative: bool) -> np.ndarray:
     return np.concatenate([head[::-1], middle, tail])
 
 
-def _weigh_evidence(detrended: np.ndarray, fitted: np.ndarray, n_means: int) -> tuple[float, float]:
-    """The James-Stein factor of the seasonal means, and the p-value of their analysis of variance."""
-    signal, noise = fitted - fitted.sum() / len(fitted), detrended - fitted
-    n_signal, n_noise = n_means - 1, len(detrended) - n_means - 1
+def _test(fitted: np.ndarray, noise: np.ndarray, n_means: int) -> tuple[float, float]:
+    """The analysis of variance of the seasonal means: its F ratio and p-value."""
+    signal = fitted - fitted.sum() / len(fitted)
+    n_signal, n_noise = n_means - 1, len(noise) - n_means - 1
     if min(n_signal, n_noise) < 1 or signal @ signal <= len(signal) * _ROUNDING**2:
         return 0.0, 1.0
     ratio = (signal @ signal / n_signal) / max(noise @ noise / n_noise, _ROUNDING**4)
-    kept = 1 - max(n_signal - 2, 1) / n_signal / ratio
-    return max(float(kept), 0.0), float(fdtrc(n_signal, n_noise, ratio))
+    return ratio, float(fdtrc(n_signal, n_noise, ratio))
+
+
+def _shrink(patterns: np.ndarray, ratio: float) -> tuple[np.ndarray, float]:
+    """Shrink each band of harmonics by James and Stein's rule; also give the freedom left.
+
+    A long season is usually smooth, so that most of its bands hold only noise, and go.
+    """
+    if not ratio:
+        return 0 * patterns, 0.0
+    period = patterns.shape[1]
+    spectra, harmonics = np.fft.fft(patterns), np.arange(1, period)
+    n_bands = max(period // 2 // _BAND, 1)
+    bands = (np.minimum(harmonics, period - harmonics) - 1) * n_bands // (period // 2)
+    sizes, powers = np.bincount(bands), np.bincount(bands, np.abs(spectra[0, 1:]) ** 2)
+    noise = powers.sum() / (period - 1) / ratio
+    # Among many bands, some stand out by chance.
+    chance = np.maximum(sizes - 2, 1) + 2 * np.sqrt(sizes * math.log(n_bands))
+    kept = 1 - chance * noise / np.maximum(powers, chance * noise)
+    spectra[:, 1:] *= kept[bands]
+    return np.fft.ifft(spectra).real, float(kept @ sizes)

@@ -1,6 +1,5 @@
 """The Theta method, as exponential smoothing with a fixed slope and a fixed season."""
 
-import math
 from numbers import Real
 from typing import Any
 
@@ -58,7 +57,7 @@ class ThetaForecaster(BaseSmoother):
 
     def _choose(self, sample: Sample) -> tuple[list[Model], list[float]]:
         theta: Any = self.theta
-        if theta is not None and not (isinstance(theta, Real) and 1 <= float(theta) <= math.inf):
+        if theta is not None and not (isinstance(theta, Real) and float(theta) >= 1):
             raise ValueError(f"theta must be None or a number of at least 1, got {theta!r}.")
         forms = [Form(error, "theta", kind, theta) for error, kind in self._kinds(sample)]
         fitted = [model for form in forms if sample.supports(form) and (model := sample.fit(form))]

@@ -104,7 +104,9 @@ class BaseSmoother(BaseForecaster):
     def _agreement(self, y: np.ndarray) -> int:
         """For how many rows ``y`` can pass for the training series."""
         head, opening = y[: len(self._opening)], self._opening[: len(y)]
-        differs = (head != opening) & ~(np.isnan(head) & np.isnan(opening))
+        # A transform before this model may round differently from one call to the next.
+        rounding = 1e-13 * self._models[0].scale
+        differs = (np.abs(head - opening) > rounding) | (np.isnan(head) != np.isnan(opening))
         return int(differs.argmax()) if differs.any() else len(y)
 
     def _initial_states(self, data: Segment) -> list[np.ndarray]:

@@ -73,8 +73,8 @@ class Sample:
             return None
         initial, rates, loss, spread = found
         n, count = self.n_observed, float(_N_PARAMETERS[form.trend])
-        if form.seasonal:  # A shrunken pattern uses up only that share of its freedom.
-            count += 1 + self.seasonality(form.seasonal).kept * (self.period - 1)
+        if form.seasonal:
+            count += 1 + self.seasonality(form.seasonal).freedom
         loss += n * (math.log(2 * math.pi * math.e) / 2 + math.log(self.scale))
         loss += self._log_sum if form.error == "mul" else 0.0
         sigma = spread * math.sqrt(n / max(n - count + 1, 1)) if n > 1 else math.nan

@@ -53,9 +53,9 @@ class ETSForecaster(BaseSmoother):
     alpha_, beta_, gamma_, phi_ : float
         Its rates for the level, the slope and the season, and its damping.
     initial_level_, initial_trend_ : float
-        Its state before the data.
+        Its state before the values that ``fit`` read: the latest 10,000, or 20 seasons if more.
     initial_seasonal_ : ndarray of shape (season_length_,)
-        Its offsets or factors for the first steps of the data.
+        Its offsets or factors for the first of those steps.
     sigma_, loglikelihood_, aicc_ : float
         The standard deviation of its errors, as a share if they are multiplicative; and its fit.
     candidates_ : DataFrame

@@ -1,8 +1,8 @@
 """The compiled search for the parameters of one model.
 
 A *point* holds seven numbers of order 1, so that one pass in lanes gives the loss and its gradient.
-They are alpha, the root of beta's share of its limit, gamma's share of ``1 - alpha``, phi, and moves
-of the initial level, slope and seasonal pattern.
+They are alpha, the root of beta's share of its limit, gamma's share of ``1 - alpha``, phi, and
+moves of the initial level, slope and seasonal pattern.
 """
 
 import math

@@ -54,7 +54,7 @@ class Model:
 
     @property
     def aicc(self) -> float:
-        """The criterion. It stays finite on the shortest series, where an exact fit still counts."""
+        """The criterion. It stays finite on the shortest series, so that an exact fit counts."""
         n = max(self.n_observed, self.n_parameters + 2)
         return penalty("aicc", self.n_parameters, n) - 2 * self.loglikelihood  # type: ignore[arg-type]
 

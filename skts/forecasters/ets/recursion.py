@@ -114,6 +114,7 @@ def variances(
 
     It carries forward the covariances of the level (l), the slope (b) and each season (s). That is
     exact for an additive model, and right to first order in sigma for a multiplicative one.
+    ``slope_variance`` is the doubt about the slope at the origin, in units of one error's variance.
     """
     alpha, beta, gamma, phi = rates
     period = states.shape[1] - 2
