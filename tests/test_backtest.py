@@ -98,12 +98,12 @@ def test_equals_the_slow_loop(name, plan, missing):
 def test_later_values_change_no_earlier_forecast(name, plan, missing, changed):
     model, y = FORECASTERS[name], series()
     y.iloc[missing] = np.nan
-    other = y.copy()
+    X, other = series().to_frame("copy"), y.copy()
     other.iloc[changed:] = 80 + np.arange(len(y) - changed)
     coverage = 0.8 if hasattr(model, "forecast_interval") else None
     # The column of X stays as it was, so it stops being a copy of y at the change.
     before, after = (
-        backtest(model, y.to_frame("copy"), values, coverage=coverage, **plan).drop(columns="y")
+        backtest(model, X, values, coverage=coverage, **plan).drop(columns="y")
         for values in (y, other)
     )
     early = before["cutoff"] < y.index[changed]

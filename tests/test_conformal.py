@@ -116,6 +116,12 @@ def test_four_years_of_months_give_eighteen_steps(model):
     assert (radii(ConformalForecaster(model).fit(None, series(48)).forecast_interval(18)) > 0).all()
 
 
+def test_the_backtest_begins_as_soon_as_the_model_can_be_fitted():
+    model = ConformalForecaster(NaiveForecaster("seasonal", 30), calibration_size=40, n_fits=1)
+    with pytest.raises(ValueError, match=r"step 1 .* has 20"):
+        model.fit(None, series(50)).forecast_interval(1, coverage=0.99)
+
+
 def test_too_few_errors():
     model = ConformalForecaster(DRIFT, calibration_size=10).fit(None, series())
     assert len(model.forecast_interval(2)) == 2

@@ -12,7 +12,7 @@ import pandas as pd
 from skts.arrays import ranges
 from skts.base import BaseForecaster
 from skts.clock.ledger import Ledger
-from skts.evaluation.fitting import fit_long_enough
+from skts.evaluation.fitting import fit_long_enough, least_length
 from skts.history import Layout, Panel, Segment
 from skts.validation import check_cells
 
@@ -41,20 +41,26 @@ class Calibration:
         self.series, self.slots, self.origins = _origins(data, heads, spans, max_origins)
         self.n_slots, self.span = int(min(spans.max(), max_origins)), int(spans.max())
         self._errors = np.empty((len(heads), self.n_slots, 0))
-        seen = np.append(0, np.cumsum(~np.isnan(data.y)))
         parts = (self.origins - heads[self.series]) * n_fits // spans[self.series]
         for part in np.unique(parts):
-            chosen, lengths = np.flatnonzero(parts == part), heads - (-part * spans // n_fits)
-            counts = seen[data.bounds[:-1] + lengths] - seen[data.bounds[:-1]]
-            try:
-                model, kept = fit_long_enough(partial(_fit_quietly, fit, data, lengths), counts)
-            except ValueError as error:  # Too little data yet, so these origins give no errors.
-                self.failure = str(error)
-                continue
-            warmup = np.take(model._n_warmup, data.series[self.series[chosen]], mode="clip")
-            chosen = chosen[kept[self.series[chosen]] & (self.origins[chosen] >= warmup)]
-            if len(chosen):
-                self.fits.append((model, chosen))
+            self._add_fit(fit, heads - (-part * spans // n_fits), np.flatnonzero(parts == part))
+
+    def _add_fit(self, fit: Callable[[Data], Any], lengths: np.ndarray, chosen: np.ndarray) -> None:
+        """Fit to these heads, for the ``chosen`` origins; they give no errors if that fails."""
+        data, series, origins = self.data, self.series[chosen], self.origins[chosen]
+        seen = np.append(0, np.cumsum(~np.isnan(data.y)))
+        counts = seen[data.bounds[:-1] + lengths] - seen[data.bounds[:-1]]
+        try:
+            model, kept = fit_long_enough(partial(_fit_quietly, fit, data, lengths), counts)
+        except ValueError as error:
+            self.failure, lacking = str(error), least_length(error) - counts
+            longer = np.minimum(lengths + lacking, np.diff(data.bounds))
+            if lacking.min() > 0 and (later := origins >= longer[series]).any():
+                self._add_fit(fit, longer, chosen[later])
+            return
+        warmup = np.take(model._n_warmup, data.series[series], mode="clip")
+        if (served := kept[series] & (origins >= warmup)).any():
+            self.fits.append((model, chosen[served]))
 
     def errors(self, horizon: int) -> np.ndarray:
         """Values less forecasts, of shape (series, origin, step); NaN where there is no value.

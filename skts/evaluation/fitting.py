@@ -43,6 +43,12 @@ def best_candidate(search: Any, X: pd.DataFrame | None, y: pd.Series, freq: Any)
     return clone(search.estimator).set_params(**search.best_params_)
 
 
+def least_length(error: ValueError) -> int:
+    """The observations that a model's error says it needs, or 0 if the error is another."""
+    stated = _TOO_SHORT.search(str(error))
+    return int(stated[1]) if stated else 0
+
+
 def fit_long_enough(fit: Callable[[np.ndarray], Any], counts: np.ndarray) -> tuple[Any, np.ndarray]:
     """Call ``fit(mask of series)``, leaving out the series that the model finds too short.
 
@@ -54,8 +60,8 @@ def fit_long_enough(fit: Callable[[np.ndarray], Any], counts: np.ndarray) -> tup
         try:
             return fit(kept), kept
         except ValueError as error:
-            if not (stated := _TOO_SHORT.search(str(error))):
+            if not (least := least_length(error)):
                 raise
-            kept = counts >= max(int(stated[1]), counts[kept].min() + 1)
+            kept = counts >= max(least, counts[kept].min() + 1)
             if not kept.any():
                 raise
