@@ -93,7 +93,7 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """
         # A fit that fails must not leave the old network beside the new column names.
         for name in ("_network", "history_", "state_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         rule, schedule = UpdateRule.of(self), Schedule.of(self)
         verbose = self._check_reporting()
         order = time_order(X)

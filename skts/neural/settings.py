@@ -9,14 +9,8 @@ import numpy as np
 
 from skts.validation import check_cells, check_choice, check_int, check_ints
 
-RELATIVE_LOSSES = (
-    "mape",
-    "mean_absolute_percentage_error",
-    "msle",
-    "mean_squared_logarithmic_error",
-)
-"""Losses that depend on where zero is, so that they must be taken in the units of ``y``."""
-
+PERCENTAGE_LOSSES = ("mape", "mean_absolute_percentage_error")
+LOG_LOSSES = ("msle", "mean_squared_logarithmic_error")
 _LOSSES = ("mse", "mean_squared_error", "mae", "mean_absolute_error", "huber", "log_cosh")
 _N_GATES = {"LSTM": 4, "GRU": 3, "SimpleRNN": 1}
 _MAX_LAYERS = 100
@@ -103,7 +97,7 @@ class UpdateRule:
     @classmethod
     def of(cls, model: Any) -> Self:
         """Read and check the parameters of ``model``."""
-        check_choice("loss", model.loss, _LOSSES + RELATIVE_LOSSES)
+        check_choice("loss", model.loss, _LOSSES + PERCENTAGE_LOSSES + LOG_LOSSES)
         if model.clipnorm is not None and model.clipvalue is not None:
             raise ValueError("Set clipnorm or clipvalue, not both.")
         return cls(

@@ -82,7 +82,7 @@ def test_dated_rows_are_put_in_order(stateful):
 
 
 def test_a_percentage_loss_is_taken_on_y_itself():
-    history = small(loss="mape").fit(X, y).history_
+    history = small(loss="mape").fit(X / 1e12, y / 1e12).history_
     np.testing.assert_allclose(history["loss"], history["mape"], rtol=1e-4)
     np.testing.assert_allclose(history["val_loss"], history["val_mape"], rtol=1e-4)
 

@@ -1,3 +1,4 @@
+import pytest
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
@@ -9,7 +10,19 @@ from tests.neural.tables import needs_tensorflow, small
 pytestmark = needs_tensorflow
 
 KINDS = [KerasLSTMRegressor, KerasGRURegressor, KerasSimpleRNNRegressor]
-MODELS = [*(small(kind) for kind in KINDS), small(KerasSimpleRNNRegressor, stateful=True)]
+# No other test has two units, so none meets the functions that are traced here.
+MODELS = [*(small(kind, units=2) for kind in KINDS), small(KINDS[-1], units=2, stateful=True)]
+
+
+@pytest.fixture(autouse=True)
+def without_xla(monkeypatch):
+    """Run the same graphs uncompiled: the checks use dozens of shapes, each only briefly."""
+    import tensorflow as tf
+
+    def trace(function, *signature):
+        return tf.function(function, autograph=False).get_concrete_function(*signature)
+
+    monkeypatch.setattr("skts.neural.backend.compiled._compile", trace)
 
 
 def order_checks(model):
@@ -24,4 +37,4 @@ def test_estimator_checks(estimator, check):
 
 def test_feature_names():
     for kind in KINDS:
-        check_dataframe_column_names_consistency(kind.__name__, small(kind))
+        check_dataframe_column_names_consistency(kind.__name__, small(kind, units=2))

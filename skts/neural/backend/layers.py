@@ -17,12 +17,7 @@ class Layers:
     def __init__(self, architecture: Architecture, schedule: Schedule) -> None:
         self.architecture, self._schedule = architecture, schedule
         self._rng = np.random.default_rng(schedule.seed)
-        activation = _look_up("activation", architecture.activation, keras.activations.get)
-        if activation(keras.ops.zeros((1, 2))).shape != (1, 2):
-            raise ValueError(
-                f"activation={architecture.activation!r} changes the width of its input, so it "
-                "cannot be used in a recurrent cell. Try 'tanh' or 'relu'."
-            )
+        _look_up("activation", architecture.activation, _try_activation)
         depths = range(len(architecture.units))
         self.recurrent = [self._recurrent_layer(depth) for depth in depths]
         # A network that starts silent can only add to its linear path what it has learnt.
@@ -47,7 +42,8 @@ class Layers:
         architecture = self.architecture
         padded = keras.ops.pad(table, [[0, 0], [0, 1]])
         signal = keras.ops.take(padded, [list(step) for step in architecture.steps], axis=1)
-        inputs, before, after = [], [], []
+        inputs, before = [], []
+        after: list[Any] = []
         if architecture.stateful:
             inputs = [keras.Input((architecture.state_size,), dtype="float32", name="state")]
             sizes = architecture.state_sizes
@@ -128,6 +124,11 @@ def make_optimizer(weights: list[Any], rule: UpdateRule, learning_rate: float) -
     optimizer = kind(learning_rate=learning_rate, clipnorm=rule.clipnorm, clipvalue=rule.clipvalue)
     optimizer.build(weights)
     return optimizer
+
+
+def _try_activation(name: str) -> None:
+    if keras.activations.get(name)(keras.ops.zeros((1, 2))).shape != (1, 2):
+        raise ValueError("A cell's activation must keep the width of its input.")
 
 
 def _seeded_initializer(name: str, seed: int) -> Any:

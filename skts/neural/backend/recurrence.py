@@ -49,7 +49,8 @@ def forward(
         before = tf.split(state, architecture.state_sizes, axis=1)
     else:
         before = [tf.zeros([table.shape[0], size]) for size in architecture.state_sizes]
-    unused, after = iter(weights), []
+    unused = iter(weights)
+    after: list[Any] = []
     for depth in range(len(architecture.units)):
         outputs = []
         for backwards in [False, True][: 1 + architecture.bidirectional]:

@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 from skts.neural.backend import compiled
 from skts.neural.backend.callbacks import Audience
 from skts.neural.network import Network
-from skts.neural.settings import RELATIVE_LOSSES
+from skts.neural.settings import LOG_LOSSES, PERCENTAGE_LOSSES
 from skts.validation import check_cells
 
 _RUNAWAY = 1e4
@@ -25,8 +25,11 @@ class Rows:
         self.y, self.spread = y, network.scaling.spread
         self.table, self.linear = network.scaling.split(X)
         with np.errstate(over="ignore", invalid="ignore"):
-            if network.rule.loss in RELATIVE_LOSSES:
-                parts = y, self.linear, np.broadcast_to(self.spread, y.shape)
+            # A logarithm needs y as it is, and a percentage needs its zero left in place.
+            if network.rule.loss in LOG_LOSSES:
+                parts = y, self.linear, self.spread * np.ones_like(y)
+            elif network.rule.loss in PERCENTAGE_LOSSES:
+                parts = y / self.spread, self.linear / self.spread, np.ones_like(y)
             else:
                 parts = (y - self.linear) / self.spread, np.zeros_like(y), np.ones_like(y)
             self.target, self.offset, self.gain = parts
@@ -106,10 +109,13 @@ class Training:
             if self.audience.model.stop_training or epoch - kept_epoch == patience:
                 break
         self.values = kept_values
-        # The logs come from before each step, so they cannot vouch for the last one.
+        self._check_outcome(kept_epoch, kept_size)
+
+    def _check_outcome(self, epoch: int, largest_output: float) -> None:
+        # An epoch's outputs come from before each step, so they cannot vouch for the last one.
         last = self._predict(self.rows.table[-self.batch_size :], np.zeros_like(self.states[0]))
-        if not np.abs(last).max(initial=kept_size) < _RUNAWAY:
-            raise _divergence(kept_epoch)
+        if not np.abs(last).max(initial=largest_output) < _RUNAWAY:
+            raise _divergence(epoch)
 
     def _train_epoch(self, shuffle: bool) -> tuple[np.ndarray, np.ndarray]:
         """Pass over the rows once. Returns each row's output and loss as it was trained on."""
