@@ -120,7 +120,7 @@ class AutoForecaster(BaseForecaster):
 
     def _weigh(self, data: Segment) -> dict[str, float]:
         """The weights of the members that count."""
-        odds = {name: _SHARES[name] for name in self.members_}
+        odds = {name: float(_SHARES[name]) for name in self.members_}
         if "log_ets" not in odds:
             odds = dict.fromkeys(odds, 1.0)
         errors = self._errors(data)

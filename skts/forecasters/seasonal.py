@@ -62,7 +62,7 @@ def decompose(y: np.ndarray, period: int, multiplicative: bool) -> Seasonality:
     patterns = np.array([raw, early, recent])
     centres = patterns.sum(axis=1, keepdims=True) / period
     patterns = (patterns - centres) / (1 + centres if multiplicative else 1)
-    ratio, p_value = _test(raw[phases], noise, np.count_nonzero(np.bincount(phases)))
+    ratio, p_value = _test(raw[phases], noise, int(np.count_nonzero(np.bincount(phases))))
     shrunk, freedom = _shrink(patterns, ratio)
     if multiplicative:  # Smoothing must not take a small factor to zero.
         shrunk = np.maximum(1 + shrunk, np.maximum((1 + patterns) / 2, _ROUNDING))

@@ -59,7 +59,7 @@ class ThetaForecaster(BaseSmoother):
         theta: Any = self.theta
         if theta is not None and not (isinstance(theta, Real) and float(theta) >= 1):
             raise ValueError(f"theta must be None or a number of at least 1, got {theta!r}.")
-        forms = [Form(error, "theta", kind, theta) for error, kind in self._kinds(sample)]
+        forms = [Form(error, "theta", kind, self.theta) for error, kind in self._kinds(sample)]
         fitted = [model for form in forms if sample.supports(form) and (model := sample.fit(form))]
         best = max(fitted, key=lambda model: model.loglikelihood)
         self.alpha_, self.drift_ = best.rates[0], float(best.scale * best.initial[1])

@@ -115,7 +115,7 @@ class ETSForecaster(BaseSmoother):
 
     def _forms(self, sample: Sample) -> list[Form]:
         """The forms that the parameters allow and the series supports, simplest first."""
-        options = []
+        options: list[Any] = []
         for name, choices in _CHOICES.items():
             given = getattr(self, name)
             check_choice(name, given, ("auto", *choices))
