@@ -17,6 +17,14 @@ MAX_CELLS = 1_000_000_000
 """The most numbers in one table that skts builds (8 GB)."""
 
 
+class TooShortError(ValueError):
+    """A series has fewer than the ``least`` observations that a model needs."""
+
+    def __init__(self, message: str, least: int = 0) -> None:
+        super().__init__(message)
+        self.least = int(least)
+
+
 def check_int(name: str, value: Any, least: int = 1, most: int = MAX_HORIZON) -> int:
     """Return ``value`` as an int, or raise if it is not a whole number in the range."""
     if isinstance(value, bool) or not isinstance(value, Integral):
@@ -59,10 +67,11 @@ def check_cells(what: str, cells: int) -> None:
 def check_length(model: object, n_observed: int, least: int, fix: str = "") -> None:
     """Raise, stating the least length, if a series is too short for ``model``."""
     if n_observed < least:
-        raise ValueError(
+        raise TooShortError(
             f"{type(model).__name__} needs at least {least} observations, but the series has "
             f"{n_observed} (n_samples={n_observed}). Give it a longer series"
-            f"{f', or {fix}' if fix else ''}."
+            f"{f', or {fix}' if fix else ''}.",
+            least,
         )
 
 

@@ -94,7 +94,7 @@ def test_read_only_strided_and_masked_arrays(model):
     values = np.repeat(Y.to_numpy(), 2)[::2]
     values.flags.writeable = False
     assert_allclose(model.fit(DAYS, values).forecast(3), run(clone(model), Y))
-    masked = np.ma.masked_array(values, DAYS == DAYS[30])
+    masked = np.ma.masked_array(values, DAYS[30] == DAYS)
     assert_allclose(model.fit(DAYS, masked).forecast(3), run(clone(model), Y.mask(masked.mask)))
 
 

@@ -11,6 +11,8 @@ from skts.clock.grids import Grid
 from skts.clock.ledger import Ledger
 from skts.clock.rows import Rows, is_foreign, read_rows, to_pandas
 
+NEVER = 2**60
+
 
 def read_long(X: Any, y: Any, series_id: Any) -> tuple[Rows, pd.Series]:
     """The rows of a long frame, and the id of each; the id may be a column or an index level."""
@@ -109,7 +111,48 @@ def long_order(series: np.ndarray, steps: np.ndarray, rows: Rows, ids: pd.Index)
     return order
 
 
-def check_shared_step(grid: Grid, series: np.ndarray, steps: np.ndarray) -> None:
+def place_long(rows: Rows, series: np.ndarray, ids: pd.Index, freq: Any) -> tuple[Grid, Any, Any]:
+    """The grid of the training rows, the step of each, and the order from ``long_order``."""
+    rows.require_any()
+    grid, steps = shared_grid(rows, freq)
+    order = long_order(series, steps, rows, ids)
+    if not isinstance(grid, Ledger):
+        in_order = slice(None) if order is None else order
+        _check_shared_step(grid, series[in_order], steps[in_order])
+    return grid, steps, order
+
+
+def extent(series: np.ndarray, steps: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first step of each series, and the one after its last; ``NEVER`` and below 0 if none."""
+    low, high = np.full(size, NEVER), np.full(size, -NEVER)
+    np.minimum.at(low, series, steps)
+    np.maximum.at(high, series, steps)
+    return low, high + 1
+
+
+def half_observed_extent(
+    series: np.ndarray, steps: np.ndarray, ids: pd.Index
+) -> tuple[np.ndarray, np.ndarray]:
+    """The ``extent`` of each series, at least half of which must have rows."""
+    start, end = extent(series, steps, len(ids))
+    require(
+        2 * np.bincount(series, minlength=len(ids)) >= end - start,
+        ids,
+        "has rows for less than half of its steps. Correct a mistyped time, set freq, or add the "
+        "missing rows.",
+    )
+    return start, end
+
+
+def require(holds: np.ndarray, ids: pd.Index, problem: str) -> None:
+    """Raise, naming the first series for which ``holds`` is false."""
+    if not holds.all():
+        others = np.count_nonzero(~holds) - 1
+        more = f" (and {others} more)" if others else ""
+        raise ValueError(f"Series {ids.tolist()[holds.argmin()]!r}{more} {problem}")
+
+
+def _check_shared_step(grid: Grid, series: np.ndarray, steps: np.ndarray) -> None:
     """Raise if sorted series step more slowly than the grid of all their times together."""
     gaps = np.diff(steps)[series[1:] == series[:-1]]
     if len(gaps) and 2 * np.count_nonzero(gaps == 1) <= len(gaps) and gaps[commonest(gaps)] > 1:

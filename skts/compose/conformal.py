@@ -4,17 +4,14 @@ import math
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtr
 
 from skts.base import BaseForecaster
-from skts.compose.members import fit_member
 from skts.compose.wrapper import Wrapper
-from skts.evaluation.calibration import Calibration, for_member
-from skts.evaluation.fitting import best_candidate, forecaster_of
+from skts.evaluation.calibration import Calibration
+from skts.evaluation.fitting import fit_member, for_member, forecaster_of
 from skts.evaluation.metrics import mean_changes
 from skts.history import Panel
-from skts.history.segment import steps_of
 from skts.validation import MAX_CELLS, check_choice, check_fraction, check_int
 
 _WANTED_ORIGINS = 36
@@ -92,14 +89,7 @@ class ConformalForecaster(Wrapper):
         return self.estimator_._record.state
 
     def _fit_copy(self, data: Any) -> BaseForecaster:
-        estimator = self.estimator
-        if not isinstance(estimator, BaseForecaster):
-            X = data.layout.frame(data.X, steps_of(data), data.layout.time_name is not None)
-            if isinstance(data, Panel):
-                X[self._series_id] = data.ids[data.series].repeat(np.diff(data.bounds))
-            y = pd.Series(data.y, X.index, name=data.layout.target)
-            estimator = best_candidate(estimator, X, y, self._freq)
-        return fit_member(estimator, for_member(estimator, data))
+        return fit_member(self.estimator, data, self._freq)
 
     def _heads(self, data: Any) -> np.ndarray:
         """How many rows of each series come before its first origin."""

@@ -2,51 +2,62 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from skts.base import BaseForecaster
+from skts.evaluation.fitting import fit_member, for_member
 from skts.history import Panel, Segment
-from skts.history.segment import steps_of
-from skts.validation import MAX_HORIZON, check_int, warn
+from skts.validation import MAX_HORIZON, TooShortError, check_int, warn
 
 _BATCHES_PER_JOB = 4
 _LARGEST_BATCH = 500
 
 
+class _Fit(NamedTuple):
+    model: Any
+    error: str
+    least: int
+    """The observations that the model needs, if that was the error."""
+
+
 class Members:
     """The state is an object array of the members' own states."""
 
-    def fit(self, estimator: Any, data: Panel, fallback: Any = None, n_jobs: Any = None) -> Any:
+    def fit(
+        self, estimator: Any, data: Panel, freq: Any, fallback: Any = None, n_jobs: Any = None
+    ) -> Any:
         """Fit a clone of ``estimator`` to each series, or of ``fallback`` where that fails."""
-        size = len(data.series)
+        size, candidates = len(data.series), [estimator] + [fallback] * (fallback is not None)
         if n_jobs is not None:
             check_int("n_jobs", n_jobs, -MAX_HORIZON)
         n_batches = max(_BATCHES_PER_JOB * effective_n_jobs(n_jobs), size // _LARGEST_BATCH)
         batches = Parallel(n_jobs)(
-            delayed(_fit_batch)(estimator, fallback, [data.segment(number) for number in batch])
+            delayed(_fit_batch)(candidates, [data.segment(number) for number in batch], freq)
             for batch in np.array_split(np.arange(size), min(n_batches, size))
         )
         for message, kind in dict.fromkeys(each for _, raised in batches for each in raised):
             warnings.warn(message, kind, stacklevel=2)
         results = [result for batch, _ in batches for result in batch]
-        ids = data.ids[data.series].tolist()
-        self.failures = {name: error for name, (_, error) in zip(ids, results) if error}
-        if lost := [name for name, (model, _) in zip(ids, results) if model is None]:
-            raise ValueError(
-                f"{self._describe(lost)} Drop them, or give PerSeriesForecaster a fallback that "
-                "suits them, such as NaiveForecaster()."
-            )
-        if self.failures:
-            warn(f"{self._describe(list(self.failures))} The fallback answers for them.")
-        self.models = {number: model for number, (model, _) in zip(data.series.tolist(), results)}
+        self._report(dict(zip(data.ids[data.series].tolist(), results)))
+        self.models = {number: fit.model for number, fit in zip(data.series.tolist(), results)}
         self.n_warmup = np.ones(len(data.ids), np.intp)
         self.n_warmup[data.series] = [model._n_warmup for model in self.models.values()]
         return _boxed([model._record.state for model in self.models.values()])
+
+    def _report(self, results: dict[Any, _Fit]) -> None:
+        self.failures = {name: fit.error for name, fit in results.items() if fit.error}
+        if lost := [name for name, fit in results.items() if fit.model is None]:
+            message = (
+                f"{self._describe(lost)} Drop them, or give PerSeriesForecaster a fallback that "
+                "suits them, such as NaiveForecaster()."
+            )
+            least = results[lost[0]].least
+            raise TooShortError(message, least) if least else ValueError(message)
+        if self.failures:
+            warn(f"{self._describe(list(self.failures))} The fallback answers for them.")
 
     def _describe(self, names: list[Any]) -> str:
         return (
@@ -77,9 +88,8 @@ class Members:
     def _each(self, state: Any, data: Panel, origins: np.ndarray, call: Callable[..., Any]) -> list:
         edges, results = origins.searchsorted(data.bounds), []
         for number in np.flatnonzero(np.diff(edges)).tolist():
-            model, segment = self.models[data.series[number]], data.segment(number)
-            if not model._uses_covariates:
-                segment.X = segment.X[:, :0]
+            model = self.models[data.series[number]]
+            segment = for_member(model, data.segment(number))
             own = origins[edges[number] : edges[number + 1]] - data.bounds[number]
             try:
                 results.append(call(model, state and state[0][number], segment, own))
@@ -89,34 +99,23 @@ class Members:
         return results
 
 
-def fit_member(estimator: Any, data: Any) -> BaseForecaster:
-    """A clone of a forecaster, or the best one that a search finds, fitted to ``data``."""
-    if not isinstance(estimator, BaseForecaster):
-        search = clone(estimator).set_params(refit=False)
-        observed = ~np.isnan(data.y)
-        frame = data.layout.frame(data.X, steps_of(data))[observed]
-        search.fit(frame, data.y[observed])
-        estimator = clone(search.estimator).set_params(**search.best_params_)
-    member = clone(estimator)
-    member._fit_segment(data)
-    return member
-
-
-def _fit_batch(estimator: Any, fallback: Any, segments: list[Segment]) -> tuple[list, list]:
-    """For each series its model and its error, if any; and the warnings, which a worker hides."""
-    results = []
-    with warnings.catch_warnings(record=True) as raised:
-        warnings.simplefilter("default")
-        for segment in segments:
-            model, errors = None, []
-            for candidate in [estimator] if fallback is None else [estimator, fallback]:
-                try:
-                    model = fit_member(candidate, segment)
-                    break
-                except Exception as error:
-                    errors.append(f"{type(error).__name__}: {error}")
-            results.append((model, " Then the fallback: ".join(errors)))
+def _fit_batch(candidates: list[Any], segments: list[Segment], freq: Any) -> tuple[list, list]:
+    """The fit of each series, and the warnings, which a worker would hide."""
+    with warnings.catch_warnings(record=True, action="default") as raised:
+        results = [_fit_one(candidates, segment, freq) for segment in segments]
     return results, [(str(warning.message), warning.category) for warning in raised]
+
+
+def _fit_one(candidates: list[Any], segment: Segment, freq: Any) -> _Fit:
+    model, errors, least = None, [], 0
+    for candidate in candidates:
+        try:
+            model = fit_member(candidate, segment, freq)
+            break
+        except Exception as error:
+            errors.append(f"{type(error).__name__}: {error}")
+            least = getattr(error, "least", 0)
+    return _Fit(model, " Then the fallback: ".join(errors), least)
 
 
 def _boxed(states: list[Any]) -> tuple[np.ndarray]:

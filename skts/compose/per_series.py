@@ -6,7 +6,8 @@ import numpy as np
 
 from skts.base import BaseForecaster
 from skts.compose.members import Members
-from skts.compose.wrapper import Wrapper, searched
+from skts.compose.wrapper import Wrapper
+from skts.evaluation.fitting import searched
 from skts.history import Panel
 
 
@@ -71,7 +72,7 @@ class PerSeriesForecaster(Wrapper):
                     f"one; got {model!r}. Put a Pipeline in PipelineForecaster."
                 )
         self._members, panel = Members(), Panel.of(data)
-        state = self._members.fit(self.estimator, panel, self.fallback, self.n_jobs)
+        state = self._members.fit(self.estimator, panel, self._freq, self.fallback, self.n_jobs)
         self.estimators_ = dict(
             zip(panel.ids[panel.series].tolist(), self._members.models.values())
         )

@@ -5,6 +5,7 @@ from typing import Any
 from sklearn.utils import Tags, get_tags
 
 from skts.base import BaseForecaster
+from skts.evaluation.fitting import searched
 
 
 class Wrapper(BaseForecaster):
@@ -53,8 +54,3 @@ class Wrapper(BaseForecaster):
         if isinstance(main := self._models[0], BaseForecaster):
             tags.regressor_tags.poor_score = get_tags(main).regressor_tags.poor_score
         return tags
-
-
-def searched(estimator: Any) -> Any:
-    """The estimator that a search such as ``GridSearchCV`` tunes, or else ``estimator`` itself."""
-    return estimator.estimator if hasattr(estimator, "refit") else estimator

@@ -11,6 +11,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
 from skts.base import BaseForecaster
+from skts.clock.frequency import is_rows
 from skts.evaluation.dataset import Dataset
 from skts.evaluation.fitting import best_candidate, fit_long_enough, forecaster_of
 from skts.evaluation.plan import Plan
@@ -151,16 +152,12 @@ def _on_clock(estimator: Any, data: Dataset) -> Any:
         if data.freq is not None and not index_shows_it:
             estimator = clone(estimator)
             forecaster_of(estimator).set_params(freq=data.freq)
-    elif _is_rows(data.freq) != _is_rows(model._freq) or data.freq != model._freq:
+    elif is_rows(data.freq) != is_rows(model._freq) or data.freq != model._freq:
         raise ValueError(
             f"The data is read with freq={data.freq!r}, but this model has {model._freq!r}. "
             "Give one frequency."
         )
     return estimator
-
-
-def _is_rows(freq: Any) -> bool:
-    return isinstance(freq, str) and freq == "rows"  # An offset would try to parse the word.
 
 
 def _run_batch(
@@ -200,7 +197,7 @@ class _SeriesRunner(_Runner):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.X, self.y = self.data.whole()
-        self.rows_say_more = self.X is not None or _is_rows(self.data.freq)
+        self.rows_say_more = self.X is not None or is_rows(self.data.freq)
 
     def run(self, origins: np.ndarray) -> np.ndarray:
         model = self.fit(*self.cut(max(origins[0] - self.plan.window, 0), origins[0]))

@@ -12,7 +12,7 @@ import pandas as pd
 from skts.arrays import ranges
 from skts.base import BaseForecaster
 from skts.clock.ledger import Ledger
-from skts.evaluation.fitting import fit_long_enough, least_length
+from skts.evaluation.fitting import fit_long_enough, for_member
 from skts.history import Layout, Panel, Segment
 from skts.validation import check_cells
 
@@ -53,7 +53,7 @@ class Calibration:
         try:
             model, kept = fit_long_enough(partial(_fit_quietly, fit, data, lengths), counts)
         except ValueError as error:
-            self.failure, lacking = str(error), least_length(error) - counts
+            self.failure, lacking = str(error), getattr(error, "least", 0) - counts
             longer = np.minimum(lengths + lacking, np.diff(data.bounds))
             if lacking.min() > 0 and (later := origins >= longer[series]).any():
                 self._add_fit(fit, longer, chosen[later])
@@ -87,11 +87,6 @@ class Calibration:
         # A forecast that broke down is the worst of errors, not a missing one.
         forecasts = np.where(np.isnan(forecasts), np.inf, forecasts)
         return data.y[rows[:, None] + np.arange(horizon)] - forecasts
-
-
-def for_member(model: BaseForecaster, data: Data) -> Any:
-    """``data`` without covariates, if the model takes none."""
-    return data if model._uses_covariates or not data.X.shape[1] else replace(data, X=data.X[:, :0])
 
 
 def _fit_quietly(fit: Callable[[Data], Any], data: Data, lengths: Any, kept: np.ndarray) -> Any:

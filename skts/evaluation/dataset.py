@@ -8,8 +8,9 @@ import pandas as pd
 
 from skts.arrays import latest_known, marked, ranges
 from skts.clock import Clock, Rows, long, read_rows, read_target
-from skts.clock.ledger import Ledger
 from skts.history.batch import check_timeless, on_steps
+
+_ONE = pd.Index([None])
 
 
 @dataclass(slots=True)
@@ -44,8 +45,10 @@ class Dataset:
         else:
             rows, labels = long.read_long(X, y, series_id)
             series, ids = long.number_series(labels)
-            grid, steps = _place_panel(rows, series, ids, freq)
-        starts, ends = _spans(series, steps, ids)
+            grid, steps, _ = long.place_long(rows, series, ids, freq)
+        starts, ends = long.half_observed_extent(series, steps, _ONE if ids is None else ids)
+        if ends.max() > 2 * len(steps):
+            raise ValueError("The series lie far apart, with no rows between. Is a time mistyped?")
         size = int((ends - starts).sum())
         places = (np.cumsum(ends - starts) - ends)[series] + steps
         table = time_name = None
@@ -131,30 +134,3 @@ def _place_series(rows: Rows, freq: Any) -> tuple[Any, np.ndarray]:
     check_timeless(None, rows)
     clock, steps = Clock.fit(rows, freq)
     return clock.times or clock.labels or clock.grid, steps
-
-
-def _place_panel(rows: Rows, series: np.ndarray, ids: pd.Index, freq: Any) -> tuple[Any, Any]:
-    if not rows.size:
-        raise ValueError("There are no rows (0 samples); at least 1 is required.")
-    grid, steps = long.shared_grid(rows, freq)
-    order = long.long_order(series, steps, rows, ids)
-    if not isinstance(grid, Ledger):
-        order = slice(None) if order is None else order
-        long.check_shared_step(grid, series[order], steps[order])
-    return grid, steps
-
-
-def _spans(series: np.ndarray, steps: np.ndarray, ids: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The first step of each series, and the one after its last."""
-    counts = np.bincount(series)
-    starts, ends = np.full(len(counts), steps.max()), np.zeros(len(counts), np.int64)
-    np.minimum.at(starts, series, steps)
-    np.maximum.at(ends, series, steps + 1)
-    if (thin := 2 * counts < ends - starts).any():
-        raise ValueError(
-            f"Series {ids.tolist()[thin.argmax()]!r} has rows for less than half of its steps. "
-            "Correct a mistyped time, set freq, or add the missing rows."
-        )
-    if ends.max() > 2 * len(steps):
-        raise ValueError("The series lie far apart in time, with no rows between. Is a time wrong?")
-    return starts, ends

@@ -1,7 +1,7 @@
 """Fit a forecaster, or a search over one, to the data before a cutoff."""
 
-import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,20 @@ import pandas as pd
 from sklearn.base import clone
 
 from skts.base import BaseForecaster
+from skts.history import Panel
+from skts.history.segment import steps_of
+from skts.validation import TooShortError
 
-_TOO_SHORT = re.compile(r"at least (\d+) (?:\w+ )?observations")
+
+def searched(estimator: Any) -> Any:
+    """The estimator that a search such as ``GridSearchCV`` tunes, or else ``estimator`` itself."""
+    is_search = hasattr(estimator, "refit") and hasattr(estimator, "estimator")
+    return estimator.estimator if is_search else estimator
 
 
 def forecaster_of(estimator: Any) -> BaseForecaster:
     """The estimator itself, or the forecaster that it searches over."""
-    is_search = hasattr(estimator, "refit") and hasattr(estimator, "estimator")
-    model = estimator.estimator if is_search else estimator
+    model = searched(estimator)
     if not isinstance(model, BaseForecaster):
         raise ValueError(
             f"The estimator must be a forecaster, or a search over one; got {model!r}. Put a "
@@ -43,10 +49,22 @@ def best_candidate(search: Any, X: pd.DataFrame | None, y: pd.Series, freq: Any)
     return clone(search.estimator).set_params(**search.best_params_)
 
 
-def least_length(error: ValueError) -> int:
-    """The observations that a model's error says it needs, or 0 if the error is another."""
-    stated = _TOO_SHORT.search(str(error))
-    return int(stated[1]) if stated else 0
+def for_member(model: BaseForecaster, data: Any) -> Any:
+    """A Segment or Panel without its covariates, if the model takes none."""
+    return data if model._uses_covariates or not data.X.shape[1] else replace(data, X=data.X[:, :0])
+
+
+def fit_member(estimator: Any, data: Any, freq: Any = None) -> BaseForecaster:
+    """A clone of a forecaster, or the best one that a search finds, fitted to prepared arrays."""
+    if not isinstance(estimator, BaseForecaster):
+        X = data.layout.frame(data.X, steps_of(data), data.layout.time_name is not None)
+        if isinstance(data, Panel):
+            X[estimator.estimator._series_id] = data.ids[data.series].repeat(np.diff(data.bounds))
+        y = pd.Series(data.y, X.index, name=data.layout.target)
+        estimator = best_candidate(estimator, X, y, freq)
+    member = clone(estimator)
+    member._fit_segment(for_member(member, data))
+    return member
 
 
 def fit_long_enough(fit: Callable[[np.ndarray], Any], counts: np.ndarray) -> tuple[Any, np.ndarray]:
@@ -59,9 +77,7 @@ def fit_long_enough(fit: Callable[[np.ndarray], Any], counts: np.ndarray) -> tup
     while True:
         try:
             return fit(kept), kept
-        except ValueError as error:
-            if not (least := least_length(error)):
-                raise
-            kept = counts >= max(least, counts[kept].min() + 1)
+        except TooShortError as error:
+            kept = counts >= max(error.least, counts[kept].min() + 1)
             if not kept.any():
                 raise

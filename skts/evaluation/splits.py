@@ -162,8 +162,7 @@ def _read(X: Any, y: Any, series_id: Any) -> tuple[Rows, np.ndarray]:
 
 def _time_ranks(rows: Rows, series_id: Any) -> np.ndarray:
     """The position of each row's time among the distinct times."""
-    if not rows.size:
-        raise ValueError("There are no rows (0 samples); at least 1 is required.")
+    rows.require_any()
     if rows.times is not None or series_id is not None:
         return long.shared_grid(rows, "rows")[1]
     check_timeless(None, rows)

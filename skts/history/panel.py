@@ -10,13 +10,12 @@ from skts.arrays import forward_fill, marked, ranges
 from skts.clock import Columns, Rows, long, read_target
 from skts.clock.grids import Grid
 from skts.clock.ledger import Ledger
+from skts.clock.long import NEVER, extent
 from skts.history.batch import on_steps, read_weight
 from skts.history.covariates import Covariates
 from skts.history.log import Entries, Log, lay_out
 from skts.history.segment import Layout, Panel, steps_of
 from skts.validation import MAX_HORIZON, check_cells
-
-_NEVER = 2**60
 
 
 @dataclass(slots=True)
@@ -43,21 +42,18 @@ class PanelRecord:
         """Read the training data, and fit ``model`` to it."""
         values, target = read_target(y)
         rows, labels = long.read_long(X, y, model._series_id)
-        rows.require_any()
         columns, table = Columns.fit(model, rows, model._series_id)
         series, ids = long.number_series(labels)
-        grid, steps = long.shared_grid(rows, model._freq)
+        grid, steps, order = long.place_long(rows, series, ids, model._freq)
         entries = Entries(series, steps, table.copy(), values.copy())
         weight = None if sample_weight is None else read_weight(sample_weight, rows.size)
-        if (order := long.long_order(series, steps, rows, ids)) is not None:
+        if order is not None:
             entries, weight = entries.take(order), None if weight is None else weight[order]
-        del series, steps
-        if not isinstance(grid, Ledger):
-            long.check_shared_step(grid, entries.series, entries.steps)
+        del series, steps, order
         covariates = Covariates.choose(model, columns, entries.table, entries.y, target)
         layout = covariates.layout(None if rows.times is None else grid, target, columns)
         record = cls._of_entries(entries, ids, grid, columns, covariates, layout)
-        record._require(record.first < _NEVER, "has no observed values. Drop it.")
+        record._require(record.first < NEVER, "has no observed values. Drop it.")
         data, offsets = record._panel([entries], record.first, record.settled)
         if weight is not None:
             kept = ~np.isnan(entries.y)
@@ -82,17 +78,11 @@ class PanelRecord:
 
     @classmethod
     def _of_entries(cls, entries: Entries, ids: pd.Index, *description: Any) -> "PanelRecord":
-        start, end = _extent(entries.series, entries.steps, len(ids))
+        start, end = long.half_observed_extent(entries.series, entries.steps, ids)
         first, settled = _observed_extent(entries, len(ids))
         pending = entries.take(entries.steps >= settled[entries.series])
         fields: Any = ids, *description, Log.of(entries), pending, start, end, first, settled
-        record = cls(*fields)
-        record._require(
-            2 * np.bincount(entries.series, minlength=len(ids)) >= end - start,
-            f"has rows for less than half of its steps ({record.grid}). Correct a mistyped time, "
-            "set freq, or add the missing rows.",
-        )
-        return record
+        return cls(*fields)
 
     def _fitted_to(self, model: Any, data: Panel) -> "PanelRecord":
         self.state, self.last_X = model._fit(data), data.X[data.bounds[1:] - 1]
@@ -123,7 +113,7 @@ class PanelRecord:
     ) -> tuple[np.ndarray, pd.Index]:
         """The next steps of each series, and their index."""
         record, entries = self if history is None else self._of_history(model, history), None
-        series = np.flatnonzero(record.first < _NEVER)
+        series = np.flatnonzero(record.first < NEVER)
         check_cells("The forecasts", len(series) * horizon)
         if X is not None:
             rows, entries = record._read(model, X, None, new=True, checked=history is None)
@@ -161,7 +151,7 @@ class PanelRecord:
         """The record with these observations written into it."""
         read_target(y)
         rows, entries = self._read(model, X, y, new=True)
-        end = np.maximum(self.end, _extent(entries.series, entries.steps, len(self.ids))[1])
+        end = np.maximum(self.end, extent(entries.series, entries.steps, len(self.ids))[1])
         counts = np.bincount(entries.series, minlength=len(self.ids))
         self._require(
             2 * (self.end - self.start + counts) >= end - self.start,
@@ -174,10 +164,10 @@ class PanelRecord:
         data, offsets = record._panel(sources, begin, np.where(counts > 0, end, begin))
         laid = Entries(np.repeat(data.series, np.diff(data.bounds)), steps_of(data), data.X, data.y)
         first, settled = _observed_extent(laid, len(self.ids))
-        changed = first < _NEVER
+        changed = first < NEVER
         if not appends:
             record.first = np.where(counts > 0, first, self.first)
-            record._require_history(model, np.where(counts > 0, settled, _NEVER))
+            record._require_history(model, np.where(counts > 0, settled, NEVER))
         record.settled = np.where(changed, settled, self.settled)
         kept = self.pending.take(counts[self.pending.series] == 0)
         added = laid.take(laid.steps >= record.settled[laid.series])
@@ -208,7 +198,7 @@ class PanelRecord:
         series = long.number_series(labels, self.ids)[0]
         steps = long.steps_on(self.grid, rows, self.layout.times is not None)
         if checked:
-            low, high = _extent(series, steps, len(self.ids))
+            low, high = extent(series, steps, len(self.ids))
             self._require(
                 low >= self.start,
                 "has a row before the data that fit was given. Split with PanelTimeSeriesSplit.",
@@ -257,7 +247,7 @@ class PanelRecord:
         resumes = self.state is not None and (origins >= self.settled[series]).all()
         resumes = resumes and all((e.steps >= self.settled[e.series]).all() for e in further)
         begin = self.settled if resumes else self.first
-        stop = _extent(series, origins + horizon - 1, len(self.ids))[1]
+        stop = extent(series, origins + horizon - 1, len(self.ids))[1]
         sources = [self.pending] if resumes else self.log.read()
         data, offsets = self._panel(sources + further, begin, stop)
         rows = offsets[series] + origins
@@ -269,7 +259,7 @@ class PanelRecord:
             asked = rows[:, None] + np.arange(horizon)
             if wanted is not None:
                 asked = offsets[wanted.series] + np.maximum(wanted.steps, begin[wanted.series])
-                last = _extent(wanted.series, wanted.steps, len(self.ids))[1]
+                last = extent(wanted.series, wanted.steps, len(self.ids))[1]
                 fresh &= steps < np.repeat(last[data.series], lengths)
             before = self.last_X[data.series] if resumes else None
             passed = entries is not None and self._has_columns(entries)
@@ -303,7 +293,7 @@ class PanelRecord:
         entries = self._read(model, None, history, new=True, checked=False)[1]
         description = self.grid, self.columns, self.covariates, self.layout
         record = self._of_entries(entries, self.ids, *description)
-        record._require_history(model, np.where(record.first < _NEVER, record.end, 2 * _NEVER))
+        record._require_history(model, np.where(record.first < NEVER, record.end, 2 * NEVER))
         return record
 
     def _has_columns(self, entries: Entries) -> bool:
@@ -317,24 +307,13 @@ class PanelRecord:
         self._require(end - self.first >= model._n_warmup, f"needs at least {least} observations.")
 
     def _require(self, holds: np.ndarray, problem: str) -> None:
-        if not holds.all():
-            others = np.count_nonzero(~holds) - 1
-            more = f" (and {others} more)" if others else ""
-            raise ValueError(f"Series {self.ids.tolist()[holds.argmin()]!r}{more} {problem}")
-
-
-def _extent(series: np.ndarray, steps: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The first step of each series, and the one after its last."""
-    low, high = np.full(size, _NEVER), np.full(size, -_NEVER)
-    np.minimum.at(low, series, steps)
-    np.maximum.at(high, series, steps)
-    return low, high + 1
+        long.require(holds, self.ids, problem)
 
 
 def _observed_extent(entries: Entries, size: int) -> tuple[np.ndarray, np.ndarray]:
     missing = np.isnan(entries.y)
     observed = ~missing if missing.any() else slice(None)
-    return _extent(entries.series[observed], entries.steps[observed], size)
+    return extent(entries.series[observed], entries.steps[observed], size)
 
 
 def _with_rows(array: np.ndarray, rows: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from skts.compose.pipeline.member_engine import MemberEngine
 from skts.compose.pipeline.parts import flatten, split
 from skts.history import Panel
 from skts.preprocessing.lags import LagFeaturizer
-from skts.validation import check_choice, check_int, check_length
+from skts.validation import TooShortError, check_choice, check_int, check_length
 
 
 class _WeightsIfRegressor:
@@ -130,7 +130,7 @@ class PipelineForecaster(BaseForecaster):
             )
         elif isinstance(data, Panel):
             self._engine = Members()
-            state = self._engine.fit(clone(self).set_params(series_id=None), data)
+            state = self._engine.fit(clone(self).set_params(series_id=None), data, self._freq)
             self._n_warmup = self._engine.n_warmup
             return state
         else:
@@ -145,9 +145,10 @@ class PipelineForecaster(BaseForecaster):
         check_length(self, lengths.max(), least + to_train, "use fewer lags and differences")
         if lengths.min() < least:
             short = data.ids[data.series[lengths < least]]
-            raise ValueError(
+            raise TooShortError(
                 f"Each series needs at least {least} observations, but {len(short)} have fewer, "
-                f"such as {short[:5].tolist()}. Drop them, or use fewer lags and differences."
+                f"such as {short[:5].tolist()}. Drop them, or use fewer lags and differences.",
+                least,
             )
 
     def _advance(self, state: Any, data: Any) -> Any:

@@ -12,6 +12,7 @@ from skts.compose.pipeline.parts import Parts
 from skts.compose.pipeline.series_steps import SeriesSteps
 from skts.compose.pipeline.timeline import NO_STATE, Timeline
 from skts.history import Segment
+from skts.validation import TooShortError
 
 
 class MemberEngine:
@@ -26,12 +27,15 @@ class MemberEngine:
         inner = self._inner(data, series, self.encoder.fit_transform(data))
         try:
             state = self.member._fit_segment(inner)
-        except ValueError as error:
-            if self.steps.n_warmup and "at least" in str(error):
-                raise ValueError(
-                    f"{error} The steps before it use up {self.steps.n_warmup} more."
-                ) from error
-            raise
+        except TooShortError as error:
+            if not (used := self.steps.n_warmup):
+                raise
+            least = error.least + used
+            raise TooShortError(
+                f"The pipeline needs at least {least} observations, since its series steps use up "
+                f"{used}. After them: {error}",
+                least,
+            ) from error
         self.memory = max(self.steps.n_warmup, self.encoder.n_warmup)
         self.n_warmup = self.steps.n_warmup + self.member._n_warmup
         whole = np.isfinite(series[[self.steps.n_warmup, -1]]).all()
