@@ -1,32 +1,8 @@
 """Time series estimators that work inside stock scikit-learn."""
 
-from skts.lazy import exports
+import lazy_loader
 
 __version__ = "0.1.0"
 
-__getattr__, __all__ = exports(
-    __name__,
-    base=["BaseForecaster"],
-    preprocessing=[
-        "ArcsinScaler",
-        "CalendarFeaturizer",
-        "Differencer",
-        "LagFeaturizer",
-        "MovingAverageDetrender",
-    ],
-    forecasters=[
-        "ARIMARegressor",
-        "AutoARIMARegressor",
-        "ETSForecaster",
-        "NaiveForecaster",
-        "PyramidalExtrapolator",
-        "ThetaForecaster",
-    ],
-    neural=["KerasGRURegressor", "KerasLSTMRegressor", "KerasSimpleRNNRegressor"],
-    evaluation=["backtest", "compare"],
-    compose=["AutoForecaster", "ConformalForecaster", "PerSeriesForecaster", "PipelineForecaster"],
-)
-
-
-def __dir__() -> list[str]:
-    return __all__
+# The names in __init__.pyi load on first use, so no import pays early for numba or TensorFlow.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -12,7 +12,7 @@ from skts.datasets import load_co2, load_covid_ukraine, load_sunspots
 
 ROOT = Path(skts.__file__).parent
 LAYERS = [
-    "lazy", "estimator", "arrays", "validation", "clock", "history", "intervals", "base",
+    "estimator", "arrays", "validation", "clock", "history", "intervals", "base",
     "preprocessing", "diagnostics", "forecasters", "neural", "evaluation", "compose", "datasets",
     "plotting", "__init__",
 ]  # fmt: skip

@@ -1,11 +1,5 @@
 """Forecasters that are made of other estimators."""
 
-from skts.lazy import exports
+import lazy_loader
 
-__getattr__, __all__ = exports(
-    __name__,
-    auto=["AutoForecaster"],
-    conformal=["ConformalForecaster"],
-    per_series=["PerSeriesForecaster"],
-    pipeline=["PipelineForecaster"],
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,12 +1,5 @@
 """Forecasters of one series."""
 
-from skts.lazy import exports
+import lazy_loader
 
-__getattr__, __all__ = exports(
-    __name__,
-    arima=["ARIMARegressor", "AutoARIMARegressor"],
-    ets=["ETSForecaster"],
-    naive=["NaiveForecaster"],
-    pyramid=["PyramidalExtrapolator"],
-    theta=["ThetaForecaster"],
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

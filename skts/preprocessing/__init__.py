@@ -1,14 +1,5 @@
 """Transformers of series, and a way to make a series from events."""
 
-from skts.lazy import exports
+import lazy_loader
 
-__getattr__, __all__ = exports(
-    __name__,
-    arcsin=["ArcsinScaler"],
-    base=["StepWithMemory"],
-    calendar=["CalendarFeaturizer"],
-    detrender=["MovingAverageDetrender"],
-    differencer=["Differencer"],
-    events=["count_events"],
-    lags=["LagFeaturizer"],
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,4 @@
+from .auto import AutoForecaster as AutoForecaster
+from .conformal import ConformalForecaster as ConformalForecaster
+from .per_series import PerSeriesForecaster as PerSeriesForecaster
+from .pipeline import PipelineForecaster as PipelineForecaster

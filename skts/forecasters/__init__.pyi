@@ -1,0 +1,6 @@
+from .arima import ARIMARegressor as ARIMARegressor
+from .arima import AutoARIMARegressor as AutoARIMARegressor
+from .ets import ETSForecaster as ETSForecaster
+from .naive import NaiveForecaster as NaiveForecaster
+from .pyramid import PyramidalExtrapolator as PyramidalExtrapolator
+from .theta import ThetaForecaster as ThetaForecaster
