@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
@@ -63,12 +63,13 @@ def test_likelihood_is_that_of_the_differenced_series(seed):
 def test_forecasts_intervals_and_likelihood_are_those_of_an_exact_diffuse_start(n_missing, seed):
     order, seasonal, y, X = random_case(seed, n_missing)
     model, params = fit(y, X, order, seasonal)
+    # With an AR root next to 1, statsmodels' own sixth decimal is off.
+    assume((model.params_.filter(like="ar.S").abs() < 0.999).all())
     reference, future = peer(y, X, order, seasonal, use_exact_diffuse=True)
     expected = reference.filter(params, cov_type="none")
     ahead = expected.get_forecast(HORIZON, exog=future)
     ours = model.forecast_interval(HORIZON, X[N:] if X.size else None, coverage=0.8)
-    # Relative too: with an AR root at 1.00002, statsmodels' own sixth decimal is off.
-    assert_allclose(ours, np.c_[ahead.predicted_mean, ahead.conf_int(alpha=0.2)], 1e-6, 1e-6)
+    assert_allclose(ours, np.c_[ahead.predicted_mean, ahead.conf_int(alpha=0.2)], rtol=0, atol=1e-6)
     counts = model.residuals_.notna().to_numpy()
     assert counts.sum() == N - n_missing - order[1] - seasonal[1] * seasonal[3]
     assert_allclose(model.residuals_[counts], expected.resid[counts], atol=1e-6)

@@ -17,16 +17,16 @@ TOLERANCE = 1e-6
 """The log-likelihood that a climb may leave ungained."""
 _AR_LIMIT = 9.0
 """Keeps partial autocorrelations 3e-8 short of 1."""
-_OTHER_STARTS = [
-    ([0.9], [-0.95]),
-    ([-0.9], [0.95]),
-    ([], [-0.95, 0.0]),
-    ([0.966, -0.85], [-0.966, 0.92]),
-    ([0.5, -0.85], [-0.5, 0.92]),
+_OTHER_STARTS: list[tuple[list[float], ...]] = [
+    ([0.9], [-0.95], [], []),
+    ([-0.9], [0.95], [], []),
+    ([], [-0.95, 0.0], [], []),
+    ([], [], [0.9], [-0.9]),
+    *(([x, -0.85], [-x, 0.92], [], []) for x in np.cos(np.radians([15, 60, 90, 150]))),
 ]
-"""AR and MA partial autocorrelations. Rival peaks have an MA root near the unit circle, mostly with
-an AR root that nearly cancels it: at +1, at -1, or a pair at 15 or 60 degrees. These five found the
-most peaks on the M3 series."""
+"""Partial autocorrelations of the four factors. Rival peaks have an MA root near the unit circle,
+mostly with an AR root that nearly cancels it: at +1, at -1, in the season, or a pair at an angle.
+These found the most peaks on the M3 series."""
 _SCREEN = 1000
 
 
@@ -62,13 +62,15 @@ def estimate(regression: Regression, order: Order) -> np.ndarray:
 @lru_cache(maxsize=256)
 def _starts(lags: tuple[Lags, ...]) -> list[np.ndarray]:
     """White noise, then those of ``_OTHER_STARTS`` that the model has the lags for."""
-    p, q = (len(some) * (some == first_lags(len(some))) for some in lags[:2])
+    room = [len(some) * (some == first_lags(len(some))) for some in lags]
     starts = [np.zeros(sum(map(len, lags)))]
-    for ar, ma in _OTHER_STARTS:
-        if len(ar) <= p and len(ma) <= q:
-            start = np.zeros(len(starts[0]))
-            start[: len(ar)], start[len(lags[0]) :][: len(ma)] = np.arctanh(ar), np.arcsin(ma)
-            starts.append(start)
+    for partials in _OTHER_STARTS:
+        if all(len(some) <= most for some, most in zip(partials, room)):
+            factors = [
+                inverse(np.append(some, np.zeros(len(own) - len(some))))
+                for inverse, some, own in zip([np.arctanh, np.arcsin] * 2, partials, lags)
+            ]
+            starts.append(np.concatenate(factors))
     return starts
 
 
