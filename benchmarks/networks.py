@@ -146,7 +146,8 @@ def growth_mb(side):
         X, y = table(side, n)
         network(side, 2).fit(X, y).predict(X)
         sizes.append(resident_mb())
-    return sizes[-1] - sizes[0]
+    # From the lowest point: memory freed after the first compilation would hide a leak.
+    return sizes[-1] - min(sizes)
 
 
 def memory(sides, epochs):
