@@ -1,0 +1,11 @@
+from .backtesting import backtest as backtest
+from .leaderboard import compare as compare
+from .metrics import grouped_mape as grouped_mape
+from .metrics import interval_coverage as interval_coverage
+from .metrics import mase as mase
+from .metrics import smape as smape
+from .metrics import winkler_score as winkler_score
+from .scorers import forecast_scorer as forecast_scorer
+from .scorers import rolling_scorer as rolling_scorer
+from .splits import PanelTimeSeriesSplit as PanelTimeSeriesSplit
+from .splits import temporal_split as temporal_split
