@@ -1,9 +1,11 @@
 """Keep the networks, doctests included, in one test process, or skip them without TensorFlow."""
 
+import os
 from importlib.util import find_spec
 
 import pytest
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # The test processes fill the cores already.
 collect_ignore = [] if find_spec("tensorflow") else ["skts/neural"]
 
 

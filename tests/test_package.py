@@ -39,7 +39,7 @@ def test_imports_point_up_the_layers_and_are_public():
 
 def test_heavy_libraries_load_only_when_needed():
     program = """
-import sys, skts, skts.datasets
+import sys, skts, skts.datasets, skts.plotting
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 pipe = make_pipeline(skts.Differencer(), skts.LagFeaturizer(), Ridge())

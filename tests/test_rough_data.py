@@ -127,6 +127,7 @@ def test_swapped_arguments_name_the_fix(model):
         model.fit(Y, DAYS)
 
 
+@pytest.mark.filterwarnings("ignore:.nonsense. is deprecated")  # pandas 2.2 says so, then refuses.
 def test_every_parameter_refuses_nonsense(estimator):
     for name in estimator.get_params(deep=False):
         with pytest.raises(ValueError, match=name):
