@@ -48,6 +48,7 @@ INDEXES = {
     "integer": pd.Index(np.arange(1900, 2100, 5)),
 }
 DRIFT = NaiveForecaster("drift")
+uses_pandas_plot = pytest.mark.filterwarnings("ignore:The locs attribute")  # Set by pandas 2.
 
 
 @pytest.fixture(autouse=True)
@@ -118,6 +119,7 @@ def test_backtest_and_diagnostics_take_every_index(kind, y):
     assert_array_equal(sheet["series"].lines[0].get_ydata(), y.reindex(INDEXES[kind]))
 
 
+@uses_pandas_plot
 def test_zoned_times_are_labelled_in_the_zone_of_the_forecast(y):
     y = y.set_axis(INDEXES["zoned"])
     ax = plot_forecast(ahead(y), y.tz_convert("Asia/Tokyo"))
@@ -127,6 +129,7 @@ def test_zoned_times_are_labelled_in_the_zone_of_the_forecast(y):
         plot_forecast(ahead(y), ax=y.plot(ax=Figure().subplots()))
 
 
+@uses_pandas_plot
 def test_forecast_widens_axes_that_pandas_drew(y):
     ax = plot_forecast(ahead(y), ax=y.plot())
     assert places(ax, "forecast")[0] == places(ax, "sales")[-1] + 1

@@ -141,7 +141,8 @@ def _by_step(results: Any, metric: str, series: Any) -> pd.Series:
     results = results.dropna(subset=["y", "forecast"])
     if results.empty:
         raise ValueError("The backtest has no observed value, so there is no error to draw.")
-    errors = losses.row_errors(metric, *results[["y", "forecast"]].to_numpy(float).T, None)
+    actual, forecast = results[["y", "forecast"]].to_numpy(float).T
+    errors = losses.row_errors(metric, actual, forecast, None)
     if np.isnan(errors).any():
         raise ValueError("MAPE is undefined, since y has zeros. Use metric='mae' or 'smape'.")
     groups = pd.Series(errors).groupby(results["step"].to_numpy())
