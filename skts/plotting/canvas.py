@@ -102,7 +102,7 @@ def label_times(ax: Any, index: pd.Index) -> None:
 def draw_line(ax: Any, x: np.ndarray, y: np.ndarray, **style: Any) -> Any:
     """Draw a line that breaks at NaN, with a dot for each value that has no neighbour."""
     rows = _outline(x, y, y)
-    x, y = x[rows], y[rows]
+    x, y = _on_axis(ax, x[rows]), y[rows]
     if (alone := _isolated(y)).any():
         style = {"marker": "o", "markersize": 3, "markevery": alone} | style
     return ax.plot(x, y, **style)[0]
@@ -111,10 +111,20 @@ def draw_line(ax: Any, x: np.ndarray, y: np.ndarray, **style: Any) -> Any:
 def draw_band(ax: Any, x: np.ndarray, lower: np.ndarray, upper: np.ndarray, **style: Any) -> None:
     """Shade an interval; where it is one step wide, as a bar."""
     rows = _outline(x, lower, upper)
-    x, lower, upper = x[rows], lower[rows], upper[rows]
+    x, lower, upper = _on_axis(ax, x[rows]), lower[rows], upper[rows]
     ax.fill_between(x, lower, upper, alpha=0.22, linewidth=0, **style)
     if (alone := _isolated(lower)).any():
         ax.vlines(x[alone], lower[alone], upper[alone], style["color"], alpha=0.22, linewidth=6)
+
+
+def is_from_pandas(ax: Any) -> bool:
+    """Whether ``Series.plot`` has made the x axis one of periods."""
+    return hasattr(ax, "freq")
+
+
+def _on_axis(ax: Any, x: np.ndarray) -> np.ndarray:
+    """Given times, matplotlib would replace the converter of pandas 2, and misplace them."""
+    return np.asarray(ax.convert_xunits(x)) if is_from_pandas(ax) else x
 
 
 def _isolated(values: np.ndarray) -> np.ndarray:

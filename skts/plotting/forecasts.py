@@ -183,7 +183,8 @@ def _join(ax: Any, history: pd.Series, actual: pd.Series) -> None:
     x = np.append(canvas.positions(history.index[-7:]), canvas.positions(actual.index[:1]))
     gaps = np.diff(x[:-1])  # A step may be as long as a weekend, but no longer.
     if len(gaps) and x[-2] < x[-1] <= x[-2] + min(gaps.max(), 3 * gaps.min()):
-        ax.plot(x[-2:], [history.iloc[-1], actual.iloc[0]], color=canvas.GREY, lw=1.2)
+        ends = np.array([history.iloc[-1], actual.iloc[0]])
+        canvas.draw_line(ax, x[-2:], ends, color=canvas.GREY, lw=1.2)
 
 
 def _check_same_axis(name: str, own: pd.Index, index: pd.Index) -> None:
@@ -220,12 +221,13 @@ def _draw_paths(ax: Any, results: pd.DataFrame) -> None:
     _draw_forecast(ax, pd.Index(rows["time"]), rows, name, True)
     dots = rows.iloc[np.flatnonzero(is_break) + 1]
     x = canvas.positions(pd.Index(dots["time"]))
-    ax.plot(x, dots["forecast"].to_numpy(), "o", markersize=3.5, color=ax.lines[-1].get_c())
+    style = {"linestyle": "", "marker": "o", "markersize": 3.5, "color": ax.lines[-1].get_c()}
+    canvas.draw_line(ax, x, dots["forecast"].to_numpy(float), **style)
 
 
 def _time_axes(ax: Any, index: pd.Index) -> Any:
     """Axes that will widen to show the forecast, even after ``Series.plot`` has fixed them."""
-    if hasattr(ax, "freq") and kind_of(index) == "zoned times":
+    if canvas.is_from_pandas(ax) and kind_of(index) == "zoned times":
         raise ValueError(
             "pandas drew on these axes and dropped the zone. Use plot(x_compat=True), or give "
             "the series as history."
