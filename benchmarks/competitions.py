@@ -83,24 +83,31 @@ def summary(cases, results):
 
 
 def compete(cases, chosen, peers):
-    """One row for each model."""
+    """For each series, each model's result by name."""
     rivals = {MODELS[key][0].__name__: partial(ours, MODELS[key][0]) for key in chosen}
     rivals |= {f"statsforecast {name}": partial(peer, name) for name in peers}
     for run in rivals.values():  # Load compiled code.
         attempt(run, cases[0])
-    results = zip(*([attempt(run, case) for run in rivals.values()] for case in cases))
-    results = dict(zip(rivals, results))
+    return [{name: attempt(run, case) for name, run in rivals.items()} for case in cases]
+
+
+def report(title, cases, outcomes):
+    """Print one row for each model."""
+    results = {name: [outcome[name] for outcome in outcomes] for name in outcomes[0]}
     ms = {name: 1000 * float(np.mean([r[0] for r in own])) for name, own in results.items()}
-    ratios = {
-        kind.__name__: sum(ms[f"statsforecast {name}"] for name in against) / ms[kind.__name__]
-        for kind, against in map(MODELS.get, chosen)
-        if set(against) <= set(peers)
-    }
-    return [
-        {"model": name, "CPU ms": ms[name], "times faster": ratios.get(name, "")}
-        | summary(cases, own)
-        for name, own in results.items()
-    ]
+    ratios = {}
+    for kind, against in MODELS.values():
+        names = [kind.__name__, *(f"statsforecast {name}" for name in against)]
+        if set(names) <= set(ms):
+            ratios[names[0]] = sum(ms[name] for name in names[1:]) / ms[names[0]]
+    print(f"{title}: {len(cases):,} series\n")
+    print_table(
+        [
+            {"model": name, "CPU ms": ms[name], "times faster": ratios.get(name, "")}
+            | summary(cases, own)
+            for name, own in results.items()
+        ]
+    )
 
 
 def main():
@@ -126,11 +133,16 @@ def main():
     if peers:
         import statsforecast.models  # noqa: F401  A missing peer is an error, not a failed forecast.
     warnings.filterwarnings("ignore", module="statsforecast|statsmodels|scipy|numpy")
-    for competition, kind in sets:
-        cases = load(competition, kind, options.every)
-        rows = compete(cases, options.models, peers)
-        print(f"{competition} {kind}: {len(cases):,} series\n")
-        print_table(rows)
+    for competition in dict(sets):
+        all_cases, all_outcomes = [], []
+        for kind in (kind for name, kind in sets if name == competition):
+            cases = load(competition, kind, options.every)
+            outcomes = compete(cases, options.models, peers)
+            report(f"{competition} {kind}", cases, outcomes)
+            all_cases += cases
+            all_outcomes += outcomes
+        if options.kind == "all":
+            report(f"{competition}, all kinds", all_cases, all_outcomes)
 
 
 if __name__ == "__main__":
