@@ -111,7 +111,8 @@ def _parse_numbers(cells: np.ndarray, name: str) -> np.ndarray:
         fix = f"If that marks a missing value, read the file with na_values=[{cell!r}]"
         raise ValueError(
             f"{name} holds text, first {cell!r} in row {np.unravel_index(at, cells.shape)[0]}. "
-            f"{fix}; for decimal commas use decimal=','; convert dates with pd.to_datetime."
+            f"{fix}; for commas in numbers use decimal=',' or thousands=','; "
+            "convert dates with pd.to_datetime."
         ) from None
 
 

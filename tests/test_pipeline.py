@@ -160,6 +160,14 @@ def test_covariates(driven):
         model.forecast(3)
 
 
+def test_a_covariate_named_like_the_target_is_reported(driven):
+    X, y = driven
+    with pytest.warns(UserWarning, match="rename it or y"):
+        assert lag_model(LagFeaturizer(), Ridge()).fit(X, y.rename("x")).table_columns_ == [
+            "x_lag_1"
+        ]
+
+
 def test_direct_strategy_against_separate_fits(driven):
     X, y = driven
     model = lag_model(LagFeaturizer(2), Ridge(), strategy="direct", max_horizon=4)

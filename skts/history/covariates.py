@@ -38,7 +38,13 @@ class Covariates:
         positions, optional = [], list(past)
         for position, name in enumerate(columns.names):
             named = isinstance(name, str) and name == target
-            copy = "same" if named else resemblance(table[:, position], y)
+            copy = resemblance(table[:, position], y)
+            if named and not copy and model._uses_covariates:
+                warn(
+                    f"Column {name!r} of X has the name of y, so it is left out, although its "
+                    "values differ. If it is a covariate, rename it or y."
+                )
+            copy = "same" if named else copy
             if copy == "rescaled" and name in past:
                 copy = None  # Only its past is read, which cannot give the answer away.
             if copy:

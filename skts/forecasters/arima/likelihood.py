@@ -12,7 +12,6 @@ import math
 
 import numpy as np
 
-from skts.forecasters.arima.lanes import WIDTH, LaneArray, Lanes, largest, spread, zeros
 from skts.forecasters.arima.polynomials import (
     STEP,
     coefficients,
@@ -21,6 +20,7 @@ from skts.forecasters.arima.polynomials import (
     state_covariances,
     state_size,
 )
+from skts.forecasters.lanes import WIDTH, LaneArray, Lanes, largest, spread, zeros
 from skts.forecasters.optimize import advance, begin, compiled, helper, newton_step
 
 N_CURVATURES = 3

@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from skts.forecasters.arima.lanes import WIDTH, LaneArray, Lanes, largest, spread, with_lane, zeros
+from skts.forecasters.lanes import WIDTH, LaneArray, Lanes, largest, spread, with_lane, zeros
 from skts.forecasters.optimize import compiled, helper
 
 LAG, FACTOR, RANK = range(3)

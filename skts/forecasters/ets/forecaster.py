@@ -54,7 +54,7 @@ class ETSForecaster(BaseSmoother):
         Its rates for the level, the slope and the season, and its damping.
     initial_level_, initial_trend_ : float
         Its state before the values that ``fit`` read: the latest 10,000, or 20 seasons if more.
-    initial_seasonal_ : ndarray of shape (season_length_,)
+    initial_seasonal_ : ndarray of shape (season_length,)
         Its offsets or factors for the first of those steps.
     sigma_, loglikelihood_, aicc_ : float
         The standard deviation of its errors, as a share if they are multiplicative; and its fit.

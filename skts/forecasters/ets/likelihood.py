@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from skts.forecasters.arima.lanes import spread, with_lane, zeros
 from skts.forecasters.ets.recursion import Rates, absorb, expect
+from skts.forecasters.lanes import spread, with_lane, zeros
 from skts.forecasters.optimize import advance, begin, compiled, helper
 
 ALPHA, BETA, GAMMA, PHI, LEVEL, SLOPE, BLEND = range(7)
