@@ -243,7 +243,7 @@ class BaseForecaster(RegressorMixin, Estimator):
         origins = np.asarray(origins)
         if origins.ndim != 1 or not origins.size or origins.dtype.kind not in "iu":
             raise ValueError("origins must be a non-empty list of whole numbers.")
-        check_int("The last origin", origins.max(), -(2**62), MAX_HORIZON + np.size(y))
+        check_int("The last origin", max(origins.max(), 0), 0, MAX_HORIZON + np.size(y))
         check_cells("The forecasts", origins.size * horizon)
         if coverage is not None:
             coverage = check_fraction("coverage", coverage)

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, Ridge
@@ -115,6 +117,16 @@ def test_errors_name_the_series(model, frame):
     assert model.forecast(2).equals(before)
 
 
+def test_text_dates_and_copies_scaled_by_series(frame):
+    model = clone(MODELS["global"])
+    with pytest.raises(ValueError, match=r"pd\.to_datetime"):
+        text = frame.assign(day=frame.day.dt.strftime("%d/%m/%Y"))
+        PerSeriesForecaster(NaiveForecaster(), "id").fit(text, text.y)
+    scaled = frame.assign(z=frame.y / frame.groupby("id").y.transform("mean"))
+    with pytest.warns(UserWarning, match="'z' of X is a rescaled copy"):
+        assert "z" not in model.fit(scaled, scaled.y).table_columns_
+
+
 def test_series_on_different_grids_are_refused():
     weeks = pd.date_range("2020-01-05", periods=30, freq="W")
     X = pd.DataFrame({"id": [0] * 30 + [1] * 30, "t": [*weeks, *weeks + pd.Timedelta(days=1)]})
@@ -190,3 +202,35 @@ def test_integer_steps_and_rows_as_steps(frame):
     assert_allclose(model.fit(numbered, numbered.y).forecast(2), expected)
     uneven = frame.assign(day=DAYS[0] + pd.to_timedelta(numbered.index**2, "h"))
     assert_allclose(model.set_params(freq="rows").fit(uneven, uneven.y).forecast(2), expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*carried forward")
+@given(
+    holes=st.sets(st.integers(0, 59), max_size=12),
+    updates=st.lists(st.tuples(st.integers(30, 55), st.integers(1, 5)), max_size=3),
+    options=st.sampled_from(
+        [{}, {"past_covariates": ["x"]}, {"strategy": "direct", "max_horizon": 4}]
+    ),
+)
+def test_a_panel_behaves_as_its_series_alone(holes, updates, options):
+    rng = np.random.default_rng(0)
+    one = pd.DataFrame({"day": DAYS[:70], "x": rng.normal(size=70), "y": rng.normal(size=70)})
+    one.loc[sorted(holes), "y"] = np.nan
+    # The same values twice double every training row, which least squares does not notice.
+    two = pd.concat([one.assign(id="a"), one.assign(id="b")])
+    alone = lag_model(
+        StandardScaler(), Differencer(), LagFeaturizer(2), LinearRegression(), **options
+    )
+    panels = [clone(alone).set_params(series_id="id"), PerSeriesForecaster(alone, "id")]
+    alone.fit(one[:45], one.y[:45])
+    for model in panels:
+        model.fit(two[two.index < 45], two.y[two.index < 45])
+    end = 45
+    for start, size in updates:
+        new, end = one[start : start + size].assign(y=lambda f: f.y + 1), max(end, start + size)
+        alone.update(new, new.y)
+        for model in panels:
+            model.update(new.assign(id="b"), new.y)
+    rows = pd.concat([one[:45], one[end : end + 4]])
+    for model in panels:
+        assert_allclose(model.predict(rows.assign(id="b")), alone.predict(rows), atol=1e-8)

@@ -158,7 +158,7 @@ def _check_shared_step(grid: Grid, series: np.ndarray, steps: np.ndarray) -> Non
     if len(gaps) and 2 * np.count_nonzero(gaps == 1) <= len(gaps) and gaps[commonest(gaps)] > 1:
         raise ValueError(
             f"The series do not share one grid: all their times together have {grid}, but each "
-            "series steps more slowly. Move them onto common times, for example with to_period."
+            "series steps more slowly. Give X a time column, with common times (see to_period)."
         )
 
 

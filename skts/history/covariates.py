@@ -1,5 +1,6 @@
 """Which columns of ``X`` are covariates, and what stands in for the ones that are missing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -29,9 +30,18 @@ class Covariates:
 
     @classmethod
     def choose(
-        cls, model: Any, columns: Columns, table: np.ndarray, y: np.ndarray, target: Any
+        cls,
+        model: Any,
+        columns: Columns,
+        table: np.ndarray,
+        y: np.ndarray,
+        target: Any,
+        samples: Sequence[slice] = (),
     ) -> "Covariates":
-        """Leave out the target and its copies; ``table`` and ``y`` are in time order."""
+        """Leave out the target and its copies; ``table`` and ``y`` are in time order.
+
+        For many series, ``samples`` are the rows of a few, which show a copy scaled by series.
+        """
         past = model._past_columns()
         if unknown := [name for name in past if name not in columns.names]:
             raise ValueError(f"past_covariates names {unknown}, but X has only {columns.names}.")
@@ -39,6 +49,9 @@ class Covariates:
         for position, name in enumerate(columns.names):
             named = isinstance(name, str) and name == target
             copy = resemblance(table[:, position], y)
+            if not copy and samples:
+                kinds = {resemblance(table[rows, position], y[rows]) for rows in samples}
+                copy = None if None in kinds else "same" if kinds == {"same"} else "rescaled"
             if named and not copy and model._uses_covariates:
                 warn(
                     f"Column {name!r} of X has the name of y, so it is left out, although its "

@@ -11,7 +11,7 @@ from skts.clock import Columns, Rows, long, read_target
 from skts.clock.grids import Grid
 from skts.clock.ledger import Ledger
 from skts.clock.long import NEVER, extent
-from skts.history.batch import on_steps, read_weight
+from skts.history.batch import check_timeless, on_steps, read_weight
 from skts.history.covariates import Covariates
 from skts.history.log import Entries, Log, lay_out
 from skts.history.segment import Layout, Panel, steps_of
@@ -43,6 +43,7 @@ class PanelRecord:
         values, target = read_target(y)
         rows, labels = long.read_long(X, y, model._series_id)
         columns, table = Columns.fit(model, rows, model._series_id)
+        check_timeless(model, rows, columns)
         series, ids = long.number_series(labels)
         grid, steps, order = long.place_long(rows, series, ids, model._freq)
         entries = Entries(series, steps, table.copy(), values.copy())
@@ -50,7 +51,9 @@ class PanelRecord:
         if order is not None:
             entries, weight = entries.take(order), None if weight is None else weight[order]
         del series, steps, order
-        covariates = Covariates.choose(model, columns, entries.table, entries.y, target)
+        longest = np.argsort(np.bincount(entries.series))[-3:]
+        samples = [slice(*entries.series.searchsorted([at, at + 1])) for at in longest]
+        covariates = Covariates.choose(model, columns, entries.table, entries.y, target, samples)
         layout = covariates.layout(None if rows.times is None else grid, target, columns)
         record = cls._of_entries(entries, ids, grid, columns, covariates, layout)
         record._require(record.first < NEVER, "has no observed values. Drop it.")
@@ -120,11 +123,11 @@ class PanelRecord:
             record = record._knowing(rows, entries)
             if history is None:
                 entries = entries.take(entries.steps >= self.end[entries.series])
-        paths = record._run(model, entries, series, record.end[series], horizon, coverage)
         codes, steps = pd.factorize(ranges(record.end[series], np.full(len(series), horizon)), True)
         times = (Grid() if isinstance(self.grid, Ledger) else self.grid).keys(steps)
         levels, names = [self.ids, times], [self.ids.name, times.name]
         index = pd.MultiIndex(levels, [np.repeat(series, horizon), codes], names=names)
+        paths = record._run(model, entries, series, record.end[series], horizon, coverage)
         return paths.reshape(len(index), -1), index
 
     def forecast_origins(

@@ -16,7 +16,7 @@ from skts.clock.grids import FixedGrid, check_same_kind, instants
 from skts.clock.rows import like_input
 from skts.estimator import Estimator
 from skts.history.batch import on_steps
-from skts.validation import all_or_nothing, check_cells, check_choice, check_ints, warn
+from skts.validation import all_or_nothing, check_cells, check_choice, check_int, check_ints, warn
 
 FIELDS = (
     "second", "minute", "hour", "weekday", "weekend", "day", "dayofyear", "week", "month",
@@ -44,7 +44,8 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         Cycles to describe by sines and cosines, each a number of steps (``24``, ``365.25``) or a
         duration (``"7D"``).
     harmonics : int or list of int, default=3
-        The pairs of terms for all periods, or for each. Terms too fast for the steps are left out.
+        The pairs of terms (at most 1,000) for all periods, or for each.
+        Terms too fast for the steps are left out.
     freq : str or offset, optional
         For periods in steps: the frequency, if it is not the commonest step.
 
@@ -167,7 +168,9 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
     def _choose_terms(self, gap: pd.Timedelta | None, periods: list[Any]) -> dict[str, tuple]:
         """For each Fourier term, by name: its function, its period and its harmonic."""
-        counts = check_ints("harmonics", self.harmonics)
+        counts = [
+            check_int("harmonics", n, 1, 1000) for n in check_ints("harmonics", self.harmonics)
+        ]
         if len(counts) not in (1, len(periods)):
             raise ValueError(f"harmonics has {len(counts)} entries for {len(periods)} periods.")
         terms: dict[str, tuple] = {}

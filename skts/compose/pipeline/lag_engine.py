@@ -98,7 +98,7 @@ class LagEngine:
                     "No step can be trained on: each is missing, or follows too closely on the "
                     "start or on a missing value. Use fewer lags, or fill the holes."
                 )
-            check_cells("The lag table", len(origins) * len(self.names))
+            check_cells("The lag table", len(origins) * max(len(self.names), together * len(ahead)))
             table = self.table(columns, origins, known[origins + step])
             target = series[origins[:, None] + ahead if together else origins + step]
             weight = None if data.weight is None else data.weight[origins + step]

@@ -1,0 +1,85 @@
+"""Models that were pickled by a release still open, and forecast as they did.
+
+For a new release, run ``python -m tests.test_stored`` with the oldest supported dependencies, and
+again with TensorFlow for the network. Never rewrite the files of an earlier release.
+"""
+
+import gzip
+import pickle
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.linear_model import Ridge
+
+import skts
+from tests.zoo import FORECASTERS, lag_model
+
+FOLDER = Path(__file__).parent / "stored"
+T = np.arange(60)
+Y = pd.Series(
+    50 + T / 3 + 5 * np.sin(T * np.pi / 6) + np.sin(T**2),
+    pd.date_range("2000", periods=60, freq="MS"),
+)
+LONG = pd.concat({"a": Y, "b": 2 * Y[6:]}, names=["id", "month"])
+
+
+def behaviour(model):
+    """What the model says after an update, which reads all that it has stored."""
+    if not isinstance(model, skts.BaseForecaster):
+        return np.asarray(model.transform(Y[48:].to_frame("y")))
+    y = LONG if hasattr(model, "series_ids_") else Y
+    model.update(None, y[y.index.get_level_values(-1) >= Y.index[48]])
+    forecast = getattr(model, "forecast_interval", model.forecast)(3)
+    return np.append(forecast, model.predict(y.index))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize(
+    "path",
+    [
+        pytest.param(
+            path, id=path.name, marks=[pytest.mark.xdist_group("keras")] * ("network" in path.name)
+        )
+        for path in sorted(FOLDER.glob("*.gz"))
+    ],
+)
+def test_stored_models(path):
+    if "network" in path.name:
+        pytest.importorskip("tensorflow")
+    for name, (stored, expected) in pickle.loads(gzip.decompress(path.read_bytes())).items():
+        assert_allclose(
+            behaviour(pickle.loads(stored)), expected, rtol=1e-5, atol=1e-9, err_msg=name
+        )
+
+
+def fitted_models():
+    if find_spec("tensorflow"):
+        network = skts.KerasLSTMRegressor(4, stateful=True, epochs=2, random_state=0)
+        return "network", {"LSTM": lag_model(skts.LagFeaturizer(3), network).fit(None, Y[:48])}
+    models = {name: clone(model).fit(None, Y[:48]) for name, model in FORECASTERS.items()}
+    calendar = skts.CalendarFeaturizer(periods=[12])
+    steps = (
+        skts.Differencer(),
+        skts.MovingAverageDetrender(),
+        skts.ArcsinScaler(),
+        skts.LagFeaturizer(2, 3),
+    )
+    models |= {repr(step): clone(step).fit(Y[:48].to_frame("y")) for step in (*steps, calendar)}
+    early = LONG[LONG.index.get_level_values(-1) < Y.index[48]]
+    models["global"] = lag_model(*steps, Ridge(), covariates=calendar, series_id="id").fit(
+        None, early
+    )
+    models["each"] = skts.PerSeriesForecaster(skts.ThetaForecaster(), "id").fit(None, early)
+    return "models", models
+
+
+if __name__ == "__main__":
+    kind, models = fitted_models()
+    stored = {name: (pickle.dumps(m), behaviour(m).tolist()) for name, m in models.items()}
+    with open(FOLDER / f"{skts.__version__}-{kind}.pickle.gz", "xb") as file:
+        file.write(gzip.compress(pickle.dumps(stored), mtime=0))
