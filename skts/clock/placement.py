@@ -159,7 +159,7 @@ class Clock:
             return following
         return Placement(np.append(self.start + steps, following.steps[: size - len(steps)]))
 
-    def extended(self, rows: Rows, steps: np.ndarray, *, observed: bool = True) -> "Clock":
+    def extended(self, rows: Rows, steps: np.ndarray) -> "Clock":
         """The clock after these rows, which ``place`` has put at ``steps``."""
         first, end = min(steps.min(), self.end), max(steps.max() + 1, self.end)
         given = np.zeros(end - first, bool)
@@ -167,7 +167,7 @@ class Clock:
         given[steps - first] = True
         tape = self.given.rewrite(first - self.start, given)
         # Only a long jump can thin the grid out, so a short update need not count the history.
-        if observed and end - self.end > 2 * rows.size + self.given.size // 8:
+        if end - self.end > 2 * rows.size + self.given.size // 8:
             edges = np.append(self.end - 1, np.sort(steps))
             keys = self.grid.keys(edges)
             check_half_observed(self.grid, keys, edges, tape.read().sum(), tape.size)

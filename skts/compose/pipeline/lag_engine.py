@@ -44,12 +44,13 @@ class LagEngine:
         self.memory = max(self.n_warmup, self.encoder.n_warmup)
         self.past_at = [data.layout.names.index(name) for name in self.past]
         self._name_columns(data)
-        self._train([*parts.table, parts.final], data, series, known)
-        if self.models[0].is_stateful and (self.max_horizon or len(data.series) > 1):
+        stateful = getattr(parts.final[1], "stateful", False)
+        if stateful and (self.max_horizon or len(data.series) > 1):
             raise ValueError(
                 "A stateful network runs along one series, step by step. Use strategy='recursive' "
                 "and, for many series, PerSeriesForecaster."
             )
+        self._train([*parts.table, parts.final], data, series, known)
         return self.advance(None, data)
 
     @property
@@ -70,28 +71,20 @@ class LagEngine:
             raise ValueError(f"past_covariates must be numbers, but {categorical} are not.")
 
     def _train(self, steps: Steps, data: Data, series: np.ndarray, known: np.ndarray) -> None:
-        observed, bounds = ~np.isnan(series), data.bounds
-        # Training opens when the oldest lag reaches the first transformed value.
-        opening = bounds[:-1] + self.steps.n_warmup
-        if not observed[opening].all():
-            rows = np.append(np.flatnonzero(observed), len(series))
-            opening = rows[rows.searchsorted(opening)]
+        observed, regressor = ~np.isnan(series), steps[-1][1]
+        opening = self._first_targets(data, observed)
         complete = len(series) - np.count_nonzero(observed) == self.steps.n_warmup * len(opening)
-        opening += self.lags.n_warmup_
-        opening = np.maximum(opening, bounds[:-1] + self.encoder.n_warmup)
-        columns = [
-            series if complete else forward_fill(series),
-            *np.ascontiguousarray(data.X.T[self.past_at]),
-        ]
+        past = np.ascontiguousarray(data.X.T[self.past_at])
+        columns = [series if complete else forward_fill(series), *past]
         categories = {str(name): levels for name, levels in self.encoder.categories.items()}
         ahead = np.arange(self.max_horizon or 1)
-        together = len(ahead) > 1 and len(steps) == 1 and not known.shape[1] and data.weight is None
-        together = together and get_tags(steps[0][1]).target_tags.multi_output
-        together = together and complete
+        # One model can serve all steps only if they would share every row of the table.
+        shared = complete and len(steps) == 1 and not known.shape[1] and data.weight is None
+        together = len(ahead) > 1 and shared and get_tags(regressor).target_tags.multi_output
         for step in ahead[-1:] if together else ahead:
-            origins = ranges(opening, np.maximum(bounds[1:] - step - opening, 0))
+            origins = ranges(opening, np.maximum(data.bounds[1:] - step - opening, 0))
             origins = origins if complete else origins[observed[origins + step]]
-            if hasattr(steps[-1][1], "stateful"):  # A network validates on its last rows.
+            if hasattr(regressor, "stateful"):  # A network validates on its last rows.
                 origins = origins[np.argsort(steps_of(data)[origins], kind="stable")]
             if not len(origins):
                 raise ValueError(
@@ -102,8 +95,16 @@ class LagEngine:
             table = self.table(columns, origins, known[origins + step])
             target = series[origins[:, None] + ahead if together else origins + step]
             weight = None if data.weight is None else data.weight[origins + step]
-            del origins
+            del origins  # The regressor's fit is the peak of memory.
             self.models.append(TableModel(steps, self.names, categories).fit(table, target, weight))
+
+    def _first_targets(self, data: Data, observed: np.ndarray) -> np.ndarray:
+        """The row of each series at which the oldest lag reaches its first transformed value."""
+        first = data.bounds[:-1] + self.steps.n_warmup
+        if not observed[first].all():
+            rows = np.append(np.flatnonzero(observed), len(observed))
+            first = rows[rows.searchsorted(first)]
+        return np.maximum(first + self.lags.n_warmup_, data.bounds[:-1] + self.encoder.n_warmup)
 
     def table(self, columns: Any, positions: np.ndarray, known: np.ndarray) -> np.ndarray:
         """The lags of each column before these positions, then the covariates."""
@@ -132,7 +133,8 @@ class LagEngine:
                 f"This forecast reaches {horizon} steps ahead, gap included, but the direct "
                 f"strategy has models for max_horizon={self.max_horizon}. Raise max_horizon."
             )
-        if self.past and self.max_horizon is None and horizon > self.lags.lags_[-1]:
+        nearest = 1 if self.lags.windows_ else self.lags.lags_[-1]
+        if self.past and self.max_horizon is None and horizon > nearest:
             warn(
                 f"The past covariates {self.past} are unknown after the origin, so their last "
                 "values are carried forward. strategy='direct' needs no such values."
