@@ -225,7 +225,7 @@ def test_a_pipeline_may_hand_over_rows_that_end_in_a_hole():
 
 def test_the_fallback_gets_the_covariates():
     X = pd.DataFrame({"price": np.random.default_rng(0).normal(size=43)})
-    y = 3 * X["price"] + np.arange(43)
+    y = (3 * X["price"] + np.arange(43)).rename("sales")
     fallback = PipelineForecaster(make_pipeline(LagFeaturizer(2), LinearRegression()))
     model = PyramidalExtrapolator(fallback=fallback, tolerance=0).fit(X[:30], y[:30])
     model.update(X[30:40], y[30:40])

@@ -1,12 +1,11 @@
 """Models that were pickled by a release still open, and forecast as they did.
 
-For a new release, run ``python -m tests.test_stored`` with the oldest supported dependencies, and
-again with TensorFlow for the network. Never rewrite the files of an earlier release.
+For a new release, run ``python -m tests.test_stored`` with the oldest supported dependencies.
+Never rewrite the files of an earlier release.
 """
 
 import gzip
 import pickle
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -57,10 +56,12 @@ def test_stored_models(path):
         )
 
 
+def fitted_network():
+    network = skts.KerasLSTMRegressor(4, stateful=True, epochs=2, random_state=0)
+    return {"LSTM": lag_model(skts.LagFeaturizer(3), network).fit(None, Y[:48])}
+
+
 def fitted_models():
-    if find_spec("tensorflow"):
-        network = skts.KerasLSTMRegressor(4, stateful=True, epochs=2, random_state=0)
-        return "network", {"LSTM": lag_model(skts.LagFeaturizer(3), network).fit(None, Y[:48])}
     models = {name: clone(model).fit(None, Y[:48]) for name, model in FORECASTERS.items()}
     calendar = skts.CalendarFeaturizer(periods=[12])
     steps = (
@@ -75,11 +76,11 @@ def fitted_models():
         None, early
     )
     models["each"] = skts.PerSeriesForecaster(skts.ThetaForecaster(), "id").fit(None, early)
-    return "models", models
+    return models
 
 
 if __name__ == "__main__":
-    kind, models = fitted_models()
-    stored = {name: (pickle.dumps(m), behaviour(m).tolist()) for name, m in models.items()}
-    with open(FOLDER / f"{skts.__version__}-{kind}.pickle.gz", "xb") as file:
-        file.write(gzip.compress(pickle.dumps(stored), mtime=0))
+    for kind, models in {"models": fitted_models(), "network": fitted_network()}.items():
+        stored = {name: (pickle.dumps(m), behaviour(m).tolist()) for name, m in models.items()}
+        with open(FOLDER / f"{skts.__version__}-{kind}.pickle.gz", "xb") as file:
+            file.write(gzip.compress(pickle.dumps(stored), mtime=0))

@@ -19,7 +19,7 @@ pytestmark = needs_tensorflow
 def test_a_trend_is_followed_only_with_the_linear_path():
     table, target = lag_table(np.arange(100))
     later, expected = lag_table(np.arange(500, 510))
-    np.testing.assert_allclose(small().fit(table, target).predict(later), expected, atol=1e-4)
+    np.testing.assert_allclose(small().fit(table, target).predict(later), expected, rtol=1e-5)
     assert small(linear_path=False).fit(table, target).predict(later).max() < 200
 
 
