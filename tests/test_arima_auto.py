@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter
 from statsmodels.tsa import stattools
 
 from skts import ARIMARegressor, AutoARIMARegressor
@@ -213,3 +214,12 @@ def test_units_do_not_matter(unit):
 def test_bad_parameters_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         AutoARIMARegressor(**options).fit(None, arma(2000))
+
+
+def test_a_long_series_is_shortlisted_on_its_end_and_fitted_whole():
+    y = lfilter([1], [1, -0.5, 0.3], np.random.default_rng(0).normal(size=30_000))
+    model = AutoARIMARegressor(average=False).fit(None, y)
+    whole = ARIMARegressor(model.order_, model.seasonal_order_, model.trend_).fit(None, y)
+    assert len(model.candidates_) <= 5
+    assert model.loglikelihood_ == pytest.approx(whole.loglikelihood_, abs=2)
+    assert model.aicc_ < ARIMARegressor((2, 0, 0)).fit(None, y).aicc_ + 4

@@ -21,6 +21,9 @@ Shape = tuple[int, ...]
 _TOLERANCE = 1e-3
 _LEAST_ROOT = 1.01
 _MOST_CANDIDATES = 5000
+_RECENT = 10_000
+"""The latest values of a much longer series are enough to find its likely orders."""
+_LONG_SHORTLIST = 3
 _SLOW_WORK, _SHORTLIST = 200_000, 5
 _OPENING = (0, 0, 0, 0), (1, 0, 1, 0), (0, 1, 0, 1), (2, 2, 1, 1)
 _PAIRS = (1, 0), (0, 1), (1, 1), (1, -1)
@@ -63,8 +66,10 @@ def search_orders(
         return search.ranked()
     if not stepwise:
         search.exhaustive()
+    elif data.n_observed > 2 * (recent := max(_RECENT, 20 * base.season)):
+        search.by_shortlist(data[np.flatnonzero(~np.isnan(data.y))[-recent] :], _LONG_SHORTLIST)
     elif search.is_slow():
-        search.by_shortlist()
+        search.by_shortlist(search.filled(), _SHORTLIST)
     else:
         search.stepwise()
     return search.ranked()
@@ -114,17 +119,19 @@ class _Search:
         filters = self.candidates[self.best].regression.columns is None
         return filters and len(self.data) * self.base.season**2 > _SLOW_WORK
 
-    def by_shortlist(self) -> None:
-        """Search with the holes filled by a simple model, then fit the leaders exactly."""
+    def filled(self) -> Segment:
+        """The series with its holes filled by a simple model."""
         self.visit(self._allowed((1, 1, 1 - min(self.base.seasonal_d, 1), 1)))
         pilot, y = self.candidates[self.best], self.data.y.copy()
         model, _ = Model.at(pilot.point, pilot.regression, pilot.order)
         holes = np.flatnonzero(np.isnan(y))
         y[holes] = model.forecast(None, self.data, holes, 1)[:, 0]
-        rough = search_orders(
-            replace(self.data, y=y), self.base, self.most[:4], self.criterion, True, np.zeros(0)
-        )
-        for leader in rough[:_SHORTLIST]:
+        return replace(self.data, y=y)
+
+    def by_shortlist(self, stand_in: Segment, size: int) -> None:
+        """Search on a cheaper stand-in for the series, then fit its leaders exactly."""
+        rough = search_orders(stand_in, self.base, self.most[:4], self.criterion, True, np.zeros(0))
+        for leader in rough[:size]:
             # Not quite at its peak: on the unit circle, an MA parameter has no gradient.
             shape = *map(len, leader.order.lags), len(leader.order.powers)
             self.visit(shape, 0.97 * leader.point)
