@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from skts.neural.network import Network, backend
 from skts.neural.settings import Architecture, Schedule, UpdateRule, check_share
 from skts.neural.table import Scaling, sequence_columns, time_order
-from skts.validation import check_int
+from skts.validation import all_or_nothing, check_int
 
 _VALIDATION_FRACTION = 0.1
 
@@ -92,21 +92,26 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self
         """
         # A fit that fails must not leave the old network beside the new column names.
+        with all_or_nothing(self):
+            rule, schedule = UpdateRule.of(self), Schedule.of(self)
+            verbose = self._check_reporting()
+            order = time_order(X)
+            X, y = validate_data(self, X, y, dtype=np.float64, multi_output=True, y_numeric=True)
+            y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+            self._is_flat = y.ndim == 1
+            X, y = (
+                np.ascontiguousarray(X[order]),
+                np.ascontiguousarray(y[order].reshape(len(y), -1)),
+            )
+            steps = sequence_columns(getattr(self, "feature_names_in_", None), X.shape[1])
+            architecture = Architecture.of(self, steps, X.shape[1], y.shape[1])
+
+            cut = len(X) - self._n_validation_rows(len(X))
+            training, validation = (X[:cut], y[:cut]), (X[cut:], y[cut:]) if cut < len(X) else None
+            scaling = Scaling.fit(*training, schedule.linear_path)
+        # Once training starts, the old network is gone, so that a divergence cannot pass unseen.
         for name in ("_network", "history_", "state_"):
             self.__dict__.pop(name, None)
-        rule, schedule = UpdateRule.of(self), Schedule.of(self)
-        verbose = self._check_reporting()
-        order = time_order(X)
-        X, y = validate_data(self, X, y, dtype=np.float64, multi_output=True, y_numeric=True)
-        y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
-        self._is_flat = y.ndim == 1
-        X, y = np.ascontiguousarray(X[order]), np.ascontiguousarray(y[order].reshape(len(y), -1))
-        steps = sequence_columns(getattr(self, "feature_names_in_", None), X.shape[1])
-        architecture = Architecture.of(self, steps, X.shape[1], y.shape[1])
-
-        cut = len(X) - self._n_validation_rows(len(X))
-        training, validation = (X[:cut], y[:cut]), (X[cut:], y[cut:]) if cut < len(X) else None
-        scaling = Scaling.fit(*training, schedule.linear_path)
         network = Network(architecture, rule, schedule, scaling)
         network.regressor = backend().train(
             network, training, validation, self.callbacks, self.log_dir, verbose

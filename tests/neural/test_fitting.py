@@ -96,6 +96,16 @@ def test_divergence_is_an_error_and_leaves_no_model(rate, epochs, rows):
         model.predict(X)
 
 
+def test_bad_input_to_a_refit_keeps_the_model():
+    model = small().fit(X, y)
+    before = model.predict(X)
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(X.add_prefix("other_") * np.nan, y)
+    with pytest.raises(ValueError, match="units"):
+        model.set_params(units=0).fit(X.iloc[:, :1], y)
+    np.testing.assert_array_equal(model.predict(X), before)
+
+
 def test_bad_rows_are_refused_on_the_quick_path_too():
     model = small().fit(X * 1e-200, y)
     for table, message in [
