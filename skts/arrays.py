@@ -12,6 +12,17 @@ def latest_known(known: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(np.where(known, rows, -1), axis=0)
 
 
+def after_observed(y: np.ndarray, origins: np.ndarray) -> np.ndarray:
+    """Each origin, moved back to just after the last observed value before it, or to row 0."""
+    return np.append(0, latest_known(~np.isnan(y[: origins[-1]])) + 1)[origins]
+
+
+def groups(keys: np.ndarray) -> list[np.ndarray]:
+    """The positions of each distinct key, in order of the keys."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
+
+
 def forward_fill(values: np.ndarray, *, leading: bool = False) -> np.ndarray:
     """Replace NaN by the latest earlier value; with ``leading``, the first NaN by the first value.
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from skts.arrays import chunks, latest_known
+from skts.arrays import after_observed, chunks
 from skts.history import Segment
 from skts.validation import check_cells
 
@@ -58,8 +58,7 @@ def across_gaps(
     which = data.bounds.searchsorted(origins, "right") - 1
     warmup = np.take(model._n_warmup, data.series[which], mode="clip") if state is None else 0
     earliest = np.minimum(data.bounds[which] + warmup, origins)
-    after_observed = np.append(0, latest_known(~np.isnan(data.y)) + 1)
-    moved = np.maximum(after_observed[origins], earliest)
+    moved = np.maximum(after_observed(data.y, origins), earliest)
     skipped = origins - moved
     if not skipped.any():
         return model._bounds(state, data, origins, horizon, coverage)

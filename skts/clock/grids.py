@@ -137,8 +137,7 @@ class TimeGrid(Grid):
         return steps, off
 
     def _localize(self, naive: pd.DatetimeIndex) -> pd.DatetimeIndex:
-        summer = np.ones(len(naive), bool)
-        return naive.tz_localize(self.zone, ambiguous=summer, nonexistent="shift_forward")
+        return in_zone(naive, self.zone)
 
     def keys(self, steps: np.ndarray) -> pd.Index:
         times = pd.DatetimeIndex(self._stamp(steps), name=self.name)
@@ -285,6 +284,12 @@ class OffsetGrid(TimeGrid):
         grid = copy(self)
         grid.latest = (steps[row], self._values(keys)[row])
         return grid
+
+
+def in_zone(walls: pd.DatetimeIndex, zone: Any) -> pd.DatetimeIndex:
+    """Wall-clock times in a zone: a repeated one is the first, and a skipped one moves forward."""
+    summer = np.ones(len(walls), bool)
+    return walls.tz_localize(zone, ambiguous=summer, nonexistent="shift_forward")
 
 
 def instants(times: pd.DatetimeIndex) -> np.ndarray:

@@ -73,6 +73,23 @@ def read_target(y: Any, name: str = "y") -> tuple[np.ndarray, Any]:
     return as_floats(y, name), getattr(y, "name", None)
 
 
+def read_lone_series(data: Any, name: str) -> tuple[Rows, np.ndarray, Any]:
+    """The rows, values and name of an array, a Series, or a frame of times and one column."""
+    data = to_pandas(data)
+    if not isinstance(data, pd.DataFrame):
+        values, label = read_target(data, name)
+        return read_rows(None, data if isinstance(data, pd.Series) else values), values, label
+    rows = read_rows(data)
+    if rows.time_column is not None:
+        data = data.drop(columns=data.columns[rows.time_column])
+    if data.shape[1] != 1:
+        raise ValueError(
+            f"{name} must be one series, but has the columns {data.columns.tolist()}. Select one, "
+            "with its times; convert times that are not ISO 8601 with pd.to_datetime."
+        )
+    return rows, *read_target(data, name)
+
+
 def to_pandas(data: Any) -> Any:
     """Convert a polars (or other narwhals) frame or series to pandas; leave the rest alone."""
     if not is_foreign(data):

@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from skts.clock import Clock, read_rows, read_target
-from skts.clock.rows import to_pandas
+from skts.clock import Clock
+from skts.clock.rows import read_lone_series
 from skts.history.batch import check_timeless, on_steps
 from skts.validation import check_int
 
@@ -17,19 +16,7 @@ ROUNDING = 1e-12
 
 def read_series(y: Any, freq: Any, name: str = "y") -> tuple[np.ndarray, int]:
     """The values step by step, scaled to at most 1 and NaN where missing; and the season length."""
-    y = to_pandas(y)
-    if isinstance(y, pd.DataFrame):
-        rows = read_rows(y)
-        y = y if rows.time_column is None else y.drop(columns=y.columns[rows.time_column])
-        if y.shape[1] != 1:
-            raise ValueError(
-                f"{name} must be one series, but has the columns {y.columns.tolist()}. Select "
-                "one, with its times; convert times that are not ISO 8601 with pd.to_datetime."
-            )
-        values = read_target(y, name)[0]
-    else:
-        values = read_target(y, name)[0]
-        rows = read_rows(None, y if isinstance(y, pd.Series) else values)
+    rows, values, _ = read_lone_series(y, name)
     if (count := len(observed(values))) < MIN_OBSERVED:
         raise ValueError(f"{name} needs at least {MIN_OBSERVED} observations, but has {count}.")
     check_timeless(None, rows)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skts.clock import Clock, Rows, read_rows, read_target
-from skts.clock.rows import to_pandas
+from skts.clock import Clock, Rows
+from skts.clock.rows import read_lone_series, to_pandas
 from skts.history.batch import check_timeless
 from skts.plotting.canvas import positions
 
@@ -46,20 +46,7 @@ def choose_series(data: Any, series: Any, id_name: Any = None) -> Any:
 
 def read_values(data: Any, name: str) -> pd.Series:
     """One series as floats, sorted and indexed by its times or labels; an array's count from 0."""
-    data = to_pandas(data)
-    if isinstance(data, pd.DataFrame):
-        rows = read_rows(data)
-        if rows.time_column is not None:
-            data = data.drop(columns=data.columns[rows.time_column])
-        if data.shape[1] != 1:
-            raise ValueError(
-                f"{name} must be one series, but has the columns {data.columns.tolist()}. Select "
-                "one, with its times."
-            )
-        values, label = read_target(data, name)
-    else:
-        values, label = read_target(data, name)
-        rows = read_rows(None, data if isinstance(data, pd.Series) else values)
+    rows, values, label = read_lone_series(data, name)
     if not len(values):
         raise ValueError(f"{name} is empty, so there is nothing to draw.")
     check_timeless(None, rows)

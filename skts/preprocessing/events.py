@@ -10,6 +10,7 @@ from pandas.tseries import offsets
 from pandas.tseries.frequencies import to_offset
 
 from skts.clock import read_rows
+from skts.clock.grids import in_zone
 from skts.clock.rows import as_times, to_pandas
 from skts.validation import check_choice
 
@@ -142,7 +143,7 @@ def _read_bound(name: str, bound: Any, zone: Any) -> pd.Timestamp | None:
         raise ValueError(f"{name} must be a timestamp, a date or ISO 8601 text; got {bound!r}.")
     if times.tz is not None and zone is None:
         raise ValueError(f"{name} has a zone, but the events do not. Use tz_localize on them.")
-    return (_in_zone(times, zone) if times.tz is None else times.tz_convert(zone))[0]
+    return (in_zone(times, zone) if times.tz is None else times.tz_convert(zone))[0]
 
 
 def _is_absolute(offset: Any) -> bool:
@@ -168,7 +169,7 @@ def _covered(
         end = events.max() if closed == "right" else events.max() + instant
         days = events.tz_localize(None).values
         if closed == "left" and (days == days.astype("M8[D]")).all():
-            next_day = _in_zone(pd.DatetimeIndex([days.max() + np.timedelta64(1, "D")]), events.tz)
+            next_day = in_zone(pd.DatetimeIndex([days.max() + np.timedelta64(1, "D")]), events.tz)
             hourly = _is_absolute(offset) and offset.nanos < _DAY.value
             end = end if hourly else next_day[0]
     if start >= end:
@@ -184,7 +185,7 @@ def _edges(
     first = wall if from_low else wall.normalize()
     if _is_absolute(offset):
         width = pd.Timedelta(offset).as_unit(unit)
-        origin = low if from_low else _in_zone(pd.DatetimeIndex([first]), low.tz)[0]
+        origin = low if from_low else in_zone(pd.DatetimeIndex([first]), low.tz)[0]
         origin = low - (low - origin) % width
         n_bins = -((origin - high) // width)
         if n_bins > MAX_BINS:
@@ -204,15 +205,9 @@ def _edges(
     elif isinstance(offset, _CALENDAR):
         first = offset.base.rollback(first.normalize())
     walls = pd.date_range(first, high.tz_localize(None) + pace, freq=pace, unit=unit)
-    edges = _in_zone(walls, low.tz).unique()  # A zone may skip a whole day.
+    edges = in_zone(walls, low.tz).unique()  # A zone may skip a whole day.
     edges = edges[: edges.searchsorted(high) + 1]
     # An edge inside a clock change is off the frequency.
     if not walls.tz_localize(low.tz, ambiguous="NaT", nonexistent="NaT").hasnans:
         edges.freq = offset
     return edges
-
-
-def _in_zone(walls: pd.DatetimeIndex, zone: Any) -> pd.DatetimeIndex:
-    """The first moment at which the local clock shows each time, or a later one."""
-    summer = np.ones(len(walls), bool)
-    return walls.tz_localize(zone, ambiguous=summer, nonexistent="shift_forward")

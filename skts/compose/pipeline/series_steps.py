@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from skts.arrays import ranges
+from skts.arrays import groups, ranges
 from skts.compose.pipeline.parts import Steps, has_memory
 from skts.compose.pipeline.pointwise import (
     close,
@@ -89,8 +89,7 @@ class SeriesSteps:
             transformed[self.n_warmup :] = result[:, 0]
             return transformed
         lengths = np.diff(data.bounds)
-        sizes = np.frexp(lengths)[1]
-        waiting = [np.flatnonzero(sizes == size) for size in np.unique(sizes)]
+        waiting = groups(np.frexp(lengths)[1])
         while waiting:
             members = waiting.pop()
             rows = ranges(data.bounds[members], lengths[members])
@@ -129,8 +128,7 @@ class SeriesSteps:
             ].T, lambda values, clip=False: undo(values.T[..., None], clip)[..., 0].T
         result, pieces = np.empty((len(windows), windows.shape[1] - self.n_warmup)), []
         case = np.arange(len(series)) - series.searchsorted(series)
-        order = np.argsort(self.group[series], kind="stable")
-        for rows in np.split(order, np.flatnonzero(np.diff(self.group[series[order]])) + 1):
+        for rows in groups(self.group[series]):
             group = self.groups[self.group[series[rows[0]]]]
             places = (case[rows], self.column[series[rows]]), len(group.starts)
             steps = _spread(first_steps[rows, None], *places)[0]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from skts.arrays import as_slice, forward_fill, ranges
+from skts.arrays import as_slice, forward_fill, groups, ranges
 from skts.history import Panel, Segment
 
 NO_STATE: Any = (None, None, None)
@@ -95,8 +95,7 @@ class Timeline:
         runs = np.flatnonzero(into_run % longest == 0)
         starts, lengths, chain = missing[runs], np.diff(runs, append=len(missing)), chain[runs]
         turn = np.arange(len(runs)) - chain.searchsorted(chain)
-        order = np.argsort(turn, kind="stable")
-        for now in np.split(order, np.flatnonzero(np.diff(turn[order])) + 1):
+        for now in groups(turn):
             filled = forecast(starts[now], int(lengths[now].max()))
             used = np.arange(filled.shape[1]) < lengths[now, None]
             self.values[ranges(starts[now], lengths[now])] = filled[used]

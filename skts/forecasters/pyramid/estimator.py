@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from skts.arrays import forward_fill, latest_known
+from skts.arrays import after_observed, forward_fill, groups, latest_known
 from skts.base import BaseForecaster
 from skts.forecasters.naive import NaiveForecaster
 from skts.forecasters.pyramid.choice import Rule
@@ -128,7 +128,7 @@ class PyramidalExtrapolator(BaseForecaster):
         last_of_path = begins.searchsorted(begins, "right") - 1
         lengths = origins[last_of_path] - begins + horizon
         result = np.empty((len(origins), horizon))
-        for group in _groups(lengths):
+        for group in groups(lengths):
             starts, path = np.unique(begins[group], return_inverse=True)
             backup = self._backup(state, whole, starts, int(lengths[group[0]]))
             steps = (origins - begins)[group, None] + np.arange(horizon)
@@ -176,7 +176,7 @@ class PyramidalExtrapolator(BaseForecaster):
         # A hole must wait for those in its window. All that have waited as long go together.
         is_free = starts - np.append(-window, stops[:-1]) >= window
         turns = np.arange(len(starts)) - latest_known(is_free)
-        for group in _groups(turns * len(values) + (stops - starts)):
+        for group in groups(turns * len(values) + (stops - starts)):
             holes = starts[group, None] + np.arange(stops[group[0]] - starts[group[0]])
             own[holes] = self._paths(values, starts[group], own[holes])
         return values
@@ -227,8 +227,7 @@ def _path_starts(y: np.ndarray, origins: np.ndarray, opening: int) -> np.ndarray
     It continues the forecast made there. Starting afresh from filled values would find them
     smooth, and follow them for ever.
     """
-    after_observed = np.append(0, latest_known(~np.isnan(y[: origins[-1]])) + 1)
-    return np.maximum(after_observed[origins], np.minimum(opening, origins))
+    return np.maximum(after_observed(y, origins), np.minimum(opening, origins))
 
 
 def _after_hole(state: State | None, data: Segment) -> Segment:
@@ -236,9 +235,3 @@ def _after_hole(state: State | None, data: Segment) -> Segment:
     if state is None or (hole := state.hole) is None:
         return data
     return Segment(np.append(hole.y, data.y), np.vstack([hole.X, data.X]), hole.start, data.layout)
-
-
-def _groups(keys: np.ndarray) -> list[np.ndarray]:
-    """The positions of each distinct key, the least key first."""
-    order = np.argsort(keys, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
