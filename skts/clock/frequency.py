@@ -9,6 +9,7 @@ from pandas.tseries import offsets
 from pandas.tseries.frequencies import to_offset
 
 from skts.clock import grids
+from skts.clock.calendars import MonthDaysGrid, RetailGrid
 
 # For each offset of whole months: the months in it, its day, and whether weekends are avoided.
 _MONTHLY = {
@@ -27,6 +28,24 @@ _MONTHLY = {
 }
 _MONTHLY_OFFSETS = {rule: kind for kind, rule in _MONTHLY.items()}
 
+_ISO_WEEK = "pd.to_datetime(labels.astype(str) + '1', format='%G%V%u')"
+_QUARTER = "pd.PeriodIndex([f'{str(n)[:4]}Q{n % 10}' for n in labels], freq='Q')"
+_PARSE = "pd.to_datetime(labels.astype(str), format='{}')"
+# Dates written as one number: the digits and range of each field after the year, and the cure.
+_DATE_CODES = {
+    "a year and a quarter": ([(1, 1, 4)], _QUARTER),
+    "a year and its quarter": ([(2, 1, 4)], _QUARTER),
+    "a year and a month": ([(2, 1, 12)], _PARSE.format("%Y%m")),
+    "a year and a week": ([(2, 0, 53)], _ISO_WEEK),
+    "a year and a day": ([(3, 1, 366)], _PARSE.format("%Y%j")),
+    "a year, month and day": ([(2, 1, 12), (2, 1, 31)], _PARSE.format("%Y%m%d")),
+    "a date and an hour": ([(2, 1, 12), (2, 1, 31), (2, 0, 23)], _PARSE.format("%Y%m%d%H")),
+    "a date and a time": (
+        [(2, 1, 12), (2, 1, 31), (2, 0, 23), (2, 0, 59)],
+        _PARSE.format("%Y%m%d%H%M"),
+    ),
+}
+
 
 def find_grid(times: pd.Index, freq: Any) -> tuple[grids.Grid, np.ndarray]:
     """The grid of sorted, distinct times, with the first at step 0, and the step of each."""
@@ -34,7 +53,10 @@ def find_grid(times: pd.Index, freq: Any) -> tuple[grids.Grid, np.ndarray]:
         grid = _period_grid(times, freq)
         return grid, grid.steps(times)
     if freq is None and times.freq is not None:
-        return _grid_of(times, 0, times.freq), np.arange(len(times))
+        steps = np.arange(len(times))
+        if _slips(times, times.freq):
+            return grids.OffsetGrid(times, 0, times.freq).extended(times, steps), steps
+        return _grid_of(times, 0, times.freq), steps
     if freq is None and len(times) < 2:
         raise ValueError(
             "One time does not show the frequency (n_samples=1). Set freq, or give at least 2 rows."
@@ -54,8 +76,38 @@ def find_grid(times: pd.Index, freq: Any) -> tuple[grids.Grid, np.ndarray]:
                 steps = grid.steps(times)
             return grid.extended(times, steps), steps
         failures.append((off.sum(), grid))
+    for grid in _uneven_grids(times, gaps[row] if len(gaps) else np.timedelta64(0), freq):
+        steps, off = grid.measure(times)
+        if not off.any():
+            return grid.extended(times, steps), steps
+        failures.append((off.sum(), grid))
     nearest = min(failures, key=lambda failure: failure[0])[1]
     return nearest, nearest.steps(times)  # Raises, naming the first time off the grid.
+
+
+def check_labels_are_steps(labels: np.ndarray) -> None:
+    """Raise if sorted, distinct integer labels are dates in disguise, such as 202152, 202201.
+
+    Counted as steps, they would have a long hole at each new year or month.
+    """
+    if len(labels) < 3 or labels[0] < 10_000 or not np.ptp(gaps := np.diff(labels)):
+        return
+    for meaning, (fields, cure) in _DATE_CODES.items():
+        size = 10 ** sum(digits for digits, _, _ in fields)
+        if not 1700 <= labels[0] // size <= labels[-1] // size <= 2200:
+            continue
+        rest, valid, rolls_over = labels, True, False
+        for digits, least, most in reversed(fields):
+            rest, field = np.divmod(rest, 10**digits)
+            valid &= least <= field.min() and field.max() <= most
+            rolls_over |= bool((np.diff(field) < 0).any())
+        if valid and rolls_over:
+            row = gaps.argmax()
+            raise ValueError(
+                f"The index looks like {meaning} ({labels[row]} is followed by {labels[row + 1]}), "
+                f"but integer labels count steps. Make them dates with {cure}, or, if the rows "
+                "are consecutive steps, use reset_index(drop=True)."
+            )
 
 
 def is_rows(freq: Any) -> bool:
@@ -103,9 +155,48 @@ def _given(times: pd.DatetimeIndex, row: int, freq: Any) -> Any:
 
 def _period_grid(times: pd.PeriodIndex, freq: Any) -> grids.Grid:
     gaps = np.diff(times.asi8)
-    if freq is not None or not len(gaps):
-        return grids.PeriodGrid(times, times.freq.n)
-    return grids.PeriodGrid(times, int(gaps[commonest(gaps)]))
+    if freq is None:
+        return grids.PeriodGrid(times, int(gaps[commonest(gaps)]) if len(gaps) else times.freq.n)
+    try:  # Periods have their own names for frequencies: "M" for "ME".
+        offset = pd.PeriodDtype(freq).freq
+    except (ValueError, TypeError, AttributeError):
+        offset = parse_freq(freq)
+    if offset == times.freq:
+        return grids.PeriodGrid(times, offset.n)
+    strides = np.diff(pd.date_range("2000", periods=9, freq=offset).to_period(times.freq).asi8)
+    if strides.min() < 1 or np.ptp(strides):
+        raise ValueError(
+            f"freq={freq!r} is not a whole number of the series' periods ({times.dtype}). Leave "
+            "freq as None, or convert the times with to_timestamp."
+        )
+    return grids.PeriodGrid(times, int(strides[0]))
+
+
+def _months_in(offset: Any) -> int:
+    """The months in a ``DateOffset`` of nothing but months and years; 0 for any other offset."""
+    if type(offset) is not offsets.DateOffset or not set(offset.kwds) <= {"months", "years"}:
+        return 0
+    return offset.n * (offset.kwds.get("months", 0) + 12 * offset.kwds.get("years", 0))
+
+
+def _slips(times: pd.DatetimeIndex, offset: Any) -> bool:
+    """Whether pandas, adding months one step at a time, loses the day in a short month."""
+    return bool(_months_in(offset)) and times[0].day > 28
+
+
+def _uneven_grids(times: pd.DatetimeIndex, gap: np.timedelta64, freq: Any) -> Iterator[grids.Grid]:
+    """The grids to try when no offset fits, given the commonest gap."""
+    if freq is not None:
+        if _slips(times, offset := parse_freq(freq)):
+            yield grids.OffsetGrid(times, 0, offset)
+        return
+    days = round(gap / np.timedelta64(1, "D"))
+    if 9 <= days <= 17 and len(times) >= 6:
+        yield MonthDaysGrid(times, 3 if days < 12 else 2)
+    if days in (28, 35) and len(times) >= 4:
+        yield from (RetailGrid(times, 12), RetailGrid(times, 13))
+    if days >= 28 and _slips(times, offset := offsets.DateOffset(months=round(days / 30.44))):
+        yield grids.OffsetGrid(times, 0, offset)
 
 
 def _grid_of(times: pd.DatetimeIndex, row: int, offset: Any, like: Any = None) -> grids.Grid:
@@ -119,8 +210,7 @@ def _grid_of(times: pd.DatetimeIndex, row: int, offset: Any, like: Any = None) -
         return grids.FixedGrid(times, row, offset)
     if kind in (offsets.BusinessDay, offsets.CustomBusinessDay):
         return grids.BusinessGrid(times, row, offset)
-    if kind is offsets.DateOffset and offset.kwds and set(offset.kwds) <= {"months", "years"}:
-        months = offset.n * (offset.kwds.get("months", 0) + 12 * offset.kwds.get("years", 0))
+    if months := _months_in(offset):
         day = like.day if like else int(times.day.max() if times[row].day >= 28 else times[row].day)
         return grids.MonthGrid(times, row, offset, months, day, False)
     return grids.OffsetGrid(times, row, offset)
@@ -141,6 +231,8 @@ def _guess(times: pd.DatetimeIndex, row: int, gap: np.timedelta64) -> Iterator[A
             yield offsets.WeekOfMonth(week=min((times[row].day - 1) // 7, 3), weekday=weekday)
             yield offsets.LastWeekOfMonth(weekday=weekday)
         yield offsets.Day(days) if days % 7 else offsets.Week(days // 7, weekday=weekday)
+        if 1 < days < 7 and isinstance(week := _working_week(dates), offsets.CustomBusinessDay):
+            yield week
         if 13 <= days <= 16:
             yield from (offsets.SemiMonthBegin(), offsets.SemiMonthEnd())
     if not days or hours % 24 or times.tz is not None:
@@ -172,6 +264,10 @@ def _working_week(dates: np.ndarray) -> Any:
     crosses_weekend = (days[0] + 3) // 7 != (days[-1] + 3) // 7
     if used.all() or not crosses_weekend:
         return None
-    if days[-1] - days[0] >= 56 and list(used) != [True] * 5 + [False] * 2:
+    # In a short series, holes could skip a weekday by chance: ask for repeats, and few holes.
+    spanned = np.bincount(np.arange(days[0] + 3, min(days[-1], days[0] + 56) + 4) % 7, minlength=7)
+    repeats = spanned[~used].min() >= 2 and spanned[~used].sum() >= 4
+    clear = days[-1] - days[0] >= 56 or (repeats and len(days) >= 0.85 * spanned[used].sum())
+    if clear and list(used) != [True] * 5 + [False] * 2:
         return offsets.CustomBusinessDay(weekmask="".join("01"[int(day)] for day in used))
     return None if used[5:].any() else offsets.BusinessDay()

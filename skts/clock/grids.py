@@ -10,6 +10,9 @@ from pandas.tseries import offsets
 
 from skts.validation import MAX_HORIZON
 
+DAY, WEEK, YEAR = 86400, 7 * 86400, 365.25 * 86400
+"""In seconds."""
+
 _NANOSECONDS_END = np.datetime64("2262-01-01")
 _LAST_DAY = np.datetime64("9999-12-31")
 
@@ -18,13 +21,22 @@ class Grid:
     """Evenly spaced integer labels, and the base of the grids of times. ``origin`` is step 0."""
 
     offset: Any = None
-    season = 1
 
     def __init__(self, origin: Any = 0, stride: int = 1, name: Any = None) -> None:
         self.origin, self.stride, self.name = origin, stride, name
 
     def __str__(self) -> str:
         return f"labels {self.stride} apart"
+
+    @property
+    def seconds(self) -> float:
+        """How long a step lasts on average, weekends and nights included; 0 without times."""
+        return 0.0
+
+    @property
+    def season(self) -> int:
+        """The steps in the natural cycle: a day of hours, a week of days, a year of months."""
+        return season_of(self.seconds)
 
     def measure(self, keys: Any) -> tuple[np.ndarray, np.ndarray]:
         """The step of each key, and whether it lies off the grid."""
@@ -66,9 +78,14 @@ class PeriodGrid(Grid):
         return f"{self.dtype}, {self.stride} apart"
 
     @property
-    def season(self) -> int:  # type: ignore[override]
-        first, last = self.keys(np.array([0, 4])).asfreq("s", "start").asi8
-        return season_of((last - first) / 4)
+    def seconds(self) -> float:
+        first, last = self.keys(np.array([0, 20])).asfreq("s", "start").asi8
+        return float(last - first) / 20
+
+    @property
+    def season(self) -> int:
+        business = isinstance(self.dtype.freq, offsets.BusinessDay)
+        return 5 if business and self.stride == 1 else super().season
 
     def measure(self, keys: Any) -> tuple[np.ndarray, np.ndarray]:
         if keys.dtype != self.dtype:
@@ -96,11 +113,6 @@ class TimeGrid(Grid):
     def __str__(self) -> str:
         return f"freq={self.offset.freqstr!r}"
 
-    @property
-    def season(self) -> int:  # type: ignore[override]
-        first, last = self._stamp(np.array([0, 4]))
-        return season_of((last - first) / np.timedelta64(4, "s"))
-
     def _values(self, times: pd.DatetimeIndex) -> np.ndarray:
         if self.zone is not None:
             times = times.tz_convert(self.zone).tz_localize(None)
@@ -122,7 +134,12 @@ class TimeGrid(Grid):
         dates = self._date(steps)
         if len(dates) and dates.max() > _LAST_DAY:
             raise ValueError("These steps lie after the year 9999. Ask for a shorter horizon.")
-        return dates + (self.origin - self._first_day).astype("m8[us]")
+        return self._with_nanoseconds(dates + (self.origin - self._first_day).astype("m8[us]"))
+
+    def _with_nanoseconds(self, stamps: np.ndarray) -> np.ndarray:
+        """Add the origin's nanoseconds, as in the period end 23:59:59.999999999."""
+        rest = self.origin - self.origin.astype("M8[us]")
+        return stamps + rest if rest and (stamps < _NANOSECONDS_END).all() else stamps
 
     def _nearest(self, values: np.ndarray) -> np.ndarray:
         return self._count(values.astype("M8[D]"))
@@ -161,6 +178,10 @@ class FixedGrid(TimeGrid):
         return instants(times)
 
     @property
+    def seconds(self) -> float:
+        return self.offset.nanos / 1e9
+
+    @property
     def step(self) -> np.timedelta64:
         nanos = self.offset.nanos
         return np.timedelta64(nanos, "ns") if nanos % 1000 else np.timedelta64(nanos // 1000, "us")
@@ -193,6 +214,10 @@ class DayGrid(TimeGrid):
     def _days(self) -> int:
         return self.offset.n * (7 if isinstance(self.offset, offsets.Week) else 1)
 
+    @property
+    def seconds(self) -> float:
+        return self._days * DAY
+
     def _count(self, days: np.ndarray) -> np.ndarray:
         return (days - self._first_day).view(np.int64) // self._days
 
@@ -209,9 +234,16 @@ class BusinessGrid(TimeGrid):
         return {} if calendar is None else {"busdaycal": calendar}
 
     @property
-    def season(self) -> int:  # type: ignore[override]
-        days = int(self._week["busdaycal"].weekmask.sum()) if self._week else 5
-        return days if self.offset.n == 1 else 1
+    def _per_week(self) -> int:
+        return int(self._week["busdaycal"].weekmask.sum()) if self._week else 5
+
+    @property
+    def seconds(self) -> float:
+        return self.offset.n * WEEK / self._per_week
+
+    @property
+    def season(self) -> int:
+        return self._per_week if self.offset.n == 1 else 1
 
     def _count(self, days: np.ndarray) -> np.ndarray:
         return np.busday_count(self._first_day, days, **self._week) // self.offset.n
@@ -230,7 +262,11 @@ class MonthGrid(TimeGrid):
         self.months, self.day, self.business = months, day, business
 
     @property
-    def season(self) -> int:  # type: ignore[override]
+    def seconds(self) -> float:
+        return self.months * YEAR / 12
+
+    @property
+    def season(self) -> int:
         return 1 if 12 % self.months else 12 // self.months
 
     def _count(self, days: np.ndarray) -> np.ndarray:
@@ -254,21 +290,28 @@ class OffsetGrid(TimeGrid):
         self.latest = (0, self.origin)
 
     @property
-    def season(self) -> int:  # type: ignore[override]
+    def seconds(self) -> float:
+        first, last = self._stamp(np.array([0, 24]))  # Enough for uneven steps to average out.
+        return float((last - first) / np.timedelta64(24, "s"))
+
+    @property
+    def season(self) -> int:
         if isinstance(self.offset, offsets.BusinessHour):
             per_day = np.unique(self._stamp(np.arange(72)).astype("M8[D]"), return_counts=True)[1]
             return int(per_day.max())
         return super().season
 
     def _walk(self, start: np.datetime64, **until: Any) -> np.ndarray:
-        return pd.date_range(start, freq=self.offset, unit="us", **until).values
+        stamps = pd.date_range(start.astype("M8[us]"), freq=self.offset, unit="us", **until)
+        return self._with_nanoseconds(stamps.values)
 
     def _nearest(self, values: np.ndarray) -> np.ndarray:
         step, start = self.latest if values.min() >= self.latest[1] else (0, self.origin)
         sample = self._walk(start, periods=9)
         if (values.max() - start) / np.diff(sample).mean() > MAX_HORIZON + 8 * len(values):
             raise ValueError(f"{values.max()} is too far from the other times. Is it mistyped?")
-        return step + self._walk(start, end=max(start, values.max())).searchsorted(values)
+        end = max(start, values.max()).astype("M8[us]")
+        return step + self._walk(start, end=end).searchsorted(values)
 
     def measure(self, keys: Any) -> tuple[np.ndarray, np.ndarray]:
         steps, off = super().measure(keys)
@@ -308,12 +351,15 @@ def check_same_kind(times: pd.Index, zone: Any) -> None:
         )
 
 
+def cycle_of(seconds: float) -> float:
+    """The seconds in the natural cycle of a series whose steps last this long; 0 for none."""
+    cycles = (WEEK, YEAR), (DAY, WEEK), (300, DAY), (60, 3600), (1, 60)
+    return next((cycle for shortest, cycle in cycles if seconds >= shortest), 0)
+
+
 def season_of(seconds: float) -> int:
     """The steps in the natural cycle of a series whose steps last about this long."""
-    if seconds >= 7 * 86400:
-        per_year = 365.25 * 86400 / seconds
-        return round(per_year) if abs(per_year / max(round(per_year), 1) - 1) < 0.09 else 1
-    for shortest, cycle in ((86400, 7 * 86400), (300, 86400), (60, 3600), (1, 60)):
-        if seconds >= shortest:
-            return int(cycle // seconds) if cycle % seconds == 0 else 1
-    return 1
+    if not (cycle := cycle_of(seconds)):
+        return 1
+    steps = max(round(cycle / seconds), 1)
+    return steps if abs(cycle / seconds / steps - 1) <= (0.09 if cycle == YEAR else 0) else 1

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from skts.arrays import Tape
-from skts.clock.grids import Grid, check_same_kind, instants
+from skts.clock.grids import WEEK, YEAR, Grid, check_same_kind, cycle_of, instants
 
 
 class Ledger(Grid):
@@ -25,6 +25,26 @@ class Ledger(Grid):
 
     def __str__(self) -> str:
         return "the rows that fit was given; if this is a shuffled split, use TimeSeriesSplit"
+
+    @property
+    def season(self) -> int:
+        """The rows in the natural cycle, if most rows have a counterpart that many rows later."""
+        if not isinstance(self.like, pd.DatetimeIndex | pd.PeriodIndex) or self.known.size < 3:
+            return 1
+        times: Any = self.keys(np.arange(min(self.known.size, 2000)))
+        stamps = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
+        walls = stamps.tz_localize(None).values.astype("M8[ms]")
+        seconds = np.sort(walls - walls[0]) / np.timedelta64(1, "s")
+        gap = float(np.median(np.diff(seconds)))
+        cycle = cycle_of(1.05 * gap)  # Readings that come a little early are still daily.
+        # Weeks and retail months keep to a year of 52 weeks.
+        rows = seconds.searchsorted(seconds + min(cycle, 52 * WEEK) - gap / 2)
+        inside = np.flatnonzero(rows < len(seconds))
+        if not cycle or not len(inside) or gap > YEAR:
+            return 1
+        season = max(int(np.median(rows[inside] - inside)), 1)
+        recurs = np.abs(seconds[season:] - seconds[:-season] - cycle) < gap / 2
+        return season if recurs.mean() > 2 / 3 else 1
 
     def measure(self, keys: Any) -> tuple[np.ndarray, np.ndarray]:
         if isinstance(self.like, pd.DatetimeIndex):

@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -55,6 +56,44 @@ def read_rows(X: Any, y: Any = None, skip: Any = None) -> Rows:
     if y_index is not None and y_index is not getattr(X, "index", None):
         _join(rows, _read_index(y_index))
     return rows
+
+
+def without_empty_rows(X: Any, y: Any, *others: Any) -> tuple[Any, ...]:
+    """Drop the rows that have neither a time nor a value, as a spreadsheet's blank lines.
+
+    ``others``, such as weights, lose the same rows. With no such row, the inputs come back as
+    they are.
+    """
+    inputs = X, y, *others
+    values = np.asarray(to_pandas(y))
+    if not values.ndim or values.size != len(values) or not (empty := pd.isna(values)).any():
+        return inputs
+    undated = np.zeros(len(values), bool)
+    for column in (*_columns_and_index(X), *_columns_and_index(getattr(y, "index", None))):
+        if len(column) == len(values) and (times := _times_or_missing(column)) is not None:
+            undated |= times.isna()
+    if (kept := ~(undated & empty.ravel())).all():
+        return inputs
+    return tuple(_select(data, kept) for data in inputs)
+
+
+def _columns_and_index(data: Any) -> list[pd.Index | pd.Series]:
+    """Every place in ``data`` that could hold the times."""
+    data = to_pandas(data)
+    if isinstance(data, pd.Index):
+        return [data.get_level_values(level) for level in range(data.nlevels)]
+    if not isinstance(data, pd.DataFrame | pd.Series | list | tuple | np.ndarray):
+        return []
+    frame = pd.DataFrame(data)
+    return [*(column for _, column in frame.items()), *_columns_and_index(frame.index)]
+
+
+def _select(data: Any, kept: np.ndarray) -> Any:
+    if not hasattr(data, "__len__") or len(data) != len(kept):
+        return data  # A wrong length is reported where the rows are read.
+    if is_foreign(data):
+        return nw.from_native(data, allow_series=True).filter(kept.tolist()).to_native()
+    return list(compress(data, kept)) if isinstance(data, list | tuple) else data[kept]
 
 
 def read_target(y: Any, name: str = "y") -> tuple[np.ndarray, Any]:
@@ -129,23 +168,15 @@ def _pandas_values(column: nw.Series) -> Any:
     values, dtype = column.to_numpy(), column.dtype
     if zone := getattr(dtype, "time_zone", None):
         return pd.DatetimeIndex(values, tz="UTC").tz_convert(zone)
-    return pd.Categorical(values) if dtype in (nw.Categorical, nw.Enum) else values
+    if isinstance(dtype, nw.Enum):
+        return pd.Categorical(values, categories=dtype.categories, ordered=True)
+    return pd.Categorical(values) if dtype == nw.Categorical else values
 
 
 def as_times(values: pd.Index | pd.Series) -> pd.Index | None:
     """Return ``values`` as a DatetimeIndex or PeriodIndex, or None if they are not times."""
-    dtype = values.dtype
-    if isinstance(values, pd.DatetimeIndex | pd.PeriodIndex):
-        times = values
-    elif dtype.kind in "fiubcm" or isinstance(values, pd.MultiIndex):
-        return None
-    elif isinstance(dtype, pd.PeriodDtype):
-        times = pd.PeriodIndex(values)
-    elif dtype.kind == "M":
-        times = pd.DatetimeIndex(values)
-    elif (times := _parse_times(values)) is None:
-        return None
-    if times.hasnans:
+    times = _times_or_missing(values)
+    if times is not None and times.hasnans:
         raise ValueError(
             f"The time of row {times.isna().argmax()} is missing (NaT). "
             "Drop such rows first, for example with dropna."
@@ -153,27 +184,67 @@ def as_times(values: pd.Index | pd.Series) -> pd.Index | None:
     return times
 
 
+def _times_or_missing(values: pd.Index | pd.Series) -> pd.Index | None:
+    dtype = values.dtype
+    if isinstance(values, pd.DatetimeIndex | pd.PeriodIndex):
+        return values
+    if dtype.kind in "fiubcm" or isinstance(values, pd.MultiIndex):
+        return None
+    if isinstance(dtype, pd.PeriodDtype):
+        return pd.PeriodIndex(values)
+    return pd.DatetimeIndex(values) if dtype.kind == "M" else _parse_times(values)
+
+
 def _parse_times(values: pd.Index | pd.Series) -> pd.Index | None:
     first = next((value for value in values.array if not pd.isna(value)), None)
+    if isinstance(first, pd.Period):
+        return pd.PeriodIndex(list(values))
     # In a column, bare digits are more likely a code than a date.
-    digits = isinstance(values, pd.Index) and _ISO_DIGITS.match(str(first))
-    if isinstance(first, str) and (digits or _ISO_DATE.match(first)):
-        cells = pd.Index(values, dtype=object).str.strip()
+    digits = isinstance(values, pd.Index) and isinstance(first, str) and _ISO_DIGITS.match(first)
+    if first is None or not (digits or _is_time(first) or _mostly_times(values)):
+        return None
+    cells = pd.Index(values, dtype=object)
+    if cells.inferred_type == "string":
+        cells = cells.str.strip()
+        cells = cells.where(cells != "")
         zones = cells.dropna().str.extract(_UTC_OFFSET, expand=False)
-    elif isinstance(first, dt.date | np.datetime64):
-        cells = pd.Index(values, dtype=object)
-        zones = pd.Index([getattr(cell, "tzinfo", None) for cell in cells.dropna()])
     else:
-        return pd.PeriodIndex(list(values)) if isinstance(first, pd.Period) else None
-    if zones.hasnans and zones.notna().any():
-        raise ValueError("Some times have a zone and some do not. Give all of them one, or none.")
-    times = pd.to_datetime(cells, format="ISO8601", utc=zones.nunique() > 1, errors="coerce")
+        cells = pd.Index([_stripped(cell) for cell in cells], dtype=object)
+        zones = pd.Index([_zone_of(cell) for cell in cells.dropna()])
+    mixed = zones.hasnans and zones.notna().any()
+    times = pd.to_datetime(
+        cells, format="ISO8601", utc=mixed or zones.nunique() > 1, errors="coerce"
+    )
     if (unread := times.isna() & cells.notna()).any():
         raise ValueError(
-            f"Cannot read {cells[unread][0]!r} as a time. Correct it, or convert the times "
-            "yourself with pd.to_datetime."
+            f"Cannot read {cells[unread][0]!r} in row {unread.argmax()} as a time. Correct or drop "
+            "that row, or convert the times yourself with pd.to_datetime."
         )
+    if mixed:
+        raise ValueError("Some times have a zone and some do not. Give all of them one, or none.")
     return times
+
+
+def _is_time(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return bool(_ISO_DATE.match(cell))
+    return isinstance(cell, dt.date | np.datetime64) and not pd.isna(cell)
+
+
+def _mostly_times(values: pd.Index | pd.Series) -> bool:
+    """Whether a column holds times under a caption or a row of units."""
+    cells = values.array
+    return _is_time(cells[len(cells) // 2]) and 2 * sum(map(_is_time, cells)) > len(cells)
+
+
+def _stripped(cell: Any) -> Any:
+    return cell.strip() or None if isinstance(cell, str) else cell
+
+
+def _zone_of(cell: Any) -> Any:
+    if isinstance(cell, str):
+        return (found := re.search(_UTC_OFFSET, cell)) and found[1]
+    return getattr(cell, "tzinfo", None)
 
 
 def _read_index(index: pd.Index) -> Rows:
