@@ -24,8 +24,8 @@ def load(competition, kind=None, every=1):
     ]
 
 
-def accuracy(cases, forecasts):
-    """The mean sMAPE (in percent) and the mean seasonal MASE."""
+def errors(cases, forecasts):
+    """The sMAPE (in percent) and the seasonal MASE of each series, as two rows."""
     scores = [
         (
             100 * smape(case.test[: len(f)], f),
@@ -33,4 +33,9 @@ def accuracy(cases, forecasts):
         )
         for case, f in zip(cases, forecasts)
     ]
-    return tuple(np.mean(scores, axis=0))
+    return np.transpose(scores)
+
+
+def accuracy(cases, forecasts):
+    """The mean sMAPE (in percent) and the mean seasonal MASE."""
+    return tuple(errors(cases, forecasts).mean(axis=1))

@@ -5,6 +5,7 @@
 
 Each time is for a fit and a point forecast of one series. Ours and the peer's take turns on each
 series, so that a busy machine slows both alike. Intervals are computed outside the timing.
+Beside the mean MASE stands its tail: the 99th percentile, and the worst series with its name.
 """
 
 import argparse
@@ -14,7 +15,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.competition_data import accuracy, load
+from benchmarks.competition_data import errors, load
 from benchmarks.timing import print_table
 from skts import AutoARIMARegressor, AutoForecaster, ETSForecaster, ThetaForecaster
 from skts.evaluation import interval_coverage
@@ -73,10 +74,12 @@ def summary(cases, results):
         last = np.full(len(case.test), case.train[-1])
         forecasts.append(last if forecast is None else np.asarray(forecast))
         coverages.append(0.0 if bounds is None else interval_coverage(case.test, bounds))
-    smape, mase = accuracy(cases, forecasts)
+    smape, mase = errors(cases, forecasts)
     return {
-        "sMAPE": f"{smape:.3f}",
-        "MASE": f"{mase:.4f}",
+        "sMAPE": f"{smape.mean():.3f}",
+        "MASE": f"{mase.mean():.4f}",
+        "99th percentile": f"{np.quantile(mase, 0.99):.2f}",
+        "worst": f"{mase.max():.2f} ({cases[mase.argmax()].name})",
         "90% coverage": f"{100 * np.mean(coverages):.1f}",
         "failures": sum(any(part is None for part in result) for result in results),
     }

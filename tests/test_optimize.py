@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize
 
-from skts.forecasters.optimize import MAX_EVALUATIONS, advance, begin, compiled
+from skts.forecasters.optimize import MAX_EVALUATIONS, advance, begin
 
 
 def minimize(function, gradient, start, lower=-np.inf, upper=np.inf, hessian=None):
@@ -64,10 +64,3 @@ def test_no_parameters_need_one_evaluation():
 def test_gives_up_on_a_minimum_that_is_out_of_reach():
     search = minimize(lambda x: x[0] ** 2, lambda x: 2 * x, [1e6])
     assert search.n_evaluations == MAX_EVALUATIONS
-
-
-def test_compiles_where_no_cache_can_be_kept():
-    # numba finds no cache folder for a function with no file, as for a read-only one.
-    namespace = {}
-    exec("def double(x): return 2 * x", namespace)
-    assert compiled(namespace["double"])(2.0) == 4.0

@@ -16,37 +16,17 @@ Examples
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numba
 import numpy as np
-from numba.extending import register_jitable
+
+from skts.forecasters.compilation import compiled, helper
 
 MAX_EVALUATIONS = 400
 _LONGEST_MOVE = 1.0
 """The furthest that one parameter moves at once, so parameters should be of order 1."""
 _RIDGE = 0.02
 """The share of the mean curvature that is added to a supplied one, which may be singular."""
-
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc"}}
-
-helper: Callable[[Any], Any] = register_jitable(**_OPTIONS)
-"""Mark a function that only compiled code calls; it compiles faster than a ``compiled`` one."""
-
-
-def compiled(function: Callable[..., Any]) -> Any:
-    """Compile on first use, and keep the result on disk if any cache folder is writable.
-
-    numba notices edits to the function's own file only. After editing a function that it calls
-    from another file, delete the ``.nbi`` files in ``__pycache__``.
-    """
-    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
-    try:  # noqa: SIM105
-        dispatcher.enable_caching()
-    except RuntimeError:
-        pass  # Nowhere to write: each process compiles for itself.
-    return dispatcher
 
 
 class Search(NamedTuple):

@@ -20,8 +20,9 @@ from skts.forecasters.arima.polynomials import (
     state_covariances,
     state_size,
 )
+from skts.forecasters.compilation import compiled, helper
 from skts.forecasters.lanes import WIDTH, LaneArray, Lanes, largest, spread, zeros
-from skts.forecasters.optimize import advance, begin, compiled, helper, newton_step
+from skts.forecasters.optimize import advance, begin, newton_step
 
 N_CURVATURES = 3
 """The evaluations that supply Gauss-Newton's curvature, before BFGS takes over."""

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from skts.forecasters.compilation import compiled, helper
 from skts.forecasters.ets.recursion import Rates, absorb, expect
 from skts.forecasters.lanes import spread, with_lane, zeros
-from skts.forecasters.optimize import advance, begin, compiled, helper
+from skts.forecasters.optimize import advance, begin
 
 ALPHA, BETA, GAMMA, PHI, LEVEL, SLOPE, BLEND = range(7)
 SIZE = 7
