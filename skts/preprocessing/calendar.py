@@ -16,6 +16,13 @@ from skts.clock.grids import FixedGrid, check_same_kind, instants
 from skts.clock.rows import like_input
 from skts.estimator import Estimator
 from skts.history.batch import on_steps
+from skts.preprocessing.holidays import (
+    count_holidays,
+    covered_days,
+    holiday_columns,
+    read_events,
+    row_days,
+)
 from skts.validation import all_or_nothing, check_cells, check_choice, check_int, check_ints, warn
 
 FIELDS = (
@@ -32,7 +39,7 @@ _DEFAULT_FIELDS = {
 
 
 class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
-    """Add calendar fields and Fourier terms of local time to the other columns.
+    """Add calendar fields, Fourier terms and holidays of local time to the other columns.
 
     Parameters
     ----------
@@ -46,6 +53,17 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     harmonics : int or list of int, default=3
         The pairs of terms (at most 1,000) for all periods, or for each.
         Terms too fast for the steps are left out.
+    holidays : str, list, dict or frame, optional
+        A country (``"US"``), a subdivision (``"US-CA"``), a list of them, or a calendar of the
+        ``holidays`` package. Or your own events: a list of dates, a dict from date to name, or a
+        table with a column of dates and one of names. The column ``holiday`` counts the days of
+        any event in each row, and ``holiday_<name>`` those of one.
+    days_before, days_after : int, default=0
+        Also mark each of this many days around an event, in the columns ``..._before_<k>`` and
+        ``..._after_<k>``. At most 366.
+    label : {"start", "end"}, optional
+        For holidays in rows longer than a day: which end of its period a row's date is. By
+        default the end of a month, and any weekday but Monday in weekly data, closes its period.
     freq : str or offset, optional
         For periods in steps: the frequency, if it is not the commonest step.
 
@@ -63,7 +81,17 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
                 weekday  sin_4_1  cos_4_1
     2024-01-06      5.0      0.0      1.0
     2024-01-07      6.0      1.0      0.0
+    >>> july = pd.date_range("2024-07-03", periods=3)
+    >>> CalendarFeaturizer([], holidays="US").fit_transform(july)["holiday"].tolist()
+    [0.0, 1.0, 0.0]
     """
+
+    # The defaults also serve models that were stored before these parameters existed.
+    holidays: Any = None
+    days_before = days_after = 0
+    label: str | None = None
+    _holiday_columns: Sequence[tuple[str, str, int]] = ()
+    """The name, the event and the days since the event of each column."""
 
     def __init__(
         self,
@@ -71,11 +99,19 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         periods: Sequence[Any] | None = None,
         harmonics: int | Sequence[int] = 3,
         *,
+        holidays: Any = None,
+        days_before: int = 0,
+        days_after: int = 0,
+        label: str | None = None,
         freq: Any = None,
     ) -> None:
         self.fields = fields
         self.periods = periods
         self.harmonics = harmonics
+        self.holidays = holidays
+        self.days_before = days_before
+        self.days_after = days_after
+        self.label = label
         self.freq = freq
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -109,7 +145,8 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
                 else:
                     self._clock, steps = Clock.fit(rows, self.freq)
                     self._values = on_steps(values, steps, self._clock.end)
-            if not self.fields_ and not periods:
+            self._holiday_columns = self._choose_holidays(times, gap)
+            if not self.fields_ and not periods and self.holidays is None:
                 warn("CalendarFeaturizer has nothing to add: give X times, or set periods.")
             elif times is None and (self.fields_ or self._clock is None):
                 raise ValueError(_NO_TIMES)
@@ -132,7 +169,8 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         Returns
         -------
         frame or array
-            The columns of ``X`` but its time column, then the fields, then the Fourier terms.
+            The columns of ``X`` but its time column, then the fields, the Fourier terms and the
+            holidays.
         """
         check_is_fitted(self)
         rows = read_rows(X)
@@ -155,9 +193,8 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         ndarray of str
         """
         names = super().get_feature_names_out(input_features)
-        return np.array(
-            [*self._columns.without_time(names), *self.fields_, *self._terms], dtype=object
-        )
+        added = [*self.fields_, *self._terms, *(column[0] for column in self._holiday_columns)]
+        return np.array([*self._columns.without_time(names), *added], dtype=object)
 
     def _choose_fields(self, gap: pd.Timedelta | None, periods: list[Any]) -> list[str]:
         if self.fields is None and gap is not None and not periods:
@@ -185,11 +222,33 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
                 terms[f"cos_{period}_{k}"] = (np.cos, length, k)
         return terms
 
+    def _choose_holidays(
+        self, times: pd.Index | None, gap: pd.Timedelta | None
+    ) -> list[tuple[str, str, int]]:
+        before = check_int("days_before", self.days_before, 0, 366)
+        after = check_int("days_after", self.days_after, 0, 366)
+        check_choice("label", self.label, (None, "start", "end"))
+        if self.holidays is None:
+            if before or after:
+                raise ValueError("days_before and days_after need holidays, such as 'US'.")
+            return []
+        if times is None:
+            raise ValueError(_NO_TIMES)
+        self._row_days = row_days(times, gap, parse_freq(self.freq))
+        first, last = self._covered_days(times)
+        events = read_events(self.holidays, first.min(), last.max())
+        return holiday_columns(events, before, after)
+
+    def _covered_days(self, times: pd.Index) -> tuple[np.ndarray, np.ndarray]:
+        local = times if isinstance(times, pd.PeriodIndex) else self._local(times)
+        return covered_days(local, self._row_days, self.label)
+
     def _transform(self, X: Any, rows: Rows, steps: np.ndarray | None) -> Any:
-        check_cells("The calendar features", rows.size * len(self._terms))
+        marks = self._holiday_columns
+        check_cells("The calendar features", rows.size * (len(self._terms) + len(marks)))
         local = None if rows.times is None else self._local(rows.times)
         durations = any(isinstance(term[1], pd.Timedelta) for term in self._terms.values())
-        if local is None and (self.fields_ or self._grid or durations):
+        if local is None and (self.fields_ or self._grid or durations or marks):
             raise ValueError(_NO_TIMES)
         if isinstance(self._grid, FixedGrid):  # By the wall clock, so that 24 hours stay a day.
             steps = (local.values - self._grid.origin) / self._grid.step  # type: ignore[union-attr]
@@ -200,6 +259,9 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
             added[number] = _field(local, name)
         for number, (wave, length, k) in enumerate(self._terms.values(), len(self.fields_)):
             added[number] = wave(2 * np.pi * k * _phase(length, steps, local))
+        if marks:
+            counts = count_holidays(self.holidays, marks, *self._covered_days(rows.times))
+            added = np.vstack([added, counts])
         if isinstance(rows.table, np.ndarray):
             return np.column_stack([rows.table.astype(float), added.T])
         table = pd.DataFrame(index=X) if rows.table is None else rows.table
@@ -226,7 +288,7 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
 
 _NO_TIMES = (
-    "Calendar fields and durations need times. Give X a datetime index or column (see "
+    "Calendar fields, holidays and durations need times. Give X a datetime index or column (see "
     "pd.to_datetime), or use periods in steps."
 )
 
