@@ -135,15 +135,6 @@ def test_a_time_column_stays_a_column(library):
     assert list(CalendarFeaturizer(["day"]).fit_transform(frame)["day"]) == [3, 1, 2, 4]
 
 
-def test_differencing_the_target_in_a_bare_pipeline_warns():
-    X = noise(30)
-    pipe = make_pipeline(Differencer(), LagFeaturizer(2), LinearRegression())
-    with pytest.warns(UserWarning, match=r"PipelineForecaster\(pipe\)"):
-        pipe.fit(X[["a"]], X["a"])
-    with pytest.warns(UserWarning, match=r"PipelineForecaster\(pipe, past_covariates=\['b'\]\)"):
-        pipe.fit(X, X["a"])
-
-
 def test_bare_pipeline_forecasts_one_step():
     X = dated(np.c_[np.sin(np.arange(2000) / 3), np.arange(2000)])
     lags = ColumnTransformer([("lags", LagFeaturizer(2), ["a"])])

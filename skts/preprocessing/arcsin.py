@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from skts.clock import Rows
 from skts.clock.frequency import parse_freq
-from skts.preprocessing.base import SeriesTransformer
+from skts.preprocessing.base import SeriesStep
 from skts.validation import check_choice, check_fraction
 
 
-class ArcsinScaler(SeriesTransformer):
+class ArcsinScaler(SeriesStep):
     """Scale each column into [-1, 1] and take its arcsin, which stretches the extremes.
 
     Outside the training range the curve goes on as a straight line, so nothing is clipped and
@@ -95,21 +96,9 @@ class ArcsinScaler(SeriesTransformer):
     def _transform(self, values: np.ndarray, steps: Any) -> np.ndarray:
         return self.transform_at(values, np.reshape(0 if steps is None else steps, (-1, 1)))
 
-    def inverse_transform(self, X: Any) -> Any:
-        """Undo ``transform``.
-
-        Parameters
-        ----------
-        X : array or frame of shape (n_rows, n_columns)
-            Transformed rows.
-
-        Returns
-        -------
-        array or frame
-        """
-        rows, angle = self._read(X)
+    def _inverse(self, rows: Rows, values: np.ndarray) -> np.ndarray:
         if self._clock:
-            return self._frame(self.scale_ * np.sin(angle), X, rows)
-        inside = np.clip(angle, -np.arcsin(self._edge), np.arcsin(self._edge))
-        scaled = np.sin(inside) + (angle - inside) * np.sqrt(1 - self._edge**2)
-        return self._frame(self.center_ + self.scale_ * scaled, X, rows)
+            return self.scale_ * np.sin(values)
+        inside = np.clip(values, -np.arcsin(self._edge), np.arcsin(self._edge))
+        scaled = np.sin(inside) + (values - inside) * np.sqrt(1 - self._edge**2)
+        return self.center_ + self.scale_ * scaled

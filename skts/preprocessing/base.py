@@ -1,5 +1,6 @@
 """What the transformers share: reading columns, remembering history, and framing the result."""
 
+from collections.abc import Sequence
 from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -10,11 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from skts.arrays import as_slice, forward_fill, same
 from skts.clock import Clock, Columns, Rows, read_rows
-from skts.clock.rows import like_input, to_pandas
+from skts.clock.rows import like_input
 from skts.estimator import Estimator
 from skts.history.batch import on_steps
-from skts.history.covariates import resemblance
-from skts.validation import all_or_nothing, check_length, warn
+from skts.history.derived import level_name
+from skts.preprocessing.levels import choose_levels, numeric_target
+from skts.validation import all_or_nothing, check_length
 
 
 @runtime_checkable
@@ -58,7 +60,8 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         X : array or frame of shape (n_rows, n_columns)
             One series in each column.
         y : optional
-            Lends its index if ``X`` has no times.
+            The target of a bare ``Pipeline``, whose level must reach the regressor. It also lends
+            its index if ``X`` has no times.
 
         Returns
         -------
@@ -70,7 +73,7 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit, and transform the training rows. The parameters are those of ``fit``."""
         rows, values, steps = self._fit_rows(X, y)
-        return self._frame(self._transform(values, steps), X, rows)
+        return self._output(values, steps, X, rows)
 
     def transform(self, X: Any) -> Any:
         """Transform rows of the training data, or later ones.
@@ -87,7 +90,7 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         """
         rows, values = self._read(X)
         steps = self._clock.place(rows, values, lambda: self._values).steps if self._clock else None
-        return self._frame(self._transform(values, steps), X, rows)
+        return self._output(values, steps, X, rows)
 
     @property
     def _has_clock(self) -> bool:
@@ -100,6 +103,14 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def _transform(self, values: np.ndarray, steps: Any) -> np.ndarray:
         raise NotImplementedError
 
+    def _fit_target(self, values: np.ndarray, y: np.ndarray | None) -> None:
+        """Learn which columns are ``y``. Both are in time order."""
+        raise NotImplementedError
+
+    def _output(self, values: np.ndarray, steps: Any, X: Any, rows: Rows) -> Any:
+        """The result of ``transform``, as the kind of table that came in."""
+        raise NotImplementedError
+
     def _fit_rows(self, X: Any, y: Any) -> tuple[Rows, np.ndarray, np.ndarray | None]:
         with all_or_nothing(self):
             rows = read_rows(X, y if self._has_clock else None)
@@ -110,6 +121,14 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
                 self._clock, steps = Clock.fit(rows, self.freq)
                 self._values = on_steps(values, steps, self._clock.end)
             self._fit(self._values if self._clock else values)
+            target = None if y is None else numeric_target(y, rows.size)
+            if target is None:
+                self._fit_target(values, None)
+            elif steps is not None:
+                self._fit_target(self._values, on_steps(target, steps, len(self._values)))
+            else:
+                order = slice(None) if rows.times is None else rows.times.argsort(kind="stable")
+                self._fit_target(values[order], target[order])
         return rows, values, steps
 
     def _check_numeric(self, rows: Rows) -> None:
@@ -130,19 +149,6 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         if values is None:
             raise ValueError(f"X has no columns, but fit saw {self._columns.names}.")
         return rows, values
-
-    def _frame(self, result: np.ndarray, X: Any, rows: Rows) -> Any:
-        """``result`` as the kind of table that came in, with its time column in place."""
-        table = rows.table
-        if not isinstance(table, pd.DataFrame):
-            return result
-        frame = pd.DataFrame(result, table.index, copy=False)
-        if rows.time_column is not None:
-            frame.insert(rows.time_column, "time", table.iloc[:, rows.time_column].array)
-        renamed = not hasattr(self, "feature_names_in_") and table.shape[1] == self.n_features_in_
-        renamed = renamed and all(isinstance(name, str) for name in table.columns)
-        frame.columns = self.get_feature_names_out() if renamed else table.columns
-        return like_input(frame, X)
 
     def _history(self, step: int, filled: np.ndarray) -> np.ndarray:
         """The ``n_warmup_`` rows before a step of the data; the first row stands in for earlier."""
@@ -166,7 +172,97 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         return tags
 
 
-class InvertibleFilter(SeriesTransformer):
+class SeriesStep(SeriesTransformer):
+    """A transformer that can be undone. Fitted on a column that is ``y``, it also keeps that."""
+
+    _copied: Sequence[int] = ()
+    """The columns of which an untouched copy follows the transformed ones."""
+    _passed: Sequence[int] = ()
+    """The columns that are such copies already, and stay as they are."""
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns of the result: those of ``X``, then ``<column>_level`` for ``y``.
+
+        Parameters
+        ----------
+        input_features : list of str, optional
+            The names of the columns of ``X``.
+
+        Returns
+        -------
+        ndarray of str
+        """
+        names = super().get_feature_names_out(input_features)
+        values = self._columns.without_time(names)
+        return np.array([*names, *(level_name(values[at]) for at in self._copied)], dtype=object)
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Undo ``transform``.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n_rows, n_columns)
+            Transformed rows of the training data, or later ones.
+
+        Returns
+        -------
+        array or frame
+        """
+        check_is_fitted(self)
+        rows, values = self._read(self._without_copies(X) if self._copied else X)
+        restored = self._inverse(rows, values)
+        if self._passed:
+            restored[:, self._passed] = values[:, self._passed]
+        return self._frame(restored, X, rows)
+
+    def _inverse(self, rows: Rows, values: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _fit_target(self, values: np.ndarray, y: np.ndarray | None) -> None:
+        names = self._columns.names
+        self._copied, self._passed = ([], []) if y is None else choose_levels(names, values, y)
+
+    def _transform_others(self, values: np.ndarray, steps: Any) -> np.ndarray:
+        """Transform the columns that do not pass untouched."""
+        if not self._passed:
+            return self._transform(values, steps)
+        passes = np.isin(np.arange(values.shape[1]), self._passed)
+        return np.where(passes, values, self._transform(np.where(passes, np.nan, values), steps))
+
+    def _output(self, values: np.ndarray, steps: Any, X: Any, rows: Rows) -> Any:
+        result = self._transform_others(values, steps)
+        if self._copied:
+            result = np.hstack([result, values[:, self._copied]])
+        return self._frame(result, X, rows)
+
+    def _without_copies(self, X: Any) -> Any:
+        table, width = read_rows(X).table, self.n_features_in_
+        if table is None or table.shape[1] != width + len(self._copied):
+            return X
+        if isinstance(table, np.ndarray):
+            return table[:, :width]
+        table = table.iloc[:, :width]
+        numbered = not hasattr(self, "feature_names_in_") and self._columns.time_position is None
+        return table.set_axis(self._columns.names, axis=1) if numbered else table
+
+    def _frame(self, result: np.ndarray, X: Any, rows: Rows) -> Any:
+        """``result`` as the kind of table that came in, with its time column in place."""
+        table = rows.table
+        if not isinstance(table, pd.DataFrame):
+            return result
+        frame = pd.DataFrame(result, table.index, copy=False)
+        if rows.time_column is not None:
+            frame.insert(rows.time_column, "time", table.iloc[:, rows.time_column].array)
+        labels, names = table.columns, self.get_feature_names_out()
+        is_text = all(isinstance(label, str) for label in labels)
+        widened = frame.shape[1] > len(labels)
+        if not hasattr(self, "feature_names_in_") and len(labels) == self.n_features_in_:
+            labels = names[: len(labels)] if is_text or widened else labels
+        frame.columns = [*labels, *names[self.n_features_in_ :]] if widened else labels
+        return like_input(frame, X)
+
+
+class InvertibleFilter(SeriesStep):
     """A transformer that follows :class:`StepWithMemory`; it gets its frame methods from here."""
 
     def _warmup(self) -> int:
@@ -187,45 +283,13 @@ class InvertibleFilter(SeriesTransformer):
         self._filled = forward_fill(values, leading=True)
         self._columns.check_observed(self._filled[-1])
 
-    def _fit_rows(self, X: Any, y: Any) -> tuple[Rows, np.ndarray, np.ndarray | None]:
-        rows, values, steps = super()._fit_rows(X, y)
-        if y is not None:
-            self._warn_of_target(values, to_pandas(y))
-        return rows, values, steps
-
-    def _warn_of_target(self, values: np.ndarray, y: Any) -> None:
-        target = np.asarray(y)
-        if target.dtype.kind not in "fiu" or target.size != len(values):
-            return
-        names, target = self._columns.names, target.ravel().astype(float)
-        others = [name for name, column in zip(names, values.T) if not resemblance(column, target)]
-        if len(others) < len(names):
-            fix = f"pipe, past_covariates={others}" if others else "pipe"
-            warn(
-                f"{type(self).__name__} is removing the level of a column that is y, but a bare "
-                "Pipeline never transforms y, so the model cannot get the level back. "
-                f"Use PipelineForecaster({fix}), which takes the same X and y."
-            )
-
     def _transform(self, values: np.ndarray, steps: Any) -> np.ndarray:
         series, positions = self._with_history(values, steps, self._filled)
         series, warmup = forward_fill(series), self.n_warmup_
         result = self.transform_after(series[:warmup], series[warmup:])
         return np.where(np.isnan(values), np.nan, result[as_slice(positions - warmup)])
 
-    def inverse_transform(self, X: Any) -> Any:
-        """Undo ``transform``.
-
-        Parameters
-        ----------
-        X : array or frame of shape (n_rows, n_columns)
-            Transformed rows of the training data, or later ones.
-
-        Returns
-        -------
-        array or frame
-        """
-        rows, values = self._read(X)
+    def _inverse(self, rows: Rows, values: np.ndarray) -> np.ndarray:
         assert self._clock is not None
         steps = self._clock.place(rows, values, self._transformed_data, equal=_close).steps
         series, positions = self._with_history(np.full_like(values, np.nan), steps, self._filled)
@@ -234,8 +298,7 @@ class InvertibleFilter(SeriesTransformer):
         # Columns with the same holes are restored together.
         for column in [slice(None)] if (missing == missing[:, :1]).all() else range(len(given.T)):
             self._restore(series, given, column)
-        restored = np.where(np.isnan(values), np.nan, series[as_slice(positions)])
-        return self._frame(restored, X, rows)
+        return np.where(np.isnan(values), np.nan, series[as_slice(positions)])
 
     def _restore(self, series: np.ndarray, given: np.ndarray, column: Any) -> None:
         """Invert each run of given rows into ``series``, filling between runs as transform did."""
@@ -249,7 +312,7 @@ class InvertibleFilter(SeriesTransformer):
             done = stop - 1
 
     def _transformed_data(self) -> np.ndarray:
-        return self._transform(self._values, np.arange(len(self._values)))
+        return self._transform_others(self._values, np.arange(len(self._values)))
 
 
 def _close(a: np.ndarray, b: np.ndarray) -> bool:

@@ -10,6 +10,7 @@ from skts.arrays import forward_fill
 from skts.clock import Rows
 from skts.clock.rows import like_input
 from skts.preprocessing.base import SeriesTransformer
+from skts.preprocessing.levels import copies_of_target
 from skts.preprocessing.rolling import STATISTICS, write_statistics
 from skts.validation import check_cells, check_int, check_ints, check_length
 
@@ -47,6 +48,9 @@ class LagFeaturizer(SeriesTransformer):
        sales_lag_2  sales_lag_1
     3          5.0          8.0
     """
+
+    _target_columns: Sequence[int] = ()
+    """In a bare ``Pipeline``, the columns that hold the series that is predicted."""
 
     def __init__(
         self,
@@ -115,7 +119,32 @@ class LagFeaturizer(SeriesTransformer):
             self._write(np.ascontiguousarray(column), positions, table[number].T)
         return table.reshape(-1, len(values)).T
 
-    def _frame(self, result: np.ndarray, X: Any, rows: Rows) -> Any:
+    def _fit_target(self, values: np.ndarray, y: np.ndarray | None) -> None:
+        self._target_columns = []
+        if y is not None:
+            column = copies_of_target(values, y).get(0)
+            self._target_columns = list(range(values.shape[1])) if column is None else [column]
+
+    @property
+    def _nearest(self) -> int:
+        """How many steps back the latest value among a row's features is."""
+        return 1 if self.windows_ else int(self.lags_[-1])
+
+    def _check_one_step(self, values: np.ndarray, steps: np.ndarray) -> None:
+        """Refuse future rows whose lags are unknown too, which would give a flat line."""
+        unknown = np.isnan(values[:, self._target_columns]).all(axis=1)
+        ahead = steps.max() - steps[~unknown].max(initial=len(self._values) - 1)
+        if ahead > self._nearest:
+            raise ValueError(
+                f"These rows reach {ahead} steps past the last known value, so their lags are "
+                "unknown. A bare Pipeline predicts each row from the true values before it. To "
+                f"forecast many steps, use PipelineForecaster(pipe).fit(X, y).forecast({ahead})."
+            )
+
+    def _output(self, values: np.ndarray, steps: Any, X: Any, rows: Rows) -> Any:
+        if self._target_columns:
+            self._check_one_step(values, steps)
+        result = self._transform(values, steps)
         if not isinstance(rows.table, pd.DataFrame):
             return result
         names = self.get_feature_names_out()

@@ -1,0 +1,59 @@
+"""Which columns carry the level of ``y`` through a bare ``Pipeline``.
+
+A ``Pipeline`` never transforms ``y``, so a regressor needs the series in its own units among its
+features. The first series step therefore adds an untouched copy, and later ones let it pass.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from skts.arrays import forward_fill
+from skts.clock.rows import to_pandas
+from skts.history.covariates import resemblance
+from skts.history.derived import derived_columns
+
+
+def numeric_target(y: Any, n_rows: int) -> np.ndarray | None:
+    """``y`` as floats, or None if it is not one number for each row."""
+    target = np.asarray(to_pandas(y))
+    if target.dtype.kind not in "fiu" or target.size != n_rows or np.isinf(target).any():
+        return None
+    return target.ravel().astype(float)
+
+
+def copies_of_target(values: np.ndarray, y: np.ndarray) -> dict[int, int]:
+    """For each lag of ``y`` that is among the columns, on any scale, its column; 0 is ``y``."""
+    y = forward_fill(y, leading=True)
+    start, best = _first_change(y), {}
+    for at, column in enumerate(values.T):
+        # Lags repeat the first value until their history begins, which shows how far back they are.
+        for lag in {0, max(_first_change(column) - start, 0)}:
+            earlier, later = y[: len(y) - lag], column[lag:]
+            if len(later) > 2 and resemblance(later, earlier):
+                best.setdefault(lag, []).append((_straightness(later, earlier), at))
+    return {lag: max(best[lag])[1] for lag in sorted(best)}
+
+
+def choose_levels(
+    names: Sequence[object], values: np.ndarray, y: np.ndarray
+) -> tuple[list[int], list[int]]:
+    """The columns to copy, and those that an earlier step copied; the rows are in time order."""
+    copies = list(copies_of_target(values, y).values())
+    if copies and set(derived_columns(names, values, copies[0])) - set(copies):
+        return [], sorted(copies)
+    return sorted(copies), []
+
+
+def _first_change(series: np.ndarray) -> int:
+    return int((np.abs(series - series[0]) > 0).argmax())
+
+
+def _straightness(column: np.ndarray, y: np.ndarray) -> float:
+    """1 for a linear function of ``y``, and less for a curved one."""
+    known = ~np.isnan(column)
+    spreads = np.ptp(column[known]), np.ptp(y[known])
+    if not min(spreads):
+        return 1.0
+    return round(abs(np.corrcoef(column[known] / spreads[0], y[known] / spreads[1])[0, 1]), 9)
