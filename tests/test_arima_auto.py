@@ -9,7 +9,8 @@ from statsmodels.tsa import stattools
 
 from skts import ARIMARegressor, AutoARIMARegressor
 from skts.datasets import load_co2
-from skts.forecasters.arima.differencing import kpss, seasonal_strength
+from skts.forecasters.kpss import kpss
+from skts.forecasters.seasonal import seasonal_strength
 from tests.test_arima import arma
 
 TIME = np.arange(120)
@@ -26,7 +27,8 @@ def refit(row, y):
 @given(st.integers(0, 1000), st.integers(10, 300))
 def test_kpss_equals_statsmodels(seed, n):
     x = arma(n, seed=seed)
-    assert kpss(x) == pytest.approx(stattools.kpss(x, nlags=int(3 * n**0.5 / 13))[0])
+    assert kpss(x - x.mean(), n // 9) == pytest.approx(stattools.kpss(x, nlags=n // 9)[0])
+    assert kpss(x - x.mean()) == pytest.approx(stattools.kpss(x)[0])
 
 
 @pytest.mark.parametrize("share", [0.0, 0.5, 0.9])

@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from statsmodels.regression.linear_model import OLS
 from statsmodels.tsa.forecasting.theta import ThetaModel
 from statsmodels.tsa.seasonal import seasonal_decompose
 
 from skts import ThetaForecaster
-from skts.forecasters.seasonal import decompose
+from skts.forecasters.seasonal import decompose, season_p_value
 
 
 def noise(n, seed=0):
@@ -60,9 +61,20 @@ def test_tells_offsets_from_factors():
     assert ThetaForecaster(12).fit(None, y[:23]).seasonal_ is None
 
 
-def test_the_seasonality_test_holds_its_level():
-    found = [ThetaForecaster(12).fit(None, noise(60, seed)).seasonal_ for seed in range(300)]
-    assert 0.02 < np.mean([kind is not None for kind in found]) < 0.1
+@pytest.mark.parametrize(("period", "n"), [(4, 20), (12, 36), (12, 120)])
+@pytest.mark.parametrize("walks", [False, True])
+def test_the_seasonality_test_holds_its_level(period, n, walks):
+    rows = noise(1000 * n).reshape(-1, n)
+    p_values = [season_p_value(y, period) for y in (rows.cumsum(axis=1) if walks else rows)]
+    assert 0.02 < np.mean(np.less(p_values, 0.05)) < 0.07
+
+
+def test_the_seasonality_test_equals_statsmodels_regression():
+    y, t = noise(60).cumsum() + np.resize([1, 0, -1, 0], 60), np.arange(1, 60)
+    plain = np.column_stack([np.ones(59), t, y[:-1]])
+    seasonal = OLS(y[1:], np.column_stack([plain, np.eye(4)[t % 4, 1:]])).fit()
+    expected = seasonal.compare_f_test(OLS(y[1:], plain).fit())[1]
+    assert ThetaForecaster(4).fit(None, y).seasonal_p_value_ == pytest.approx(expected)
 
 
 def test_intervals_cover_a_random_walk():

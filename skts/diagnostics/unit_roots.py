@@ -1,13 +1,11 @@
 """Whether a series is stationary: ADF and KPSS."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from statsmodels.tsa.adfvalues import mackinnoncrit, mackinnonp
-from statsmodels.tsa.stattools import kpss
 
 from skts.arrays import chunks
 from skts.diagnostics.report import Report
@@ -17,10 +15,10 @@ from skts.diagnostics.series import (
     observed,
     read_series,
 )
+from skts.forecasters.kpss import CRITICAL, kpss
 from skts.validation import check_choice
 
 LEVELS = {0.01: "1%", 0.05: "5%", 0.1: "10%"}
-_KPSS_CRITICAL = {False: (0.739, 0.463, 0.347), True: (0.216, 0.146, 0.119)}  # By trend.
 _VERDICTS = {  # By whether ADF, and KPSS, find the series stationary.
     (True, True): "Stationary{}: ADF rejects a unit root, and KPSS does not reject stationarity.",
     (False, False): "Not stationary{}: KPSS rejects stationarity, and ADF does not reject a unit "
@@ -80,8 +78,7 @@ def stationarity(y: Any, *, trend: bool = False, alpha: float = 0.05, freq: Any 
 
 def passes_kpss(centred: np.ndarray, alpha: float) -> bool:
     """Whether KPSS lets a series with no holes pass as stationary."""
-    critical = dict(zip(LEVELS, _KPSS_CRITICAL[False]))[alpha]
-    return not centred.any() or _kpss(centred, False)[0] < critical
+    return not centred.any() or kpss(centred) < CRITICAL[False][alpha]
 
 
 def _adf(values: np.ndarray, trend: bool) -> list[float]:
@@ -125,8 +122,6 @@ def _adf_triangle(values: np.ndarray, lags: int, n_fixed: int) -> np.ndarray:
 
 
 def _kpss(values: np.ndarray, trend: bool) -> list[float]:
-    with warnings.catch_warnings():
-        # It warns of a p-value beyond its table, and of a result that will unpack to two items.
-        warnings.simplefilter("ignore")
-        statistic, p_value, *_ = kpss(values, "ct" if trend else "c")
-    return [statistic, p_value, np.nan, len(values), *_KPSS_CRITICAL[trend]]
+    statistic, critical = kpss(values), CRITICAL[trend]
+    p_value = np.interp(-statistic, [-x for x in critical.values()], list(critical))
+    return [statistic, float(p_value), np.nan, len(values), *(critical[level] for level in LEVELS)]

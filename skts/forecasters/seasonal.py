@@ -1,4 +1,4 @@
-"""Classical seasonal decomposition, with a test and shrinkage against noise."""
+"""Classical seasonal decomposition, with its strength, a test, and shrinkage against noise."""
 
 import math
 from typing import NamedTuple
@@ -23,11 +23,9 @@ class Seasonality(NamedTuple):
     recent: np.ndarray
     freedom: float
     """How many numbers a pattern amounts to after shrinkage."""
-    p_value: float
-    """The chance of so strong a pattern in a series with no season."""
 
 
-NO_SEASON = Seasonality(np.zeros(1), np.zeros(1), np.zeros(1), 0.0, 1.0)
+NO_SEASON = Seasonality(np.zeros(1), np.zeros(1), np.zeros(1), 0.0)
 
 
 def adjust(y: np.ndarray, pattern: np.ndarray, multiplicative: bool) -> np.ndarray:
@@ -36,52 +34,131 @@ def adjust(y: np.ndarray, pattern: np.ndarray, multiplicative: bool) -> np.ndarr
     return y / repeated if multiplicative else y - repeated
 
 
-def decompose(y: np.ndarray, period: int, multiplicative: bool) -> Seasonality:
-    """Average, for each step of the season, what a centred moving mean leaves of the series.
+def classical(
+    y: np.ndarray, period: int, multiplicative: bool = False, to_ends: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """The trend, a centred mean over one season; and for each phase, the mean of what it leaves.
 
-    ``y`` is scaled to a size of 1, spans two seasons or more, and may hold NaN. An F test compares
-    the pattern with the noise, and the same ratio says how far to shrink it.
+    ``y`` is scaled to a size of 1, spans two seasons or more, and may hold NaN. The means are
+    shares of the trend if ``multiplicative``, and are not centred. The trend is NaN for half a
+    season at each end, unless ``to_ends``.
+    """
+    pattern, complete = np.zeros(period), not math.isnan(y.sum())
+    # A hole is bridged together with its season, which only the round before can give.
+    for _ in range(1 if complete else _FILLING_ROUNDS):
+        trend = _trend(y if complete else fill(y, pattern, multiplicative), period)
+        trend = _continued(trend, period, multiplicative, to_ends)
+        detrended = y / trend - 1 if multiplicative else y - trend
+        rows = np.flatnonzero(~np.isnan(detrended))
+        pattern = _phase_means(rows % period, detrended[rows], period)
+    return trend, pattern
+
+
+def seasonal_strength(y: np.ndarray, period: int) -> float:
+    """The share of the detrended variance that the season explains (Wang, Smith, Hyndman, 2006).
+
+    Each step's seasonal value is the mean over the eleven nearest seasons, so that the pattern may
+    change slowly.
+    """
+    if len(y) < 2 * period:
+        return 0.0
+    detrended = (y - classical(y, period)[0])[period // 2 : -(period // 2)]
+    known = ~np.isnan(detrended)
+    if np.count_nonzero(known) <= period:
+        return 0.0
+    detrended = np.where(known, detrended - detrended[known].mean(), 0.0)
+    n_seasons = -(-len(detrended) // period)
+    table = np.zeros((2, (n_seasons + 1) * period))
+    table[0, period:][: len(detrended)], table[1, period:][: len(detrended)] = detrended, known
+    running = table.reshape(2, -1, period).cumsum(axis=1)
+    first = np.clip(np.arange(n_seasons) - 5, 0, max(n_seasons - 11, 0))
+    nearby = running[:, np.minimum(first + 11, n_seasons)] - running[:, first]
+    sums, counts = nearby.reshape(2, -1)[:, np.flatnonzero(known)]
+    rest, total = detrended[known] - sums / counts, detrended @ detrended
+    if total <= len(y) * _ROUNDING**2 or counts.max() == 1:
+        return 0.0
+    # The seasonal means fit some noise too; on a short series, most of it.
+    return float(1 - rest @ rest / total / (1 - 1 / counts).mean())
+
+
+def season_p_value(y: np.ndarray, period: int) -> float:
+    """The chance of so strong a pattern in a series with no season. ``y`` is of a size near 1.
+
+    This is the F test of a mean for each phase, in a regression on time and on the value before.
+    Those two keep a trend or a random walk from passing for a season.
     """
     rows = np.flatnonzero(~np.isnan(y))
+    columns, phases = np.array([rows[1:] / len(y), y[rows[:-1]], y[rows[1:]]]), rows[1:] % period
+    n_means = np.count_nonzero(np.bincount(phases))
+    n_signal, n_noise = n_means - 1, len(phases) - n_means - 2
+    if min(n_signal, n_noise) < 1:
+        return 1.0
+    without = _unexplained(columns - columns.sum(axis=1, keepdims=True) / len(phases))
+    if without <= len(y) * _ROUNDING**2:
+        return float(n_means == 1 or np.ptp(classical(y, period)[1]) < _ROUNDING**0.5)
+    means = np.array([_phase_means(phases, column, period) for column in columns])
+    noise = max(_unexplained(columns - means[:, phases]), _ROUNDING**4)
+    return float(fdtrc(n_signal, n_noise, max(without / noise - 1, 0) * n_noise / n_signal))
+
+
+def _unexplained(columns: np.ndarray) -> float:
+    """The sum of squares that least squares on the other rows leaves of the last."""
+    while len(columns) > 1:
+        first, columns = columns[0], columns[1:]
+        if (square := first @ first) > len(first) * _ROUNDING**2:
+            columns = columns - (columns @ first / square)[:, None] * first
+    return float(columns[0] @ columns[0])
+
+
+def decompose(y: np.ndarray, period: int, multiplicative: bool) -> Seasonality:
+    """The patterns of the classical decomposition, shrunk as far as the noise warrants."""
+    trend, raw = classical(y, period, multiplicative, to_ends=True)
+    rows = np.flatnonzero(~np.isnan(y))
     phases, seasons = rows % period, rows // period
-
-    def average(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        totals = np.bincount(phases, weights, period)
-        return np.bincount(phases, values * weights, period) / np.where(totals, totals, 1.0)
-
-    complete, raw = len(rows) == len(y), np.zeros(period)
-    for _ in range(1 if complete else _FILLING_ROUNDS):
-        filled = y if complete else _fill(y, rows, raw, multiplicative)
-        trend = _trend(filled, period, multiplicative)[rows]
-        detrended = y[rows] / trend - 1 if multiplicative else y[rows] - trend
-        raw = average(detrended, np.ones(len(rows)))
+    detrended = y[rows] / trend[rows] - 1 if multiplicative else y[rows] - trend[rows]
     # As changes to the overall pattern, which a step with no value among them then keeps.
     noise, memory = detrended - raw[phases], max(_MEMORY, 1 - 2 / (seasons[-1] + 1))
-    early = raw + average(noise, seasons < _EARLY_SEASONS)
-    recent = raw + average(noise, memory ** ((rows[-1] - rows) / period))
+    early = raw + _phase_means(phases, noise, period, seasons < _EARLY_SEASONS)
+    recent = raw + _phase_means(phases, noise, period, memory ** ((rows[-1] - rows) / period))
     patterns = np.array([raw, early, recent])
     centres = patterns.sum(axis=1, keepdims=True) / period
     patterns = (patterns - centres) / (1 + centres if multiplicative else 1)
-    ratio, p_value = _test(raw[phases], noise, int(np.count_nonzero(np.bincount(phases))))
+    ratio = _signal_to_noise(raw[phases], noise, int(np.count_nonzero(np.bincount(phases))))
     shrunk, freedom = _shrink(patterns, ratio)
     if multiplicative:  # Smoothing must not take a small factor to zero.
         shrunk = np.maximum(1 + shrunk, np.maximum((1 + patterns) / 2, _ROUNDING))
-    return Seasonality(shrunk[0], shrunk[1], shrunk[2], freedom, p_value)
+    return Seasonality(shrunk[0], shrunk[1], shrunk[2], freedom)
 
 
-def _fill(y: np.ndarray, rows: np.ndarray, raw: np.ndarray, multiplicative: bool) -> np.ndarray:
-    """Interpolate the adjusted series, and put the pattern back."""
-    pattern = np.maximum(1 + raw, _ROUNDING) if multiplicative else raw
+def fill(y: np.ndarray, pattern: np.ndarray, multiplicative: bool = False) -> np.ndarray:
+    """Fill holes: interpolate the series without a pattern of ``classical``, and put that back."""
+    rows = np.flatnonzero(~np.isnan(y))
+    pattern = np.maximum(1 + pattern, _ROUNDING) if multiplicative else pattern
     line = np.interp(np.arange(len(y)), rows, adjust(y, pattern, multiplicative)[rows])
     return adjust(line, 1 / pattern if multiplicative else -pattern, multiplicative)
 
 
-def _trend(y: np.ndarray, period: int, multiplicative: bool) -> np.ndarray:
-    """The mean over the season around each step, continued to both ends at its own pace."""
+def _phase_means(
+    phases: np.ndarray, values: np.ndarray, period: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """The mean of each phase; 0 for one with no values."""
+    totals = np.bincount(phases, weights, period)
+    sums = np.bincount(phases, values if weights is None else values * weights, period)
+    return sums / np.where(totals, totals, 1.0)
+
+
+def _trend(y: np.ndarray, period: int) -> np.ndarray:
+    """The mean over the season around each step that has a whole one."""
     sums = np.concatenate([[0.0], np.cumsum(y - y[0])])
     middle = np.maximum(y[0] + (sums[period:] - sums[:-period]) / period, y.min())  # Rounding.
-    if period % 2 == 0:
-        middle = (middle[1:] + middle[:-1]) / 2
+    return middle if period % 2 else (middle[1:] + middle[:-1]) / 2
+
+
+def _continued(middle: np.ndarray, period: int, multiplicative: bool, to_ends: bool) -> np.ndarray:
+    """A trend with half a season added at each end: at its own pace if ``to_ends``, else NaN."""
+    if not to_ends:
+        unknown = np.full(period // 2, np.nan)
+        return np.concatenate([unknown, middle, unknown])
     span = min(period, len(middle) - 1)
     shares = np.arange(1, period // 2 + 1) / span
 
@@ -94,14 +171,13 @@ def _trend(y: np.ndarray, period: int, multiplicative: bool) -> np.ndarray:
     return np.concatenate([head[::-1], middle, tail])
 
 
-def _test(fitted: np.ndarray, noise: np.ndarray, n_means: int) -> tuple[float, float]:
-    """The analysis of variance of the seasonal means: its F ratio and p-value."""
+def _signal_to_noise(fitted: np.ndarray, noise: np.ndarray, n_means: int) -> float:
+    """The F ratio of the seasonal means."""
     signal = fitted - fitted.sum() / len(fitted)
     n_signal, n_noise = n_means - 1, len(noise) - n_means - 1
     if min(n_signal, n_noise) < 1 or signal @ signal <= len(signal) * _ROUNDING**2:
-        return 0.0, 1.0
-    ratio = (signal @ signal / n_signal) / max(noise @ noise / n_noise, _ROUNDING**4)
-    return ratio, float(fdtrc(n_signal, n_noise, ratio))
+        return 0.0
+    return float(signal @ signal / n_signal) / max(float(noise @ noise) / n_noise, _ROUNDING**4)
 
 
 def _shrink(patterns: np.ndarray, ratio: float) -> tuple[np.ndarray, float]:

@@ -6,6 +6,7 @@ from typing import Any
 from skts.forecasters.ets.base import BaseSmoother
 from skts.forecasters.ets.estimate import Sample
 from skts.forecasters.ets.model import Form, Model
+from skts.forecasters.seasonal import season_p_value
 
 _SIGNIFICANCE = 0.05
 
@@ -68,9 +69,8 @@ class ThetaForecaster(BaseSmoother):
 
     def _kinds(self, sample: Sample) -> list[tuple[str, str | None]]:
         """The kinds of error and season among which the likelihood chooses."""
-        kind = "mul" if sample.positive else "add"
-        testable = sample.period > 1 and sample.supports(Form("add", "theta", kind))
-        self.seasonal_p_value_ = sample.seasonality(kind if testable else None).p_value
+        testable = sample.period > 1 and sample.supports(Form("add", "theta", "add"))
+        self.seasonal_p_value_ = season_p_value(sample.y, sample.period) if testable else 1.0
         if self.seasonal_p_value_ > _SIGNIFICANCE:
             return [("add", None), ("mul", None)]
         return [("add", "add"), ("add", "mul"), ("mul", "mul")]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skts.clock import Clock, read_rows
+from skts.forecasters.seasonal import classical
 from skts.history.batch import on_steps
 from skts.plotting import canvas
 from skts.plotting.data import read_values
@@ -100,21 +101,16 @@ def _on_grid(y: pd.Series, freq: Any, season_length: int | None) -> tuple[pd.Ser
 
 
 def _decompose(values: np.ndarray, season: int) -> tuple[np.ndarray, np.ndarray]:
-    """The trend and season of statsmodels' ``seasonal_decompose``, which refuses holes."""
+    """The trend and the season of each step."""
     unit = np.nanmax(np.abs(values)) or 1
-    y, phase = pd.Series(values / unit), np.arange(len(values)) % season
-    seasonal = pd.Series(0.0, y.index)
-    # A hole is bridged without its season, which only the pass before can say.
-    for _ in range(3 if y.hasnans else 1):
-        filled = (y - seasonal).interpolate()
-        if season == 1:
-            trend = filled.rolling(len(y) // 20 * 2 + 3, center=True, min_periods=1).mean()
-            break
-        trend = filled.rolling(season, center=True).mean()
-        trend = trend if season % 2 else (trend + trend.shift(-1)) / 2
-        pattern = (y - trend).groupby(phase).mean()
-        seasonal = pd.Series((pattern - pattern.mean()).fillna(0).to_numpy()[phase])
-    return unit * trend.where(y.notna()).to_numpy(), unit * seasonal.to_numpy()
+    y = values / unit
+    if season == 1:
+        window = pd.Series(y).interpolate().rolling(len(y) // 20 * 2 + 3, 1, center=True)
+        trend, pattern = window.mean().to_numpy(), np.zeros(1)
+    else:
+        trend, pattern = classical(y, season)
+    seasonal = np.resize(pattern - pattern.mean(), len(y))
+    return unit * np.where(np.isnan(y), np.nan, trend), unit * seasonal
 
 
 def _get_panels(axes: Any, has_season: bool) -> dict[str, Any]:
