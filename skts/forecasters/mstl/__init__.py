@@ -1,0 +1,1 @@
+"""The arithmetic of several seasons: their average patterns, and how those change over time."""
