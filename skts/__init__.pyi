@@ -1,6 +1,7 @@
 from .base import BaseForecaster as BaseForecaster
 from .compose import AutoForecaster as AutoForecaster
 from .compose import ConformalForecaster as ConformalForecaster
+from .compose import EnsembleForecaster as EnsembleForecaster
 from .compose import PerSeriesForecaster as PerSeriesForecaster
 from .compose import PipelineForecaster as PipelineForecaster
 from .evaluation import backtest as backtest

@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+NEVER = 2**60
+"""The first step of a series that has none."""
+
 
 def latest_known(known: np.ndarray) -> np.ndarray:
     """For each row, the latest row up to it where ``known`` holds, or -1."""
@@ -41,6 +44,33 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         return np.arange(starts[0], starts[0] + lengths[0])
     ends = np.cumsum(lengths)
     return np.arange(lengths.sum()) + np.repeat(starts - (ends - lengths), lengths)
+
+
+def span(starts: np.ndarray, lengths: np.ndarray) -> slice | np.ndarray:
+    """``ranges``, as a slice if each begins where the last ended."""
+    if len(starts) == 1 or (starts[1:] == (starts + lengths)[:-1]).all():
+        return slice(starts[0], starts[-1] + lengths[-1])
+    return ranges(starts, lengths)
+
+
+def extent(series: np.ndarray, steps: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first step of each series, and the one after its last; ``NEVER`` and below 0 if none."""
+    if size == 1 and len(steps):
+        return steps.min(keepdims=True), steps.max(keepdims=True) + 1
+    low, high = np.full(size, NEVER), np.full(size, -NEVER)
+    np.minimum.at(low, series, steps)
+    np.maximum.at(high, series, steps)
+    return low, high + 1
+
+
+def on_steps(values: np.ndarray, steps: np.ndarray, size: int) -> np.ndarray:
+    """A new array of ``size`` rows with ``values`` at ``steps``, and NaN elsewhere."""
+    spread = np.empty((size, *values.shape[1:]))
+    if spread.size:
+        if size > len(steps):
+            spread.fill(np.nan)
+        spread[as_slice(steps)] = values
+    return spread
 
 
 def as_slice(rows: np.ndarray) -> Any:

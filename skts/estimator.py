@@ -1,18 +1,33 @@
 """The root of every skts estimator."""
 
 import inspect
-from typing import Any
+from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 
+from skts import storage
+
 
 class Estimator(BaseEstimator):
-    """A scikit-learn estimator whose signature is worked out once.
-
-    ``clone`` and ``set_params`` inspect it on every call, which costs as much as a small fit.
-    """
+    """A scikit-learn estimator that is stored as plain data, with a format number."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        # clone and set_params inspect the signature on every call, at the cost of a small fit.
         if init := vars(cls).get("__init__"):
             init.__signature__ = inspect.signature(init)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return storage.to_state(self.__dict__)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A parameter that is newer than the state takes its default.
+        for name, parameter in inspect.signature(type(self).__init__).parameters.items():
+            if parameter.default is not parameter.empty:
+                self.__dict__[name] = parameter.default
+        self.__dict__.update(storage.from_state(state, type(self)))
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(vars(self))
+        return twin

@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral, Real
 from typing import Any
 
@@ -26,6 +27,8 @@ _NUMBER_FORMATS = {
     'thousands="\'"': r"[-+]?\d{1,3}(?:'\d{3})+(?:\.\d*)?",
 }
 
+_QUIET = ContextVar("quiet", default=False)
+
 
 class TooShortError(ValueError):
     """A series has fewer than the ``least`` observations that a model needs."""
@@ -42,6 +45,12 @@ def check_int(name: str, value: Any, least: int = 1, most: int = MAX_HORIZON) ->
     if not least <= int(value) <= most:
         raise ValueError(f"{name} must be from {least} to {most:,}, got {value}.")
     return int(value)
+
+
+def check_jobs(n_jobs: Any) -> None:
+    """Raise unless ``n_jobs`` is None or a whole number."""
+    if n_jobs is not None:
+        check_int("n_jobs", n_jobs, -MAX_HORIZON)
 
 
 def check_ints(name: str, values: Any) -> list[int]:
@@ -65,6 +74,21 @@ def check_fraction(name: str, value: Any) -> float:
     return float(value)
 
 
+def check_quantiles(quantiles: Any) -> np.ndarray:
+    """Return one level, or a collection of different ones, as floats in the order given."""
+    listed = list(quantiles) if np.iterable(quantiles) else [quantiles]
+    levels = [check_fraction("Each of quantiles", level) for level in listed]
+    if not levels or len(set(levels)) < len(levels):
+        raise ValueError(f"quantiles must be different levels, such as [0.1, 0.9]: {quantiles!r}.")
+    return np.array(levels)
+
+
+def interval_levels(coverage: Any) -> np.ndarray:
+    """The two quantile levels at the ends of a central interval."""
+    coverage = check_fraction("coverage", coverage)
+    return np.array([1 - coverage, 1 + coverage]) / 2
+
+
 def check_cells(what: str, cells: int) -> None:
     """Refuse a table that would not fit in memory, before it is allocated."""
     if cells > MAX_CELLS:
@@ -74,12 +98,14 @@ def check_cells(what: str, cells: int) -> None:
         )
 
 
-def check_length(model: object, n_observed: int, least: int, fix: str = "") -> None:
+def check_length(
+    model: object, n_observed: int, least: int, fix: str = "", where: str = ""
+) -> None:
     """Raise, stating the least length, if a series is too short for ``model``."""
     if n_observed < least:
         raise TooShortError(
-            f"{type(model).__name__} needs at least {least} observations, but the series has "
-            f"{n_observed} (n_samples={n_observed}). Give it a longer series"
+            f"{type(model).__name__} needs at least {least} observations{where}, but the series "
+            f"has {n_observed} (n_samples={n_observed}). Give it a longer series"
             f"{f', or {fix}' if fix else ''}.",
             least,
         )
@@ -106,6 +132,16 @@ def as_floats(values: Any, name: str) -> np.ndarray:
             f"{name} contains infinity in row {row}. Replace it with NaN to mark it as missing."
         )
     return floats
+
+
+def read_weight(sample_weight: Any, n_rows: int) -> np.ndarray:
+    """Check ``sample_weight`` and return it as floats."""
+    weight = as_floats(np.asarray(sample_weight), "sample_weight")
+    if weight.shape != (n_rows,):
+        raise ValueError(f"sample_weight must have shape ({n_rows},), got {weight.shape}.")
+    if not (weight >= 0).all() or not weight.any():
+        raise ValueError("Every sample weight must be zero or more, and not all can be zero.")
+    return weight
 
 
 def _parse_numbers(cells: np.ndarray, name: str) -> np.ndarray:
@@ -155,8 +191,20 @@ def all_or_nothing(estimator: object) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Silence ``warn`` in this thread. A filter of ``warnings`` would act on the whole process."""
+    token = _QUIET.set(True)
+    try:
+        yield
+    finally:
+        _QUIET.reset(token)
+
+
 def warn(message: str) -> None:
     """Issue a UserWarning that points at the user's line, outside skts and scikit-learn."""
+    if _QUIET.get():
+        return
     frame, level = sys._getframe(), 1
     inner = ("skts.", "sklearn.", "joblib.")
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(inner):

@@ -16,7 +16,6 @@ from skts import (
     PipelineForecaster,
     ThetaForecaster,
 )
-from skts.forecasters.mixture import mixed_bounds, mixed_paths
 
 
 def noise(n, seed=0):
@@ -119,14 +118,3 @@ def test_long_series_and_seasons(n, period):
 def test_any_counts_give_ordered_bounds_above_zero(y, period):
     frame = AutoForecaster(period).fit(None, y).forecast_interval(8)
     assert (np.diff(frame[["lower", "forecast", "upper"]], prepend=0) >= -1e-9).all()
-
-
-def test_a_mixture_adds_disagreement_to_variance():
-    weights, means, stds = [0.5, 0.3, 0.2], np.array([0.0, 2, -3]), np.array([1.0, 2, 0.5])
-    members = [
-        (np.array([m]), m + 1.6448536 * s * np.array([[-1, 1]])) for m, s in zip(means, stds)
-    ]
-    shocks = noise(50_000)[:, None]
-    paths = mixed_paths(weights, lambda i, own: (means[i] + stds[i] * own)[None], 1, shocks)
-    expected = paths.mean() + 1.6448536 * paths.std() * np.array([[-1, 1]])
-    assert_allclose(mixed_bounds(weights, members, 0.9), expected, rtol=0.02)

@@ -19,8 +19,9 @@ from skts import (
     NaiveForecaster,
     PerSeriesForecaster,
     backtest,
+    parallel,
 )
-from skts.evaluation import PanelTimeSeriesSplit, backtesting
+from skts.evaluation import PanelTimeSeriesSplit
 from tests.zoo import FORECASTERS, lag_model
 
 DRIFT = NaiveForecaster("drift")
@@ -221,9 +222,9 @@ def test_progress_shows_on_long_runs_only(capsys, monkeypatch):
         backtest(DRIFT, None, range(8), horizon=1, refit=True, **options)
         return capsys.readouterr().err
 
-    monkeypatch.setattr(backtesting, "_SECONDS_BEFORE_PROGRESS", 3600)
+    monkeypatch.setattr(parallel, "SECONDS_BEFORE_PROGRESS", 3600)
     assert not shown()
-    monkeypatch.setattr(backtesting, "_SECONDS_BEFORE_PROGRESS", 0)
+    monkeypatch.setattr(parallel, "SECONDS_BEFORE_PROGRESS", 0)
     assert "backtest" in shown()
     assert not shown(progress=False)
 
@@ -340,5 +341,5 @@ def test_no_series_gives_away_its_later_values():
 def test_a_mistyped_time_in_a_panel():
     X, y = panel(a=(0, 30), b=(7, 30))
     X.loc[40, "day"] = pd.Timestamp("2200-01-01")
-    with pytest.raises(ValueError, match="'b' has rows for less than half"):
+    with pytest.raises(ValueError, match="Less than half.*series 'b'.*2200"):
         backtest(global_model(), X, y, horizon=1)

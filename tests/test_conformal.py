@@ -25,16 +25,25 @@ RIDGE = lag_model(Differencer(), LagFeaturizer(3), Ridge())
 
 
 def radii(frame):
-    assert_allclose(frame["upper"] - frame["forecast"], frame["forecast"] - frame["lower"])
-    return (frame["upper"] - frame["forecast"]).to_numpy()
+    return (frame["upper"] - frame["lower"]).to_numpy() / 2
 
 
-def ranked(errors, coverage):
-    errors = np.sort(np.abs(errors[~np.isnan(errors)]))
-    return errors[int(np.ceil(round((len(errors) + 1) * coverage, 9))) - 1]
+def reaches(frame):
+    return frame[["lower", "upper"]].sub(frame["forecast"], axis=0).to_numpy()
 
 
-def backtest_radii(model, X, y, horizon, initial, refit, coverage):
+def ranked(errors, step, coverage):
+    """The documented rule, one end at a time."""
+    errors = np.sort(errors.dropna())
+    n, sizes = len(errors), np.sort(np.abs(errors))
+    size = sizes[int(np.ceil(round((n + 1) * coverage, 9))) - 1]
+    rank = int(np.ceil(round((n + 1) * (1 + coverage) / 2, 9)))
+    signed = [errors[n - rank], errors[rank - 1]] if rank <= n else [-sizes[-1], sizes[-1]]
+    trust = np.clip((n / step - 1) / 9, 0, 1)
+    return trust * np.array(signed) + (1 - trust) * np.array([-size, size])
+
+
+def backtest_reaches(model, X, y, horizon, initial, refit, coverage):
     """From the public backtest, run on past the end so that it has the last origins too."""
     index = pd.date_range(y.index[0], periods=len(y) + horizon - 1, freq=y.index.freq)
     X, options = (
@@ -43,30 +52,55 @@ def backtest_radii(model, X, y, horizon, initial, refit, coverage):
     )
     rows = backtest(model, X, y.reindex(index), horizon=horizon, **options)
     rows = rows[y[rows["cutoff"]].notna().to_numpy()]
-    return rows.eval("y - forecast").groupby(rows["step"]).apply(ranked, coverage).to_numpy()
+    by_step = rows.eval("y - forecast").groupby(rows["step"])
+    return np.array([ranked(errors, step, coverage) for step, errors in by_step])
 
 
 @pytest.mark.parametrize("model", [DRIFT, RIDGE], ids=["drift", "ridge"])
 @pytest.mark.parametrize("coverage", [0.5, 0.9])
-def test_the_radius_is_a_ranked_backtest_error(model, coverage):
-    y = series(76)
+def test_each_end_is_a_ranked_backtest_error(model, coverage):
+    y = series(76) - 60  # Not always positive, so errors are not scaled by the level.
     y.iloc[[10, 50, 51]] = np.nan
     X = pd.DataFrame({"x": np.random.default_rng(1).normal(size=76)}, y.index)
     conformal = ConformalForecaster(model, calibration_size=30, n_fits=3).fit(X[:72], y[:72])
     frame = conformal.forecast_interval(4, X[72:], coverage)
     assert_allclose(frame["forecast"], conformal.estimator_.forecast(4, X[72:]))
-    assert_allclose(radii(frame), backtest_radii(model, X[:72], y[:72], 4, 42, 10, coverage))
+    assert_allclose(reaches(frame), backtest_reaches(model, X[:72], y[:72], 4, 42, 10, coverage))
 
 
 def test_a_search_runs_again_for_each_fit():
-    y = pd.Series([*[9.0, 11.0] * 12, *range(20, 60, 2)], series(44).index)
+    y = pd.Series([*[9.0, 11.0] * 12, *range(20, 60, 2)], series(44).index) - 15
     grid, folds = {"strategy": ["mean", "drift"]}, TimeSeriesSplit(2, test_size=2)
     search = GridSearchCV(NaiveForecaster(), grid, cv=folds, scoring="neg_mean_absolute_error")
     model = ConformalForecaster(search, calibration_size=20, n_fits=2).fit(None, y)
     assert model.estimator_.strategy == "drift"
-    expected = backtest_radii(search, None, y, 2, 24, 10, 0.8)
-    assert_allclose(radii(model.forecast_interval(2, coverage=0.8)), expected)
-    assert expected.min() > 10
+    expected = backtest_reaches(search, None, y, 2, 24, 10, 0.8)
+    assert_allclose(reaches(model.forecast_interval(2, coverage=0.8)), expected)
+    assert expected[:, 1].min() > 10
+
+
+def test_errors_keep_their_sign():
+    y = np.random.default_rng(0).exponential(size=3000) - 5
+    quantiles = ConformalForecaster(NaiveForecaster("mean")).fit(None, y).forecast_quantiles(2)
+    assert_allclose(quantiles + 5, [-np.log([0.9, 0.5, 0.1])] * 2, atol=0.15)
+
+
+@pytest.mark.parametrize("power", [0, 0.5, 1])
+def test_errors_scale_with_the_level_as_they_did_in_the_backtest(power):
+    rng, level = np.random.default_rng(0), 850 + 750 * np.sin(np.arange(2400) / 150)
+    model = ConformalForecaster(NaiveForecaster()).fit(
+        None, level + (level / 100) ** power * rng.normal(0, 10, 2400)
+    )
+    widths = [radii(model.update(None, [size] * 6).forecast_interval(1)) for size in (100, 1600)]
+    assert widths[1] / widths[0] == pytest.approx(16**power)
+
+
+def test_counts_get_no_negative_quantile():
+    y = np.random.default_rng(0).poisson(0.4, 200)
+    model = ConformalForecaster(RIDGE).fit(None, y)
+    assert model.forecast_quantiles(5, quantiles=[0.05]).eq(0).all(axis=None)
+    assert model.forecast_samples(5).ge(0).all(axis=None)
+    assert model.update(None, [-1]).forecast_quantiles(1, quantiles=[0.05]).lt(0).all(axis=None)
 
 
 def test_a_model_that_memorises_gets_no_narrow_interval():
@@ -154,7 +188,8 @@ def test_rows_as_steps_with_calendar_features():
     y = series(70, freq="B").drop(pd.to_datetime(["2000-01-17", "2000-02-14"]))
     inner = lag_model(LagFeaturizer(2), Ridge(), covariates=CalendarFeaturizer(), freq="rows")
     model = ConformalForecaster(inner).fit(None, y[:60])
-    assert_allclose(model.predict_interval(y.index[60:]).mean(axis=1), model.predict(y.index[60:]))
+    (lower, upper), forecast = model.predict_interval(y.index[60:]).T, model.predict(y.index[60:])
+    assert ((lower < forecast) & (forecast < upper)).all()
 
 
 def test_a_model_per_series_gives_each_its_own_interval():

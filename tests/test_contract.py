@@ -195,10 +195,12 @@ def test_the_answer_is_never_a_covariate(model, y):
     same(scores(model, y.rename("other name").to_frame()), expected)
     scaled = make_pipeline(StandardScaler(), model).set_output(transform="pandas")
     same(scores(scaled, y.to_frame()), expected)
-    if model._uses_covariates:
+    if model._needs.covariates:
         for copy_of_y in (3 - 2 * y, np.log(y)):
             with pytest.warns(UserWarning, match="rescaled copy"):
-                same(scores(model, copy_of_y.to_frame("x")), expected)
+                same(scores(model, copy_of_y.to_frame(0)), expected)
+            with pytest.raises(ValueError, match=r"'crews'.*drop it.*plain regressor"):
+                model.fit(copy_of_y.to_frame("crews"), y)
 
 
 def test_constant_series(model):
@@ -267,7 +269,7 @@ def test_bad_horizon(fitted, horizon):
 
 
 def test_rows_as_steps(model, y):
-    days = pd.bdate_range("2020-01-01", periods=N + 20).delete([5, 6, 40, 74, 75, 76, 80, 81])
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(N + 6) ** 2, "D")
     expected = clone(model).fit(None, y[:N].to_numpy()).forecast(6)
     model.set_params(freq="rows").fit(days[:N], y[:N].to_numpy())
     pd.testing.assert_series_equal(model.forecast(6), expected)

@@ -96,10 +96,7 @@ def test_average_weighs_the_candidates():
 def test_paths_agree_with_the_formula(options):
     y = simulated(100)
     model = ETSForecaster(4, **options).fit(None, y)
-    record = model._record
-    data = record.segment()
-    shocks = np.random.default_rng(0).normal(size=(20_000, 13))
-    paths = model._simulate(None, data, np.array([100]), shocks)[0]
+    paths = model.forecast_samples(13, n_samples=20_000, random_state=0).to_numpy().T
     frame = model.forecast_interval(13)
     width = np.ptp(np.quantile(paths, [0.05, 0.95], axis=0), axis=0)
     assert_allclose(width, frame.upper - frame.lower, rtol=0.04)

@@ -12,8 +12,9 @@ from skts.datasets import load_co2, load_covid_ukraine, load_sunspots
 
 ROOT = Path(skts.__file__).parent
 LAYERS = [
-    "estimator", "arrays", "validation", "clock", "history", "intervals", "base",
-    "preprocessing", "diagnostics", "forecasters", "neural", "evaluation", "compose", "datasets",
+    "storage", "estimator", "arrays", "validation", "parallel", "clock", "history", "distributions",
+    "base",
+    "preprocessing", "forecasters", "diagnostics", "neural", "evaluation", "compose", "datasets",
     "plotting", "__init__",
 ]  # fmt: skip
 

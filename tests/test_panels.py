@@ -105,7 +105,7 @@ def test_errors_name_the_series(model, frame):
     model.fit(frame, frame.y)
     before, last = model.forecast(2), frame[-1:]
     with pytest.raises(ValueError, match=r"\['z'\] are unknown"):
-        model.update(last.assign(id="z"), last.y)
+        model.predict(last.assign(id="z"))
     with pytest.raises(ValueError, match="'d'.*mistyped"):
         model.update(last.assign(day=pd.Timestamp("2200-01-01")), last.y)
     with pytest.raises(ValueError, match="'a'.*never given"):
@@ -123,8 +123,8 @@ def test_text_dates_and_copies_scaled_by_series(frame):
         text = frame.assign(day=frame.day.dt.strftime("%d/%m/%Y"))
         PerSeriesForecaster(NaiveForecaster(), "id").fit(text, text.y)
     scaled = frame.assign(z=frame.y / frame.groupby("id").y.transform("mean"))
-    with pytest.warns(UserWarning, match="'z' of X is a rescaled copy"):
-        assert "z" not in model.fit(scaled, scaled.y).table_columns_
+    with pytest.raises(ValueError, match="'z' of X is a rescaled copy"):
+        model.fit(scaled, scaled.y)
 
 
 def test_series_on_different_grids_are_refused():

@@ -16,6 +16,7 @@ from sklearn.base import clone
 from sklearn.linear_model import Ridge
 
 import skts
+from tests.stored import grids
 from tests.zoo import FORECASTERS, lag_model
 
 FOLDER = Path(__file__).parent / "stored"
@@ -51,9 +52,20 @@ def test_stored_models(path):
     if "network" in path.name:
         pytest.importorskip("tensorflow")
     for name, (stored, expected) in pickle.loads(gzip.decompress(path.read_bytes())).items():
-        assert_allclose(
-            behaviour(pickle.loads(stored)), expected, rtol=1e-5, atol=1e-9, err_msg=name
-        )
+        model, expected = pickle.loads(stored), np.array(expected)
+        for version in model, pickle.loads(pickle.dumps(model)):
+            found = grids.behaviour(name, version) if "grids" in path.name else behaviour(version)
+            ends = interval_ends(path, version, len(found))
+            assert_allclose(found[~ends], expected[~ends], rtol=1e-5, atol=1e-9, err_msg=name)
+            # Intervals now allow for the error of the estimates, and for the sign of errors.
+            assert_allclose(found[ends], expected[ends], rtol=0.1, err_msg=name)
+
+
+def interval_ends(path, model, size):
+    """Which numbers of ``behaviour`` are the ends of an interval."""
+    has_them = "grids" not in path.name and hasattr(model, "forecast_interval")
+    rows = np.arange(size)
+    return has_them & (rows < 9 * len(getattr(model, "series_ids_", [None]))) & (rows % 3 > 0)
 
 
 def fitted_network():
@@ -80,7 +92,14 @@ def fitted_models():
 
 
 if __name__ == "__main__":
-    for kind, models in {"models": fitted_models(), "network": fitted_network()}.items():
-        stored = {name: (pickle.dumps(m), behaviour(m).tolist()) for name, m in models.items()}
+    kinds = {"models": fitted_models(), "network": fitted_network(), "grids": grids.fitted()}
+    for kind, models in kinds.items():
+        stored = {
+            name: (
+                pickle.dumps(m),
+                (grids.behaviour(name, m) if kind == "grids" else behaviour(m)).tolist(),
+            )
+            for name, m in models.items()
+        }
         with open(FOLDER / f"{skts.__version__}-{kind}.pickle.gz", "xb") as file:
             file.write(gzip.compress(pickle.dumps(stored), mtime=0))

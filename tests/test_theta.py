@@ -88,8 +88,7 @@ def test_intervals_cover_a_random_walk():
 
 def test_paths_agree_with_the_formula():
     model = ThetaForecaster().fit(None, noise(20).cumsum())
-    shocks = noise(20_000 * 15).reshape(-1, 15)
-    paths = model._simulate(None, model._record.segment(), np.array([20]), shocks)[0]
+    paths = model.forecast_samples(15, n_samples=20_000, random_state=0).to_numpy().T
     frame = model.forecast_interval(15)
     assert_allclose(2 * 1.645 * paths.std(axis=0), frame.upper - frame.lower, rtol=0.02)
 

@@ -1,5 +1,7 @@
 """Every forecaster that the shared suites run. Exported ones that need no argument join unasked."""
 
+import inspect
+
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -11,6 +13,7 @@ from skts import (
     BaseForecaster,
     ConformalForecaster,
     Differencer,
+    EnsembleForecaster,
     LagFeaturizer,
     MovingAverageDetrender,
     NaiveForecaster,
@@ -24,16 +27,16 @@ def exported(base):
     return [c for c in classes if isinstance(c, type) and issubclass(c, base) and c is not base]
 
 
+def required(kind):
+    return [name for name, p in inspect.signature(kind).parameters.items() if p.default is p.empty]
+
+
 def lag_model(*steps, **options):
     return PipelineForecaster(make_pipeline(*steps), **options)
 
 
 FORECASTERS = {
-    **{
-        kind.__name__: kind()
-        for kind in exported(BaseForecaster)
-        if "estimator" not in kind.__init__.__code__.co_varnames
-    },
+    **{kind.__name__: kind() for kind in exported(BaseForecaster) if not required(kind)},
     **{f"Naive-{name}": NaiveForecaster(name) for name in ("seasonal", "drift", "mean")},
     "Pipeline-recursive": lag_model(
         Differencer(), StandardScaler(), LagFeaturizer(2), StandardScaler(), Ridge()
@@ -45,6 +48,9 @@ FORECASTERS = {
         StandardScaler(), LagFeaturizer(1), LinearRegression(), strategy="direct", max_horizon=8
     ),
     "Pipeline-forecaster": lag_model(StandardScaler(), Differencer(), NaiveForecaster("mean")),
+    "Ensemble": EnsembleForecaster(
+        [("drift", NaiveForecaster("drift")), ("arima", ARIMARegressor((1, 0, 0)))], [2, 1]
+    ),
     "PerSeries": PerSeriesForecaster(NaiveForecaster("drift")),
     "Conformal": ConformalForecaster(
         lag_model(Differencer(), StandardScaler(), LagFeaturizer(2), Ridge()), n_fits=2

@@ -24,9 +24,11 @@ class Columns:
     """For each text column, why it cannot be read as numbers."""
     time_name: Any = None
     time_position: int | None = None
+    dtypes: dict[Any, str] = field(default_factory=dict)
+    """The type that each integer or boolean column came in."""
 
     @classmethod
-    def fit(cls, estimator: Any, rows: Rows, skip: Any = None) -> tuple["Columns", np.ndarray]:
+    def fit(cls, estimator: Any, rows: Rows) -> tuple["Columns", np.ndarray]:
         """Learn the columns, set scikit-learn's ``*_in_`` attributes, and return the matrix."""
         table, columns = rows.table, cls()
         estimator.n_features_in_ = 0 if table is None else table.shape[1]
@@ -39,12 +41,14 @@ class Columns:
         labels = table.columns.tolist()
         if labels and all(isinstance(label, str) for label in labels):
             estimator.feature_names_in_ = np.array(labels, dtype=object)
-        columns.names = _value_labels(rows, skip)
+        columns.names = _value_labels(rows)
         if rows.time_column is not None:
             columns.time_name, columns.time_position = labels[rows.time_column], rows.time_column
         for name, dtype in zip(labels, table.dtypes.array):
             if dtype.kind not in "fiub" and name in columns.names:
                 columns._learn_levels(name, table[name])
+            elif dtype.kind in "iub":
+                columns.dtypes[name] = "bool" if dtype.kind == "b" else "int64"
         return columns, columns._encode(table, columns.names, columns.names)
 
     def without_time(self, names: Collection[Any]) -> list[Any]:
@@ -69,15 +73,13 @@ class Columns:
             self.categories[name] = pd.Categorical(column).categories
             self.text_errors[name] = str(error)
 
-    def read(
-        self, estimator: Any, rows: Rows, optional: Collection[Any] = (), skip: Any = None
-    ) -> np.ndarray | None:
+    def read(self, estimator: Any, rows: Rows, optional: Collection[Any] = ()) -> np.ndarray | None:
         """The matrix of later rows, NaN for absent ``optional`` columns; None if there are none."""
         table = rows.table
         if table is None or not self.names:
             return None
         is_frame = isinstance(table, pd.DataFrame)
-        labels = _value_labels(rows, skip) if is_frame else list(range(table.shape[1]))
+        labels = _value_labels(rows) if is_frame else list(range(table.shape[1]))
         if not labels:
             return None
         named = is_frame and hasattr(estimator, "feature_names_in_")
@@ -111,10 +113,10 @@ class Columns:
         return matrix
 
 
-def _value_labels(rows: Rows, skip: Any) -> list[Any]:
+def _value_labels(rows: Rows) -> list[Any]:
     assert isinstance(rows.table, pd.DataFrame)
     return [
         label
         for position, label in enumerate(rows.table.columns.tolist())
-        if position != rows.time_column and (skip is None or label != skip)
+        if position != rows.time_column and label not in rows.keys
     ]

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -31,6 +32,25 @@ class Rows:
     time_column: int | None = None
     text_label: Any = None
     """The first label of an index that is neither times nor integers."""
+    ids: pd.Index | None = None
+    """For many series, their sorted ids, named as the key columns."""
+    series: np.ndarray | None = None
+    """The position of each row's id among them."""
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """The number of each row's series; a lone series has the number 0."""
+        return np.zeros(self.size, np.intp) if self.series is None else self.series
+
+    @property
+    def keys(self) -> list[Any]:
+        """The labels of the key columns."""
+        return [] if self.ids is None else list(self.ids.names)
+
+    @property
+    def has_columns(self) -> bool:
+        """Whether ``X`` holds more than an index and keys."""
+        return self.table is not None and (self.ids is None or self.table.shape[1] > len(self.keys))
 
     def require_any(self) -> None:
         """Raise if there are no rows."""
@@ -38,10 +58,10 @@ class Rows:
             raise ValueError("There are no rows (0 samples); at least 1 is required.")
 
 
-def read_rows(X: Any, y: Any = None, skip: Any = None) -> Rows:
+def read_rows(X: Any, y: Any = None, skip: Collection[Any] = ()) -> Rows:
     """Find the times, integer labels and columns of ``X``, helped by the index of ``y``.
 
-    The column ``skip`` is never taken for the times.
+    The columns ``skip`` are never taken for the times.
     """
     y_index = y.index if isinstance(y, pd.Series | pd.DataFrame) else None
     if X is None or X is y_index:
@@ -260,7 +280,7 @@ def _read_index(index: pd.Index) -> Rows:
     return rows
 
 
-def _read_X(X: Any, skip: Any) -> Rows:
+def _read_X(X: Any, skip: Collection[Any]) -> Rows:
     if isinstance(X, pd.Index):
         return _read_index(X)
     if np.isscalar(X) or isinstance(X, dt.date | pd.Period):
@@ -285,14 +305,14 @@ def _read_X(X: Any, skip: Any) -> Rows:
     return Rows(len(table), table=table)
 
 
-def _read_frame(frame: pd.DataFrame, skip: Any = None) -> Rows:
+def _read_frame(frame: pd.DataFrame, skip: Collection[Any] = ()) -> Rows:
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"X has two columns named {repeated!r}. Rename or drop one.")
     rows = _read_index(frame.index)
     rows.table = frame
     for position, dtype in enumerate(frame.dtypes.array):
-        if dtype.kind in "fiub" or (skip is not None and frame.columns[position] == skip):
+        if dtype.kind in "fiub" or (skip and frame.columns[position] in skip):
             continue
         if (times := as_times(frame.iloc[:, position])) is None:
             continue

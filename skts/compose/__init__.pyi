@@ -1,4 +1,5 @@
 from .auto import AutoForecaster as AutoForecaster
 from .conformal import ConformalForecaster as ConformalForecaster
+from .ensemble import EnsembleForecaster as EnsembleForecaster
 from .per_series import PerSeriesForecaster as PerSeriesForecaster
 from .pipeline import PipelineForecaster as PipelineForecaster

@@ -1,30 +1,39 @@
 """Prediction intervals for any forecaster, from its errors in a backtest."""
 
 import math
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import ndtr
 
-from skts.base import BaseForecaster
+from skts.base.signs import advance_signs, floors
+from skts.base.window import last_rows, with_earlier
+from skts.compose.empirical import Empirical
 from skts.compose.wrapper import Wrapper
+from skts.distributions import Distribution, floored
 from skts.evaluation.calibration import Calibration
-from skts.evaluation.fitting import fit_member, for_member, forecaster_of
+from skts.evaluation.fitting import fit_member, forecaster_of
 from skts.evaluation.metrics import mean_changes
-from skts.history import Panel
+from skts.history import Data, Panel, owners
 from skts.validation import MAX_CELLS, check_choice, check_fraction, check_int
 
 _WANTED_ORIGINS = 36
 """Enough for a 95% interval 18 steps ahead."""
+_POWERS = np.array([1.0, 0.5, 0.0])
+"""Errors may grow as the level does, as those of counts do, or not at all."""
+_EVIDENCE = np.array([0.0, 2.0, 2.0])
+"""The lead in log-likelihood that each power needs."""
+_LEAST_LEVEL = 0.1
+"""As a share of the series' mean size, so that a run of zeros does not close the interval."""
 
 
 class ConformalForecaster(Wrapper):
     """Give any forecaster prediction intervals, from its out-of-sample errors at each step.
 
     ``fit`` fits the estimator to all the data, for the forecasts, and copies of it to earlier
-    parts, for a backtest. With n errors at a step, the interval reaches as far to either side as
-    the ``ceil((n + 1) * coverage)``-th smallest of them. If there are too few errors for that,
-    asking for the interval is an error.
+    parts, for a backtest. A quantile is the forecast plus a ranked error of that step. Errors keep
+    their sign and, in a series that is never negative, scale with its level. If there are too few
+    errors for a quantile, asking for it is an error.
 
     Parameters
     ----------
@@ -52,11 +61,11 @@ class ConformalForecaster(Wrapper):
     Examples
     --------
     >>> from skts import ConformalForecaster, NaiveForecaster
-    >>> model = ConformalForecaster(NaiveForecaster()).fit(None, range(30))
+    >>> model = ConformalForecaster(NaiveForecaster()).fit(None, [5, 6, 8] * 20)
     >>> model.forecast_interval(2)
         forecast  lower  upper
-    30      29.0   28.0   30.0
-    31      29.0   27.0   31.0
+    60       8.0    5.0   10.0
+    61       8.0    6.0   11.0
     """
 
     def __init__(
@@ -76,26 +85,36 @@ class ConformalForecaster(Wrapper):
         self.pooled = pooled
         self.freq = freq
 
-    def _fit(self, data: Any) -> Any:
+    @property
+    def _has_intervals(self) -> bool:
+        return True
+
+    # The state is the estimator's, each series' last values, and whether it has been negative.
+
+    def _fit(self, data: Data) -> tuple:
         forecaster_of(self.estimator)
         check_choice("pooled", self.pooled, (False, True))
         sizes = check_int("n_fits", self.n_fits), check_int("max_origins", self.max_origins)
-        self.estimator_ = self._fit_copy(data)
+        self.estimator_, state = fit_member(self.estimator, data)
         self._n_warmup = self.estimator_._n_warmup
-        self._calibration = Calibration(self._fit_copy, data, self._heads(data), *sizes)
-        self._scales = None
-        if self.pooled and isinstance(data, Panel):
-            self._scales = mean_changes(data.y, data.bounds[:-1], data.bounds[1:], 1)
-        return self.estimator_._record.state
+        self._calibration = Calibration(self.estimator, data, self._heads(data), *sizes)
+        self._scales = _usual_changes(np.zeros(0), Panel.of(data))
+        return state, last_rows(None, data, self._level_window), advance_signs(None, data)
 
-    def _fit_copy(self, data: Any) -> BaseForecaster:
-        return fit_member(self.estimator, data, self._freq)
+    def _with_series(self, data: Panel) -> Self:
+        model = copy(self)
+        model.estimator_ = self.estimator_._with_series(self.estimator_._own_columns(data))
+        model._n_warmup, model._scales = (
+            model.estimator_._n_warmup,
+            _usual_changes(self._scales, data),
+        )
+        return model
 
-    def _heads(self, data: Any) -> np.ndarray:
+    def _heads(self, data: Data) -> np.ndarray:
         """How many rows of each series come before its first origin."""
-        lengths, size = np.diff(data.bounds), self.calibration_size
+        lengths, size = data.lengths, self.calibration_size
         if size is None:
-            warmup = np.take(self._n_warmup, data.series, mode="clip")
+            warmup = self._warmups(data.series)
             least = warmup + (lengths - warmup) // 5
             heads = np.maximum(np.minimum(lengths // 2, lengths - _WANTED_ORIGINS), least)
         elif isinstance(size, float | np.floating):
@@ -104,85 +123,108 @@ class ConformalForecaster(Wrapper):
             heads = lengths - check_int("calibration_size", size, 1, MAX_CELLS)
         return np.clip(heads, 1, lengths).astype(np.intp)
 
-    def _advance(self, state: Any, data: Any) -> Any:
-        return self.estimator_._advance(state, for_member(self.estimator_, data))
+    def _advance(self, state: Any, data: Data) -> tuple:
+        inner, tails, signs = state or (None, None, None)
+        inner = self.estimator_._advance(inner, self.estimator_._own_columns(data))
+        return inner, last_rows(tails, data, self._level_window), advance_signs(signs, data)
 
-    def _forecast(self, state: Any, data: Any, origins: np.ndarray, horizon: int) -> np.ndarray:
-        return self.estimator_._forecast(state, for_member(self.estimator_, data), origins, horizon)
+    def _forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
+        inner, _, signs = state or (None, None, None)
+        own = self.estimator_._forecast(inner, self.estimator_._own_columns(data), origins, horizon)
+        return np.maximum(own, floors(signs, data, origins)[:, None])
 
-    def _bounds(
-        self, state: Any, data: Any, origins: np.ndarray, horizon: int, coverage: float
-    ) -> np.ndarray:
-        series = data.series[data.bounds.searchsorted(origins, "right") - 1]
-        distinct, which = np.unique(series, return_inverse=True)
-        radii = self._radii(distinct, horizon, coverage)[which]
-        forecasts = self._forecast(state, data, origins, horizon)
-        return np.stack([forecasts - radii, forecasts + radii], axis=-1)
+    def _distribution(
+        self, state: Any, data: Data, origins: np.ndarray, horizon: int
+    ) -> Distribution:
+        _, tails, signs = state or (None, None, None)
+        own, size = owners(data, origins), len(self._scales)
+        errors, powers, usual = self._relative_errors(horizon)
+        each, position = np.unique(data.series[own], return_inverse=True)
+        recent, shifts = with_earlier(tails, data)
+        levels = _levels(recent, origins + shifts[own], self._level_window)
+        factors = np.fmax(levels / usual[each[position]], _LEAST_LEVEL) ** powers[each[position]]
+        pool, moving = None, self._scales > 0
+        if self.pooled and size > 1 and moving.any():
+            pool = np.concatenate(errors[moving] / self._scales[moving, None, None])[None]
+            pool = pool[:, ~np.isnan(pool[0]).all(axis=1)]
 
-    def _check_interval(self, horizon: int, coverage: float) -> None:
-        self._radii(self._calibration.data.series, horizon, coverage)
+        def too_few(series: int, step: int, count: int, level: float) -> str:
+            name = Panel.of(data).ids[each[[series]]].tolist()[0]
+            return self._too_few(name, step, count, abs(2 * level - 1))
 
-    def _radii(self, series: np.ndarray, horizon: int, coverage: float) -> np.ndarray:
-        """Half the width of the interval, for each of these series and each step."""
-        positions = self._calibration.data.series.searchsorted(series)
-        errors, scales = self._calibration.errors(horizon), self._scales
-        radii, counts = _quantiles(errors[positions], coverage)
-        if scales is not None and np.isnan(radii).any() and (scales > 0).any():
-            pool = np.concatenate(errors[scales > 0] / scales[scales > 0, None, None])
-            shared = scales[positions, None] * _quantiles(pool[None], coverage)[0]
-            radii = np.where(np.isnan(radii), shared, radii)
-        if np.isnan(radii).any():
-            row, step = np.argwhere(np.isnan(radii))[0]
-            raise ValueError(self._too_few(series[row], step + 1, counts[row, step], coverage))
-        if radii.shape[1] < horizon:
-            raise ValueError(self._too_few(series[0], radii.shape[1] + 1, 0, coverage))
-        return radii
+        mean = self._forecast(state, data, origins, horizon)
+        empirical = Empirical(
+            mean, errors[each], position, factors, pool, self._units[each], too_few
+        )
+        return floored(empirical, floors(signs, data, origins))
 
-    def _too_few(self, series: int, step: int, count: int, coverage: float) -> str:
-        data, failure = Panel.of(self._calibration.data), self._calibration.failure
-        many, least = self._series_id is not None, math.ceil(coverage / (1 - coverage) * (1 - 1e-9))
-        name = f" for series {data.ids.tolist()[series]!r}" if many else ""
+    @property
+    def _units(self) -> np.ndarray:
+        """Each series' usual change; for one that has shown none, the other series' median."""
+        known = self._scales[self._scales > 0]
+        return np.where(np.isnan(self._scales), np.median(known) if len(known) else 0, self._scales)
+
+    @property
+    def _level_window(self) -> int:
+        """The level is the mean of whole seasons, so that it does not swing with them."""
+        season = self._calibration.data.layout.season_length()
+        return season * math.ceil(6 / season)
+
+    def _relative_errors(self, horizon: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """By series' number: its errors at its usual level, their power of the level, and that."""
+        backtest, size = self._calibration, len(self._scales)
+        data, errors = Panel.of(backtest.data), backtest.errors(horizon)
+        firsts, known = data.bounds[:-1], ~np.isnan(data.y)
+        usual = np.add.reduceat(np.where(known, np.abs(data.y), 0), firsts)
+        usual = np.where(usual > 0, usual / np.add.reduceat(known, firsts, dtype=float), np.nan)
+        levels = np.ones(errors.shape[:2])
+        found = _levels(data, firsts[backtest.series] + backtest.origins, self._level_window)
+        levels[backtest.series, backtest.slots] = np.fmax(
+            found / usual[backtest.series], _LEAST_LEVEL
+        )
+        powers = _likeliest_powers(errors[..., :1], levels) * (
+            ~advance_signs(None, data) & (usual > 0)
+        )
+        results = np.full((size, *errors.shape[1:]), np.nan), np.zeros(size), np.ones(size)
+        for result, values in zip(
+            results, (errors / (levels ** powers[:, None])[..., None], powers, usual)
+        ):
+            result[data.series] = values
+        return results
+
+    def _too_few(self, name: Any, step: int, count: int, coverage: float) -> str:
+        many, failure = self._needs.series_id is not None, self._calibration.failure
+        least = max(math.ceil(coverage / (1 - coverage) * (1 - 1e-9)), 1)
         return (
-            f"Too few errors{name}: coverage={coverage} needs at least {least} backtest errors at "
-            f"each step, but step {step} (counted from the last observed value) has {count}. Ask "
-            "for less coverage or a shorter horizon, raise calibration_size, or fit a longer series"
+            f"Too few errors{f' for series {name!r}' if many else ''}: coverage={coverage:.6g} "
+            f"needs at least {least} backtest errors at each step, but step {step} (counted from "
+            f"the last observed value) has {count}. Ask for less coverage or a shorter horizon, "
+            "raise calibration_size, or fit a longer series"
             f"{'; or set pooled=True' if many and not self.pooled else ''}."
             f"{f' A fit of the backtest failed: {failure}' if failure else ''}"
         )
 
-    def _simulate(
-        self, state: Any, data: Any, origins: np.ndarray, shocks: np.ndarray
-    ) -> np.ndarray:
-        """The forecast, plus or minus the errors of one backtest origin, so they stay correlated.
 
-        One more sequence, of the largest error at each step, plays the part of the ``+ 1`` in the
-        conformal rank.
-        """
-        horizon = shocks.shape[1]
-        self._check_interval(horizon, 0.5)
-        errors = self._calibration.errors(horizon)[0]
-        errors = errors[~np.isnan(errors).all(axis=1)]
-        for step in errors.T:  # A sequence that lacks a step borrows it from another.
-            missing = np.isnan(step)
-            step[missing] = step[~missing].take(np.flatnonzero(missing), mode="wrap")
-        errors = np.vstack([errors, np.abs(errors).max(axis=0)])
-        chosen = ((2 * ndtr(np.abs(shocks[:, 0])) - 1) * len(errors)).astype(np.intp)
-        paths = np.sign(shocks[:, :1]) * errors.take(chosen, axis=0, mode="clip")
-        return self._forecast(state, data, origins, horizon)[:, None] + paths
-
-    @property
-    def _has_intervals(self) -> bool:
-        return True
-
-    @property
-    def _series_id(self) -> Any:
-        return self._inherited("_series_id", None)
+def _usual_changes(known: np.ndarray, data: Panel) -> np.ndarray:
+    """Each series' mean absolute change, by its number: those ``known``, and those of ``data``."""
+    changes = np.append(known, np.full(len(data.ids) - len(known), np.nan))
+    changes[data.series] = mean_changes(data.y, data.bounds[:-1], data.bounds[1:], 1)
+    return changes
 
 
-def _quantiles(errors: np.ndarray, coverage: float) -> tuple[np.ndarray, np.ndarray]:
-    """The conformal size of errors (series, origin, step), NaN if too few; and their count."""
-    counts = np.count_nonzero(~np.isnan(errors), axis=1)
-    ranks = np.ceil((counts + 1) * coverage * (1 - 1e-12)).astype(np.intp)
-    sizes = np.pad(np.abs(errors), [(0, 0), (0, 1), (0, 0)], constant_values=np.nan)
-    sizes.sort(axis=1)  # NaN goes last, which is where a rank beyond the count lands.
-    return np.take_along_axis(sizes, ranks[:, None] - 1, axis=1)[:, 0], counts
+def _levels(data: Panel, origins: np.ndarray, window: int) -> np.ndarray:
+    """The mean size of the values in the ``window`` rows before each origin."""
+    rows = origins[:, None] - np.arange(1, window + 1)
+    values = np.abs(data.y.take(rows, mode="clip"))
+    known = (rows >= data.bounds[owners(data, origins), None]) & ~np.isnan(values)
+    return np.where(known, values, 0).sum(axis=1) / np.maximum(known.sum(axis=1), 1)
+
+
+def _likeliest_powers(errors: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """For each series, the power of the level that best explains the sizes of one-step errors."""
+    sizes = np.abs(errors).sum(axis=2)
+    known, scales = np.isfinite(sizes), levels ** _POWERS[:, None, None]
+    counts, totals = known.sum(axis=1), np.where(known, sizes / scales, 0).sum(axis=2)
+    # Minus the log-likelihood of Laplace errors with these scales.
+    losses = counts * np.log(totals + 1e-300) + (known * np.log(scales)).sum(axis=2)
+    return _POWERS[(losses + _EVIDENCE[:, None]).argmin(axis=0)]

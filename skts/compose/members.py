@@ -1,122 +1,120 @@
 """One forecaster for each series of a panel, fitted in parallel batches."""
 
-import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from copy import copy
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from joblib import effective_n_jobs
-from sklearn.utils.parallel import Parallel, delayed
 
-from skts.evaluation.fitting import fit_member, for_member
+from skts.base import BaseForecaster
+from skts.distributions import Distribution, Gathered
+from skts.evaluation.fitting import fit_member
 from skts.history import Panel, Segment
-from skts.validation import MAX_HORIZON, TooShortError, check_int, warn
+from skts.history.states import boxed
+from skts.parallel import map_in_batches
+from skts.validation import TooShortError, warn
 
-_BATCHES_PER_JOB = 4
-_LARGEST_BATCH = 500
+Result = TypeVar("Result")
 
 
 class _Fit(NamedTuple):
-    model: Any
+    model: BaseForecaster | None
+    state: Any
     error: str
     least: int
     """The observations that the model needs, if that was the error."""
 
 
 class Members:
-    """The state is an object array of the members' own states."""
+    """The loop that lets a model of one series serve a panel. The state boxes the members' own."""
 
-    def fit(
-        self, estimator: Any, data: Panel, freq: Any, fallback: Any = None, n_jobs: Any = None
-    ) -> Any:
-        """Fit a clone of ``estimator`` to each series, or of ``fallback`` where that fails."""
-        size, candidates = len(data.series), [estimator] + [fallback] * (fallback is not None)
-        if n_jobs is not None:
-            check_int("n_jobs", n_jobs, -MAX_HORIZON)
-        n_batches = max(_BATCHES_PER_JOB * effective_n_jobs(n_jobs), size // _LARGEST_BATCH)
-        batches = Parallel(n_jobs)(
-            delayed(_fit_batch)(candidates, [data.segment(number) for number in batch], freq)
-            for batch in np.array_split(np.arange(size), min(n_batches, size))
+    def __init__(self) -> None:
+        self.models: dict[int, BaseForecaster] = {}
+        self.failures: dict[Any, str] = {}
+        self.n_warmup = np.ones(0, np.intp)
+
+    def fit(self, candidates: list[Any], data: Panel, n_jobs: int | None = None) -> np.ndarray:
+        """Fit the first candidate that suits each of these series, and keep any other series."""
+        segments = [data.segment(number) for number in range(len(data.series))]
+        fits = map_in_batches(partial(_fit_first, candidates), segments, n_jobs, "series")
+        self._report(dict(zip(data.ids[data.series].tolist(), fits)))
+        models = {number: fit.model for number, fit in zip(data.series.tolist(), fits) if fit.model}
+        self.models = self.models | models
+        self.n_warmup = np.append(
+            self.n_warmup, np.ones(len(data.ids) - len(self.n_warmup), np.intp)
         )
-        for message, kind in dict.fromkeys(each for _, raised in batches for each in raised):
-            warnings.warn(message, kind, stacklevel=2)
-        results = [result for batch, _ in batches for result in batch]
-        self._report(dict(zip(data.ids[data.series].tolist(), results)))
-        self.models = {number: fit.model for number, fit in zip(data.series.tolist(), results)}
-        self.n_warmup = np.ones(len(data.ids), np.intp)
-        self.n_warmup[data.series] = [model._n_warmup for model in self.models.values()]
-        return _boxed([model._record.state for model in self.models.values()])
+        self.n_warmup[data.series] = [np.max(model._n_warmup) for model in models.values()]
+        return boxed([fit.state for fit in fits])
 
-    def _report(self, results: dict[Any, _Fit]) -> None:
-        self.failures = {name: fit.error for name, fit in results.items() if fit.error}
-        if lost := [name for name, fit in results.items() if fit.model is None]:
+    def with_series(
+        self, candidates: list[Any], data: Panel, n_jobs: int | None = None
+    ) -> "Members":
+        """A copy that has models of these series too."""
+        members = copy(self)
+        members.fit(candidates, data, n_jobs)
+        return members
+
+    def _report(self, fits: dict[Any, _Fit]) -> None:
+        failed = {name: fit.error for name, fit in fits.items() if fit.error}
+        if lost := [name for name, fit in fits.items() if fit.model is None]:
             message = (
-                f"{self._describe(lost)} Drop them, or give PerSeriesForecaster a fallback that "
+                f"{_describe(lost, failed)} Drop them, or give PerSeriesForecaster a fallback that "
                 "suits them, such as NaiveForecaster()."
             )
-            least = results[lost[0]].least
+            least = fits[lost[0]].least
             raise TooShortError(message, least) if least else ValueError(message)
-        if self.failures:
-            warn(f"{self._describe(list(self.failures))} The fallback answers for them.")
+        if failed:
+            warn(f"{_describe(list(failed), failed)} The fallback answers for them.")
+        self.failures = self.failures | failed
 
-    def _describe(self, names: list[Any]) -> str:
-        return (
-            f"{len(names)} series could not be fitted, such as {names[:5]}. "
-            f"Series {names[0]!r}: {self.failures[names[0]]}"
-        )
-
-    def advance(self, state: Any, data: Panel) -> Any:
+    def advance(self, state: Any, data: Panel) -> np.ndarray:
         """The state after ``data``."""
-        return _boxed(
-            self._each(state, data, data.bounds[:-1], lambda m, s, d, _: m._advance(s, d))
-        )
+        return boxed(self._each(state, data, data.bounds[:-1], lambda m, s, d, _: m._advance(s, d)))
 
     def forecast(self, state: Any, data: Panel, origins: np.ndarray, horizon: int) -> np.ndarray:
         """Forecasts from rows of ``data``."""
-        return self.results(state, data, origins, horizon, None)[..., 0]
-
-    def bounds(self, state: Any, data: Panel, origins: np.ndarray, *request: Any) -> np.ndarray:
-        """Interval ends from rows of ``data``."""
-        return self.results(state, data, origins, *request)[..., 1:]
-
-    def results(self, state: Any, data: Panel, origins: np.ndarray, *request: Any) -> np.ndarray:
-        """What each member's ``_results`` gives for its own origins."""
         return np.concatenate(
-            self._each(state, data, origins, lambda model, *own: model._results(*own, *request))
+            self._each(state, data, origins, lambda m, *own: m._forecast(*own, horizon))
         )
 
-    def _each(self, state: Any, data: Panel, origins: np.ndarray, call: Callable[..., Any]) -> list:
+    def distribution(
+        self, state: Any, data: Panel, origins: np.ndarray, horizon: int
+    ) -> Distribution:
+        """The distribution from rows of ``data``."""
+        parts = self._each(state, data, origins, lambda m, *own: m._distribution(*own, horizon))
+        return Gathered.in_turn(parts)
+
+    def _each(
+        self, state: Any, data: Panel, origins: np.ndarray, call: Callable[..., Result]
+    ) -> list[Result]:
         edges, results = origins.searchsorted(data.bounds), []
         for number in np.flatnonzero(np.diff(edges)).tolist():
             model = self.models[data.series[number]]
-            segment = for_member(model, data.segment(number))
+            segment = model._own_columns(data.segment(number))
             own = origins[edges[number] : edges[number + 1]] - data.bounds[number]
             try:
-                results.append(call(model, state and state[0][number], segment, own))
+                results.append(call(model, None if state is None else state[number], segment, own))
             except ValueError as error:
                 name = data.ids.tolist()[data.series[number]]
                 raise ValueError(f"Series {name!r}: {error}") from error
         return results
 
 
-def _fit_batch(candidates: list[Any], segments: list[Segment], freq: Any) -> tuple[list, list]:
-    """The fit of each series, and the warnings, which a worker would hide."""
-    with warnings.catch_warnings(record=True, action="default") as raised:
-        results = [_fit_one(candidates, segment, freq) for segment in segments]
-    return results, [(str(warning.message), warning.category) for warning in raised]
+def _describe(names: list[Any], errors: dict[Any, str]) -> str:
+    return (
+        f"{len(names)} series could not be fitted, such as {names[:5]}. "
+        f"Series {names[0]!r}: {errors[names[0]]}"
+    )
 
 
-def _fit_one(candidates: list[Any], segment: Segment, freq: Any) -> _Fit:
-    model, errors, least = None, [], 0
+def _fit_first(candidates: list[Any], segment: Segment) -> _Fit:
+    model, state, errors, least = None, None, [], 0
     for candidate in candidates:
         try:
-            model = fit_member(candidate, segment, freq)
+            model, state = fit_member(candidate, segment)
             break
         except Exception as error:
             errors.append(f"{type(error).__name__}: {error}")
             least = getattr(error, "least", 0)
-    return _Fit(model, " Then the fallback: ".join(errors), least)
-
-
-def _boxed(states: list[Any]) -> tuple[np.ndarray]:
-    return (np.fromiter(states, object, len(states)),)
+    return _Fit(model, state, " Then the fallback: ".join(errors), least)

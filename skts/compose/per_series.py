@@ -1,14 +1,16 @@
 """A separate model for each of many series."""
 
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 
 from skts.base import BaseForecaster
 from skts.compose.members import Members
 from skts.compose.wrapper import Wrapper
+from skts.distributions import Distribution
 from skts.evaluation.fitting import searched
-from skts.history import Panel
+from skts.history import Data, Panel
 
 
 class PerSeriesForecaster(Wrapper):
@@ -18,20 +20,22 @@ class PerSeriesForecaster(Wrapper):
     ----------
     estimator : forecaster, or a search over one
         The model for each series.
-    series_id : str, optional
-        The column or index level that names each row's series. None means one series.
+    series_id : str or list of str, optional
+        The columns or index levels that name each row's series. None means one series.
     n_jobs : int, optional
         The joblib workers that fit the series, in batches.
     fallback : forecaster, optional
         Answers for a series where ``estimator`` cannot be fitted. Without one, that is an error
         that names the series.
+    missing_rows : {"unknown", "zero"}, default="unknown"
+        What a step with no row means. ``"zero"`` suits a table of sales.
     freq : str or offset, optional
         The frequency that all the series share, if it is not the commonest step.
 
     Attributes
     ----------
     estimators_ : dict
-        The model of each id, as it was after ``fit``.
+        The model of each id, as it was when it was fitted. ``update`` fits those of new ids.
     failures_ : dict
         For each id that went to the fallback, the reason.
 
@@ -56,43 +60,51 @@ class PerSeriesForecaster(Wrapper):
         n_jobs: int | None = None,
         *,
         fallback: Any = None,
+        missing_rows: str = "unknown",
         freq: Any = None,
     ) -> None:
         self.estimator = estimator
         self.series_id = series_id
         self.n_jobs = n_jobs
         self.fallback = fallback
+        self.missing_rows = missing_rows
         self.freq = freq
 
-    def _fit(self, data: Any) -> Any:
-        for model in self._models:
-            if not isinstance(model, BaseForecaster) or model._series_id is not None:
+    @property
+    def _models(self) -> list[Any]:
+        return [self.estimator] if self.fallback is None else [self.estimator, self.fallback]
+
+    def _fit(self, data: Data) -> np.ndarray:
+        for model in map(searched, self._models):
+            if not isinstance(model, BaseForecaster) or model._needs.series_id is not None:
                 raise ValueError(
                     "estimator and fallback must be forecasters of one series, or searches over "
                     f"one; got {model!r}. Put a Pipeline in PipelineForecaster."
                 )
-        self._members, panel = Members(), Panel.of(data)
-        state = self._members.fit(self.estimator, panel, self._freq, self.fallback, self.n_jobs)
-        self.estimators_ = dict(
-            zip(panel.ids[panel.series].tolist(), self._members.models.values())
-        )
-        self.failures_ = self._members.failures
-        self._n_warmup = self._members.n_warmup if data is panel else self._members.n_warmup[0]  # type: ignore[assignment]
+        members, panel = Members(), Panel.of(data)
+        state = members.fit(self._models, panel, self.n_jobs)
+        self._keep(members, panel)
         return state
 
-    def _advance(self, state: Any, data: Any) -> Any:
+    def _with_series(self, data: Panel) -> Self:
+        model = copy(self)
+        model._keep(self._members.with_series(self._models, data, self.n_jobs), data)
+        return model
+
+    def _keep(self, members: Members, data: Panel) -> None:
+        self._members, self.failures_ = members, members.failures
+        self._n_warmup = members.n_warmup if len(data.ids) > 1 else members.n_warmup[0]
+        self.estimators_ = dict(
+            zip(data.ids[list(members.models)].tolist(), members.models.values())
+        )
+
+    def _advance(self, state: Any, data: Data) -> np.ndarray:
         return self._members.advance(state, Panel.of(data))
 
-    def _forecast(self, state: Any, data: Any, origins: np.ndarray, horizon: int) -> np.ndarray:
+    def _forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
         return self._members.forecast(state, Panel.of(data), origins, horizon)
 
-    def _bounds(self, state: Any, data: Any, origins: np.ndarray, *request: Any) -> np.ndarray:
-        return self._members.bounds(state, Panel.of(data), origins, *request)
-
-    def _results(self, state: Any, data: Any, origins: np.ndarray, *request: Any) -> np.ndarray:
-        return self._members.results(state, Panel.of(data), origins, *request)
-
-    @property
-    def _models(self) -> list[Any]:
-        given = [self.estimator] if self.fallback is None else [self.estimator, self.fallback]
-        return [searched(model) for model in given]
+    def _distribution(
+        self, state: Any, data: Data, origins: np.ndarray, horizon: int
+    ) -> Distribution:
+        return self._members.distribution(state, Panel.of(data), origins, horizon)

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from skts.clock import Clock
+from skts.arrays import on_steps
+from skts.clock import Clock, check_timeless
 from skts.clock.rows import read_lone_series
-from skts.history.batch import check_timeless, on_steps
 from skts.validation import check_int
 
 MIN_OBSERVED = 10
@@ -19,7 +19,7 @@ def read_series(y: Any, freq: Any, name: str = "y") -> tuple[np.ndarray, int]:
     rows, values, _ = read_lone_series(y, name)
     if (count := len(observed(values))) < MIN_OBSERVED:
         raise ValueError(f"{name} needs at least {MIN_OBSERVED} observations, but has {count}.")
-    check_timeless(None, rows)
+    check_timeless(rows)
     clock, steps = Clock.fit(rows, freq)
     values = on_steps(values / (np.nanmax(np.abs(values)) or 1), steps, clock.end)
     known = np.flatnonzero(~np.isnan(values))

@@ -3,8 +3,10 @@ from .leaderboard import compare as compare
 from .metrics import grouped_mape as grouped_mape
 from .metrics import interval_coverage as interval_coverage
 from .metrics import mase as mase
+from .metrics import pinball_loss as pinball_loss
 from .metrics import smape as smape
 from .metrics import winkler_score as winkler_score
+from .metrics import wql as wql
 from .scorers import forecast_scorer as forecast_scorer
 from .scorers import rolling_scorer as rolling_scorer
 from .splits import PanelTimeSeriesSplit as PanelTimeSeriesSplit

@@ -1,9 +1,6 @@
-"""A backtest on arrays, whose errors by step calibrate conformal intervals."""
+"""A backtest inside a model's training data, whose errors give intervals or weights."""
 
-import warnings
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +9,11 @@ import pandas as pd
 from skts.arrays import ranges
 from skts.base import BaseForecaster
 from skts.clock.ledger import Ledger
-from skts.evaluation.fitting import fit_long_enough, for_member
-from skts.history import Layout, Panel, Segment
-from skts.validation import check_cells
+from skts.evaluation.fitting import fit_long_enough, fit_member, roll
+from skts.history import Data, History, Layout, Panel
+from skts.history.record import Request
+from skts.validation import check_cells, quietly
 
-Data = Segment | Panel
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -27,40 +24,38 @@ class Calibration:
     """
 
     def __init__(
-        self,
-        fit: Callable[[Data], BaseForecaster],
-        data: Data,
-        heads: np.ndarray,
-        n_fits: int,
-        max_origins: int,
+        self, estimator: Any, data: Data, heads: np.ndarray, n_fits: int, max_origins: int
     ) -> None:
         """``heads`` are the rows of each series that are only trained on."""
         self.data, self.failure = data, ""
         self.fits: list[tuple[BaseForecaster, np.ndarray]] = []
-        spans = np.diff(data.bounds) - heads
+        spans = data.lengths - heads
         self.series, self.slots, self.origins = _origins(data, heads, spans, max_origins)
         self.n_slots, self.span = int(min(spans.max(), max_origins)), int(spans.max())
         self._errors = np.empty((len(heads), self.n_slots, 0))
         parts = (self.origins - heads[self.series]) * n_fits // spans[self.series]
         for part in np.unique(parts):
-            self._add_fit(fit, heads - (-part * spans // n_fits), np.flatnonzero(parts == part))
+            self._add_fit(
+                estimator, heads - (-part * spans // n_fits), np.flatnonzero(parts == part)
+            )
 
-    def _add_fit(self, fit: Callable[[Data], Any], lengths: np.ndarray, chosen: np.ndarray) -> None:
+    def _add_fit(self, estimator: Any, lengths: np.ndarray, chosen: np.ndarray) -> None:
         """Fit to these heads, for the ``chosen`` origins; they give no errors if that fails."""
-        data, series, origins = self.data, self.series[chosen], self.origins[chosen]
-        seen = np.append(0, np.cumsum(~np.isnan(data.y)))
-        counts = seen[data.bounds[:-1] + lengths] - seen[data.bounds[:-1]]
+        whole, series, origins = Panel.of(self.data), self.series[chosen], self.origins[chosen]
+        heads = whole.head(lengths)
+
+        def fit(some: Panel) -> BaseForecaster:
+            return fit_member(estimator, some if whole is self.data else some.segment(0))[0]
+
         try:
-            model, kept = fit_long_enough(partial(_fit_quietly, fit, data, lengths), counts)
+            with quietly():  # The fit to all the data gives its own warnings.
+                self.fits.append((fit_long_enough(fit, heads), chosen))
         except ValueError as error:
+            counts = np.add.reduceat(~np.isnan(heads.y), heads.bounds[:-1], dtype=np.intp)
             self.failure, lacking = str(error), getattr(error, "least", 0) - counts
-            longer = np.minimum(lengths + lacking, np.diff(data.bounds))
+            longer = np.minimum(lengths + lacking, whole.lengths)
             if lacking.min() > 0 and (later := origins >= longer[series]).any():
-                self._add_fit(fit, longer, chosen[later])
-            return
-        warmup = np.take(model._n_warmup, data.series[series], mode="clip")
-        if (served := kept[series] & (origins >= warmup)).any():
-            self.fits.append((model, chosen[served]))
+                self._add_fit(estimator, longer, chosen[later])
 
     def errors(self, horizon: int) -> np.ndarray:
         """Values less forecasts, of shape (series, origin, step); NaN where there is no value.
@@ -71,30 +66,32 @@ class Calibration:
         if errors.shape[2] < horizon:
             check_cells("The backtest errors", len(errors) * self.n_slots * horizon)
             errors = np.full((len(errors), self.n_slots, horizon), np.nan)
+            data = Panel.of(self.data)
+            stop = int((data.starts + data.lengths).max()) + horizon
+            history = History.of_panel(replace(data, layout=_with_times(data.layout, stop)))
             for model, chosen in self.fits:
-                errors[self.series[chosen], self.slots[chosen]] = self._of(model, chosen, horizon)
+                places = self.series[chosen], self.slots[chosen]
+                errors[places] = self._of(model, history, chosen, horizon)
             self._errors = errors
         return errors[..., :horizon]
 
-    def _of(self, model: BaseForecaster, chosen: np.ndarray, horizon: int) -> np.ndarray:
-        series, origins = self.series[chosen], self.origins[chosen]
-        lengths = np.zeros(len(self.data.series), np.intp)
-        np.maximum.at(lengths, series, origins + horizon)
-        data = for_member(model, _reaching(self.data, lengths))
-        rows = (np.cumsum(lengths) - lengths)[series] + origins
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            forecasts = model._forecast(None, data, rows, horizon)
+    def _of(
+        self, model: BaseForecaster, history: History, chosen: np.ndarray, horizon: int
+    ) -> np.ndarray:
+        data, own, origins = self.data, self.series[chosen], self.origins[chosen]
+        series, steps = data.series[own], data.starts[own] + origins
+        with quietly():
+            request = Request(series, steps, horizon, None, "ignore")
+            forecasts = roll(model, history, request, finite=False)[..., 0]
         # A forecast that broke down is the worst of errors, not a missing one.
-        forecasts = np.where(np.isnan(forecasts), np.inf, forecasts)
-        return data.y[rows[:, None] + np.arange(horizon)] - forecasts
+        served = steps >= model._record.first[series] + model._warmups(series)
+        forecasts[np.isnan(forecasts) & served[:, None]] = np.inf
+        rows = origins[:, None] + np.arange(horizon)
+        actual = data.y.take(data.bounds[own, None] + rows, mode="clip")
+        return np.where(rows < data.lengths[own, None], actual - forecasts, np.nan)
 
 
-def _fit_quietly(fit: Callable[[Data], Any], data: Data, lengths: Any, kept: np.ndarray) -> Any:
-    with warnings.catch_warnings(action="ignore"):  # The fit to all the data gives its own.
-        return fit(data.head(lengths * kept))
-
-
-def _origins(data: Data, heads: np.ndarray, spans: np.ndarray, most: int) -> tuple[Any, ...]:
+def _origins(data: Data, heads: np.ndarray, spans: np.ndarray, most: int) -> tuple[np.ndarray, ...]:
     """The series of each origin, its number there, and its row counted from the series' first."""
     counts = np.minimum(spans, most)
     series, slots = np.repeat(np.arange(len(counts)), counts), ranges(0 * counts, counts)
@@ -104,20 +101,6 @@ def _origins(data: Data, heads: np.ndarray, spans: np.ndarray, most: int) -> tup
     # After a missing value, a step is further ahead than its number says.
     usable = ~np.isnan(data.y[data.bounds[series] + origins - 1])
     return series[usable], slots[usable], origins[usable]
-
-
-def _reaching(data: Data, lengths: np.ndarray) -> Data:
-    """The first rows of each series; beyond its end, missing values and its last covariates."""
-    rows = ranges(data.bounds[:-1], lengths)
-    last = np.repeat(data.bounds[1:] - 1, lengths)
-    y, X = data.y[np.minimum(rows, last)], data.X[np.minimum(rows, last)]
-    y[rows > last] = np.nan
-    layout = _with_times(data.layout, int((data.starts + lengths).max()))
-    if isinstance(data, Segment):
-        return Segment(y, X, data.start, layout)
-    kept = lengths > 0
-    bounds = np.append(0, np.cumsum(lengths[kept]))
-    return Panel(y, X, bounds, data.starts[kept], data.series[kept], data.ids, layout)
 
 
 def _with_times(layout: Layout, stop: int) -> Layout:

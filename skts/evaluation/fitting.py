@@ -9,8 +9,9 @@ import pandas as pd
 from sklearn.base import clone
 
 from skts.base import BaseForecaster
-from skts.history import Panel
-from skts.history.segment import steps_of
+from skts.clock.keys import key_columns
+from skts.history import Data, History, Panel, steps_of
+from skts.history.record import Request
 from skts.validation import TooShortError
 
 
@@ -26,19 +27,27 @@ def forecaster_of(estimator: Any) -> BaseForecaster:
     if not isinstance(model, BaseForecaster):
         raise ValueError(
             f"The estimator must be a forecaster, or a search over one; got {model!r}. Put a "
-            "Pipeline in PipelineForecaster, with a LagFeaturizer before a plain regressor."
+            "Pipeline or a plain regressor in PipelineForecaster."
         )
     return model
 
 
-def best_candidate(search: Any, X: pd.DataFrame | None, y: pd.Series, freq: Any) -> BaseForecaster:
-    """The unfitted winner of a search on the observed rows; stock scorers refuse the others."""
-    search, observed = clone(search), y.notna().to_numpy()
-    if search.estimator._freq is None:
-        search.estimator.set_params(freq=freq)
+def _chosen(estimator: Any, data: Data) -> BaseForecaster:
+    """An unfitted clone of a forecaster, or of the winner of a search on ``data``."""
+    if isinstance(estimator, BaseForecaster):
+        return clone(estimator)
+    search, layout, observed = clone(estimator), data.layout, ~np.isnan(data.y)
+    X = layout.frame(data.X, steps_of(data), layout.time_name is not None)
+    needs = search.estimator._needs
+    if isinstance(data, Panel) and needs.series_id is not None:
+        for name, column in key_columns(data.ids, data.series.repeat(data.lengths)).items():
+            X[name] = column
+    if needs.freq is None:  # A short fold might not show the frequency.
+        search.estimator.set_params(freq=layout.freq)
     if search.refit is True:
         search.set_params(refit=False)
-    search.fit((y.index if X is None else X)[observed], y[observed])
+    # Stock scorers refuse missing values.
+    search.fit(X[observed], pd.Series(data.y, X.index, name=layout.target)[observed])
     if not hasattr(search, "best_params_"):
         raise ValueError("A search with several metrics needs refit= to name the one that decides.")
     if np.isnan(getattr(search, "best_score_", 0)):
@@ -49,35 +58,51 @@ def best_candidate(search: Any, X: pd.DataFrame | None, y: pd.Series, freq: Any)
     return clone(search.estimator).set_params(**search.best_params_)
 
 
-def for_member(model: BaseForecaster, data: Any) -> Any:
-    """A Segment or Panel without its covariates, if the model takes none."""
-    return data if model._uses_covariates or not data.X.shape[1] else replace(data, X=data.X[:, :0])
+def fit_member(estimator: Any, data: Data) -> tuple[BaseForecaster, Any]:
+    """A copy of a forecaster, or a search's best, fitted to prepared arrays; and its state."""
+    member = _chosen(estimator, data)
+    return member, member._fit_member(data)
 
 
-def fit_member(estimator: Any, data: Any, freq: Any = None) -> BaseForecaster:
-    """A clone of a forecaster, or the best one that a search finds, fitted to prepared arrays."""
-    if not isinstance(estimator, BaseForecaster):
-        X = data.layout.frame(data.X, steps_of(data), data.layout.time_name is not None)
-        if isinstance(data, Panel):
-            X[estimator.estimator._series_id] = data.ids[data.series].repeat(np.diff(data.bounds))
-        y = pd.Series(data.y, X.index, name=data.layout.target)
-        estimator = best_candidate(estimator, X, y, freq)
-    member = clone(estimator)
-    member._fit_segment(for_member(member, data))
-    return member
+def fit_window(estimator: Any, history: History, data: Panel) -> BaseForecaster:
+    """The same for a part of the history, as ``fit`` would read it."""
+    model = _chosen(estimator, data)
+    model._fit_history(history, data)
+    return model
 
 
-def fit_long_enough(fit: Callable[[np.ndarray], Any], counts: np.ndarray) -> tuple[Any, np.ndarray]:
-    """Call ``fit(mask of series)``, leaving out the series that the model finds too short.
+def fit_long_enough(fit: Callable[[Panel], BaseForecaster], data: Panel) -> BaseForecaster:
+    """Call ``fit``, leaving out the series that the model finds too short.
 
     At an early cutoff some series have only just begun. How many values a model needs shows
     only when it is fitted, in an error that states the least length.
     """
-    kept = counts > 0
+    counts = np.add.reduceat(~np.isnan(data.y), data.bounds[:-1], dtype=np.intp)
+    kept = counts >= min(counts.max(), 1)
     while True:
         try:
-            return fit(kept), kept
+            return fit(data.only(kept))
         except TooShortError as error:
             kept = counts >= max(error.least, counts[kept].min() + 1)
             if not kept.any():
                 raise
+
+
+def roll(
+    model: BaseForecaster,
+    history: History,
+    request: Request,
+    levels: np.ndarray | None = None,
+    finite: bool = True,
+) -> np.ndarray:
+    """Forecast from many origins of a history that goes on beyond the model's training data.
+
+    This is the loop over origins behind backtests, scorers, conformal intervals and ensemble
+    weights. Steps beyond the end of a series are forecast but never used.
+    """
+    record = replace(model._record, history=history)
+    if record.covariates.positions:
+        steps = request.origins[:, None] + np.arange(request.horizon)
+        pair, step = np.nonzero(steps < history.clock.ends[request.series, None])
+        request = request._replace(wanted=(request.series[pair], steps[pair, step]))
+    return model._roll(record, request, levels, finite)

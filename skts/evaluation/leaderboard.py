@@ -1,22 +1,23 @@
 """Rank forecasters on the same origins, beside the naive baselines."""
 
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
+from skts.base import BaseForecaster
+from skts.base.director import width_of
 from skts.evaluation import losses
-from skts.evaluation.backtesting import forecast_steps, report_left_out, roll
-from skts.evaluation.dataset import Dataset
-from skts.evaluation.fitting import forecaster_of
+from skts.evaluation.backtesting import check_agrees, forecast_steps, report_left_out, run_plan
+from skts.evaluation.fitting import forecaster_of, searched
 from skts.evaluation.plan import Plan
 from skts.forecasters.naive import NaiveForecaster
-from skts.history import Layout, Segment
-from skts.validation import check_choice, check_fraction, check_int
+from skts.history import History, Needs
+from skts.validation import check_choice, check_fraction, check_quantiles
 
 
 def compare(
@@ -31,6 +32,7 @@ def compare(
     refit: bool | int | str = False,
     window: int | None = None,
     metric: str = "mae",
+    quantiles: Sequence[float] | None = None,
     season_length: int | None = None,
     alpha: float = 0.05,
     freq: Any = None,
@@ -47,8 +49,11 @@ def compare(
         The data, as for a forecaster's ``fit``.
     horizon, initial, stride, gap, refit, window
         The cutoffs and the fits, as for :func:`backtest`.
-    metric : {"mae", "mse", "rmse", "mape", "smape", "mase"}, default="mae"
+    metric : {"mae", "mse", "rmse", "mape", "smape", "mase", "pinball", "wql"}, default="mae"
         What ranks the models, and what the test compares.
+    quantiles : sequence of float, optional
+        Adds the columns ``pinball`` and ``wql``, at these levels; ranking by one of them implies
+        0.1 to 0.9. A model with no quantiles is scored as if all of them were its forecast.
     season_length : int, optional
         For the seasonal baseline and for MASE. None takes it from the frequency.
     alpha : float, default=0.05
@@ -59,7 +64,7 @@ def compare(
     Returns
     -------
     DataFrame
-        One row for each model, the best first: the six metrics (NaN where undefined), ``seconds``,
+        One row for each model, the best first: the metrics (NaN where undefined), ``seconds``,
         ``p_value`` and ``significant`` (a one-sided Diebold-Mariano test of the lead over the
         better baseline, which ``attrs["baseline"]`` names), ``status`` (``"ok"``, ``"baseline"``
         or ``"failed"``) and the ``error`` of a model that failed.
@@ -76,28 +81,28 @@ def compare(
     """
     if not isinstance(estimators, Mapping):
         raise ValueError("estimators must be a dict of names and forecasters: {'name': model}.")
-    check_choice("metric", metric, losses.NAMES)
+    check_choice("metric", metric, (*losses.NAMES, *losses.QUANTILE_NAMES))
     alpha = check_fraction("alpha", alpha)
-    data = Dataset.read(X, y, *_shared_settings(estimators, freq))
-    plan = Plan.of(data, horizon, initial, stride, gap, refit, window)
-    season = data.season if season_length is None else check_int("season_length", season_length)
+    if quantiles is None and metric in losses.QUANTILE_NAMES:
+        quantiles = losses.DECILES
+    levels = None if quantiles is None else check_quantiles(quantiles)
+    # The first setting of each kind reads the data. A model that disagrees fails later.
+    models = [m for m in map(searched, estimators.values()) if isinstance(m, BaseForecaster)]
+    needs = Needs.of_all([Needs(freq), *(model._needs for model in models)])._replace(text=True)
+    history = History.of_rows(SimpleNamespace(), X, y, needs)[0]
+    plan = Plan.of(history.clock, horizon, initial, stride, gap, refit, window)
+    season = history.layout.season_length(season_length)
 
-    runs = _Runs()
-    baselines = runs.add_baselines(data, plan, season, taken=estimators)
+    runs = _Runs(history, plan, levels)
+    baselines = runs.add_baselines(season, taken=estimators)
     for name, estimator in estimators.items():
-        started, label = time.perf_counter(), str(name) if progress else None
-        try:
-            runs.forecasts[name] = roll(estimator, data, plan, None, n_jobs, label)[..., 0]
-        except Exception as error:
-            runs.errors[name] = f"{type(error).__name__}: {error}"
-        runs.seconds[name] = time.perf_counter() - started
+        runs.add(name, estimator, needs, n_jobs, str(name) if progress else None)
 
-    judge = _Judge(data, plan, season, runs.forecasts)
+    judge = _Judge(runs, season)
     scores = {name: judge.scores(name) for name in runs.forecasts}
     if np.isnan(scores[baselines[0]][metric]):
         raise ValueError(
-            f"metric={metric!r} is undefined here: MAPE needs a y without zeros, and MASE a "
-            "history that changes. Rank by 'mae' or 'smape'."
+            f"metric={metric!r} is undefined here: {losses.UNDEFINED} Rank by 'mae' or 'smape'."
         )
     key = "rmse" if metric == "mse" else metric  # The same order, and it cannot overflow.
     reference = min(baselines, key=lambda name: scores[name][key])
@@ -106,9 +111,9 @@ def compare(
         status = "failed" if name in runs.errors else "baseline" if name in baselines else "ok"
         p_value = judge.p_value(metric, name, reference) if status == "ok" else np.nan
         verdict = p_value, p_value < alpha, status, runs.errors.get(name, "")
-        values = scores.get(name, dict.fromkeys(losses.NAMES, np.nan)).values()
+        values = scores.get(name, dict.fromkeys(judge.metrics, np.nan)).values()
         rows.append((name, *values, runs.seconds[name], *verdict))
-    columns = ["model", *losses.NAMES, "seconds", "p_value", "significant", "status", "error"]
+    columns = ["model", *judge.metrics, "seconds", "p_value", "significant", "status", "error"]
     board = pd.DataFrame(rows, columns=columns).set_index("model")
     board.attrs.update(metric=metric, baseline=reference)
     return board
@@ -134,84 +139,102 @@ def diebold_mariano(leads: np.ndarray, overlap: int) -> float:
     return float(stdtr(size - 1, -leads.mean() * np.sqrt(correction * size / variance)))
 
 
-def _shared_settings(estimators: Mapping[str, Any], freq: Any) -> tuple[Any, Any]:
-    """The first ``freq`` and ``series_id`` that are set. A model that disagrees fails later."""
-    series_id = None
-    for estimator in estimators.values():
-        with suppress(ValueError):
-            model = forecaster_of(estimator)
-            freq = model._freq if freq is None else freq
-            series_id = model._series_id if series_id is None else series_id
-    return freq, series_id
-
-
 class _Runs:
-    """By name: forecasts of shape (series, origin, step) or an error, and the time taken."""
+    """By name: forecasts (series, origin, step, 1 + level) or an error, and the time taken."""
 
-    def __init__(self) -> None:
+    def __init__(self, history: History, plan: Plan, levels: np.ndarray | None) -> None:
+        self.history, self.plan, self.levels, self.data = history, plan, levels, history.whole()
         self.forecasts: dict[str, np.ndarray] = {}
         self.errors: dict[str, str] = {}
         self.seconds: dict[str, float] = {}
 
-    def add_baselines(self, data: Dataset, plan: Plan, season: int, taken: Any) -> list[str]:
+    def add(
+        self, name: str, estimator: Any, needs: Needs, n_jobs: int | None, label: str | None
+    ) -> None:
+        """Backtest a model, or note why that fails."""
+        started = time.perf_counter()
+        try:
+            check_agrees(estimator, needs, self.history)
+            levels = self.levels if forecaster_of(estimator)._has_intervals else None
+            self.forecasts[name] = run_plan(
+                estimator, self.history, self.plan, levels, n_jobs, label
+            )
+        except Exception as error:
+            self.errors[name] = f"{type(error).__name__}: {error}"
+        self.seconds[name] = time.perf_counter() - started
+
+    def add_baselines(self, season: int, taken: Mapping[str, Any]) -> list[str]:
         """Run the baselines, and return their names, which give way to the user's."""
-        forecasts = np.full((len(data.starts), len(plan.origins), plan.horizon), np.nan)
+        plan, width = self.plan, width_of(self.levels)
+        forecasts = np.full((len(self.data.series), len(plan.origins), plan.horizon, width), np.nan)
         lags = {"naive": 1, "seasonal naive": season} if 1 < season <= plan.origins[-1] else None
         for name, lag in (lags or {"naive": 1}).items():
             while name in taken:
                 name += " (baseline)"
             started = time.perf_counter()
             # Where a series has no full season yet, the last value stays in place.
-            self.forecasts[name] = forecasts = _repeated(data, plan, lag, forecasts.copy())
+            self.forecasts[name] = forecasts = self._repeated(lag, forecasts.copy())
             self.seconds[name] = time.perf_counter() - started
         return list(self.forecasts)
 
-
-def _repeated(data: Dataset, plan: Plan, lag: int, forecasts: np.ndarray) -> np.ndarray:
-    """Write in the seasonal naive forecasts. They need no estimate, so one model serves all."""
-    model = NaiveForecaster("seasonal", lag).fit(None, np.zeros(lag))
-    due, offsets = plan.due(data), data.offsets
-    for series in np.flatnonzero(due.any(axis=1)):
-        values = data.y[offsets[series] + data.starts[series] : offsets[series] + data.ends[series]]
-        first = np.isnan(values).argmin()
-        origins = plan.origins - data.starts[series] - first
-        if (ready := due[series] & (origins >= lag)).any():
-            segment = Segment(values[first:], np.empty((len(values) - first, 0)), 0, Layout())
-            ahead = model._forecast(None, segment, origins[ready], plan.reach)
+    def _repeated(self, lag: int, forecasts: np.ndarray) -> np.ndarray:
+        """Write in the seasonal naive forecasts, whose spread is that at the first cutoff."""
+        plan, model = self.plan, NaiveForecaster("seasonal", lag)
+        due, firsts = plan.due(self.history.clock, plan.origins), self.data.observed_extent()[0]
+        for series in np.flatnonzero((due & (plan.origins >= firsts[:, None] + lag)).any(axis=1)):
+            data = model._own_columns(self.data.segment(int(series)))
+            data = data[firsts[series] - data.start :]
+            origins = plan.origins - data.start
+            ready = due[series] & (origins >= lag)
+            model._fit(data[: origins[ready][0]])
+            levels = None if np.isnan(model.sigma_) else self.levels
+            ahead = model._results(None, data, origins[ready], plan.reach, levels)
             forecasts[series, ready] = ahead[:, plan.gap :]
-    return forecasts
+        return forecasts
 
 
 class _Judge:
     """Scores each model on the observed rows that all of them have forecast."""
 
-    def __init__(self, data: Dataset, plan: Plan, season: int, forecasts: dict[str, Any]) -> None:
-        made = ~np.any([np.isnan(values[..., 0]) for values in forecasts.values()], axis=0)
-        report_left_out(data, plan, made)
-        series, origin, step = rows = forecast_steps(data, plan, made)
-        actual = data.y[data.offsets[series] + plan.origins[origin] + plan.gap + step]
+    def __init__(self, runs: _Runs, season: int) -> None:
+        clock, plan, y = runs.history.clock, runs.plan, runs.data.y
+        made = ~np.any([np.isnan(values[:, :, 0, 0]) for values in runs.forecasts.values()], axis=0)
+        report_left_out(clock, plan, made)
+        series, origin, step = rows = forecast_steps(clock, plan, made)
+        actual = y[clock.offsets[series] + plan.origins[origin] + plan.gap + step]
         if not (known := ~np.isnan(actual)).any():
             raise ValueError(
                 "There is nothing to score: y needs observed values both before and after a "
                 "cutoff. Change initial."
             )
-        self.forecasts, self.overlap = forecasts, -(-plan.reach // plan.stride)
+        self.forecasts, self.levels, self.overlap = (
+            runs.forecasts,
+            runs.levels,
+            -(-plan.reach // plan.stride),
+        )
+        self.metrics = losses.NAMES if runs.levels is None else losses.NAMES + losses.QUANTILE_NAMES
         self.rows, self.actual = tuple(part[known] for part in rows), actual[known]
-        stops = np.minimum(plan.origins[made.argmax(axis=1)], data.ends)
-        history = data.offsets + data.starts, data.offsets + stops
-        self.scale = losses.mase_scales(data.y, *history, season)[self.rows[0]]
+        stops = np.minimum(plan.origins[made.argmax(axis=1)], clock.ends)
+        before = clock.offsets + clock.starts, clock.offsets + stops
+        self.scale = losses.mase_scales(y, *before, season)[self.rows[0]]
+
+    def _errors(self, metric: str, name: str) -> np.ndarray:
+        results = self.forecasts[name][self.rows]
+        if self.levels is not None and metric in losses.QUANTILE_NAMES:
+            return losses.quantile_errors(
+                metric, self.actual, results[:, -len(self.levels) :], self.levels
+            )
+        return losses.row_errors(metric, self.actual, results[:, 0], self.scale)
 
     def scores(self, name: str) -> dict[str, float]:
-        data = self.actual, self.forecasts[name][self.rows], self.scale
-        return {m: losses.mean_error(m, losses.row_errors(m, *data)) for m in losses.NAMES}
+        return {
+            metric: losses.mean_error(metric, self._errors(metric, name)) for metric in self.metrics
+        }
 
     def p_value(self, metric: str, name: str, reference: str) -> float:
         """Test the mean lead at each origin, since its steps and series are not independent."""
         theirs, ours = errors = np.array(
-            [
-                losses.row_errors(metric, self.actual, self.forecasts[model][self.rows], self.scale)
-                for model in (reference, name)
-            ]
+            [self._errors(metric, model) for model in (reference, name)]
         )
         errors /= np.nanmax(errors) or 1
         leads = theirs**2 - ours**2 if metric in ("mse", "rmse") else theirs - ours

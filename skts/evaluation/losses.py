@@ -4,9 +4,30 @@ from typing import Any
 
 import numpy as np
 
-from skts.evaluation.metrics import mean_changes, symmetric_errors
+from skts.evaluation.metrics import mean_changes, pinball_errors, symmetric_errors
 
 NAMES = ("mse", "rmse", "mae", "mape", "smape", "mase")
+QUANTILE_NAMES = ("pinball", "wql")
+UNDEFINED = (
+    "MAPE needs a y without zeros, WQL one that is not all zeros, and MASE a history that changes."
+)
+DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+
+
+def quantile_errors(
+    name: str,
+    actual: np.ndarray,
+    quantiles: np.ndarray,
+    levels: np.ndarray,
+    weight: np.ndarray | None = None,
+) -> np.ndarray:
+    """Each row's error, so that their mean is the metric; NaN if that is undefined."""
+    errors = pinball_errors(actual, quantiles, levels)
+    return (
+        errors
+        if name == "pinball"
+        else 2 * errors / (np.average(np.abs(actual), weights=weight) or np.nan)
+    )
 
 
 def row_errors(name: str, actual: np.ndarray, forecast: np.ndarray, scale: Any) -> np.ndarray:

@@ -6,8 +6,7 @@ import numpy as np
 
 from skts.arrays import ranges
 from skts.clock import read_target
-from skts.history.batch import read_weight
-from skts.validation import as_floats, check_fraction, check_int
+from skts.validation import as_floats, check_fraction, check_int, check_quantiles, read_weight
 
 
 def smape(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
@@ -162,6 +161,84 @@ def winkler_score(
     penalty = 2 / (1 - check_fraction("coverage", coverage))
     miss = np.abs(actual - np.clip(actual, lower, upper))
     return float(np.average(upper - lower + penalty * miss, weights=weight))
+
+
+def pinball_loss(
+    y_true: Any, y_quantiles: Any, *, quantiles: Any = None, sample_weight: Any = None
+) -> float:
+    """The pinball loss, averaged over rows and quantile levels.
+
+    Parameters
+    ----------
+    y_true : array of shape (n_rows,)
+        The values.
+    y_quantiles : frame, or array of shape (n_rows, n_quantiles)
+        The forecast quantiles. In a frame, they are the columns that are named by a level.
+    quantiles : sequence of float, optional
+        The level of each column of an array, or which columns of a frame to use.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from skts.evaluation import pinball_loss
+    >>> pinball_loss([10], [[6, 14]], quantiles=[0.25, 0.75])
+    1.0
+    """
+    _, errors, weight = _known_pinball_errors(y_true, y_quantiles, quantiles, sample_weight)
+    return float(np.average(errors, weights=weight))
+
+
+def wql(
+    y_true: Any, y_quantiles: Any, *, quantiles: Any = None, sample_weight: Any = None
+) -> float:
+    """Weighted quantile loss: twice the pinball loss, over the mean size of the values.
+
+    Parameters
+    ----------
+    y_true, y_quantiles, quantiles, sample_weight
+        As for :func:`pinball_loss`.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from skts.evaluation import wql
+    >>> wql([10], [[6, 14]], quantiles=[0.25, 0.75])
+    0.2
+    """
+    actual, errors, weight = _known_pinball_errors(y_true, y_quantiles, quantiles, sample_weight)
+    if not (size := np.average(np.abs(actual), weights=weight)):
+        raise ValueError("WQL is undefined: y_true is all zeros. Use pinball_loss.")
+    return float(2 * np.average(errors, weights=weight) / size)
+
+
+def pinball_errors(actual: np.ndarray, quantiles: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Each row's pinball loss, averaged over the levels."""
+    misses = actual[:, None] - quantiles
+    return np.maximum(levels * misses, (levels - 1) * misses).mean(axis=1)
+
+
+def _known_pinball_errors(
+    y_true: Any, y_quantiles: Any, quantiles: Any, sample_weight: Any
+) -> tuple[Any, ...]:
+    named = [name for name in getattr(y_quantiles, "columns", ()) if isinstance(name, float)]
+    if quantiles is None and not named:
+        raise ValueError(
+            "Give quantiles, the level of each column; or a frame named by the levels."
+        )
+    levels = check_quantiles(named if quantiles is None else quantiles)
+    if named and not set(levels) <= set(named):
+        raise ValueError(f"quantiles={quantiles!r}, but the frame has only the levels {named}.")
+    values = y_quantiles[levels.tolist()] if named else y_quantiles
+    actual, values, weight = _known_rows(y_true, values, sample_weight, (len(levels),))
+    return actual, pinball_errors(actual, values, levels), weight
 
 
 def symmetric_errors(actual: np.ndarray, forecast: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skts.evaluation.dataset import Dataset
+from skts.clock import Clock
 from skts.validation import MAX_CELLS, check_cells, check_int
 
 
@@ -16,6 +16,8 @@ from skts.validation import MAX_CELLS, check_cells, check_int
 class Plan:
     """An origin is the first step that a forecast has not seen; its cutoff is the one before."""
 
+    times: pd.Index
+    """The time, label or number of each step."""
     origins: np.ndarray
     horizon: int
     stride: int
@@ -27,7 +29,7 @@ class Plan:
     @classmethod
     def of(
         cls,
-        data: Dataset,
+        clock: Clock,
         horizon: Any,
         initial: Any,
         stride: Any,
@@ -37,17 +39,20 @@ class Plan:
     ) -> "Plan":
         """Check the user's options against the data."""
         horizon, stride = check_int("horizon", horizon), check_int("stride", stride)
-        gap, size = check_int("gap", gap, 0), len(data.times)
-        first = _first_origin(data.times, initial)
+        gap, size = check_int("gap", gap, 0), clock.end
+        if size > 2 * (clock.ends - clock.starts).sum():
+            raise ValueError("The series lie far apart, with no rows between. Is a time mistyped?")
+        times = (clock.times or clock.labels or clock.grid).span(0, size)
+        first = _first_origin(times, initial)
         origins = np.arange(first, size - gap - horizon + 1, stride)
         if not len(origins):
             raise ValueError(
                 f"A backtest needs at least initial + gap + horizon = {first + gap + horizon} "
                 f"steps, but the data has {size}. Lower one of them."
             )
-        check_cells("The backtest", 8 * len(data.starts) * len(origins) * (gap + horizon))
+        check_cells("The backtest", 8 * len(clock.starts) * len(origins) * (gap + horizon))
         window = size if window is None else check_int("window", window, 1, MAX_CELLS)
-        return cls(origins, horizon, stride, gap, _per_fit(refit, len(origins)), window)
+        return cls(times, origins, horizon, stride, gap, _per_fit(refit, len(origins)), window)
 
     @property
     def reach(self) -> int:
@@ -59,11 +64,9 @@ class Plan:
         firsts = range(0, len(self.origins), self.per_fit)
         return [self.origins[first : first + self.per_fit] for first in firsts]
 
-    def due(self, data: Dataset) -> np.ndarray:
+    def due(self, clock: Clock, origins: np.ndarray) -> np.ndarray:
         """For each series and origin, whether it has begun and has a step left to forecast."""
-        return (data.starts[:, None] < self.origins) & (
-            self.origins + self.gap < data.ends[:, None]
-        )
+        return (clock.starts[:, None] < origins) & (origins + self.gap < clock.ends[:, None])
 
 
 def _first_origin(times: pd.Index, initial: Any) -> int:

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import BaseCrossValidator, TimeSeriesSplit
 
-from skts.clock import Clock, Rows, long, read_rows, read_target
-from skts.history.batch import check_timeless
+from skts.clock import Clock, Rows, check_timeless, read_keyed_rows, read_target
 from skts.validation import MAX_CELLS, check_int
 
 
@@ -25,7 +24,7 @@ def temporal_split(
         two, if those have any. Rows with the same time stay together.
     ratios : sequence of float, default=(0.6, 0.2, 0.2)
         Each part's share of the distinct times. They sum to 1.
-    series_id : str, optional
+    series_id : str or list of str, optional
         For many series, the column or index level of the ids.
 
     Returns
@@ -50,7 +49,7 @@ def temporal_split(
     X, y = (*arrays, None)[:2]
     if isinstance(X, np.ndarray | list | tuple | range) and np.asarray(X).dtype.kind in "fiub":
         X, y = None, X if y is None else y  # Plain numbers say nothing about time.
-    ranks = _time_ranks(_read(X, y, series_id)[0], series_id)
+    ranks = _time_ranks(_read(X, y, series_id)[0])
     order = np.argsort(ranks, kind="stable")
     edges = np.floor(np.cumsum(shares[:-1]) * (ranks.max() + 1) + 0.5 + 1e-9)
     parts = np.split(order, ranks[order].searchsorted(edges))
@@ -66,7 +65,7 @@ class PanelTimeSeriesSplit(BaseCrossValidator):
     ----------
     n_splits : int, default=5
         The number of folds.
-    series_id : str, optional
+    series_id : str or list of str, optional
         The column or index level of the ids. With it, a series that has not begun by the end of
         a training part is left out of that fold, since a model refuses an id that it never saw.
     max_train_size, test_size, gap : int
@@ -125,7 +124,7 @@ class PanelTimeSeriesSplit(BaseCrossValidator):
         train, test : ndarray of int
         """
         rows, series = _read(X, y, self.series_id)
-        ranks = _time_ranks(rows, self.series_id)
+        ranks = _time_ranks(rows)
         observed = True if y is None else ~np.isnan(read_target(y)[0])
         sizes = {"max_train_size": self.max_train_size, "test_size": self.test_size}
         folds = TimeSeriesSplit(self.n_splits, gap=self.gap, **sizes)
@@ -151,21 +150,18 @@ def _optional_size(name: str, value: Any) -> int | None:
 
 def _read(X: Any, y: Any, series_id: Any) -> tuple[Rows, np.ndarray]:
     """The rows, and the number of each one's series."""
-    if series_id is not None:
-        rows, labels = long.read_long(X, y, series_id)
-        return rows, long.number_series(labels)[0]
-    rows = read_rows(X, y)
+    rows = read_keyed_rows(X, y, series_id)
     if rows.times is None and isinstance(rows.text_label, tuple):
         raise ValueError("The index has several levels. Set series_id to the one of the ids.")
-    return rows, np.zeros(rows.size, np.intp)
+    return rows, rows.numbers
 
 
-def _time_ranks(rows: Rows, series_id: Any) -> np.ndarray:
+def _time_ranks(rows: Rows) -> np.ndarray:
     """The position of each row's time among the distinct times."""
     rows.require_any()
-    if rows.times is not None or series_id is not None:
-        return long.shared_grid(rows, "rows")[1]
-    check_timeless(None, rows)
+    if rows.times is not None:
+        return pd.factorize(rows.times, sort=True)[0]
+    check_timeless(rows)
     return Clock.fit(rows, "rows")[1]
 
 

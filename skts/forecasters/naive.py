@@ -7,8 +7,8 @@ from scipy.linalg import norm
 
 from skts.arrays import forward_fill
 from skts.base import BaseForecaster
+from skts.distributions import Normal
 from skts.history import Segment
-from skts.intervals import normal_bounds
 from skts.validation import check_choice, check_length
 
 
@@ -94,19 +94,17 @@ class NaiveForecaster(BaseForecaster):
         terms = np.arange(horizon) // self.season_length_ + 1.0
         return terms, terms**2 / self._n_errors * (self.strategy == "drift")
 
-    def _bounds(
-        self, state: Any, data: Segment, origins: np.ndarray, horizon: int, coverage: float
-    ) -> np.ndarray:
-        std = self.sigma_ * np.sqrt(np.add(*self._spread(horizon)))
-        return normal_bounds(self._forecast(state, data, origins, horizon), std, coverage)
+    def _distribution(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> Normal:
+        mean, (terms, estimation) = (
+            self._forecast(state, data, origins, horizon),
+            self._spread(horizon),
+        )
+        std, lag = self.sigma_ * np.sqrt(terms + estimation), self.season_length_
 
-    def _simulate(
-        self, state: Any, data: Segment, origins: np.ndarray, shocks: np.ndarray
-    ) -> np.ndarray:
-        horizon, lag = shocks.shape[1], self.season_length_
-        terms, estimation = self._spread(horizon)
-        errors = shocks.copy()
-        for step in range(lag, horizon if self.strategy != "mean" else 0):
-            errors[:, step] += errors[:, step - lag]
-        errors *= self.sigma_ * np.sqrt(1 + estimation / terms)
-        return self._forecast(state, data, origins, horizon)[:, None] + errors
+        def simulate(rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
+            errors = shocks.copy()
+            for step in range(lag, horizon if self.strategy != "mean" else 0):
+                errors[:, step] += errors[:, step - lag]
+            return mean[rows, None] + errors * (std / np.sqrt(terms))
+
+        return Normal(mean, std, simulate)

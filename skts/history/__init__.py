@@ -1,7 +1,19 @@
 """What a fitted forecaster remembers, and how rows become the arrays that a model works on."""
 
-from skts.history.panel import PanelRecord
-from skts.history.segment import Layout, Panel, Segment
-from skts.history.series import SeriesRecord
+from skts.history.needs import Needs
+from skts.history.record import Record
+from skts.history.segment import Data, Layout, Panel, Segment, owners, steps_of
+from skts.history.table import Batch, History
 
-__all__ = ["Layout", "Panel", "PanelRecord", "Segment", "SeriesRecord"]
+__all__ = [
+    "Batch",
+    "Data",
+    "History",
+    "Layout",
+    "Needs",
+    "Panel",
+    "Record",
+    "Segment",
+    "owners",
+    "steps_of",
+]

@@ -1,18 +1,15 @@
 """Which columns of ``X`` are covariates, and what stands in for the ones that are missing."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from skts.arrays import forward_fill
 from skts.clock import Columns
-from skts.clock.grids import Grid
-from skts.history.segment import Layout, Panel, Segment
-from skts.validation import warn
-
-Data = TypeVar("Data", Segment, Panel)
+from skts.history.copies import find_copies
+from skts.history.needs import Needs
+from skts.history.segment import Layout, Panel
 
 
 @dataclass(slots=True)
@@ -24,164 +21,126 @@ class Covariates:
     past: list[bool]
     """Which of them are known only up to the origin."""
     optional: list[Any]
-    """Columns that later frames may leave out: the target's copies and the past covariates."""
+    """Columns that later frames may leave out: the target's copies, past and static ones."""
     gaps: bool
     """Whether a forecast needs the covariates of missing steps, rather than of observed ones."""
+    static: list[Any] = field(default_factory=list)
+    """The covariates that never changed within a series, and so are remembered."""
+    takes_missing: bool = False
+    """Whether the model is left to deal with holes in the other covariates."""
 
     @classmethod
-    def choose(
-        cls,
-        model: Any,
-        columns: Columns,
-        table: np.ndarray,
-        y: np.ndarray,
-        target: Any,
-        samples: Sequence[slice] = (),
-    ) -> "Covariates":
-        """Leave out the target and its copies; ``table`` and ``y`` are in time order.
-
-        For many series, ``samples`` are the rows of a few, which show a copy scaled by series.
-        """
-        past = model._past_columns()
-        if unknown := [name for name in past if name not in columns.names]:
+    def choose(cls, needs: Needs, columns: Columns, data: Panel) -> "Covariates":
+        """Screen all the columns of the training data."""
+        if unknown := [name for name in needs.past if name not in columns.names]:
             raise ValueError(f"past_covariates names {unknown}, but X has only {columns.names}.")
-        positions, optional = [], list(past)
-        for position, name in enumerate(columns.names):
-            named = isinstance(name, str) and name == target
-            copy = resemblance(table[:, position], y)
-            if not copy and samples:
-                kinds = {resemblance(table[rows, position], y[rows]) for rows in samples}
-                copy = None if None in kinds else "same" if kinds == {"same"} else "rescaled"
-            if named and not copy and model._uses_covariates:
-                warn(
-                    f"Column {name!r} of X has the name of y, so it is left out, although its "
-                    "values differ. If it is a covariate, rename it or y."
-                )
-            copy = "same" if named else copy
-            if copy == "rescaled" and name in past:
-                copy = None  # Only its past is read, which cannot give the answer away.
-            if copy:
-                optional.append(name)
-            elif model._uses_covariates:
-                positions.append(position)
-            if copy == "rescaled" and model._uses_covariates:
-                warn(
-                    f"Column {name!r} of X is a rescaled copy of y, so it is left out: as a "
-                    "covariate it would give the answer away. To transform the series itself, "
-                    "put the steps in PipelineForecaster."
-                )
-        names = [columns.names[position] for position in positions]
-        for name, position in zip(names, positions):
-            _check_usable(model, columns, name, table[:, position])
+        copies = find_copies(data, needs)
+        positions = [
+            at for at in range(len(columns.names)) if at not in copies and needs.covariates
+        ]
+        for at in positions:
+            _check_usable(needs, columns, columns.names[at], data.X[:, at])
+        names = [columns.names[at] for at in positions]
+        static = [columns.names[at] for at in positions if _is_static(data, at)]
+        unread = [columns.names[at] for at in copies]
+        past, optional = [name in needs.past for name in names], [*needs.past, *unread, *static]
         return cls(
-            positions, names, [name in past for name in names], optional, model._is_recursive
+            positions, names, past, optional, needs.gap_covariates, static, needs.missing_covariates
         )
 
     @classmethod
-    def of_layout(cls, model: Any, layout: Layout) -> "Covariates":
-        """All columns of arrays that another forecaster has screened already."""
-        past = model._past_columns()
-        for name in layout.categories:
-            _check_numeric(model, name)
-        flags = [name in past for name in layout.names]
-        return cls(list(range(len(flags))), layout.names, flags, list(past), model._is_recursive)
+    def of_layout(cls, needs: Needs, layout: Layout) -> "Covariates":
+        """All the columns of arrays that another forecaster has screened already."""
+        names = layout.names if needs.covariates else []
+        past, positions = [name in needs.past for name in names], list(range(len(names)))
+        return cls(
+            positions,
+            names,
+            past,
+            list(needs.past),
+            needs.gap_covariates,
+            [],
+            needs.missing_covariates,
+        )
 
-    def layout(self, times: Grid | None, target: Any, columns: Columns) -> Layout:
-        """The description of the arrays that the model will get."""
-        levels = {name: v for name, v in columns.categories.items() if name in self.names}
-        return Layout(times, target, self.names, levels, columns.time_name)
+    @property
+    def are_needed(self) -> bool:
+        """Whether a forecast needs any values from its caller."""
+        return any(
+            not past and name not in self.static for name, past in zip(self.names, self.past)
+        )
 
-    def complete(
-        self,
-        data: Data,
-        fresh: Any = True,
-        asked: np.ndarray | None = None,
-        before: np.ndarray | None = None,
-        passed: bool = True,
-    ) -> Data:
-        """Reduce ``data.X`` from all columns to the covariates, and fill its holes.
+    def layout(self, whole: Layout) -> Layout:
+        """The description of the arrays that the model gets, from that of all the columns."""
+        if len(self.names) == len(whole.names):
+            return whole
+        categories = {name: v for name, v in whole.categories.items() if name in self.names}
+        return replace(whole, names=self.names, categories=categories)
 
-        A hole is reported if the model needs it: in an ``asked`` row, or in a ``fresh`` one that
-        no earlier call has reported. That is an error if no columns were ``passed``. ``before``
-        holds the covariates of the step before each series.
+    def fill(self, data: Panel, before: np.ndarray | None) -> np.ndarray | None:
+        """Reduce ``data.X`` to the covariates, fill its holes, and return where they were.
+
+        A hole takes the latest earlier value. ``before`` holds the covariates of the step before
+        each series; without it, a series opens with its own first value, never another's. Holes
+        in a static covariate do not count, unless the series has no value of it at all.
         """
         data.X = X = data.X[:, self.positions]
         if not self.positions or not (missing := np.isnan(X)).any():
-            return data
-        observed = ~np.isnan(data.y)
-        needed = fresh & (observed if asked is None or not self.gaps else ~observed)
-        if asked is not None:
-            needed |= asked
-        lacking = missing & np.where(self.past, (fresh & observed)[:, None], needed[:, None])
-        self._report(lacking, passed)
-        firsts = data.bounds[:-1]
-        if before is None:  # A series opens with its own first value, never another's.
-            rows = np.where(missing, len(X), np.arange(len(X))[:, None])
-            known = np.minimum.reduceat(rows, firsts, axis=0)
-            before = np.take_along_axis(X, np.minimum(known, len(X) - 1), axis=0)
-            before[known == len(X)] = 0
-        X[firsts] = np.where(missing[firsts], before, X[firsts])
-        data.X = forward_fill(X)
-        return data
+            return None
+        firsts, opened = data.bounds[:-1], X.copy()
+        before = _first_values(data) if before is None else before
+        opened[firsts] = np.where(missing[firsts], before, X[firsts])
+        unknown = np.isnan(opened[firsts])
+        opened[firsts] = np.nan_to_num(opened[firsts])
+        data.X, static = (
+            forward_fill(opened),
+            np.array([name in self.static for name in self.names]),
+        )
+        missing[:, static] = np.repeat(unknown[:, static], data.lengths, axis=0)
+        if self.takes_missing:
+            data.X[missing] = np.nan
+        return missing
 
-    def _report(self, lacking: np.ndarray, passed: bool) -> None:
-        names = [self.names[at] for at in np.flatnonzero(lacking.any(axis=0))]
-        if names and not passed:
-            raise ValueError(
-                f"The model was fitted with the covariates {names}. Pass X with their values for "
-                "these steps, or fit without them."
-            )
-        if names:
-            warn(
-                f"The covariates {names} are missing in {lacking.any(axis=1).sum()} of the steps "
-                "needed, so their latest earlier values are carried forward."
-            )
+    def lacking(
+        self, missing: np.ndarray, observed: np.ndarray, fresh: np.ndarray, asked: np.ndarray
+    ) -> np.ndarray:
+        """The holes that matter: in ``asked`` rows, and in ``fresh`` ones that the model reads."""
+        known_ahead = asked | (fresh & (~observed if self.gaps else observed))
+        return missing & np.where(self.past, (fresh & observed)[:, None], known_ahead[:, None])
+
+    def names_in(self, holes: np.ndarray) -> list[Any]:
+        """The covariates that have any of these holes."""
+        return [self.names[at] for at in np.flatnonzero(holes.any(axis=0))]
 
 
-def _check_usable(model: Any, columns: Columns, name: Any, values: np.ndarray) -> None:
-    if name in columns.text_errors and not model._takes_text:
+def _first_values(data: Panel) -> np.ndarray:
+    """Each series' first value of each column; NaN if it has none."""
+    rows = np.where(np.isnan(data.X), len(data), np.arange(len(data))[:, None])
+    first = np.minimum(np.minimum.reduceat(rows, data.bounds[:-1]), data.bounds[1:, None] - 1)
+    return np.take_along_axis(data.X, first, axis=0)
+
+
+def _is_static(data: Panel, position: int) -> bool:
+    column, firsts = data.X[:, position], data.bounds[:-1]
+    return not (np.fmax.reduceat(column, firsts) > np.fmin.reduceat(column, firsts)).any()
+
+
+def _check_usable(needs: Needs, columns: Columns, name: Any, values: np.ndarray) -> None:
+    if name in columns.text_errors and not needs.text:
         raise ValueError(
             f"{columns.text_errors[name]} If these are categories, encode them, or use "
             "astype('category') with PipelineForecaster."
         )
     if name in columns.categories:
-        _check_numeric(model, name)
+        check_numeric(needs, name)
     if np.isnan(values).all():
         raise ValueError(f"Column {name!r} of X has no values. Drop it.")
 
 
-def _check_numeric(model: Any, name: Any) -> None:
-    if not model._takes_categories:
+def check_numeric(needs: Needs, name: Any) -> None:
+    """Raise unless the model takes this categorical column."""
+    if not needs.categories:
         raise ValueError(
-            f"Column {name!r} is categorical, and {type(model).__name__} needs numbers. Encode "
-            "it, for example with PipelineForecaster(covariates=OneHotEncoder(...))."
+            f"Column {name!r} is categorical, and this model needs numbers. Encode it, for "
+            "example with PipelineForecaster(covariates=OneHotEncoder(...))."
         )
-
-
-def resemblance(column: np.ndarray, y: np.ndarray) -> str | None:
-    """Whether a column is ``y`` ("same"), gives it away ("rescaled"), or neither (None)."""
-    # A copy rises and falls with y, which the first rows usually rule out.
-    agreement = np.sign(np.diff(column[:32])) * np.sign(np.diff(y[:32]))
-    if (agreement > 0).any() and (agreement < 0).any():
-        return None
-    known = ~(np.isnan(column) | np.isnan(y))
-    if 2 * known.sum() <= np.count_nonzero(~np.isnan(y)):
-        return None
-    column, y = column[known], y[known]
-    if (column == y).all():
-        return "same"
-    order = np.argsort(y, kind="stable")
-    rises, steps = np.diff(y[order]), np.diff(column[order])
-    distinct = np.count_nonzero(rises) + 1
-    if distinct > 2 and (spread := column[order[-1]] - column[order[0]]):
-        line = column[order[0]] + spread * ((y - y.min()) / np.ptp(y))
-        if np.abs(column - line).max() <= 1e-6 * abs(spread):  # Allows for a float32 copy.
-            return "rescaled"
-    monotone = (np.diff(y) >= 0).all() or (np.diff(y) <= 0).all()
-    if distinct >= 10 and not monotone:
-        # Rounding can make or break a tie, so values that close count as equal.
-        tied = (rises <= 1e-6 * np.ptp(y)) & (np.abs(steps) <= 1e-6 * np.ptp(column))
-        signs = (np.sign(steps) * np.sign(rises))[~tied]
-        if abs(signs.sum()) == len(signs):
-            return "rescaled"
-    return None

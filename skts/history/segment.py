@@ -6,16 +6,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skts.arrays import ranges
+from skts.arrays import NEVER, ranges, span
 from skts.clock.grids import Grid
+from skts.clock.ledger import Ledger
 from skts.validation import check_int
+
+_USUAL_HORIZONS = {1: 6, 2: 4, 4: 8, 5: 20, 7: 28, 12: 12, 52: 13}
+"""By the length of the season."""
+
+LONE = pd.Index([None])
+"""The ids of a panel that holds a lone series."""
 
 
 def with_categories(X: np.ndarray, names: Any, categories: dict[Any, pd.Index]) -> pd.DataFrame:
     """A frame of a float matrix, with codes turned back into categories."""
     frame = pd.DataFrame(X, columns=names, copy=False)
     for name, levels in categories.items():
-        frame[name] = pd.Categorical.from_codes(frame[name].to_numpy(np.intp), levels)
+        frame[name] = pd.Categorical.from_codes(frame[name].fillna(-1).to_numpy(np.intp), levels)
     return frame
 
 
@@ -32,6 +39,26 @@ class Layout:
     """The levels of each categorical covariate, whose column holds codes."""
     time_name: Any = None
     """The name of the time column, if the times came in one."""
+    dtypes: dict[Any, str] = field(default_factory=dict)
+    """The type that each covariate came in, if it is "int64", "bool" or "object" (text)."""
+
+    @property
+    def freq(self) -> Any:
+        """The ``freq`` parameter that makes a model step as this data does."""
+        return "rows" if isinstance(self.times, Ledger) else getattr(self.times, "offset", None)
+
+    def season_length(self, given: int | None = None) -> int:
+        """Check a ``season_length`` parameter; None comes from the frequency."""
+        if given is not None:
+            return check_int("season_length", given)
+        return 1 if self.times is None else self.times.season
+
+    def horizon(self, given: int | None) -> int:
+        """Check a ``horizon`` hint; None is how far people usually look at this frequency."""
+        if given is not None:
+            return check_int("horizon", given)
+        season = self.season_length()
+        return _USUAL_HORIZONS.get(season, min(2 * season, max(season, 96)))
 
     def frame(self, X: np.ndarray, steps: np.ndarray, time_column: bool = False) -> pd.DataFrame:
         """The covariates of these steps as a frame, with their categories, indexed by time."""
@@ -78,9 +105,7 @@ class Segment:
 
     def season_length(self, given: int | None) -> int:
         """Check a ``season_length`` parameter; None comes from the frequency."""
-        if given is not None:
-            return check_int("season_length", given)
-        return 1 if self.layout.times is None else self.layout.times.season
+        return self.layout.season_length(given)
 
     # With these, code that serves a Panel serves a single series as well.
 
@@ -93,6 +118,11 @@ class Segment:
     def starts(self) -> np.ndarray:
         """The step of the first row of each series."""
         return np.array([self.start])
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """The rows of each series."""
+        return np.array([len(self.y)])
 
     @property
     def series(self) -> np.ndarray:
@@ -108,7 +138,7 @@ class Segment:
 class Panel:
     """Segments of many series, laid end to end.
 
-    A model's state for a panel is a tuple of arrays, each with one row for each series.
+    A model's state for a panel is an array with one row for each series, or a tuple of such states.
 
     Attributes
     ----------
@@ -135,8 +165,35 @@ class Panel:
         """``data`` as a panel; a single series gets the id None."""
         if isinstance(data, Panel):
             return data
-        shape = data.bounds, data.starts, data.series, pd.Index([None])
+        shape = data.bounds, data.starts, data.series, LONE
         return cls(data.y, data.X, *shape, data.layout, data.weight)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """The rows of each series."""
+        return self.bounds[1:] - self.bounds[:-1]
+
+    def observed_extent(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each series' first observed step, and the one after its last; ``NEVER`` if none."""
+        firsts, ends = self.bounds[:-1], self.bounds[1:]
+        if not np.isnan(self.y[firsts] + 0 * self.y[ends - 1]).any():
+            return self.starts, self.starts + self.lengths
+        rows = np.append(np.flatnonzero(~np.isnan(self.y)), 0)
+        low, high, shift = (
+            rows[:-1].searchsorted(firsts),
+            rows[:-1].searchsorted(ends),
+            self.starts - firsts,
+        )
+        first, last = rows[low] + shift, rows[high - 1] + shift
+        return np.where(low < high, first, NEVER), np.where(low < high, last + 1, NEVER)
+
+    def between(self, begin: np.ndarray, stop: np.ndarray) -> "Panel":
+        """The steps from ``begin`` to before ``stop`` of each of these series."""
+        return self.part(begin - self.starts, np.maximum(stop - begin, 0))
+
+    def only(self, chosen: np.ndarray) -> "Panel":
+        """The series for which ``chosen`` holds."""
+        return self.head(self.lengths * chosen)
 
     def segment(self, number: int) -> Segment:
         """The rows of one of these series."""
@@ -150,9 +207,10 @@ class Panel:
 
     def part(self, skipped: np.ndarray, lengths: np.ndarray) -> "Panel":
         """``lengths`` rows of each series after the ``skipped`` ones."""
-        if (lengths == np.diff(self.bounds)).all():
+        if (lengths == self.lengths).all():
             return self
-        rows, kept = ranges(self.bounds[:-1] + skipped, lengths), lengths > 0
+        kept = lengths > 0
+        rows = span(np.where(kept, self.bounds[:-1] + skipped, 0), lengths)
         return Panel(
             self.y[rows],
             self.X[rows],
@@ -165,6 +223,14 @@ class Panel:
         )
 
 
-def steps_of(data: Segment | Panel) -> np.ndarray:
+Data = Segment | Panel
+
+
+def steps_of(data: Data) -> np.ndarray:
     """The step of each row."""
-    return ranges(data.starts, np.diff(data.bounds))
+    return ranges(data.starts, data.lengths)
+
+
+def owners(data: Data, rows: np.ndarray) -> np.ndarray:
+    """The position, among the series of ``data``, of the one that holds each row."""
+    return data.bounds[1:-1].searchsorted(rows, "right")

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skts.clock import Clock, Rows
+from skts.clock import Clock, Rows, check_timeless
 from skts.clock.rows import read_lone_series, to_pandas
-from skts.history.batch import check_timeless
 from skts.plotting.canvas import positions
 
 _BACKTEST = ("cutoff", "time", "step", "y", "forecast")
@@ -49,7 +48,7 @@ def read_values(data: Any, name: str) -> pd.Series:
     rows, values, label = read_lone_series(data, name)
     if not len(values):
         raise ValueError(f"{name} is empty, so there is nothing to draw.")
-    check_timeless(None, rows)
+    check_timeless(rows)
     y = pd.Series(values, rows.labels if rows.times is None else rows.times, name=label)
     if y.index.has_duplicates:
         raise ValueError(

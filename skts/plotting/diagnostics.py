@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skts.arrays import on_steps
 from skts.clock import Clock, read_rows
 from skts.forecasters.seasonal import classical
-from skts.history.batch import on_steps
 from skts.plotting import canvas
 from skts.plotting.data import read_values
 from skts.validation import check_int

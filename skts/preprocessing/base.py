@@ -9,11 +9,10 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skts.arrays import as_slice, forward_fill, same
+from skts.arrays import as_slice, forward_fill, on_steps, same
 from skts.clock import Clock, Columns, Rows, read_rows
 from skts.clock.rows import like_input
 from skts.estimator import Estimator
-from skts.history.batch import on_steps
 from skts.history.derived import level_name
 from skts.preprocessing.levels import choose_levels, numeric_target
 from skts.validation import all_or_nothing, check_length

@@ -10,12 +10,12 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from skts.arrays import on_steps
 from skts.clock import Clock, Columns, Rows, read_rows
 from skts.clock.frequency import find_grid, is_rows, parse_freq
 from skts.clock.grids import FixedGrid, check_same_kind, instants
 from skts.clock.rows import like_input
 from skts.estimator import Estimator
-from skts.history.batch import on_steps
 from skts.preprocessing.holidays import (
     count_holidays,
     covered_days,

@@ -11,7 +11,7 @@ import numpy as np
 
 from skts.arrays import forward_fill
 from skts.clock.rows import to_pandas
-from skts.history.covariates import resemblance
+from skts.history.copies import resemblance
 from skts.history.derived import derived_columns
 
 

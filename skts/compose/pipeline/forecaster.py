@@ -1,6 +1,7 @@
 """The public estimator."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import partial
 from typing import Any, Self
 
@@ -15,7 +16,8 @@ from skts.compose.pipeline.encoding import Encoder
 from skts.compose.pipeline.lag_engine import LagEngine
 from skts.compose.pipeline.member_engine import MemberEngine
 from skts.compose.pipeline.parts import flatten, split
-from skts.history import Panel
+from skts.distributions import Distribution
+from skts.history import Needs, Panel
 from skts.preprocessing.lags import LagFeaturizer
 from skts.validation import TooShortError, check_choice, check_int, check_length
 
@@ -50,9 +52,11 @@ class PipelineForecaster(BaseForecaster):
         Feed each forecast back as a lag, or fit a model for each step ahead.
     max_horizon : int, optional
         For ``"direct"``, the furthest step.
-    series_id : str, optional
-        The column that names each row's series. One regressor then learns from all the series,
+    series_id : str or list of str, optional
+        The columns that name each row's series. One regressor then learns from all the series,
         and the series steps are fitted to each. A forecaster is fitted to each.
+    missing_rows : {"unknown", "zero"}, default="unknown"
+        What a step with no row means. ``"zero"`` suits a table of sales.
     freq : str or offset, optional
         The frequency, if it is not the commonest step; ``"rows"`` makes each row a step.
 
@@ -84,6 +88,7 @@ class PipelineForecaster(BaseForecaster):
         strategy: str = "recursive",
         max_horizon: int | None = None,
         series_id: Any = None,
+        missing_rows: str = "unknown",
         freq: Any = None,
     ) -> None:
         self.estimator = estimator
@@ -92,6 +97,7 @@ class PipelineForecaster(BaseForecaster):
         self.strategy = strategy
         self.max_horizon = max_horizon
         self.series_id = series_id
+        self.missing_rows = missing_rows
         self.freq = freq
 
     @_WeightsIfRegressor
@@ -118,7 +124,7 @@ class PipelineForecaster(BaseForecaster):
         direct = self.strategy == "direct"
         if direct or self.max_horizon is not None:
             check_int("max_horizon, which strategy='direct' needs,", self.max_horizon)
-        parts, past = split(self.estimator), self._past_columns()
+        parts, past = split(self.estimator), list(self._needs.past)
         encoder = Encoder(self.covariates, data.layout, past if parts.lags else [])
         self._engine: Any
         if parts.lags:
@@ -130,7 +136,7 @@ class PipelineForecaster(BaseForecaster):
             )
         elif isinstance(data, Panel):
             self._engine = Members()
-            state = self._engine.fit(clone(self).set_params(series_id=None), data, self._freq)
+            state = self._engine.fit([clone(self).set_params(series_id=None)], data)
             self._n_warmup = self._engine.n_warmup
             return state
         else:
@@ -157,21 +163,18 @@ class PipelineForecaster(BaseForecaster):
     def _forecast(self, state: Any, data: Any, origins: np.ndarray, horizon: int) -> np.ndarray:
         return self._engine.forecast(state, data, origins, horizon)
 
-    def _simulate(
-        self, state: Any, data: Any, origins: np.ndarray, shocks: np.ndarray
-    ) -> np.ndarray:
-        return self._engine.simulate(state, data, origins, shocks)
+    def _distribution(
+        self, state: Any, data: Any, origins: np.ndarray, horizon: int
+    ) -> Distribution:
+        return self._engine.distribution(state, data, origins, horizon)
 
-    def _bounds(
-        self, state: Any, data: Any, origins: np.ndarray, horizon: int, coverage: float
-    ) -> np.ndarray:
-        if isinstance(self._engine, MemberEngine) and self._engine.steps.needs_paths:
-            self._check_interval(horizon, coverage)
-            return super()._bounds(state, data, origins, horizon, coverage)
-        return self._engine.bounds(state, data, origins, horizon, coverage)
-
-    def _check_interval(self, horizon: int, coverage: float) -> None:
-        self._engine.member._check_interval(horizon, coverage)
+    def _with_series(self, data: Panel) -> Self:
+        if not isinstance(self._engine, Members):
+            return super()._with_series(data)
+        model = copy(self)
+        model._engine = self._engine.with_series([clone(self).set_params(series_id=None)], data)
+        model._n_warmup = model._engine.n_warmup
+        return model
 
     @property
     def estimator_(self) -> Any:
@@ -206,27 +209,26 @@ class PipelineForecaster(BaseForecaster):
         return self._member is not None and self._member._has_intervals
 
     @property
-    def _uses_covariates(self) -> bool:  # type: ignore[override]
-        return self._member is None or self._member._uses_covariates or self.covariates is not None
-
-    @property
-    def _is_recursive(self) -> bool:  # type: ignore[override]
-        return self._member is None or self._member._is_recursive
-
-    @property
-    def _takes_categories(self) -> bool:  # type: ignore[override]
-        return self._takes_text or self._member is None or self._member._takes_categories
-
-    @property
-    def _takes_text(self) -> bool:  # type: ignore[override]
-        steps = [step for _, step in flatten(self.estimator)]
-        transforms_table = self._member is None and not isinstance(steps[-2:][0], LagFeaturizer)
-        return self.covariates is not None or transforms_table
-
-    @property
-    def _freq(self) -> Any:
-        given = (getattr(step, "freq", None) for _, step in flatten(self.estimator))
-        return next((freq for freq in (self.freq, *given) if freq is not None), None)
+    def _needs(self) -> Needs:
+        steps, past = [step for _, step in flatten(self.estimator)], self.past_covariates
+        given = (getattr(step, "freq", None) for step in steps)
+        freq = next((freq for freq in (self.freq, *given) if freq is not None), None)
+        if self._member is None:
+            transforms_table = bool(steps) and not isinstance(steps[-2:][0], LagFeaturizer)
+            needs = Needs(
+                covariates=True, categories=True, text=transforms_table, gap_covariates=True
+            )
+        else:
+            needs = self._member._needs
+        if self.covariates is not None:
+            needs = needs._replace(
+                covariates=True, categories=True, text=True, missing_covariates=False
+            )
+        if past is not None:
+            needs = needs._replace(
+                past=(past,) if isinstance(past, str) else tuple(dict.fromkeys(past))
+            )
+        return needs._replace(freq=freq, series_id=self.series_id, missing_rows=self.missing_rows)
 
     def __sklearn_tags__(self) -> Tags:
         tags, steps = super().__sklearn_tags__(), [step for _, step in flatten(self.estimator)]
@@ -236,11 +238,3 @@ class PipelineForecaster(BaseForecaster):
             poor = get_tags(steps[-1]).regressor_tags.poor_score
             tags.regressor_tags.poor_score = differences or poor
         return tags
-
-    def _past_columns(self) -> list[Any]:
-        past = self.past_covariates
-        if past is None and self._member is not None:
-            return self._member._past_columns()
-        return (
-            [] if past is None else [past] if isinstance(past, str) else list(dict.fromkeys(past))
-        )

@@ -11,6 +11,7 @@ from skts.compose.pipeline.encoding import Encoder
 from skts.compose.pipeline.parts import Parts
 from skts.compose.pipeline.series_steps import SeriesSteps
 from skts.compose.pipeline.timeline import NO_STATE, Timeline
+from skts.distributions import Distribution, Mapped, Paths
 from skts.history import Segment
 from skts.validation import TooShortError
 
@@ -26,7 +27,7 @@ class MemberEngine:
         series = self.steps.fit_transform(parts.series, data, lambda least: too_short(least, 0))
         inner = self._inner(data, series, self.encoder.fit_transform(data))
         try:
-            state = self.member._fit_segment(inner)
+            state = self.member._fit_member(inner)
         except TooShortError as error:
             if not (used := self.steps.n_warmup):
                 raise
@@ -37,7 +38,7 @@ class MemberEngine:
                 least,
             ) from error
         self.memory = max(self.steps.n_warmup, self.encoder.n_warmup)
-        self.n_warmup = self.steps.n_warmup + self.member._n_warmup
+        self.n_warmup = self.steps.n_warmup + int(np.max(self.member._n_warmup))
         whole = np.isfinite(series[[self.steps.n_warmup, -1]]).all()
         return self.advance(None, data, (state,) if whole else None)
 
@@ -60,21 +61,23 @@ class MemberEngine:
         inner = self.member._forecast(run.state, run.inner, origins - run.skipped, horizon)
         return run.restore(origins, inner[:, None])[:, 0]
 
-    def simulate(
-        self, state: Any, data: Segment, origins: np.ndarray, shocks: np.ndarray
-    ) -> np.ndarray:
-        """The member's paths, in the series' units."""
+    def distribution(
+        self, state: Any, data: Segment, origins: np.ndarray, horizon: int
+    ) -> Distribution:
+        """The member's, in the series' units. Quantiles pass straight through pointwise steps."""
         run = _Run(self, state, data)
-        paths = self.member._simulate(run.state, run.inner, origins - run.skipped, shocks)
-        return run.restore(origins, paths, clip=True)
+        inner = self.member._distribution(run.state, run.inner, origins - run.skipped, horizon)
+        mean = run.restore(origins, inner.mean[:, None])[:, 0]
 
-    def bounds(
-        self, state: Any, data: Segment, origins: np.ndarray, horizon: int, coverage: float
-    ) -> np.ndarray:
-        """The member's interval ends, which pass straight through pointwise steps."""
-        run = _Run(self, state, data)
-        ends = self.member._bounds(run.state, run.inner, origins - run.skipped, horizon, coverage)
-        return np.sort(run.restore(origins, ends.swapaxes(1, 2), clip=True), axis=1).swapaxes(1, 2)
+        def restore(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+            return run.restore(origins[rows], values, clip=True)
+
+        if self.steps.needs_paths:
+            return Paths(mean, lambda rows, shocks: restore(rows, inner.paths(rows, shocks)), inner)
+        low, high = restore(np.zeros(1, np.intp), inner.quantiles(np.array([0.25, 0.75]))[:1]).sum(
+            axis=2
+        )[0]
+        return Mapped(inner, restore, falls=high < low)
 
 
 class _Run:

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from skts.distributions import Mixture, weighted_mean
 from skts.forecasters.arima.average import MOST_MEMBERS, Average, logarithm
 from skts.forecasters.arima.differencing import choose_differences
 from skts.forecasters.arima.inference import BaseARIMA
-from skts.forecasters.arima.model import Model
 from skts.forecasters.arima.order import MAX_DIFFERENCES, MAX_STATE, Order, check_size
 from skts.forecasters.arima.regression import Regression
 from skts.forecasters.arima.search import Candidate, search_orders
@@ -236,28 +236,21 @@ class AutoARIMARegressor(BaseARIMA):
         return positive and not (data.y <= 0).any(), states
 
     def _blend(
-        self, method: Any, state: Any, data: Segment, origins: np.ndarray, *args: Any
-    ) -> np.ndarray:
-        """Weigh the two scales. From the first value that is not positive, logs count no more."""
+        self, method: Any, state: Any, data: Segment, origins: np.ndarray, horizon: int
+    ) -> tuple[list[Any], list[Any]]:
+        """Each scale's weight and result. From a value that is not positive on, logs have none."""
         self._check_sign(data[: origins[-1]])
         positive, states = state or (True, [None, None])
-        result = self._averages[0].mean(method, states[0], data, origins, *args)
-        if len(self._averages) > 1 and positive:
-            count = np.count_nonzero(origins <= np.append(data.y <= 0, True).argmax())
-            if count:
-                logged = self._averages[1].mean(method, states[1], data, origins[:count], *args)
-                result[:count] = (1 - self._log_share) * result[:count] + self._log_share * logged
-        return result
+        results = [method(a, s, data, origins, horizon) for a, s in zip(self._averages, states)]
+        if len(results) == 1:
+            return [1.0], results
+        share = self._log_share * (positive & (origins <= np.append(data.y <= 0, True).argmax()))
+        return [1 - share[:, None], share[:, None]], results
 
     def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
-        return self._blend(Model.forecast, state, data, origins, horizon)
+        return weighted_mean(*self._blend(Average.forecast, state, data, origins, horizon))
 
-    def _bounds(
-        self, state: Any, data: Segment, origins: np.ndarray, horizon: int, coverage: float
-    ) -> np.ndarray:
-        return self._blend(Model.bounds, state, data, origins, horizon, coverage)
-
-    def _simulate(
-        self, state: Any, data: Segment, origins: np.ndarray, shocks: np.ndarray
-    ) -> np.ndarray:
-        return self._blend(Model.simulate, state, data, origins, shocks)
+    def _distribution(
+        self, state: Any, data: Segment, origins: np.ndarray, horizon: int
+    ) -> Mixture:
+        return Mixture(*self._blend(Average.distribution, state, data, origins, horizon))

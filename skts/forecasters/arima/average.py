@@ -1,11 +1,11 @@
 """A weighted average of ARIMA models of a series, or of its logarithm."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
+from skts.distributions import Distribution, Mapped, Mixture, weighted_mean
 from skts.forecasters.arima.model import Model
 from skts.forecasters.arima.search import Candidate
 from skts.history import Segment
@@ -42,14 +42,21 @@ class Average:
         """The models' states after ``data``."""
         return [result.state for result in self._each(Model.run, states, data)]
 
-    def mean(
-        self, method: Callable[..., np.ndarray], states: list[Any] | None, data: Segment, *args: Any
+    def forecast(
+        self, states: list[Any] | None, data: Segment, origins: np.ndarray, horizon: int
     ) -> np.ndarray:
-        """The mean of the models' forecasts, bounds or paths, in the units of the series."""
-        total: Any = 0.0
-        for weight, result in zip(self.weights, self._each(method, states, data, *args)):
-            total += weight * (np.exp(result) if self.on_logs else result)
-        return total
+        """The point forecast, in the units of the series."""
+        means = self._each(Model.forecast, states, data, origins, horizon)
+        return weighted_mean(self.weights, map(np.exp, means) if self.on_logs else means)
+
+    def distribution(
+        self, states: list[Any] | None, data: Segment, origins: np.ndarray, horizon: int
+    ) -> Distribution:
+        """The distribution, in the units of the series."""
+        members = self._each(Model.distribution, states, data, origins, horizon)
+        if self.on_logs:
+            members = (Mapped(member, lambda _, logs: np.exp(logs)) for member in members)
+        return Mixture(self.weights, list(members))
 
     def _each(self, method: Any, states: list[Any] | None, data: Segment, *args: Any) -> Any:
         data = logarithm(data) if self.on_logs else data

@@ -29,7 +29,7 @@ class BaseARIMA(BaseForecaster):
 
     def _modelled(self) -> Segment:
         """All the data so far, on the scale of the model."""
-        return self._fitted_record().segment()
+        return self._fitted_record().data().segment(0)
 
     def _by_name(self, values: np.ndarray) -> pd.Series:
         return pd.Series(values, self._model.order.names(self._training.layout.names))
@@ -52,7 +52,7 @@ class BaseARIMA(BaseForecaster):
         data = self._modelled()
         run = self._model.run(None, data)
         errors = np.where(run.precisions != 0, run.errors[0], np.nan)
-        index = self._record.index(data.start, data.start + len(data))
+        index = self._record.history.clock.grid.span(data.start, data.start + len(data))
         return pd.Series(errors, index, name=data.layout.target)
 
     def to_statsmodels(self) -> Any:
@@ -78,8 +78,10 @@ class BaseARIMA(BaseForecaster):
 
         data, model = self._modelled(), self._model
         # statsmodels counts a trend's time from its first row, and forecasts from its last.
-        data = _padded(data, 0 if any(model.order.powers) else data.start, self._record.clock.end)
-        index = self._record.index(data.start, data.start + len(data))
+        data = _padded(
+            data, 0 if any(model.order.powers) else data.start, self._record.history.clock.end
+        )
+        index = self._record.history.clock.grid.span(data.start, data.start + len(data))
         if getattr(index, "freq", None) is None:  # statsmodels can continue no other index.
             index = pd.RangeIndex(len(data))
         n_trend = len(model.order.powers)

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from skts.distributions import Normal
 from skts.forecasters.arima.estimate import solve
 from skts.forecasters.arima.kalman import State
 from skts.forecasters.arima.order import Order
@@ -13,7 +14,6 @@ from skts.forecasters.arima.polynomials import describe
 from skts.forecasters.arima.process import Pass, filter_series
 from skts.forecasters.arima.regression import Regression
 from skts.history import Segment
-from skts.intervals import normal_bounds
 
 
 def penalty(criterion: str, n_parameters: int, n_observed: int) -> float:
@@ -75,25 +75,24 @@ class Model:
         """The mean of each step from each origin."""
         return self._look_ahead(state, data, origins, horizon, False).forecasts
 
-    def bounds(
-        self, state: State | None, data: Segment, origins: np.ndarray, horizon: int, coverage: float
-    ) -> np.ndarray:
-        """The ends of the normal intervals."""
+    def distribution(
+        self, state: State | None, data: Segment, origins: np.ndarray, horizon: int
+    ) -> Normal:
+        """Its paths are stretched at each step by what is unknown of the state."""
         ahead = self._look_ahead(state, data, origins, horizon, True)
-        return normal_bounds(ahead.forecasts, self.sigma * np.sqrt(ahead.variances), coverage)
+        mean, std, (ar, ma) = (
+            ahead.forecasts,
+            self.sigma * np.sqrt(ahead.variances),
+            ahead.state.process,
+        )
 
-    def simulate(
-        self, state: State | None, data: Segment, origins: np.ndarray, shocks: np.ndarray
-    ) -> np.ndarray:
-        """Paths driven by ``shocks``, stretched at each step by what is unknown of the state."""
-        from scipy.signal import lfilter
+        def simulate(rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
+            from scipy.signal import lfilter
 
-        horizon = shocks.shape[1]
-        ahead = self._look_ahead(state, data, origins, horizon, True)
-        ar, ma = ahead.state.process
-        from_shocks = np.cumsum(lfilter(ma, ar, np.arange(horizon) == 0) ** 2)
-        stretch = self.sigma * np.sqrt(ahead.variances / from_shocks)
-        return ahead.forecasts[:, None] + stretch[:, None] * lfilter(ma, ar, shocks)
+            from_shocks = np.cumsum(lfilter(ma, ar, np.arange(horizon) == 0) ** 2)
+            return mean[rows, None] + std[rows, None] / from_shocks**0.5 * lfilter(ma, ar, shocks)
+
+        return Normal(mean, std, simulate)
 
     def _regression(self, data: Segment) -> np.ndarray:
         total = np.zeros(len(data))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from skts.distributions import Normal
 from skts.forecasters.arima.estimate import estimate
 from skts.forecasters.arima.inference import BaseARIMA
 from skts.forecasters.arima.kalman import State
@@ -94,12 +95,5 @@ class ARIMARegressor(BaseARIMA):
     def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
         return self._model.forecast(state, data, origins, horizon)
 
-    def _bounds(
-        self, state: Any, data: Segment, origins: np.ndarray, horizon: int, coverage: float
-    ) -> np.ndarray:
-        return self._model.bounds(state, data, origins, horizon, coverage)
-
-    def _simulate(
-        self, state: Any, data: Segment, origins: np.ndarray, shocks: np.ndarray
-    ) -> np.ndarray:
-        return self._model.simulate(state, data, origins, shocks)
+    def _distribution(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> Normal:
+        return self._model.distribution(state, data, origins, horizon)

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from skts.base import BaseForecaster
+from skts.distributions import Mixture, Normal, weighted_mean
 from skts.forecasters.ets.estimate import Sample, window
 from skts.forecasters.ets.model import Model
-from skts.forecasters.mixture import mixed_bounds, mixed_paths
 from skts.history import Segment
-from skts.intervals import normal_bounds
 
 _N_IDENTIFYING = 12
 """A series is the training series if it agrees with it through this many changes of value."""
@@ -48,29 +47,18 @@ class BaseSmoother(BaseForecaster):
         return [states[0] for _, states in self._states(state, data, end, self._period)]
 
     def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
-        total: Any = 0.0
         each = self._states(state, data, origins, horizon)
-        for weight, (model, states) in zip(self._weights, each):
-            total += weight * model.forecast(states, horizon)
-        return total
+        return weighted_mean(self._weights, (model.forecast(at, horizon) for model, at in each))
 
-    def _bounds(
-        self, state: Any, data: Segment, origins: np.ndarray, horizon: int, coverage: float
-    ) -> np.ndarray:
-        def members() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-            for model, states in self._states(state, data, origins, horizon):
-                mean = model.forecast(states, horizon)
-                yield mean, normal_bounds(mean, model.deviations(states, horizon), coverage)
+    def _distribution(
+        self, state: Any, data: Segment, origins: np.ndarray, horizon: int
+    ) -> Mixture:
+        def normal(model: Model, states: np.ndarray) -> Normal:
+            mean, std = model.forecast(states, horizon), model.deviations(states, horizon)
+            return Normal(mean, std, lambda rows, shocks: model.simulate(states[rows], shocks))
 
-        return mixed_bounds(self._weights, members(), coverage)
-
-    def _simulate(
-        self, state: Any, data: Segment, origins: np.ndarray, shocks: np.ndarray
-    ) -> np.ndarray:
-        each = list(self._states(state, data, origins, shocks.shape[1]))
-        return mixed_paths(
-            self._weights, lambda i, own: each[i][0].simulate(each[i][1], own), len(origins), shocks
-        )
+        each = self._states(state, data, origins, horizon)
+        return Mixture(self._weights, [normal(model, states) for model, states in each])
 
     def _states(
         self, state: Any, data: Segment, origins: np.ndarray, reach: int

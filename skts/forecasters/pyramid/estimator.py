@@ -12,7 +12,7 @@ from skts.base import BaseForecaster
 from skts.forecasters.naive import NaiveForecaster
 from skts.forecasters.pyramid.choice import Rule
 from skts.forecasters.pyramid.points import Extrapolation, explain
-from skts.history import Segment
+from skts.history import Needs, Segment
 from skts.validation import check_length
 
 _CELLS_AT_ONCE = 20_000  # Keeps the tables in the processor's cache.
@@ -26,11 +26,6 @@ class State(NamedTuple):
     fallback: Any
     hole: Segment | None = None
     """The missing rows since."""
-
-
-def _from_fallback(name: str) -> Any:
-    """A trait that is the fallback's, because only the fallback reads covariates."""
-    return property(lambda self: getattr(self.fallback, name, False))
 
 
 class PyramidalExtrapolator(BaseForecaster):
@@ -71,11 +66,6 @@ class PyramidalExtrapolator(BaseForecaster):
     ([4675.0], 2, 'beta')
     """
 
-    _uses_covariates = _from_fallback("_uses_covariates")
-    _takes_categories = _from_fallback("_takes_categories")
-    _takes_text = _from_fallback("_takes_text")
-    _is_recursive = _from_fallback("_is_recursive")
-
     def __init__(
         self,
         criterion: str = "auto",
@@ -93,8 +83,11 @@ class PyramidalExtrapolator(BaseForecaster):
         self.window = window
         self.freq = freq
 
-    def _past_columns(self) -> list[Any]:
-        return self.fallback._past_columns() if isinstance(self.fallback, BaseForecaster) else []
+    @property
+    def _needs(self) -> Needs:
+        """Only the fallback reads covariates."""
+        own = self.fallback._needs if isinstance(self.fallback, BaseForecaster) else Needs()
+        return own._replace(freq=self.freq, series_id=None)
 
     def _fit(self, data: Segment) -> State:
         self._rule = rule = Rule(self.criterion, self.row, self.tolerance, self.window)
@@ -105,7 +98,7 @@ class PyramidalExtrapolator(BaseForecaster):
             )
         check_length(self, data.n_observed, rule.least_points, "lower row" if self.row else "")
         self.fallback_ = NaiveForecaster() if self.fallback is None else clone(self.fallback)
-        fallback_state = self.fallback_._fit_segment(data)
+        fallback_state = self.fallback_._fit_member(data)
         self._n_warmup = max(rule.least_points, self.fallback_._n_warmup)
         return State(self._filled(None, data)[-rule.window :].copy(), fallback_state)
 
@@ -211,11 +204,11 @@ class PyramidalExtrapolator(BaseForecaster):
     @np.errstate(all="ignore")
     def _explanation(self) -> Extrapolation:
         record = self._fitted_record()
-        values = record.state.recent[-(record.settled - record.first) :]
-        result = explain(
-            self._rule, values, record.index(record.settled - len(values), record.settled)
-        )
-        ahead = record.clock.end - record.settled + 1
+        clock, first, settled = record.history.clock, record.first[0], record.settled[0]
+        state = record.state or self._advance(None, record.data().segment(0))
+        values = state.recent[first - settled :]
+        result = explain(self._rule, values, clock.grid.span(settled - len(values), settled))
+        ahead = clock.end - settled + 1
         if ahead > 1 and self._rule.follow(values[:, None], np.zeros((ahead, 1)))[1][0] < ahead:
             return replace(result, row=None, reason="fallback")
         return result

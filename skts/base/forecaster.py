@@ -1,34 +1,43 @@
-"""The contract that every forecaster keeps."""
+"""The public methods of every forecaster."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin
-from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 
-from skts import intervals
-from skts.arrays import distinct
+from skts.arrays import distinct, marked
+from skts.base.director import Director, id_order
 from skts.clock import read_target
-from skts.estimator import Estimator
-from skts.history import Panel, PanelRecord, Segment, SeriesRecord
-from skts.validation import MAX_HORIZON, all_or_nothing, check_cells, check_fraction, check_int
+from skts.clock.rows import without_empty_rows
+from skts.history.record import Request
+from skts.validation import (
+    MAX_HORIZON,
+    check_cells,
+    check_int,
+    check_length,
+    check_quantiles,
+    interval_levels,
+)
+
+_USUAL_LEVELS = (0.1, 0.5, 0.9)
 
 
 def _gives_intervals(model: "BaseForecaster") -> bool:
     return model._has_intervals
 
 
-class BaseForecaster(RegressorMixin, Estimator):
+class BaseForecaster(RegressorMixin, Director):
     """A regressor for which ``y`` is the series, and ``X`` says when and what is known ahead.
 
     This class validates the input, keeps the clock and provides the public methods. A subclass
     stores its parameters, ``freq`` among them, and supplies arithmetic on a
     :class:`~skts.history.Segment`: ``_fit``, ``_advance``, ``_forecast`` and, for intervals,
-    ``_simulate``.
+    ``_simulate`` or ``_distribution``.
 
     The *state* is whatever the model needs to know about the steps before a segment. It is never
     changed in place. A state of None means that the segment opens a series, and then its first
@@ -52,72 +61,6 @@ class BaseForecaster(RegressorMixin, Estimator):
     >>> Highest().fit(None, [1, 5, 2]).forecast(2).tolist()
     [5.0, 5.0]
     """
-
-    freq: Any
-    _record: Any
-
-    _n_warmup = 1
-    """The steps of history that a forecast needs; ``_fit`` may set it."""
-    _uses_covariates = False
-    _takes_categories = False
-    _takes_text = False
-    _is_recursive = False
-    """Whether the model needs the covariates of a gap, rather than those of observed steps."""
-
-    # The arithmetic that a model supplies.
-
-    def _fit(self, data: Segment) -> Any:
-        """Estimate the parameters, and return the state after ``data``, whose ends are observed."""
-        raise NotImplementedError
-
-    def _advance(self, state: Any, data: Segment) -> Any:
-        """The state after ``data``."""
-        raise NotImplementedError
-
-    def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
-        """Forecast ``horizon`` rows from each origin, reading ``data.y`` only before it.
-
-        ``origins`` are increasing rows of ``data``, which reaches to the last row forecast.
-        The result has shape (n_origins, horizon).
-        """
-        raise NotImplementedError
-
-    def _simulate(
-        self, state: Any, data: Segment, origins: np.ndarray, shocks: np.ndarray
-    ) -> np.ndarray:
-        """Paths of shape (n_origins, n_paths, horizon), from normal shocks (n_paths, horizon).
-
-        Each origin follows an observed value; a forecast across missing ones starts earlier.
-        """
-        raise NotImplementedError
-
-    def _bounds(
-        self, state: Any, data: Segment, origins: np.ndarray, horizon: int, coverage: float
-    ) -> np.ndarray:
-        """Interval ends, shape (n_origins, horizon, 2). Override it where there is a formula."""
-        return intervals.from_paths(self, state, data, origins, horizon, coverage)
-
-    def _check_interval(self, horizon: int, coverage: float) -> None:
-        """Raise if the paths of ``_simulate`` cannot support this interval."""
-
-    @property
-    def _has_intervals(self) -> bool:
-        return type(self)._simulate is not BaseForecaster._simulate
-
-    @property
-    def _freq(self) -> Any:
-        return self.freq
-
-    @property
-    def _series_id(self) -> Any:
-        """The column that names each row's series. If there is one, the data is a Panel."""
-        return getattr(self, "series_id", None)
-
-    def _past_columns(self) -> list[Any]:
-        """The covariates that are known only up to the origin."""
-        return []
-
-    # The public methods.
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit the model to a series.
@@ -147,7 +90,7 @@ class BaseForecaster(RegressorMixin, Estimator):
         -------
         ndarray of shape (n_rows,)
         """
-        return self._fitted_record().predict(self, X, None, None)[:, 0]
+        return self._predict_rows(X, None, None)[:, 0]
 
     @available_if(_gives_intervals)
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
@@ -164,8 +107,24 @@ class BaseForecaster(RegressorMixin, Estimator):
         -------
         ndarray of shape (n_rows, 2)
         """
-        coverage = check_fraction("coverage", coverage)
-        return self._fitted_record().predict(self, X, None, coverage)[:, 1:]
+        return self._predict_rows(X, None, interval_levels(coverage))[:, 1:]
+
+    @available_if(_gives_intervals)
+    def predict_quantiles(self, X: Any, quantiles: Sequence[float] = _USUAL_LEVELS) -> np.ndarray:
+        """Give quantiles for each row.
+
+        Parameters
+        ----------
+        X : times, array or frame
+            The rows, as for ``predict``.
+        quantiles : sequence of float, default=(0.1, 0.5, 0.9)
+            The levels, each between 0 and 1.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_quantiles)
+        """
+        return self._predict_rows(X, None, check_quantiles(quantiles))[:, 1:]
 
     def forecast(self, horizon: int, X: Any = None, *, history: Any = None) -> pd.Series:
         """Forecast the next steps.
@@ -184,9 +143,8 @@ class BaseForecaster(RegressorMixin, Estimator):
         Series
             Indexed by time; for many series, by series and time.
         """
-        record = self._fitted_record()
-        values, index = record.forecast(self, check_int("horizon", horizon), X, history, None)
-        return pd.Series(values[:, 0], index, name=record.layout.target, copy=False)
+        values, index, name = self._forecast_ahead(check_int("horizon", horizon), X, history, None)
+        return pd.Series(values[:, 0], index, name=name, copy=False)
 
     @available_if(_gives_intervals)
     def forecast_interval(self, horizon: int, X: Any = None, coverage: float = 0.9) -> pd.DataFrame:
@@ -206,9 +164,86 @@ class BaseForecaster(RegressorMixin, Estimator):
         DataFrame
             The columns ``forecast``, ``lower`` and ``upper``, indexed as by ``forecast``.
         """
-        horizon, coverage = check_int("horizon", horizon), check_fraction("coverage", coverage)
-        values, index = self._fitted_record().forecast(self, horizon, X, None, coverage)
+        horizon, levels = check_int("horizon", horizon), interval_levels(coverage)
+        values, index, _ = self._forecast_ahead(horizon, X, None, levels)
         return pd.DataFrame(values, index, ["forecast", "lower", "upper"])
+
+    @available_if(_gives_intervals)
+    def forecast_quantiles(
+        self,
+        horizon: int,
+        X: Any = None,
+        quantiles: Sequence[float] = _USUAL_LEVELS,
+        *,
+        history: Any = None,
+    ) -> pd.DataFrame:
+        """Forecast quantiles of the next steps. They never cross.
+
+        Parameters
+        ----------
+        horizon : int
+            The number of steps.
+        X : array or frame, optional
+            The covariates of those steps.
+        quantiles : sequence of float, default=(0.1, 0.5, 0.9)
+            The levels, each between 0 and 1.
+        history : Series or array, optional
+            Another series to continue, as for ``forecast``.
+
+        Returns
+        -------
+        DataFrame
+            A column for each level, named by the float, indexed as by ``forecast``.
+
+        Examples
+        --------
+        >>> from skts import NaiveForecaster
+        >>> model = NaiveForecaster().fit(None, [9, 10] * 500)
+        >>> model.forecast_quantiles(2).round(1)
+              0.1   0.5   0.9
+        1000  8.7  10.0  11.3
+        1001  8.2  10.0  11.8
+        """
+        horizon, levels = check_int("horizon", horizon), check_quantiles(quantiles)
+        values, index, _ = self._forecast_ahead(horizon, X, history, levels)
+        return pd.DataFrame(values[:, 1:], index, levels)
+
+    @available_if(_gives_intervals)
+    def forecast_samples(
+        self, horizon: int, X: Any = None, n_samples: int = 1000, random_state: Any = None
+    ) -> pd.DataFrame:
+        """Draw whole paths of the next steps, as for the quantiles of a total over a lead time.
+
+        Parameters
+        ----------
+        horizon : int
+            The number of steps.
+        X : array or frame, optional
+            The covariates of those steps.
+        n_samples : int, default=1000
+            The number of paths.
+        random_state : int, RandomState or Generator, optional
+            Gives the same paths again.
+
+        Returns
+        -------
+        DataFrame
+            One path in each column, indexed as by ``forecast``. The paths of different series are
+            independent, except in a hierarchy.
+
+        Examples
+        --------
+        >>> from skts import NaiveForecaster
+        >>> model = NaiveForecaster().fit(None, [9, 10] * 500)
+        >>> totals = model.forecast_samples(3, n_samples=9999, random_state=0).sum()
+        >>> totals.quantile([0.1, 0.9]).round().tolist()
+        [25.0, 35.0]
+        """
+        horizon, n_samples = check_int("horizon", horizon), check_int("n_samples", n_samples)
+        if not isinstance(random_state, np.random.Generator):
+            random_state = check_random_state(random_state).randint(2**31)
+        rng = np.random.default_rng(random_state)
+        return pd.DataFrame(*self._sample_ahead(horizon, X, n_samples, rng), copy=False)
 
     def forecast_origins(
         self,
@@ -218,6 +253,7 @@ class BaseForecaster(RegressorMixin, Estimator):
         y: Any = None,
         *,
         coverage: float | None = None,
+        quantiles: Sequence[float] | None = None,
     ) -> np.ndarray:
         """Forecast from many origins in one pass, leaving the model as it is.
 
@@ -232,28 +268,42 @@ class BaseForecaster(RegressorMixin, Estimator):
             Further rows, as for ``update``. A forecast reads ``y`` only before its origin.
         coverage : float, optional
             Also give prediction intervals.
+        quantiles : sequence of float, optional
+            Also give these quantiles.
 
         Returns
         -------
         ndarray of shape (n_origins, horizon)
-            With ``coverage``, a last axis holds the forecast, lower and upper. For many series,
-            a first axis follows ``series_ids_``.
+            With ``coverage`` or ``quantiles``, a last axis holds the forecast, lower and upper,
+            and the quantiles. For many series, a first axis follows ``series_ids_``, and a series
+            has NaN where it is too short, or if it is not among the further rows.
         """
         record, horizon = self._fitted_record(), check_int("horizon", horizon)
         origins = np.asarray(origins)
         if origins.ndim != 1 or not origins.size or origins.dtype.kind not in "iu":
             raise ValueError("origins must be a non-empty list of whole numbers.")
         check_int("The last origin", max(origins.max(), 0), 0, MAX_HORIZON + np.size(y))
-        check_cells("The forecasts", origins.size * horizon)
-        if coverage is not None:
-            coverage = check_fraction("coverage", coverage)
-            if not self._has_intervals:
-                raise ValueError(
-                    f"This {type(self).__name__} has no intervals. Wrap it in ConformalForecaster."
-                )
-        origins, order = distinct(origins)
-        result = record.forecast_origins(self, origins.astype(np.intp), horizon, X, y, coverage)
-        return result[..., order, :, 0] if coverage is None else result[..., order, :, :]
+        clock, levels = record.history.clock, asked_levels(coverage, quantiles)
+        check_cells("The forecasts", len(clock.ends) * origins.size * horizon)
+        origins, position = distinct(clock.end + origins.astype(np.intp))
+        if record.is_lone and origins[0] < record.settled[0]:
+            seen = max(origins[0] - record.first[0], 0)
+            check_length(self, seen, np.max(self._n_warmup), "later origins")
+        batch = None if X is None and y is None else self._read(record, X, y, new=True)
+        size = len(clock.ends)
+        listed = np.ones(size, bool) if batch is None else marked(batch.placed.series, size)
+        series, lacking = (
+            listed.nonzero()[0],
+            "demand" if batch is None or batch.table is None else "warn",
+        )
+        request = Request(
+            series.repeat(len(origins)), np.tile(origins, len(series)), horizon, None, lacking
+        )
+        made = self._roll(record.given(batch), request, levels)
+        result = np.full((size, len(origins), *made.shape[1:]), np.nan)
+        result[series] = made.reshape(len(series), *result.shape[1:])
+        result = result[0 if record.is_lone else id_order(clock.ids, np.arange(size))]
+        return result[..., position, :, 0] if levels is None else result[..., position, :, :]
 
     def locate(self, X: Any, y: Any = None) -> np.ndarray:
         """Say how many steps after the model's data each row is; 1 is the next step.
@@ -267,7 +317,8 @@ class BaseForecaster(RegressorMixin, Estimator):
         -------
         ndarray of int, shape (n_rows,)
         """
-        return self._fitted_record().locate(self, X, y)
+        record = self._fitted_record()
+        return self._read(record, X, y, new=True).placed.steps - record.history.clock.end + 1
 
     def update(self, X: Any, y: Any) -> Self:
         """Take in observations without estimating the parameters again.
@@ -278,12 +329,13 @@ class BaseForecaster(RegressorMixin, Estimator):
             When each row is, and its covariates.
         y : Series or array of shape (n_rows,)
             The observations. At times that the model has seen, they replace the old ones.
+            For many series, they may have new ids.
 
         Returns
         -------
         self
         """
-        self._record = self._fitted_record().updated(self, X, y)
+        self._update_rows(X, y)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -300,7 +352,8 @@ class BaseForecaster(RegressorMixin, Estimator):
         -------
         float
         """
-        predicted = self._fitted_record().predict(self, X, y, None)[:, 0]
+        X, y, sample_weight = without_empty_rows(X, y, sample_weight)
+        predicted = self._predict_rows(X, y, None)[:, 0]
         actual = read_target(y)[0]
         known = ~np.isnan(actual)
         weight = None if sample_weight is None else np.asarray(sample_weight)[known]
@@ -309,51 +362,21 @@ class BaseForecaster(RegressorMixin, Estimator):
     @property
     def series_ids_(self) -> pd.Index:
         """The ids of the series, sorted, if the model was fitted to many."""
-        return self._record.ids
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_record")
+        ids = self._fitted_record().history.clock.ids
+        if ids is None:
+            raise AttributeError("The model was fitted to one series, so it has no series_ids_.")
+        return ids[id_order(ids, np.arange(len(ids)))]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         # scikit-learn's test data is not a series: only its covariates can predict it.
-        tags.regressor_tags.poor_score = not self._uses_covariates
+        tags.regressor_tags.poor_score = not self._needs.covariates
         return tags
 
-    # Shared by the records, and by forecasters that hold other forecasters.
 
-    def _fit_rows(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        record = SeriesRecord if self._series_id is None else PanelRecord
-        with all_or_nothing(self):
-            self._record = record.fit(self, X, y, sample_weight)
-        return self
-
-    def _fit_segment(self, data: Any) -> Any:
-        """Fit as a member of another forecaster, and return the state at the last value."""
-        record = PanelRecord if isinstance(data, Panel) else SeriesRecord
-        self._record = record.of_segment(self, data)
-        return self._record.state
-
-    def _results(
-        self, state: Any, data: Segment, origins: np.ndarray, horizon: int, coverage: float | None
-    ) -> np.ndarray:
-        """Finite forecasts, with a last axis of the forecast and, if asked for, lower and upper."""
-        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            result = self._forecast(state, data, origins, horizon)[..., None]
-            if coverage is not None:
-                bounds = intervals.across_gaps(self, state, data, origins, horizon, coverage)
-                result = np.concatenate([result, bounds], axis=-1)
-        if not np.isfinite(result).all():
-            step = np.isfinite(result).all(axis=(0, 2)).argmin() + 1
-            raise ValueError(
-                f"The forecast of {type(self).__name__} is not finite at step {step}: the model "
-                "explodes, or leaves the range of a transform. Use a shorter horizon or a more "
-                "stable model."
-            )
-        return result
-
-    def _fitted_record(self) -> Any:
-        if not hasattr(self, "_record"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._record
+def asked_levels(coverage: Any, quantiles: Any) -> np.ndarray | None:
+    """The ends of the interval and then the quantiles, of those that are asked for."""
+    parts = [] if coverage is None else [interval_levels(coverage)]
+    parts += [] if quantiles is None else [check_quantiles(quantiles)]
+    return np.concatenate(parts) if parts else None

@@ -1,0 +1,160 @@
+"""The mistakes that rows can hold, each with an error that names the row and the fix."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skts.clock.columns import Columns
+from skts.clock.frequency import commonest
+from skts.clock.grids import Grid
+from skts.clock.keys import in_series
+from skts.clock.rows import Rows
+from skts.validation import MAX_HORIZON, check_cells
+
+Where = Callable[[Any], str]
+"""Names a row by its time and its series."""
+
+CHANGED_VALUES = (
+    "These rows have integer labels inside the data, but not the values that fit saw there. If "
+    "they are the next steps, use reset_index(drop=True) or continue the numbering; to revise "
+    "earlier values, index the series by time."
+)
+PANEL_WITHOUT_TIMES = (
+    "Many series need times: give X a datetime column or index (see pd.to_datetime), or an "
+    "integer index of steps."
+)
+_DATE_LIKE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ,]+\d{2,4}|\d\d?[-/]\d{4}|[A-Za-z]{3,9}\W+\d{4}")
+
+
+def check_timeless(rows: Rows, columns: Columns | None = None, takes_text: bool = True) -> None:
+    """With no times, refuse text that may be the times, since the rows may be unsorted."""
+    if rows.times is not None:
+        return
+    text = [] if rows.text_label is None else [("The index", rows.text_label)]
+    for name, error in columns.text_errors.items() if columns else ():
+        first = columns.categories[name][0]  # type: ignore[union-attr]
+        if _DATE_LIKE.search(str(first)):
+            text.append((f"Column {name!r}", first))
+        elif not takes_text:
+            raise ValueError(error)
+    if text:
+        raise ValueError(
+            f"{text[0][0]} holds {text[0][1]!r}, which is not an ISO 8601 time or a whole number. "
+            "Convert it with pd.to_datetime (give format= or dayfirst=), or, if the rows are "
+            "consecutive steps, drop it (for an index: reset_index(drop=True))."
+        )
+
+
+def sorting_order(rows: Rows, series: np.ndarray, steps: np.ndarray) -> np.ndarray | None:
+    """The order that sorts rows by series and step, or None if they are sorted.
+
+    A repeated time is an error, and so are labels that do not increase within a series.
+    """
+    codes = steps if rows.ids is None else series * (int(np.ptp(steps)) + 1) + steps
+    if (codes[1:] > codes[:-1]).all():
+        return None
+    order = np.argsort(series if rows.times is None else codes, kind="stable")
+    if not (falls := np.diff(codes[order]) <= 0).any():
+        return order
+    row, following = order[falls.argmax() :][:2]
+    where = in_series(rows.ids, series[row])
+    if rows.times is not None:
+        raise ValueError(
+            f"The time {rows.times[row]} is repeated{where}. Keep one row for each time, for "
+            "example with groupby and mean; give local times their zone with tz_localize; for "
+            "many series in one frame, list all their keys in series_id."
+        )
+    labels: Any = rows.labels
+    raise ValueError(
+        f"There are no times, and the index does not increase{where} ({labels[row]} is followed "
+        f"by {labels[following]}). If the rows are in time order, use reset_index(drop=True). If "
+        f"they were shuffled, split with {'Panel' * bool(where)}TimeSeriesSplit instead."
+    )
+
+
+def check_grid_fits(
+    grid: Grid, ids: pd.Index | None, series: np.ndarray, steps: np.ndarray
+) -> None:
+    """Raise if sorted training rows are too sparse for the grid to be their true one."""
+    lone, gaps = series[0] == series[-1], np.diff(steps) * (series[1:] == series[:-1])
+    within = gaps[gaps > 0]
+    slower = not lone and 2 * np.count_nonzero(within == 1) <= len(within)
+    if slower and within[commonest(within)] > 1:
+        raise ValueError(
+            f"The series do not share one grid: all their times together have {grid}, but each "
+            "series steps more slowly. Give X a time column, with common times (see to_period)."
+        )
+    # A rarely sold item is no mistake where other series show that the steps exist.
+    used, row = np.sort(pd.unique(steps)), gaps.argmax()
+    own = steps[series == series[row]]
+    count, size = np.diff(used.searchsorted([own[0], own[-1] + 1]))[0], own[-1] + 1 - own[0]
+    if 2 * count < size:
+        _refuse_hole(grid, in_series(ids, series[row]), steps[row : row + 2], len(own), size)
+
+
+def check_jump(
+    grid: Grid,
+    ids: pd.Index | None,
+    placed: tuple[np.ndarray, ...],
+    end: int,
+    counts: np.ndarray,
+    sizes: np.ndarray,
+) -> None:
+    """Raise if rows far beyond ``end`` leave a series with rows for less than half of its steps.
+
+    ``counts`` are the rows that each series had, and ``sizes`` the steps that it would have.
+    """
+    series, steps = placed
+    last, later = series[steps.argmax()], np.unique(steps[steps >= end])
+    count = counts[last] + np.count_nonzero(series == last)
+    if 2 * len(later) < steps.max() + 1 - end and 2 * count < sizes[last]:
+        edges = np.append(end - 1, later)
+        hole = edges[np.diff(edges).argmax() :][:2]
+        _refuse_hole(grid, in_series(ids, last), hole, count, sizes[last])
+
+
+def _refuse_hole(grid: Grid, where: str, hole: np.ndarray, count: int, size: int) -> None:
+    fix = "reset_index(drop=True)" if type(grid) is Grid else "set freq to the true frequency"
+    before, after = grid.keys(hole)
+    raise ValueError(
+        f"Less than half of the grid ({grid}) is observed{where}: {count:,} rows on {size:,} "
+        f"steps. The longest hole is from {before} to {after}. Correct a mistyped time, {fix}, or "
+        "use freq='rows' to make each row a step. If a missing row means zero, set freq and "
+        "missing_rows='zero'."
+    )
+
+
+def check_size(n_steps: int) -> None:
+    """Refuse series whose steps would not fit in memory."""
+    check_cells("The steps of all the series", n_steps)
+
+
+def check_not_before(since_start: np.ndarray, where: Where) -> None:
+    """Raise if a row lies before its series' first."""
+    if since_start.min() < 0:
+        raise ValueError(
+            f"{where(since_start.argmin())} is before the data that fit was given. Only that data "
+            "and later rows can be used; split with TimeSeriesSplit or PanelTimeSeriesSplit, "
+            "never a shuffled split."
+        )
+
+
+def check_given(in_hole: np.ndarray, where: Where) -> None:
+    """Raise if a fitted value is asked for where fit had no row."""
+    if in_hole.any():
+        raise ValueError(
+            f"{where(in_hole.argmax())} is inside the data, but fit was never given it, as after "
+            "a shuffled split. Use TimeSeriesSplit or PanelTimeSeriesSplit, or shuffle=False."
+        )
+
+
+def check_near(ahead: np.ndarray, where: Where) -> None:
+    """Raise if a row lies too many steps after its series' data."""
+    if ahead.max() >= MAX_HORIZON + len(ahead):
+        raise ValueError(
+            f"{where(ahead.argmax())} is {ahead.max() + 1:,} steps after the data, and the limit "
+            f"is {MAX_HORIZON:,}. Is it mistyped?"
+        )

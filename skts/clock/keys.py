@@ -1,0 +1,105 @@
+"""Which series each row of a long frame belongs to."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skts.clock.rows import Rows, read_rows, to_pandas
+
+
+def key_names(series_id: Any) -> list[Any]:
+    """The columns that a ``series_id`` parameter names; none for one series."""
+    if series_id is None:
+        return []
+    names = list(series_id) if isinstance(series_id, list | tuple) else [series_id]
+    if not names or not all(map(pd.api.types.is_hashable, names)) or len(set(names)) < len(names):
+        raise ValueError(
+            f"series_id must name one column, or several different ones: {series_id!r}."
+        )
+    return names
+
+
+def read_keyed_rows(X: Any, y: Any, series_id: Any) -> Rows:
+    """``read_rows``, with each row's series. A key may be a column or an index level."""
+    if not (names := key_names(series_id)):
+        return read_rows(X, y)
+    given = X
+    X = to_pandas(getattr(y, "index", None) if X is None else X)
+    unlabelled = given is not None and X is not given
+    if isinstance(X, pd.MultiIndex):
+        X = pd.DataFrame(index=X)
+    X = X.to_frame() if isinstance(X, pd.Series) else X
+    if not isinstance(X, pd.DataFrame) or not set(names) <= {*X.columns, *X.index.names}:
+        raise ValueError(
+            f"series_id={series_id!r} must be a column or an index level of the frame X."
+        )
+    if levels := [name for name in names if name in X.index.names]:
+        if isinstance(y, pd.Series | pd.DataFrame) and not y.index.equals(X.index):
+            raise ValueError("The indexes of X and y disagree. Take both from one frame.")
+        y = None if y is None else np.asarray(y)
+        for name in levels:
+            X = X.reset_index(name, drop=name in X.columns)
+    rows = read_rows(X, y, skip=names)
+    rows.require_any()
+    if unlabelled:
+        rows.labels = None
+    rows.series, rows.ids = _number_series(X, names)
+    return rows
+
+
+def _number_series(frame: pd.DataFrame, names: list[Any]) -> tuple[np.ndarray, pd.Index]:
+    """The sorted ids, and the position of each row's among them."""
+    codes, levels = [], []
+    for name in names:
+        own, found = _factorize_runs(frame[name])
+        if own.min() < 0:
+            raise ValueError(f"The series id of row {own.argmin()} is missing. Drop or label it.")
+        codes.append(own)
+        levels.append(pd.Index(np.asarray(found), name=name))
+    if len(names) == 1:
+        return codes[0], levels[0]
+    series = codes[0]
+    for own, level in zip(codes[1:], levels[1:]):
+        series = pd.factorize(series * len(level) + own, sort=True)[0]
+    example = np.empty(series.max() + 1, np.intp)
+    example[series] = np.arange(len(series))
+    return series, pd.MultiIndex(levels, [own[example] for own in codes], names=names)
+
+
+def _factorize_runs(ids: pd.Series) -> tuple[np.ndarray, Any]:
+    """``pd.factorize``, hashing each run of equal Python objects only once."""
+    if ids.dtype == object:
+        cells = ids.to_numpy()
+        with suppress(TypeError):  # pd.NA cannot be compared; it is reported as a missing id.
+            starts = np.flatnonzero(np.append(True, cells[1:] != cells[:-1]))
+            codes, found = pd.factorize(cells[starts], sort=True)
+            return np.repeat(codes, np.diff(starts, append=len(cells))), found
+    return pd.factorize(ids, sort=True)
+
+
+def in_series(ids: pd.Index | None, number: int) -> str:
+    """Words that say which series a message is about, if there are many."""
+    return "" if ids is None else f" in series {ids[[number]].tolist()[0]!r}"
+
+
+def require(holds: np.ndarray, ids: pd.Index | None, problem: str) -> None:
+    """Raise, naming the first series for which ``holds`` is false."""
+    if not holds.all():
+        others = np.count_nonzero(~holds) - 1
+        name = "y" if ids is None else f"Series {ids.tolist()[holds.argmin()]!r}"
+        raise ValueError(f"{name}{f' (and {others} more)' if others else ''} {problem}")
+
+
+def keyed_index(ids: pd.Index, series: np.ndarray, times: pd.Index, at: np.ndarray) -> pd.Index:
+    """The index of rows whose id is ``ids[series]`` and whose time is ``times[at]``."""
+    keys = ids if isinstance(ids, pd.MultiIndex) else pd.MultiIndex.from_arrays([ids])
+    codes = [*(own[series] for own in keys.codes), at]
+    names = [*ids.names, times.name]
+    return pd.MultiIndex([*keys.levels, times], codes, names=names, verify_integrity=False)
+
+
+def key_columns(ids: pd.Index, series: np.ndarray) -> dict[Any, pd.Index]:
+    """The key columns of rows of these series."""
+    return {name: ids.get_level_values(at).take(series) for at, name in enumerate(ids.names)}

@@ -1,0 +1,65 @@
+"""The base of forecasters that are a weighted combination of others."""
+
+from collections.abc import Iterator
+from copy import copy
+from functools import reduce
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from skts.base import BaseForecaster
+from skts.distributions import Distribution, Mixture, weighted_mean
+from skts.history import Data, Panel
+
+
+class Combination(BaseForecaster):
+    """A subclass fits the members and weighs them. The state is a tuple of theirs."""
+
+    _members: dict[str, BaseForecaster]
+    _weights: dict[str, float]
+    _disagreement = 1.0
+    """The share of the variance between the members' forecasts that widens the intervals."""
+
+    @property
+    def weights_(self) -> pd.Series:
+        """The weight of each member."""
+        self._fitted_record()
+        return pd.Series(self._weights, name="weight")
+
+    def _keep(self, fits: dict[str, tuple[BaseForecaster, Any]], odds: dict[str, float]) -> tuple:
+        """Keep the fitted members that have any odds, and return their states."""
+        total = sum(odds.values())
+        self._weights = {name: float(x / total) for name, x in odds.items() if x > 0}
+        self._set_members({name: fits[name][0] for name in self._weights})
+        return tuple(fits[name][1] for name in self._weights)
+
+    def _set_members(self, members: dict[str, BaseForecaster]) -> None:
+        self._members = members
+        self._n_warmup = reduce(np.maximum, [member._n_warmup for member in members.values()])
+
+    def _each(self, state: Any, data: Data) -> Iterator[tuple[BaseForecaster, Any, Data]]:
+        for member, own in zip(self._members.values(), state or [None] * len(self._members)):
+            yield member, own, member._own_columns(data)
+
+    def _advance(self, state: Any, data: Data) -> tuple:
+        return tuple(member._advance(own, seen) for member, own, seen in self._each(state, data))
+
+    def _forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
+        each = self._each(state, data)
+        forecasts = (member._forecast(own, seen, origins, horizon) for member, own, seen in each)
+        return weighted_mean(list(self._weights.values()), forecasts)
+
+    def _distribution(
+        self, state: Any, data: Data, origins: np.ndarray, horizon: int
+    ) -> Distribution:
+        each = self._each(state, data)
+        parts = [member._distribution(own, seen, origins, horizon) for member, own, seen in each]
+        return Mixture(list(self._weights.values()), parts, self._disagreement)
+
+    def _with_series(self, data: Panel) -> Self:
+        model = copy(self)
+        model._set_members(
+            {name: m._with_series(m._own_columns(data)) for name, m in self._members.items()}
+        )
+        return model

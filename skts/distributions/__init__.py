@@ -1,0 +1,25 @@
+"""Forecasts as distributions: a point forecast, quantiles and paths for each origin."""
+
+from skts.distributions.combined import Gathered, Mixture, weighted_mean
+from skts.distributions.kinds import (
+    Abstention,
+    Distribution,
+    Mapped,
+    Normal,
+    Paths,
+    Quantiles,
+    floored,
+)
+
+__all__ = [
+    "Abstention",
+    "Distribution",
+    "Gathered",
+    "Mapped",
+    "Mixture",
+    "Normal",
+    "Paths",
+    "Quantiles",
+    "floored",
+    "weighted_mean",
+]

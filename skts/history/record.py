@@ -1,0 +1,254 @@
+"""What a fitted forecaster holds: its data, and the model's state at each series' last value."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skts.arrays import NEVER, extent, marked
+from skts.clock.keys import in_series, require
+from skts.history.covariates import Covariates
+from skts.history.needs import Needs
+from skts.history.segment import Data, Layout, Panel, owners, steps_of
+from skts.history.states import put_rows, take_rows
+from skts.history.table import Batch, History
+from skts.validation import warn
+
+
+class Request(NamedTuple):
+    """Forecasts to make: from each (series, origin) pair, sorted, ``horizon`` steps on."""
+
+    series: np.ndarray
+    origins: np.ndarray
+    """The first step that each forecast has not seen."""
+    horizon: int
+    wanted: tuple[np.ndarray, np.ndarray] | None = None
+    """The series and steps whose forecasts will be used, if not all."""
+    if_lacking: str = "warn"
+    """What a missing covariate brings: "warn", "refuse", or "ignore". With "demand", no
+    covariates were passed at all."""
+
+
+@dataclass(slots=True)
+class Record:
+    """Never changed once a model holds it. Each array has one row for each series."""
+
+    history: History
+    covariates: Covariates
+    first: np.ndarray
+    """The first step that the model reads; ``NEVER`` for a series that it does not know."""
+    settled: np.ndarray
+    """The step after the last observed one. ``state`` and ``last_X`` are as of then."""
+    state: Any = None
+    """None if the model must start again from ``first``."""
+    last_X: np.ndarray | None = None
+
+    @classmethod
+    def open(cls, history: History, data: Panel, needs: Needs) -> tuple["Record", Panel, Panel]:
+        """The record of training data, that data as the model reads it, and as it trains on it.
+
+        A row that lacks a covariate is not trained on, and a series begins with its first full row.
+        """
+        first, settled = data.observed_extent()
+        _require_values(history, data, first)
+        covariates = Covariates.choose(needs, history.columns, data)
+        data = replace(data, layout=covariates.layout(data.layout))
+        training = data
+        if (missing := covariates.fill(data, None)) is not None and not covariates.takes_missing:
+            training = _without_incomplete_rows(data, missing, covariates)
+            first = training.observed_extent()[0]
+        same = training is data
+        data = data.between(first, settled)
+        training = data if same else training.between(*training.observed_extent())
+        return cls._of(history, covariates, data), data, training
+
+    @classmethod
+    def of_member(cls, data: Panel, needs: Needs) -> "Record":
+        """The record of arrays that another forecaster has prepared."""
+        covariates = Covariates.of_layout(needs, data.layout)
+        return cls._of(History.of_panel(data), covariates, data.between(*data.observed_extent()))
+
+    def of_other(self, history: History) -> "Record":
+        """The record of other data under the same model."""
+        data = history.whole()
+        first, settled = data.observed_extent()
+        _require_values(history, data, first)
+        return self._of(history, self.covariates, data.between(first, settled))
+
+    @classmethod
+    def _of(cls, history: History, covariates: Covariates, data: Panel) -> "Record":
+        first, settled = np.full((2, len(history.clock.ends)), NEVER)
+        first[data.series], settled[data.series] = data.starts, data.starts + data.lengths
+        return cls(history, covariates, first, settled)
+
+    @property
+    def layout(self) -> Layout:
+        """What the model's arrays mean."""
+        return self.covariates.layout(self.history.layout)
+
+    @property
+    def is_lone(self) -> bool:
+        """Whether this is one series with no id, whose model reads a Segment."""
+        return self.history.clock.ids is None
+
+    def view(self, data: Panel) -> Data:
+        """``data`` in the form that the model takes."""
+        return data.segment(0) if self.is_lone else data
+
+    def state_of(self, data: Panel) -> Any:
+        """The state of the series in ``data``."""
+        whole = self.is_lone or len(data.series) == len(self.first)
+        return self.state if whole else take_rows(self.state, data.series)
+
+    def after(self, data: Panel, state: Any) -> "Record":
+        """The record once the model has reached the end of ``data``, with this state."""
+        size, settled = len(self.first), self.settled.copy()
+        settled[data.series] = data.starts + data.lengths
+        last_X = put_rows(self.last_X, data.series, data.X[data.bounds[1:] - 1], size)
+        state = put_rows(self.state, data.series, state, size)
+        return Record(self.history, self.covariates, self.first, settled, state, last_X)
+
+    def data(self) -> Panel:
+        """Each series from its first step to its last observed one."""
+        data = self.history.read(self.first, self.settled, self.layout)
+        self.covariates.fill(data, None)
+        return data
+
+    def given(self, batch: Batch | None) -> "Record":
+        """The record as a forecast sees it, given further rows."""
+        if batch is None:
+            return self
+        if batch.y is None and (batch.table is None or not self.covariates.positions):
+            clock = self.history.clock.knowing(batch.rows, batch.placed)
+            same = clock is self.history.clock
+            return self if same else replace(self, history=replace(self.history, clock=clock))
+        revises = (batch.placed.steps < self.settled[batch.placed.series]).any()
+        history = self.history.with_rows(batch)
+        return replace(self, history=history, state=None if revises else self.state)
+
+    def window(self, request: Request) -> tuple[Any, Panel, np.ndarray]:
+        """The state, the data after it, and the row of each origin there."""
+        series, origins, horizon = request[:3]
+        resumes = self.state is not None and (origins >= self.settled[series]).all()
+        begin = self.settled if resumes else self.first
+        stop = extent(series, origins, len(begin))[1] + (horizon - 1)
+        data = self.history.read(begin, stop, self.layout)
+        if not resumes and np.isnan(data.y[data.bounds[:-1]]).any():  # A first value was revised.
+            data = data.between(data.observed_extent()[0], stop[data.series])
+        offsets = np.zeros(len(begin), np.intp)
+        offsets[data.series] = data.bounds[:-1] - data.starts
+        before = self.last_X[data.series] if resumes and self.last_X is not None else None
+        missing = self.covariates.fill(data, before)
+        if missing is not None and request.if_lacking != "ignore":
+            self._report_window(request, data, offsets, missing)
+        return self.state_of(data) if resumes else None, data, offsets[series] + origins
+
+    def _report_window(
+        self, request: Request, data: Panel, offsets: np.ndarray, missing: np.ndarray
+    ) -> None:
+        series, steps = request.wanted or (
+            np.repeat(request.series, request.horizon),
+            (request.origins[:, None] + np.arange(request.horizon)).ravel(),
+        )
+        read = steps >= self.first[series]
+        asked, own = marked((offsets[series] + steps)[read], len(data)), steps_of(data)
+        last = extent(series, steps, len(self.first))[1]
+        checked = self.first if self.last_X is None else self.settled
+        low, high = (np.repeat(x[data.series], data.lengths) for x in (checked, last))
+        fresh = (low <= own) & (own < high)
+        holes = self.covariates.lacking(missing, ~np.isnan(data.y), fresh, asked)
+        if request.if_lacking == "refuse":
+            unknown = holes & (asked & (own >= self.history.clock.end))[:, None]
+            self._refuse_unknown(unknown, missing, data)
+        self._report(holes, request.if_lacking == "demand")
+
+    def _refuse_unknown(self, holes: np.ndarray, missing: np.ndarray, data: Panel) -> None:
+        """Raise if a step to forecast lacks a covariate that the model cannot do without."""
+        own = self.covariates
+        changing = ~np.array(own.past) & [name not in own.static for name in own.names]
+        holes = holes & changing
+        if own.takes_missing:
+            holes &= missing[:, changing].all(axis=1, keepdims=True)
+        if holes.any():
+            clock, row = self.history.clock, holes.any(axis=1).argmax(keepdims=True)
+            time = clock.grid.keys(steps_of(data)[row])[0]
+            where = in_series(clock.ids, data.series[owners(data, row)[0]])
+            raise ValueError(
+                f"X has no value of {own.names_in(holes[row])} at {time}{where}, the first step to "
+                "forecast that lacks one. Give X a full row for each step, or shorten the horizon."
+            )
+
+    def _report(self, holes: np.ndarray, none_passed: bool) -> None:
+        names = self.covariates.names_in(holes)
+        if demanded := [
+            name for name in names if none_passed and name not in self.covariates.static
+        ]:
+            raise ValueError(
+                f"The model was fitted with the covariates {demanded}. Pass X with their values "
+                "for these steps, or fit without them."
+            )
+        if names and not self.covariates.takes_missing:
+            warn(
+                f"The covariates {names} are missing in {holes.any(axis=1).sum()} of the steps "
+                "needed, so their latest earlier values are carried forward."
+            )
+
+    def updated(self, batch: Batch) -> tuple["Record", Panel, Panel]:
+        """The record with these observations, and what the model must now run through.
+
+        The first panel follows the state. The second holds whole series, which are new or revised.
+        """
+        history, (series, steps) = self.history.updated(batch), batch.placed[:2]
+        clock, size = history.clock, len(history.clock.ends)
+        first, settled = (
+            np.append(x, np.full(size - len(x), NEVER)) for x in (self.first, self.settled)
+        )
+        low = np.minimum(
+            extent(series, steps, size)[0], np.where(history.zero_filled, settled, NEVER)
+        )
+        afresh = ((low < settled) | (self.state is None)) & ((low < NEVER) | (first < NEVER))
+        # A series stays cut to its first full row, unless earlier rows are among the new ones.
+        begin = np.where(afresh, np.where(low <= first, clock.starts, first), settled)
+        data = history.read(begin, np.where(afresh | (low < NEVER), clock.ends, begin))
+        data.layout, again = self.covariates.layout(data.layout), afresh[data.series]
+        opening, closing = data.observed_extent()
+        _require_values(history, data, np.where(again & (first[data.series] < NEVER), opening, 0))
+        first[data.series[again]] = opening[again]
+        record = replace(self, history=history, first=first, settled=settled)
+        onward = data.between(data.starts, np.where(again | (closing == NEVER), 0, closing))
+        whole = data.between(opening, np.where(again, closing, 0))
+        for part, last_X in (onward, self.last_X), (whole, None):
+            before = None if last_X is None else last_X[part.series]
+            if (missing := self.covariates.fill(part, before)) is not None:
+                since = np.repeat(low[part.series], part.lengths)
+                fresh, nothing = steps_of(part) >= since, np.zeros(len(part), bool)
+                holes = self.covariates.lacking(missing, ~np.isnan(part.y), fresh, nothing)
+                self._report(holes, batch.table is None)
+        return record, onward, whole
+
+
+def _require_values(history: History, data: Panel, first: np.ndarray) -> None:
+    if first.max() == NEVER:
+        problem = "has no observed values: all are NaN. Check how the data was read."
+        require(
+            first < NEVER, None if history.clock.ids is None else data.ids[data.series], problem
+        )
+
+
+def _without_incomplete_rows(data: Panel, missing: np.ndarray, covariates: Covariates) -> Panel:
+    """``data`` with no value where a covariate was made up, if its series has any other rows."""
+    firsts, observed = data.bounds[:-1], ~np.isnan(data.y)
+    counts = np.cumsum(~missing, axis=0)
+    earlier = counts[firsts] - ~missing[firsts]
+    begun = counts > np.repeat(earlier, data.lengths, axis=0)
+    ever = np.repeat(counts[data.bounds[1:] - 1] > earlier, data.lengths, axis=0)
+    # A past covariate is read as lags, whose holes are filled as those of the series are.
+    incomplete = (ever & np.where(covariates.past, ~begun, missing)).any(axis=1)
+    incomplete &= np.repeat(np.logical_or.reduceat(observed & ~incomplete, firsts), data.lengths)
+    if absent := covariates.names_in(~ever):
+        warn(f"Some series have no value at all of the covariates {absent}, so 0 stands in for it.")
+    return (
+        replace(data, y=np.where(incomplete, np.nan, data.y))
+        if (incomplete & observed).any()
+        else data
+    )

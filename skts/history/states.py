@@ -1,0 +1,31 @@
+"""A model's state for many series: an array with one row for each, or a tuple of such states."""
+
+from typing import Any
+
+import numpy as np
+
+
+def take_rows(state: Any, series: np.ndarray) -> Any:
+    """The state of these series."""
+    if isinstance(state, tuple):
+        return tuple(take_rows(part, series) for part in state)
+    return None if state is None else state[series]
+
+
+def put_rows(state: Any, series: np.ndarray, rows: Any, size: int) -> Any:
+    """A state of ``size`` series: ``rows`` for these, and ``state``, if any, for the others."""
+    if len(series) == size or rows is None:
+        return rows
+    if isinstance(rows, tuple):
+        parts = zip(state or [None] * len(rows), rows)
+        return tuple(put_rows(old, series, new, size) for old, new in parts)
+    result = np.zeros((size, *rows.shape[1:]), rows.dtype)
+    if state is not None:
+        result[: len(state)] = state
+    result[series] = rows
+    return result
+
+
+def boxed(states: list[Any]) -> np.ndarray:
+    """One state of any kind for each series."""
+    return np.fromiter(states, object, len(states))

@@ -1,0 +1,247 @@
+"""The data as it was given, on the steps of its clock."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from skts.arrays import as_slice, extent, latest_known, marked, on_steps, span
+from skts.clock import Clock, Columns, Placement, Rows, check_timeless, read_keyed_rows, read_target
+from skts.clock.rows import without_empty_rows
+from skts.history.needs import Needs
+from skts.history.segment import LONE, Layout, Panel, steps_of
+from skts.validation import check_cells, check_choice, read_weight, warn
+
+
+class Batch(NamedTuple):
+    """The rows of one call after ``fit``, with their places."""
+
+    rows: Rows
+    placed: Placement
+    y: np.ndarray | None
+    table: np.ndarray | None
+    """The value columns of ``X``, if it has any."""
+
+    def only(self, chosen: np.ndarray) -> "Batch":
+        """The rows for which ``chosen`` holds."""
+        if chosen.all():
+            return self
+        rows, (series, steps, assumed) = self.rows, self.placed
+        times, labels, y, table = (
+            None if part is None else part[chosen] for part in (rows.times, rows.labels, *self[2:])
+        )
+        kept = Rows(int(chosen.sum()), times, labels)
+        return Batch(kept, Placement(series[chosen], steps[chosen], assumed), y, table)
+
+
+@dataclass(slots=True)
+class History:
+    """The values and all the value columns of ``X``, NaN where unknown. Never changed.
+
+    They are kept in blocks that at least halve in size, so that an update costs O(log n) on
+    average, and a copy of a model shares them with the original. A later block wins an overlap.
+    """
+
+    clock: Clock
+    columns: Columns
+    target: Any
+    """The name of ``y``."""
+    blocks: tuple[Panel, ...]
+    zero_filled: bool = False
+    """Whether a step that had no row counts as 0, up to the end of all the data."""
+
+    @classmethod
+    def of_rows(
+        cls, inputs: object, X: Any, y: Any, needs: Needs, sample_weight: Any = None
+    ) -> tuple["History", Panel]:
+        """Read training data, and return it also as one panel, with its weights.
+
+        ``inputs`` gets scikit-learn's attributes ``n_features_in_`` and ``feature_names_in_``.
+        """
+        check_choice("missing_rows", needs.missing_rows, ("unknown", "zero"))
+        rows, values, target, sample_weight = _observations(X, y, needs.series_id, sample_weight)
+        columns, table = Columns.fit(inputs, rows)
+        check_timeless(rows, columns, needs.text)
+        zero_filled = needs.missing_rows == "zero"
+        clock, steps = Clock.fit(rows, needs.freq, zero_filled)
+        batch = Batch(rows, Placement(rows.numbers, steps), values, table)
+        history = cls(clock, columns, target, (), zero_filled)._begun_with(batch)
+        data = history.blocks[0]
+        if sample_weight is not None:
+            at = history.clock.offsets[batch.placed.series] + steps
+            weight = on_steps(read_weight(sample_weight, rows.size), at, len(data))
+            data = replace(data, weight=_carried(weight, at, data) if zero_filled else weight)
+        return history, data
+
+    @classmethod
+    def of_panel(cls, data: Panel) -> "History":
+        """The history that holds just these arrays."""
+        starts, ends = np.zeros((2, len(data.ids)), np.intp)
+        starts[data.series], ends[data.series] = data.starts, data.starts + data.lengths
+        ids, layout = None if data.ids.equals(LONE) else data.ids, data.layout
+        clock = Clock(layout.times, None, ids, starts, ends, np.zeros(0, np.int64))
+        columns = Columns(layout.names, layout.categories, time_name=layout.time_name)
+        return cls(clock, columns, layout.target, (replace(data, weight=None),))
+
+    def of_other(self, other: Any, series_id: Any) -> "History":
+        """The history of other values, for the same columns and at the same frequency."""
+        rows, values, target, _ = _observations(None, other, series_id, None, "history")
+        check_timeless(rows)
+        try:
+            clock, placed = self.clock.of_other(rows, self.zero_filled)
+        except ValueError as error:
+            raise ValueError(f"history must step as the fitted series does. {error}") from None
+        table = np.full((rows.size, len(self.columns.names)), np.nan)
+        empty = replace(self, clock=clock, target=target, blocks=())
+        return empty._begun_with(Batch(rows, placed, values, table))
+
+    def _begun_with(self, batch: Batch) -> "History":
+        assert batch.y is not None and batch.table is not None
+        clock = self.clock.without_holes() if self.zero_filled else self.clock
+        at = clock.offsets[batch.placed.series] + batch.placed.steps
+        series, bounds = self._shape(clock.starts, clock.ends)
+        y, X = on_steps(batch.y, at, bounds[-1]), on_steps(batch.table, at, bounds[-1])
+        block = Panel(y, X, bounds, clock.starts[series], series, self.ids, self.layout)
+        if self.zero_filled:
+            block.y[~marked(at, len(y))], block.X = 0, _carried(X, at, block)
+        return History(clock, self.columns, self.target, (block,), self.zero_filled)
+
+    @property
+    def ids(self) -> pd.Index:
+        """The id of each series; ``LONE`` for a lone one."""
+        return LONE if self.clock.ids is None else self.clock.ids
+
+    @property
+    def layout(self) -> Layout:
+        """What all the columns mean."""
+        own = self.columns
+        dtypes = own.dtypes | dict.fromkeys(own.text_errors, "object")
+        return Layout(
+            self.clock.times, self.target, own.names, own.categories, own.time_name, dtypes
+        )
+
+    def _shape(self, begin: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        series = (stop > begin).nonzero()[0]
+        bounds = np.zeros(len(series) + 1, np.intp)
+        (stop - begin)[series].cumsum(out=bounds[1:])
+        check_cells("The steps of all the series", int(bounds[-1]) * (len(self.columns.names) + 1))
+        return series, bounds
+
+    def read(self, begin: np.ndarray, stop: np.ndarray, layout: Layout | None = None) -> Panel:
+        """A copy of each series' steps from ``begin`` to before ``stop``, if it has any."""
+        series, bounds = self._shape(begin, stop)
+        y, X = np.full(bounds[-1], np.nan), np.full((bounds[-1], len(self.columns.names)), np.nan)
+        offsets = np.zeros(len(begin), np.intp)
+        offsets[series] = bounds[:-1] - begin[series]
+        for block in self.blocks:
+            low = np.maximum(begin[block.series], block.starts)
+            lengths = np.minimum(stop[block.series], block.starts + block.lengths) - low
+            if len(some := (lengths > 0).nonzero()[0]):
+                source = span((block.bounds[:-1] + low - block.starts)[some], lengths[some])
+                rows = span((offsets[block.series] + low)[some], lengths[some])
+                y[rows], X[rows] = block.y[source], block.X[source]
+        return Panel(y, X, bounds, begin[series], series, self.ids, layout or self.layout)
+
+    def whole(self) -> Panel:
+        """All the data. Row ``clock.offsets[series] + step`` holds that step."""
+        return self.read(self.clock.starts, self.clock.ends)
+
+    def place(
+        self, rows: Rows, y: np.ndarray | None, table: np.ndarray | None, *, new: bool
+    ) -> Batch:
+        """Place later rows. ``y`` counts as observations if they are ``new``, else as a clue."""
+        check_timeless(rows)
+        present = (
+            np.zeros(0, np.intp) if table is None else (~np.isnan(table).all(axis=0)).nonzero()[0]
+        )
+        # Labels must agree with the covariates, but scoring may bring other values of y.
+        labelled = rows.labels is not None and self.clock.labels is not None and rows.labels[0] != 0
+        clue = y if new or (len(present) and not labelled) else None
+        parts = [] if clue is None else [clue[:, None]]
+        parts += [] if table is None else [table[:, present]]
+
+        def seen() -> np.ndarray:
+            data = self.whole()
+            return (
+                data.X[:, present]
+                if clue is None
+                else np.column_stack([data.y, data.X[:, present]])
+            )
+
+        placed = self.clock.place(rows, np.hstack(parts) if parts else None, seen, new=new)
+        if placed.assumed and not new and (self.clock.times or self.clock.labels):
+            warn(
+                "The model was fitted on rows with an index, but these rows have none that it can "
+                "use, so they are read as the next steps and a gap would go unseen. Keep the "
+                "index; in a Pipeline, call set_output(transform='pandas')."
+            )
+        return Batch(rows, placed, y if new else None, table)
+
+    def with_rows(self, batch: Batch) -> "History":
+        """The history as a forecast sees it, given further rows. Its clock does not move on."""
+        low, high = extent(*batch.placed[:2], len(self.clock.ends))
+        clock = self.clock.knowing(batch.rows, batch.placed)
+        return replace(self, clock=clock, blocks=(*self.blocks, self._block(batch, low, high)))
+
+    def updated(self, batch: Batch) -> "History":
+        """The history with these observations written into it."""
+        clock = self.clock.extended(batch.rows, batch.placed, self.zero_filled)
+        low, high = extent(*batch.placed[:2], len(clock.ends))
+        if self.zero_filled:
+            clock = clock.without_holes()
+            # From the last known row, whose covariates are carried into the steps that have none.
+            known = np.where(self.clock.starts < self.clock.ends, self.clock.ends, low)
+            low, high = np.minimum(low, np.maximum(known - 1, clock.starts)), clock.ends
+        block = self._block(batch, low, high)
+        if self.zero_filled:
+            given = steps_of(block) < np.repeat(known[block.series], block.lengths)
+            given[_rows_in(block, batch.placed)] = True
+            block.y[~given], block.X = 0, _carried(block.X, given.nonzero()[0], block)
+        history = replace(self, clock=clock, blocks=(*self.blocks, block))
+        kept = list(self.blocks)
+        while kept and len(kept[-1]) < 2 * len(block):
+            older = kept.pop()
+            low[older.series] = np.minimum(low[older.series], older.starts)
+            high[older.series] = np.maximum(high[older.series], older.starts + older.lengths)
+            block = history.read(low, high)
+        return replace(history, blocks=(*kept, block))
+
+    def _block(self, batch: Batch, low: np.ndarray, high: np.ndarray) -> Panel:
+        """These steps with the rows written in; a missing covariate keeps its old value."""
+        block = self.read(low, high)
+        at = as_slice(_rows_in(block, batch.placed))
+        if batch.y is not None:
+            block.y[at] = batch.y
+        if batch.table is not None:
+            block.X[at] = np.where(np.isnan(batch.table), block.X[at], batch.table)
+        return block
+
+
+def _rows_in(block: Panel, placed: Placement) -> np.ndarray:
+    return (block.bounds[:-1] - block.starts)[
+        block.series.searchsorted(placed.series)
+    ] + placed.steps
+
+
+def _carried(values: np.ndarray, given: np.ndarray, data: Panel) -> np.ndarray:
+    """``values``, where each row that was not ``given`` repeats the latest that was."""
+    return values[latest_known(marked(np.append(given, data.bounds[:-1]), len(values)))]
+
+
+def read_observations(
+    X: Any, y: Any, series_id: Any, keep_blank: bool = False
+) -> tuple[Rows, np.ndarray]:
+    """Later rows and their values."""
+    return _observations(X, y, series_id, None, keep_blank=keep_blank)[:2]
+
+
+def _observations(
+    X: Any, y: Any, series_id: Any, weight: Any, name: str = "y", keep_blank: bool = False
+) -> tuple[Rows, np.ndarray, Any, Any]:
+    values, target = read_target(y, name)
+    if not keep_blank and np.isnan(values).any():
+        X, y, weight = without_empty_rows(X, y, weight)
+        values = read_target(y, name)[0]
+    rows = read_keyed_rows(X, y if hasattr(y, "__len__") else values, series_id)
+    return rows, values, target, weight

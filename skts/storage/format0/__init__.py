@@ -1,0 +1,30 @@
+"""Read the pickles of version 0.1.0, which have no format number. This package is frozen.
+
+Such a pickle names skts's internal classes. Those that are gone load as inert holders of their
+fields, and are converted here, together with the attributes of each estimator that has changed.
+A converted record has no state, so the model runs through its data again when it is next used.
+"""
+
+from typing import Any
+
+from skts.storage.format0 import combinations, records
+from skts.storage.format0.holders import former_classes, stand_in_for
+
+__all__ = ["former_classes", "upgraded"]
+
+_UPGRADES = {**combinations.UPGRADES}
+"""By the name of a class: a function that converts the attributes of its instances in place."""
+
+stand_in_for("skts.clock.placement", "Clock")
+stand_in_for("skts.history.log", "Entries", "Log")
+stand_in_for("skts.history.panel", "PanelRecord")
+stand_in_for("skts.history.series", "SeriesRecord")
+
+
+def upgraded(attributes: dict[str, Any], kind: type) -> dict[str, Any]:
+    """The attributes of an estimator of this class, as they would be today."""
+    records.upgrade(attributes)
+    for base in kind.__mro__:
+        if base.__module__.startswith("skts.") and base.__name__ in _UPGRADES:
+            _UPGRADES[base.__name__](attributes)
+    return attributes

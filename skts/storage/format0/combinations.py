@@ -1,0 +1,44 @@
+"""AutoForecaster and ConformalForecaster in format 0."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from skts.storage.plain import build
+
+
+def _auto(old: dict[str, Any]) -> None:
+    """It took logarithms, and the covariates' effect, out for its members by itself."""
+    if "members_" not in old:
+        return
+    members, unit = old.pop("members_"), old.pop("_unit")
+    slopes, centre = old.pop("_slopes"), old.pop("_centre")
+    for name, member in members.items():
+        inner = {
+            "estimator": clone(member),
+            "estimator_": member,
+            "_n_warmup": member._n_warmup,
+            "freq": None,
+        }
+        if name.startswith("log_"):
+            members[name] = build("skts.compose.logs:OnLogarithms", **inner, _unit=unit)
+        elif name != "arima" and len(slopes):
+            path = "skts.compose.effects:AfterCovariates"
+            members[name] = build(path, **inner, slopes=slopes, _centre=centre)
+    old["_members"] = members
+
+
+def _conformal(old: dict[str, Any]) -> None:
+    """It kept each series' mean absolute change only if it pooled their errors."""
+    if "_calibration" not in old:
+        return
+    data = old["_calibration"].data
+    old["_scales"] = scales = np.full(len(getattr(data, "ids", [None])), np.nan)
+    for number, y in zip(data.series, np.split(data.y, data.bounds[1:-1])):
+        changes = np.abs(np.diff(y))
+        if not np.isnan(changes).all():
+            scales[number] = np.nanmean(changes)
+
+
+UPGRADES = {"AutoForecaster": _auto, "ConformalForecaster": _conformal}

@@ -1,0 +1,36 @@
+"""Inert stand-ins for the classes that are gone."""
+
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, Self
+
+
+class Holder:
+    """Has the old object's fields as attributes or, for a named tuple, as ``items``."""
+
+    def __new__(cls, *items: Any) -> Self:
+        holder = super().__new__(cls)
+        vars(holder)["items"] = items
+        return holder
+
+    def __setstate__(self, state: Any) -> None:
+        for fields in state if isinstance(state, tuple) else [state]:  # Slots come second.
+            vars(self).update(fields or {})
+
+
+def former_classes(*names: str) -> Callable[[str], type]:
+    """The ``__getattr__`` of a module that used to define these classes."""
+
+    def find(name: str) -> type:
+        if name not in names:
+            raise AttributeError(name)
+        return Holder
+
+    return find
+
+
+def stand_in_for(module: str, *names: str) -> None:
+    """Let ``pickle`` import a module that is gone."""
+    sys.modules[module] = ModuleType(module)
+    vars(sys.modules[module]).update(dict.fromkeys(names, Holder))

@@ -1,0 +1,116 @@
+"""Turn an estimator's attributes into plain data, and back.
+
+Numbers, strings, numeric arrays, lists, tuples and other estimators stay as they are. Anything
+else that skts makes becomes a dict, whose entry ``"@"`` says what it was. For one of skts's own
+classes that is its path, so a class that moves needs a line in ``MOVED``. A field that was added
+after the state was stored takes its default.
+"""
+
+from dataclasses import MISSING, fields, is_dataclass
+from importlib import import_module
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from skts.storage import times_and_tables
+
+MOVED: dict[str, str] = {}
+"""The present path of each class that has moved since a release stored it."""
+
+_PLAIN = frozenset({type(None), bool, int, float, str, bytes, np.float64, np.int64})
+_CONTAINERS: dict[str, Any] = {"set": set, "frozenset": frozenset, "dict": dict}
+
+
+class Encoder:
+    """Encodes each object once, so that what was shared stays shared."""
+
+    def __init__(self) -> None:
+        self._done: dict[int, tuple[Any, Any]] = {}
+
+    def encode(self, value: Any) -> Any:
+        """The plain data of any value. An object of an unknown class is left to the pickler."""
+        kind = type(value)
+        if kind in _PLAIN or (kind is np.ndarray and value.dtype.kind != "O"):
+            return value
+        if id(value) not in self._done:
+            self._done[id(value)] = (
+                value,
+                self._encode(value, kind),
+            )  # Held, to keep its id its own.
+        return self._done[id(value)][1]
+
+    def _encode(self, value: Any, kind: type) -> Any:
+        if kind in (list, tuple):
+            return kind(map(self.encode, value))
+        if kind is dict and all(type(key) is str for key in value) and "@" not in value:
+            return {key: self.encode(item) for key, item in value.items()}
+        if (described := _describe(value, kind)) is None:
+            return value
+        return {"@": described[0]} | {key: self.encode(item) for key, item in described[1].items()}
+
+
+def _describe(value: Any, kind: type) -> tuple[str, dict[str, Any]] | None:
+    if kind in _CONTAINERS.values():
+        return kind.__name__, {"items": list(value.items() if kind is dict else value)}
+    if kind is np.ndarray:
+        return "objects", {"items": value.ravel().tolist(), "shape": value.shape}
+    if kind is SimpleNamespace:
+        return "namespace", vars(value)
+    if not kind.__module__.startswith("skts.") or isinstance(value, BaseEstimator):
+        return times_and_tables.describe(value)
+    path = f"{kind.__module__}:{kind.__qualname__}"
+    if isinstance(value, tuple):
+        return path, value._asdict()  # type: ignore[attr-defined]
+    slots = (name for base in kind.__mro__ for name in getattr(base, "__slots__", ()))
+    own = {name: getattr(value, name) for name in slots if hasattr(value, name)}
+    return path, own | getattr(value, "__dict__", {})
+
+
+class Decoder:
+    """Undoes ``Encoder``. It makes no object but those that the encoder describes."""
+
+    def __init__(self) -> None:
+        self._done: dict[int, Any] = {}
+
+    def decode(self, data: Any) -> Any:
+        """The value that this plain data stands for."""
+        if type(data) not in (list, tuple, dict):
+            return data
+        if id(data) not in self._done:
+            self._done[id(data)] = self._decode(data)
+        return self._done[id(data)]
+
+    def _decode(self, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return type(data)(map(self.decode, data))
+        parts = {key: self.decode(item) for key, item in data.items()}
+        if (tag := parts.pop("@", None)) is None:
+            return parts
+        if tag in _CONTAINERS:
+            return _CONTAINERS[tag](parts["items"])
+        if tag == "objects":
+            return np.fromiter(parts["items"], object, len(parts["items"])).reshape(parts["shape"])
+        if tag == "namespace":
+            return SimpleNamespace(**parts)
+        return build(tag, **parts) if ":" in tag else times_and_tables.BUILDERS[tag](**parts)
+
+
+def build(path: str, /, **values: Any) -> Any:
+    """An object of one of skts's own classes, with these fields."""
+    module, name = MOVED.get(path, path).split(":")
+    kind: Any = getattr(import_module(module), name, None) if module.startswith("skts.") else None
+    if not isinstance(kind, type) or not kind.__module__.startswith("skts."):
+        raise ValueError(f"The stored model holds {path!r}, which is no class of this skts.")
+    if issubclass(kind, tuple):
+        return kind(**values)
+    for field in fields(kind) if is_dataclass(kind) else ():
+        if field.default_factory is not MISSING:
+            values.setdefault(field.name, field.default_factory())
+        elif field.default is not MISSING:
+            values.setdefault(field.name, field.default)
+    result: Any = object.__new__(kind)
+    for name, value in values.items():
+        object.__setattr__(result, name, value)
+    return result
