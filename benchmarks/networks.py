@@ -41,7 +41,7 @@ def network(side, epochs, units=32):
     shared = {"units": units, "epochs": epochs, "batch_size": 32, "optimizer": "adam"}
     if side == OURS:
         return KerasLSTMRegressor(
-            learning_rate=0.001, linear_path=False, early_stopping=False, **shared
+            learning_rate=0.001, loss="mse", linear_path=False, early_stopping=False, **shared
         )
     from scikeras.wrappers import KerasRegressor
     from sklearn.base import BaseEstimator

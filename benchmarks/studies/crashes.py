@@ -105,7 +105,7 @@ def networks(seeds, epochs):
     """The paper's five networks, once for each seed: plain ones, trained for a fixed time."""
     plain = {"activation": "relu", "linear_path": False, "early_stopping": False, "epochs": epochs}
     for seed in range(seeds):
-        settings = plain | {"random_state": seed, "batch_size": 16}
+        settings = plain | {"random_state": seed, "batch_size": 16, "loss": "mse"}
         yield "simple RNN", skts.KerasSimpleRNNRegressor(**settings)
         yield "LSTM", skts.KerasLSTMRegressor(**settings)
         bounded = settings | {"activation": "tanh"}  # With relu, a state that is kept overflows.

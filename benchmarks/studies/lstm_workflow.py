@@ -41,6 +41,7 @@ def lstm(train, validation, **settings):
     """A stacked LSTM that, fitted to both parts, learns from one and stops early by the other."""
     n_rows = len(train) + len(validation) - 1 - N_LAGS  # The difference and the lags use up some.
     share = len(validation) / n_rows
+    settings |= {"loss": "mse", "scaling": "standard", "batch_size": 32}
     network = skts.KerasLSTMRegressor((16, 32), clipnorm=1.0, validation_fraction=share, **settings)
     return on_lags(network)
 

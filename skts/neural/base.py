@@ -1,30 +1,44 @@
 """The scikit-learn side of the networks: parameters, input checks and state."""
 
+import math
 import os
+from collections.abc import Sequence
+from functools import cache, cached_property
+from importlib import import_module
+from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skts.neural.network import Network, backend
-from skts.neural.settings import Architecture, Schedule, UpdateRule, check_share
-from skts.neural.table import Scaling, sequence_columns, time_order
+from skts.estimator import Estimator
+from skts.neural.columns import Columns
+from skts.neural.network import Network
+from skts.neural.planning import plan
+from skts.neural.rows import Rows, time_order
 from skts.validation import all_or_nothing, check_int
 
-_VALIDATION_FRACTION = 0.1
+_X_CHECKS = {"dtype": np.float64, "allow_nd": True}
 
 
 def _is_stateful(model: "RecurrentRegressor") -> bool:
     return model.stateful
 
 
-class RecurrentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
+def _has_quantiles(model: "RecurrentRegressor") -> bool:
+    return model.quantiles is not None
+
+
+class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
     """A recurrent network on a lag table. A subclass names the Keras layer in ``_cell``."""
 
     _cell: str
+    predicts_all_steps = True
+    """Tells ``PipelineForecaster`` that one fit takes every step's targets and covariates."""
 
     def __init__(
         self,
@@ -37,13 +51,17 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         bias_initializer: str = "zeros",
         dropout: float = 0.0,
         linear_path: bool = True,
+        scaling: str = "auto",
+        lags_per_step: int | None = None,
+        quantiles: Sequence[float] | None = None,
         optimizer: str = "adam",
         learning_rate: float = 0.003,
         clipnorm: float | None = None,
         clipvalue: float | None = None,
-        loss: str = "mse",
-        epochs: int = 100,
-        batch_size: int = 32,
+        loss: str = "mae",
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        max_samples: int | None = 100_000,
         shuffle: bool = True,
         early_stopping: bool = True,
         patience: int = 20,
@@ -61,6 +79,9 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.bias_initializer = bias_initializer
         self.dropout = dropout
         self.linear_path = linear_path
+        self.scaling = scaling
+        self.lags_per_step = lags_per_step
+        self.quantiles = quantiles
         self.optimizer = optimizer
         self.learning_rate = learning_rate
         self.clipnorm = clipnorm
@@ -68,6 +89,7 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.loss = loss
         self.epochs = epochs
         self.batch_size = batch_size
+        self.max_samples = max_samples
         self.shuffle = shuffle
         self.early_stopping = early_stopping
         self.patience = patience
@@ -77,49 +99,49 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Train the network from new weights.
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train the network from new weights. If that fails, an earlier fit is kept.
 
         Parameters
         ----------
-        X : frame or array of shape (n_rows, n_columns)
+        X : frame or array of shape (n_rows, n_columns) or (n_rows, n_steps, n_channels)
             The lag table. Its rows are taken to be in time order, unless its index holds times.
         y : array of shape (n_rows,) or (n_rows, n_outputs)
-            The targets.
+            The targets. Those that are NaN are left out of the loss.
+        sample_weight : array of shape (n_rows,) or of the shape of ``y``, optional
+            The weight of each row, or of each target.
 
         Returns
         -------
         self
         """
-        # A fit that fails must not leave the old network beside the new column names.
         with all_or_nothing(self):
-            rule, schedule = UpdateRule.of(self), Schedule.of(self)
             verbose = self._check_reporting()
             order = time_order(X)
-            X, y = validate_data(self, X, y, dtype=np.float64, multi_output=True, y_numeric=True)
-            y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
-            self._is_flat = y.ndim == 1
-            X, y = (
-                np.ascontiguousarray(X[order]),
-                np.ascontiguousarray(y[order].reshape(len(y), -1)),
+            checks = (
+                _X_CHECKS,
+                {"ensure_2d": False, "ensure_all_finite": "allow-nan", "dtype": float},
             )
-            steps = sequence_columns(getattr(self, "feature_names_in_", None), X.shape[1])
-            architecture = Architecture.of(self, steps, X.shape[1], y.shape[1])
-
-            cut = len(X) - self._n_validation_rows(len(X))
-            training, validation = (X[:cut], y[:cut]), (X[cut:], y[cut:]) if cut < len(X) else None
-            scaling = Scaling.fit(*training, schedule.linear_path)
-        # Once training starts, the old network is gone, so that a divergence cannot pass unseen.
-        for name in ("_network", "history_", "state_"):
-            self.__dict__.pop(name, None)
-        network = Network(architecture, rule, schedule, scaling)
-        network.regressor = backend().train(
-            network, training, validation, self.callbacks, self.log_dir, verbose
-        )
-        if architecture.stateful:
-            self.state_ = network.follow(X, np.zeros(architecture.state_size))[1][-1].copy()
-        self.history_ = dict(network.regressor.model_.stock.history.history)
-        self._network = network
+            X, y = validate_data(self, X, y, validate_separately=checks)
+            if X.ndim > 3 or not X.size:
+                raise ValueError(
+                    f"X must be a table, or samples by steps by channels; got shape {X.shape}."
+                )
+            rows = Rows.of(X.reshape(len(X), -1), y, sample_weight)[order]
+            if hasattr(self, "feature_names_in_"):
+                columns = Columns.of_names(self.feature_names_in_, rows.y.shape[1])
+            else:
+                columns = Columns.of_array(*X.shape[1:])
+            untrained, training, validation = plan(self, rows, columns, X.shape[1:])
+            self._keras = _backend().train(
+                untrained, training, validation, self.callbacks, self.log_dir, verbose
+            )
+            self._network: Network = self._keras.regressor.model_.network
+            self._is_flat = y.ndim == 1
+            self.history_ = dict(self.model_.history.history)
+            self.__dict__.pop("state_", None)
+            if size := self._network.architecture.state_size:
+                self.state_ = self._follow(rows.X, np.zeros(size))[1][-1].copy()
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -134,13 +156,24 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         -------
         ndarray of shape (n_rows,) or (n_rows, n_outputs)
         """
-        table = self._read(X)
-        if not self._network.architecture.stateful:
-            return self._shaped(self._network.predict(table, np.empty((len(table), 0)))[0])
-        order = time_order(X)
-        predictions = np.empty((len(table), self._network.architecture.n_outputs))
-        predictions[order] = self._network.follow(table[order], self.state_)[0]
-        return self._shaped(predictions)
+        return self._predict(X)[..., 0]
+
+    @available_if(_has_quantiles)
+    def predict_quantiles(self, X: Any) -> np.ndarray:
+        """Predict the quantiles of each row, at the levels in ``quantiles_``. They never cross.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_columns)
+            The lag table.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_levels) or (n_rows, n_outputs, n_levels)
+        """
+        if not len(self.quantiles_):
+            raise ValueError("This network was fitted without quantiles. Fit it again.")
+        return np.sort(self._predict(X)[..., 1:])
 
     @available_if(_is_stateful)
     def advance_state(self, X: Any, state: np.ndarray | None = None) -> np.ndarray:
@@ -161,7 +194,7 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         table = self._read(X, least_rows=0)
         size = self._network.architecture.state_size
         state = np.zeros(size) if state is None else _check_states("state", state, (size,))
-        return np.vstack([state, self._network.follow(table, state)[1]])
+        return np.vstack([state, self._follow(table, state)[1]])
 
     @available_if(_is_stateful)
     def predict_with_state(self, X: Any, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -181,14 +214,34 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """
         table = self._read(X)
         shape = len(table), self._network.architecture.state_size
-        predictions, states = self._network.predict(table, _check_states("states", states, shape))
-        return self._shaped(predictions), states
+        states = _check_states("states", states, shape)
+        predictions, states = _backend().predict(self._network, table, states)
+        return self._shaped(predictions)[..., 0], states
+
+    @property
+    def quantiles_(self) -> np.ndarray:
+        """The levels of ``predict_quantiles``, in ascending order."""
+        check_is_fitted(self)
+        return np.array(self._network.rule.quantiles)
+
+    @property
+    def scaling_(self) -> str:
+        """The scaling that was used: ``"window"`` or ``"standard"``."""
+        check_is_fitted(self)
+        return "window" if self._network.scaling.window else "standard"
+
+    @property
+    def linear_only_(self) -> bool:
+        """Whether the network was left out, because it did not improve on the linear path."""
+        check_is_fitted(self)
+        architecture = self._network.architecture
+        return not self._network.weights[architecture.head][: architecture.weight_sizes[-2]].any()
 
     @property
     def regressor_(self) -> Any:
         """The scikeras ``KerasRegressor`` that holds the network."""
         check_is_fitted(self)
-        return self._network.regressor
+        return self._keras.regressor
 
     @property
     def model_(self) -> Any:
@@ -198,10 +251,24 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     @property
     def callbacks_(self) -> list[Any]:
         """The copies of ``callbacks`` that ran. They are not pickled."""
-        return self.regressor_.callbacks[: len(self.callbacks or ())]
+        check_is_fitted(self)
+        return self._keras.callbacks
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_keras"}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_network")
+
+    @cached_property
+    def _keras(self) -> Any:
+        """The Keras objects of the fit. After unpickling, they are built from the weights."""
+        return _backend().restore(self._network)
 
     def _check_reporting(self) -> bool:
         """Check ``log_dir`` and ``verbose``, and say whether to show progress."""
@@ -211,11 +278,19 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             return bool(self.verbose)
         return check_int("verbose", self.verbose, least=0) > 0
 
-    def _n_validation_rows(self, n_rows: int) -> int:
-        if self.validation_fraction is None:
-            return round(_VALIDATION_FRACTION * n_rows) if self.early_stopping else 0
-        fraction = check_share("validation_fraction", self.validation_fraction)
-        return min(max(round(fraction * n_rows), int(fraction > 0)), n_rows - 1)
+    def _predict(self, X: Any) -> np.ndarray:
+        """For each row and output, the point prediction and then the quantiles."""
+        table = self._read(X)
+        network = self._network
+        if not network.architecture.stateful:
+            return self._shaped(_backend().predict(network, table, np.empty((len(table), 0)))[0])
+        order = time_order(X)
+        predictions = np.empty((len(table), *network.architecture.output_shape))
+        predictions[order] = self._follow(table[order], self.state_)[0]
+        return self._shaped(predictions)
+
+    def _follow(self, table: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return _backend().predict(self._network, table, state[None], chained=True)
 
     def _read(self, X: Any, least_rows: int = 1) -> np.ndarray:
         """``X`` as a checked array.
@@ -230,10 +305,36 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             table = X.to_numpy()
             if table.dtype == np.float64 and len(table) and np.isfinite(table).all():
                 return table
-        return validate_data(self, X, reset=False, dtype=np.float64, ensure_min_samples=least_rows)
+        table = validate_data(self, X, reset=False, ensure_min_samples=least_rows, **_X_CHECKS)
+        shape = self._network.sample_shape or table.shape[1:]
+        if table.ndim > 3 or math.prod(table.shape[1:]) != math.prod(shape):
+            raise ValueError(
+                f"Each sample of X has shape {table.shape[1:]}, but the network was fitted to "
+                f"samples of shape {shape}."
+            )
+        return table.reshape(len(table), math.prod(shape))
 
     def _shaped(self, predictions: np.ndarray) -> np.ndarray:
         return predictions[:, 0] if self._is_flat else predictions
+
+
+@cache
+def _backend() -> ModuleType:
+    """Import the code that needs TensorFlow, or say what to install."""
+    try:
+        for name in ("tensorflow", "keras", "scikeras"):
+            import_module(name)
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            f"The networks need TensorFlow, Keras and scikeras, and {error.name} is missing. "
+            'In a clone of skts, run: pip install ".[keras]"'
+        ) from error
+    if (chosen := import_module("keras").backend.backend()) != "tensorflow":
+        raise ImportError(
+            f"The networks run on TensorFlow, but Keras is set to {chosen}. "
+            "Set KERAS_BACKEND=tensorflow before Python starts."
+        )
+    return import_module("skts.neural.backend")
 
 
 def _check_states(name: str, states: Any, shape: tuple[int, ...]) -> np.ndarray:

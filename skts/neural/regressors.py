@@ -9,8 +9,10 @@ _Regressor = TypeVar("_Regressor", bound=type[RecurrentRegressor])
 _REFERENCE = """
 
     Columns named ``<column>_lag_<k>`` form the sequence, oldest first, with one channel for each
-    ``<column>``. Any other column is shown to the network unchanged at every step. An array is
-    one channel, oldest first. Inputs and targets are scaled inside. Needs the ``keras`` extra.
+    ``<column>``. If ``y`` has a column for each step ahead, ``<column>_step_<k>`` is a covariate of
+    step ``k`` alone. Any other column is shown to the network at every time step. An array is one
+    channel, oldest first, or has the shape (samples, steps, channels). Inputs and targets are
+    scaled inside. Needs the ``keras`` extra.
 
     Parameters
     ----------
@@ -29,20 +31,33 @@ _REFERENCE = """
     dropout : float, default=0.0
         The share of each recurrent layer's outputs that is dropped in training.
     linear_path : bool, default=True
-        Fit a ridge regression first, and train the network on what it leaves. Without it, the
-        network cannot follow a trend out of the training range.
+        Fit a ridge regression first, and train the network on what it leaves. False gives a
+        plain network, which cannot follow a trend out of the training range.
+    scaling : {{"auto", "window", "standard"}}, default="auto"
+        "window" measures each row from the level and spread of its own lags, so that series of
+        any size can share a network. "standard" standardises each column. "auto" tries both with
+        the linear path, and is "standard" without one.
+    lags_per_step : int, optional
+        How many neighbouring lags the network reads at each time step. None means as many as
+        make at most 12 steps, or 1 without a linear path.
+    quantiles : sequence of float, optional
+        Levels between 0 and 1 to learn beside the prediction, for ``predict_quantiles``.
     optimizer : str, default="adam"
         Any name in ``keras.optimizers``.
     learning_rate : float, default=0.003
         The optimizer's step size.
     clipnorm, clipvalue : float, optional
         Limit the norm of each weight's gradient, or each element of it.
-    loss : {{"mse", "mae", "huber", "log_cosh", "mape", "msle"}}, default="mse"
+    loss : {{"mse", "mae", "huber", "log_cosh", "mape", "msle"}}, default="mae"
         Taken on the scaled target, except the last two, which are taken on ``y`` itself.
-    epochs : int, default=100
-        The most passes over the rows.
-    batch_size : int, default=32
-        The rows in each gradient step.
+        "mae" forecasts medians, and "mse" means.
+    epochs : int, optional
+        The most passes over the rows. None means 100, or as many as show the network two million
+        rows if that is fewer, with a learning rate that falls to zero on the way.
+    batch_size : int, optional
+        The rows in each gradient step. None means 32, or 128 for more than 4,096 rows.
+    max_samples : int or None, default=100_000
+        Use a sample of the rows if there are more than this. A stateful network uses them all.
     shuffle : bool, default=True
         Shuffle the training rows in each epoch. A stateful network never does.
     early_stopping : bool, default=True
@@ -51,8 +66,9 @@ _REFERENCE = """
     patience : int, default=20
         How many epochs to wait for a better loss.
     validation_fraction : float, optional
-        The share of rows, the last in time, to hold out. None means 0.1 with early stopping,
-        and none without it.
+        The share of the targets, the last in time, to hold out. None means none without early
+        stopping. With it, None holds a tenth out from the network but not from the linear path,
+        and keeps the network only if it clearly improves on that path there.
     callbacks : list of keras.callbacks.Callback, optional
         Each fit runs shallow copies of them.
     log_dir : str or path, optional
@@ -67,6 +83,12 @@ _REFERENCE = """
     history_ : dict of lists
         For each epoch, ``loss``; ``mse``, ``rmse`` and ``mape`` in the units of ``y``; and the
         same with ``val_`` in front if there are validation rows.
+    scaling_ : str
+        The scaling that was used.
+    linear_only_ : bool
+        Whether the network was left out, so that the linear path alone predicts.
+    quantiles_ : ndarray
+        The levels of ``predict_quantiles``, in ascending order.
     model_ : keras.Model
         The trained network with its scaling, made of stock layers.
     regressor_ : scikeras.wrappers.KerasRegressor

@@ -7,13 +7,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from skts.validation import check_cells, check_choice, check_int, check_ints
+from skts.neural.columns import Columns, Indices
+from skts.validation import check_cells, check_choice, check_fraction, check_int, check_ints
 
 PERCENTAGE_LOSSES = ("mape", "mean_absolute_percentage_error")
 LOG_LOSSES = ("msle", "mean_squared_logarithmic_error")
-_LOSSES = ("mse", "mean_squared_error", "mae", "mean_absolute_error", "huber", "log_cosh")
+_SQUARED_LOSSES = ("mse", "mean_squared_error")
+_LOSSES = (*_SQUARED_LOSSES, "mae", "mean_absolute_error", "huber", "log_cosh")
 _N_GATES = {"LSTM": 4, "GRU": 3, "SimpleRNN": 1}
 _MAX_LAYERS = 100
+_MOST_STEPS = 12
+_MOST_EPOCHS = 100
+_ROWS_TO_TRAIN_ON = 2_000_000
+"""Over all the epochs of a fit whose length is not given."""
+_MANY_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -26,16 +33,25 @@ class Architecture:
     stateful: bool
     activation: str
     dropout: float
-    steps: tuple[tuple[int, ...], ...]
+    steps: Indices
     """The columns of the table that each time step reads."""
     n_columns: int
     n_outputs: int
+    n_quantiles: int = 0
+    ahead: Indices = ()
+    """The columns that each output reads beside the recurrent layers, if there are any."""
 
     @classmethod
-    def of(cls, model: Any, steps: Any, n_columns: int, n_outputs: int) -> Self:
+    def of(cls, model: Any, columns: Columns, n_columns: int, n_outputs: int) -> Self:
         """Read and check the parameters of ``model``."""
         units = tuple(check_ints("units", model.units))
         check_int("The number of layers in units", len(units), most=_MAX_LAYERS)
+        if model.lags_per_step is not None:
+            lags_per_step = check_int("lags_per_step", model.lags_per_step)
+        else:
+            lags_per_step = 1 + max(len(columns.lags) - 1, 0) // _MOST_STEPS * bool(
+                model.linear_path
+            )
         architecture = cls(
             model._cell,
             units,
@@ -43,13 +59,20 @@ class Architecture:
             check_flag("stateful", model.stateful),
             _check_name("activation", model.activation),
             check_share("dropout", model.dropout),
-            steps,
+            columns.steps(lags_per_step),
             n_columns,
             n_outputs,
+            len(_check_quantiles(model.quantiles)),
+            columns.ahead,
         )
         # A gradient and two moments go with each weight.
         check_cells("Training a network with these units", 4 * sum(architecture.weight_sizes))
         return architecture
+
+    @property
+    def padded_steps(self) -> list[list[int]]:
+        """``steps``, for a table with a last column of zeros that stands for an absent lag."""
+        return (np.array(self.steps) % (self.n_columns + 1)).tolist()
 
     @property
     def weight_shapes(self) -> list[tuple[int, ...]]:
@@ -61,12 +84,27 @@ class Architecture:
             bias = (2, width) if self.cell == "GRU" else (width,)
             shapes += [(n_inputs, width), (size, width), bias] * directions
             n_inputs = size * directions
-        return [*shapes, (n_inputs, self.n_outputs), (self.n_outputs,)]
+        n_outputs, n_values = self.output_shape
+        if not self.ahead:
+            return [*shapes, (n_inputs, n_outputs * n_values), (n_outputs * n_values,)]
+        hidden = self.units[-1]
+        shapes += [(n_inputs + len(self.ahead[0]), hidden), (n_outputs, hidden)]
+        return [*shapes, (n_outputs, n_inputs + hidden, n_values), (n_outputs, n_values)]
+
+    @property
+    def output_shape(self) -> tuple[int, int]:
+        """For each output there is a point prediction, and then its quantiles."""
+        return self.n_outputs, 1 + self.n_quantiles
 
     @property
     def weight_sizes(self) -> list[int]:
         """How many numbers each weight holds."""
         return [math.prod(shape) for shape in self.weight_shapes]
+
+    @property
+    def head(self) -> slice:
+        """Where the last layer's kernel and bias are among the weights, end to end."""
+        return slice(sum(self.weight_sizes[:-2]), sum(self.weight_sizes))
 
     @property
     def states_per_cell(self) -> int:
@@ -93,6 +131,7 @@ class UpdateRule:
     loss: str
     clipnorm: float | None
     clipvalue: float | None
+    quantiles: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, model: Any) -> Self:
@@ -105,7 +144,13 @@ class UpdateRule:
             str(model.loss),
             None if model.clipnorm is None else _check_positive("clipnorm", model.clipnorm),
             None if model.clipvalue is None else _check_positive("clipvalue", model.clipvalue),
+            _check_quantiles(model.quantiles),
         )
+
+    @property
+    def is_robust(self) -> bool:
+        """Whether the loss grows no faster than the error."""
+        return self.loss not in (*_SQUARED_LOSSES, *LOG_LOSSES)
 
 
 @dataclass(frozen=True)
@@ -121,21 +166,30 @@ class Schedule:
     shuffle: bool
     patience: int | None
     seed: int
+    decay: bool = False
+    """Whether the learning rate falls to zero over the epochs."""
+    must_help: bool = False
+    """Whether the network is left out unless it clearly improves on the linear path."""
 
     @classmethod
-    def of(cls, model: Any) -> Self:
-        """Read and check the parameters of ``model``."""
+    def of(cls, model: Any, n_rows: int) -> Self:
+        """Read and check the parameters of ``model``, for training on ``n_rows``."""
         patience = check_int("patience", model.patience)
+        epochs = min(-(-_ROWS_TO_TRAIN_ON // n_rows), _MOST_EPOCHS)
+        batch_size = 128 if n_rows > _MANY_ROWS else 32
         return cls(
             _check_name("kernel_initializer", model.kernel_initializer),
             _check_name("bias_initializer", model.bias_initializer),
             check_flag("linear_path", model.linear_path),
             _check_positive("learning_rate", model.learning_rate),
-            check_int("epochs", model.epochs),
-            check_int("batch_size", model.batch_size),
+            check_int("epochs", epochs if model.epochs is None else model.epochs),
+            check_int("batch_size", batch_size if model.batch_size is None else model.batch_size),
             check_flag("shuffle", model.shuffle),
             patience if check_flag("early_stopping", model.early_stopping) else None,
             _draw_seed(model.random_state),
+            decay=model.epochs is None,
+            must_help=bool(model.linear_path and model.early_stopping)
+            and model.validation_fraction is None,
         )
 
 
@@ -156,6 +210,16 @@ def _check_positive(name: str, value: Any) -> float:
     if not isinstance(value, Real) or not 0 < float(value) < np.inf:
         raise ValueError(f"{name} must be a positive number, got {value!r}.")
     return float(value)
+
+
+def _check_quantiles(quantiles: Any) -> tuple[float, ...]:
+    """The distinct levels, in ascending order."""
+    if quantiles is None:
+        return ()
+    levels = np.ravel(np.asarray(quantiles, dtype=object))
+    if not len(levels):
+        raise ValueError("quantiles is empty; give levels such as (0.1, 0.5, 0.9), or None.")
+    return tuple(sorted({check_fraction("Each of quantiles", level) for level in levels}))
 
 
 def _check_name(name: str, value: Any) -> str:

@@ -1,63 +1,32 @@
-"""How a network reads a lag table: which column is which step, and in what units."""
+"""The float64 arithmetic around a network, which itself sees numbers near 1."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import pandas as pd
-from sklearn.linear_model import RidgeCV
 
-from skts.validation import check_cells
+from skts.neural.columns import Columns
+from skts.neural.ridge import ridge
+from skts.neural.rows import Rows
+from skts.neural.window import Measured, Window
 
-_LAG_NAME = re.compile(r"(.*)_lag_(\d+)", re.DOTALL)
-_PENALTIES = np.logspace(-10, 1, 12)
+FURTHEST = 100.0
+"""A target further from its window than this, in the window's units, counts as this far."""
+
 _NEGLIGIBLE = 1e-12
+_MOST_ROWS = 20_000
+_MOST_PRODUCTS = 10**10
+"""With ``_MOST_ROWS``, this bounds the rows that the linear path is fitted to."""
 
 
-def sequence_columns(names: Sequence[str] | None, n_columns: int) -> tuple[tuple[int, ...], ...]:
-    """For each time step, oldest first, the column that feeds each of the network's inputs.
-
-    A column that is not a lag is shown at every step. Where a series lacks a lag that another
-    has, the entry is ``n_columns``, which stands for a column of zeros.
-
-    Examples
-    --------
-    >>> sequence_columns(["y_lag_1", "y_lag_12", "price"], 3)
-    ((1, 2), (0, 2))
-    """
-    if names is None:
-        return tuple((column,) for column in range(n_columns))
-    channels: dict[str, dict[int, int]] = {}
-    others = []
-    for column, name in enumerate(names):
-        if match := _LAG_NAME.fullmatch(name):
-            if channels.setdefault(match[1], {}).setdefault(int(match[2]), column) != column:
-                raise ValueError(f"X has lag {int(match[2])} of {match[1]!r} twice. Drop one.")
-        else:
-            others.append(column)
-    lags = sorted({lag for channel in channels.values() for lag in channel}, reverse=True) or [0]
-    check_cells("One row's sequence", len(lags) * (len(channels) + len(others)))
-    return tuple(
-        (*(channel.get(lag, n_columns) for channel in channels.values()), *others) for lag in lags
-    )
-
-
-def time_order(X: Any) -> np.ndarray | slice:
-    """The rows of ``X``, oldest first. Only an index of times can reorder them."""
-    index = getattr(X, "index", None)
-    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and not index.is_monotonic_increasing:
-        return index.argsort(kind="stable")
-    return slice(None)
-
-
-@dataclass
+@dataclass(frozen=True)
 class Scaling:
-    """The float64 arithmetic around a network, which itself sees numbers near 1.
+    """With ``table = (features - center) / scale``, a prediction is ::
 
-    With ``table = (X - center) / scale``, the prediction is
-    ``table @ coef + intercept + spread * network(table)``.
+        level + spread * (table @ coef + intercept) + change * gain * network(table)
+
+    The features, level, spread and change of a row are measured by ``window``. Without one, the
+    features are the row itself, the level is 0, and the other two are 1.
     """
 
     center: np.ndarray
@@ -65,35 +34,74 @@ class Scaling:
     coef: np.ndarray
     intercept: np.ndarray
     spread: np.ndarray
+    window: Window | None = None
 
     @classmethod
-    def fit(cls, X: np.ndarray, y: np.ndarray, linear_path: bool) -> Self:
-        """Standardise the columns, and leave the network what a linear model cannot explain.
+    def fit(
+        cls,
+        rows: Rows,
+        columns: Columns,
+        window: Window | None = None,
+        *,
+        linear_path: bool = True,
+        robust: bool = False,
+    ) -> Self:
+        """Standardise the features, and leave the network what a linear model cannot explain.
 
         The linear path is solved, not trained: lags are so nearly collinear that gradient
         steps would add more noise to its coefficients than a smooth series has.
         """
-        center, scale = _moments(X)
-        y_center, y_scale = _moments(y)
-        table, target = (X - center) / scale, (y - y_center) / y_scale
-        coef = np.zeros((X.shape[1], y.shape[1]))
-        if linear_path and len(X) > 2:
-            ridge = RidgeCV(len(X) * _PENALTIES, alpha_per_target=True, gcv_mode="svd")
-            coef = ridge.fit(table, target).coef_.reshape(y.shape[1], -1).T
-        spread = np.maximum(np.std(target - table @ coef, axis=0), _NEGLIGIBLE)
-        return cls(center, scale, coef * y_scale, y_center, spread * y_scale)
+        shared = columns.shared
+        affordable = _MOST_PRODUCTS // (len(shared) ** 2 * rows.y.shape[1])
+        rows = rows.sample(max(min(affordable, _MOST_ROWS), 10 * len(shared)))
+        features, level, spread, change = _measure(window, rows.X)
+        center, scale = _moments(features)
+        table = (features - center) / scale
+        target = (rows.y - level) / spread
+        if window:
+            target = target.clip(-FURTHEST, FURTHEST)
+        intercept, unit = _moments(target)
+        residuals = (target - intercept) / unit
+        coef = np.zeros((table.shape[1], target.shape[1]))
+        if linear_path:
+            # Regular windows count for more, but not so much that they alone decide.
+            weight = rows.weight * spread / change
+            for output, own in enumerate(columns.ahead or [()] * target.shape[1]):
+                used, known = [*shared, *own], np.flatnonzero(weight[:, output])
+                design = table[known][:, used]
+                slopes, constant = ridge(
+                    design, residuals[known, output], weight[known, output], robust
+                )
+                residuals[known, output] -= design @ slopes + constant
+                coef[used, output] = slopes * unit[output]
+                intercept[output] += constant * unit[output]
+        if window:
+            errors = np.abs(residuals * unit * spread / change)
+            gain = np.nanmean(np.minimum(errors, FURTHEST), axis=0)
+        else:
+            gain = np.nanstd(residuals, axis=0) * unit
+        return cls(center, scale, coef, intercept, np.maximum(gain, _NEGLIGIBLE * unit), window)
 
-    def split(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The network's input, and the part of the prediction that goes around it."""
+    def split(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The network's input, the part of the prediction that goes around it, and its unit."""
         with np.errstate(over="ignore", invalid="ignore"):
-            table = (X - self.center) / self.scale
-            return table.astype(np.float32), table @ self.coef + self.intercept
+            features, level, spread, change = _measure(self.window, X)
+            table = (features - self.center) / self.scale
+            linear = level + spread * (table @ self.coef + self.intercept)
+            return table.astype(np.float32), linear, change * self.spread
+
+
+def _measure(window: Window | None, X: np.ndarray) -> Measured[np.ndarray]:
+    if window:
+        return window.measure(X)
+    ones = np.ones((len(X), 1))
+    return Measured(X, 0 * ones, ones, ones)
 
 
 def _moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and standard deviation, or its size if it is constant."""
-    size = np.abs(values).max(axis=0)
+    size = np.nanmax(np.abs(values), axis=0)
     size[size == 0] = 1
     shrunk = values / size  # Squares of the values themselves could overflow.
-    deviation = shrunk.std(axis=0)
-    return shrunk.mean(axis=0) * size, np.where(deviation > _NEGLIGIBLE, deviation, 1) * size
+    deviation = np.nanstd(shrunk, axis=0)
+    return np.nanmean(shrunk, axis=0) * size, np.where(deviation > _NEGLIGIBLE, deviation, 1) * size

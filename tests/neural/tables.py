@@ -22,8 +22,26 @@ def lag_table(values, lags=3):
     return pd.DataFrame(windows[:, :-1], columns=names), windows[:, -1].copy()
 
 
+def panel(n_series=40, length=40):
+    """Series with a season of 4, whose sizes run from 0.01 to 10,000. A column for each."""
+    rng = np.random.default_rng(0)
+    season = np.resize(rng.normal(size=(4, n_series)), (length, n_series))
+    noise = rng.normal(scale=0.1, size=season.shape)
+    return (10 + season + noise) * np.logspace(-2, 4, n_series)
+
+
+def panel_table(lags=8, horizon=2):
+    """The lags and the next steps of all the series, in time order."""
+    windows = np.lib.stride_tricks.sliding_window_view(panel(), lags + horizon, axis=0)
+    rows = windows.reshape(-1, lags + horizon)
+    names = [f"y_lag_{lag}" for lag in range(lags, 0, -1)]
+    return pd.DataFrame(rows[:, :lags], columns=names), rows[:, lags:].copy()
+
+
 def small(kind=KerasLSTMRegressor, **params):
-    return kind(**{"units": 4, "epochs": 3, "random_state": 0, **params})
+    """A given validation_fraction keeps the network, however little it has learnt."""
+    held_out = {"validation_fraction": 0.1} if params.get("early_stopping", True) else {}
+    return kind(**{"units": 4, "epochs": 3, "random_state": 0, **held_out, **params})
 
 
 X, y = lag_table(wave(103))

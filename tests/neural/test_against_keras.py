@@ -43,7 +43,8 @@ def fit_from_the_same_start(model, twin, table, target):
         def on_train_begin(self, logs=None):
             twin.set_weights(self.model.get_weights())
 
-    model.set_params(linear_path=False, early_stopping=False, shuffle=False, callbacks=[Share()])
+    model.set_params(linear_path=False, validation_fraction=None)
+    model.set_params(early_stopping=False, shuffle=False, callbacks=[Share()])
     return model.fit(table, target)
 
 

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 
@@ -88,12 +87,12 @@ def test_a_percentage_loss_is_taken_on_y_itself():
 
 
 @pytest.mark.parametrize(("rate", "epochs", "rows"), [(1e30, 3, 100), (1e6, 3, 100), (1e30, 1, 9)])
-def test_divergence_is_an_error_and_leaves_no_model(rate, epochs, rows):
+def test_divergence_is_an_error_and_keeps_the_earlier_fit(rate, epochs, rows):
     model = small().fit(X, y).set_params(learning_rate=rate, epochs=epochs)
+    before = model.predict(X)
     with pytest.raises(ValueError, match=r"diverged.*learning_rate"):
         model.fit(X[:rows], y[:rows])
-    with pytest.raises(NotFittedError):
-        model.predict(X)
+    np.testing.assert_array_equal(model.predict(X), before)
 
 
 def test_bad_input_to_a_refit_keeps_the_model():
@@ -103,6 +102,8 @@ def test_bad_input_to_a_refit_keeps_the_model():
         model.fit(X.add_prefix("other_") * np.nan, y)
     with pytest.raises(ValueError, match="units"):
         model.set_params(units=0).fit(X.iloc[:, :1], y)
+    with pytest.raises(ValueError, match="optimizer"):
+        model.set_params(units=4, optimizer="adamm").fit(X.iloc[:, :1], y)
     np.testing.assert_array_equal(model.predict(X), before)
 
 

@@ -63,6 +63,57 @@ def test_the_scikeras_regressor_predicts_alike():
     np.testing.assert_allclose(model.regressor_.predict(X)[:, 0], model.predict(X))
 
 
+def test_the_scikeras_regressor_pickles(tmp_path):
+    model = small(log_dir=tmp_path).fit(X, y)
+    regressor = pickle.loads(pickle.dumps(model.regressor_))
+    np.testing.assert_array_equal(regressor.predict(X)[:, 0], model.predict(X))
+
+
+def test_refitting_the_scikeras_regressor_leaves_the_estimator_alone():
+    model = small().fit(X, y)
+    before = model.predict(X)
+    assert (model.regressor_.fit(X, y + 1).predict(X) != before).all()
+    np.testing.assert_array_equal(model.predict(X), before)
+
+
+@pytest.mark.parametrize("name", ["val_mse", "rmse", "val_mape"])
+def test_callbacks_can_monitor_the_errors(name, keras):
+    stop = keras.callbacks.EarlyStopping(name)
+    model = small(callbacks=[stop]).fit(X, y)
+    assert model.callbacks_[0].best == min(model.history_[name])
+
+
+def test_an_interrupted_fit_keeps_the_earlier_one_and_resumes_from_its_backup(keras, tmp_path):
+    def interrupt(epoch, logs):
+        if epoch == 2:
+            raise KeyboardInterrupt
+
+    settings = {"epochs": 4, "shuffle": False, "early_stopping": False}
+    model = small(**settings).fit(X, y)
+    expected = model.predict(X)
+    backup = keras.callbacks.BackupAndRestore(tmp_path / "backup")
+    model.set_params(callbacks=[backup, keras.callbacks.LambdaCallback(on_epoch_begin=interrupt)])
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    np.testing.assert_array_equal(model.predict(X), expected)
+
+    model.set_params(callbacks=[backup]).fit(X, y)
+    assert len(model.history_["loss"]) == 2
+    np.testing.assert_array_equal(model.predict(X), expected)
+    assert not (tmp_path / "backup").exists()
+
+
+def test_a_mixed_precision_policy_changes_nothing(keras):
+    expected = small().fit(X, y).predict(X)
+    keras.mixed_precision.set_global_policy("mixed_float16")
+    try:
+        model = small().fit(X, y)
+    finally:
+        keras.mixed_precision.set_global_policy("float32")
+    np.testing.assert_array_equal(model.predict(X), expected)
+    np.testing.assert_allclose(model.model_(X.to_numpy())[:, 0], expected, rtol=1e-6)
+
+
 def test_callbacks_see_every_event_and_change_no_result(keras):
     events = []
 

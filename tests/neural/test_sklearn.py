@@ -25,12 +25,15 @@ def without_xla(monkeypatch):
     monkeypatch.setattr("skts.neural.backend.compiled._compile", trace)
 
 
-def order_checks(model):
+def expected_failures(model):
     names = ["check_methods_sample_order_invariance", "check_methods_subset_invariance"]
-    return dict.fromkeys(names if model.stateful else [], "the state passes from row to row")
+    return {
+        "check_sample_weight_equivalence_on_dense_data": "repeated rows fall in other batches",
+        **dict.fromkeys(names if model.stateful else [], "the state passes from row to row"),
+    }
 
 
-@parametrize_with_checks(MODELS, expected_failed_checks=order_checks)
+@parametrize_with_checks(MODELS, expected_failed_checks=expected_failures)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -57,7 +57,7 @@ def test_a_recursive_forecast_carries_the_state(model):
 def test_memory_reaches_past_the_lags():
     # After three equal values this series goes either way; only earlier rows can tell.
     table, target = lag_table([0, 0, 0, 0, 1, 1, 1, 1] * 60)
-    params = {"epochs": 100, "learning_rate": 0.03, "linear_path": False}
+    params = {"epochs": 100, "learning_rate": 0.03, "linear_path": False, "loss": "mse"}
     errors = [
         np.abs(small(stateful=stateful, **params).fit(table, target).predict(table) - target)[10:]
         for stateful in (True, False)

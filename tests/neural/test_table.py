@@ -8,34 +8,54 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skts.neural.table import Scaling, sequence_columns
+from skts.neural.columns import ABSENT, Columns
+from skts.neural.rows import Rows
+from skts.neural.table import Scaling
 from tests.neural.tables import X, small, y
 
 
+def steps(*names):
+    return Columns.of_names(names).steps()
+
+
 def test_an_array_is_one_channel():
-    assert sequence_columns(None, 3) == ((0,), (1,), (2,))
+    assert Columns.of_array(3).steps() == ((0,), (1,), (2,))
+    assert Columns.of_array(3, 2).steps() == ((0, 1), (2, 3), (4, 5))
 
 
 def test_other_columns_are_not_time_steps():
     names = ["y_lag_2", "y_lag_1", "y_mean_3", "price", "y_lag_x"]
-    assert sequence_columns(names, 5) == ((0, 2, 3, 4), (1, 2, 3, 4))
-    assert sequence_columns(["price", "rain"], 2) == ((0, 1),)
+    assert steps(*names) == ((0, 2, 3, 4), (1, 2, 3, 4))
+    assert steps("price", "rain") == ((0, 1),)
 
 
 def test_channels_line_up_by_lag():
     names = ["a_lag_12", "a_lag_1", "b_lag_1_lag_2", "b_lag_1_lag_1"]
-    assert sequence_columns(names, 4) == ((0, 4), (4, 2), (1, 3))
+    assert steps(*names) == ((0, ABSENT), (ABSENT, 2), (1, 3))
+
+
+def test_a_time_step_may_hold_several_lags():
+    columns = Columns.of_names(["y_lag_3", "y_lag_2", "y_lag_1", "price"])
+    assert columns.steps(2) == ((ABSENT, 0, 3), (1, 2, 3))
+    assert columns.steps(100) == ((0, 1, 2, 3),)
+
+
+def test_only_a_covariate_of_every_forecast_step_is_read_by_step():
+    names = ["y_lag_1", "a_step_2", "b_step_1", "a_step_1"]
+    columns = Columns.of_names(names, n_outputs=2)
+    assert (columns.ahead, columns.others) == (((3,), (1,)), (2,))
+    assert Columns.of_names(names, n_outputs=3).ahead == ()
 
 
 def test_a_repeated_lag_is_refused():
     with pytest.raises(ValueError, match="lag 1 of 'y' twice"):
-        sequence_columns(["y_lag_1", "y_lag_01"], 2)
+        steps("y_lag_1", "y_lag_01")
 
 
 @given(st.lists(st.integers(1, 200), min_size=1, unique=True))
 def test_steps_run_from_oldest_to_newest(lags):
-    steps = sequence_columns([f"y_lag_{lag}" for lag in lags], len(lags))
-    assert [lags[column] for (column,) in steps] == sorted(lags, reverse=True)
+    found = steps(*(f"y_lag_{lag}" for lag in lags))
+    assert [lags[column] for (column,) in found] == sorted(lags, reverse=True)
 
 
 def test_the_linear_path_is_least_squares_on_plenty_of_data():
@@ -44,7 +64,7 @@ def test_the_linear_path_is_least_squares_on_plenty_of_data():
     target = table @ [[1, 0], [0.01, 0.02], [0, 50]] + rng.normal(0, 0.01, size=(500, 2))
     design = np.column_stack([table, np.ones(500)])
     expected = design @ np.linalg.lstsq(design, target, rcond=None)[0]
-    scaling = Scaling.fit(table, target, linear_path=True)
+    scaling = Scaling.fit(Rows.of(table, target, None), Columns.of_array(3))
     np.testing.assert_allclose(scaling.split(table)[1], expected, atol=1e-3)
     np.testing.assert_allclose(scaling.spread, 0.01, rtol=0.1)
 
@@ -71,6 +91,12 @@ def test_the_linear_path_is_least_squares_on_plenty_of_data():
         ("log_dir", 3),
         ("random_state", "seed"),
         ("verbose", -1),
+        ("scaling", "minmax"),
+        ("lags_per_step", 0),
+        ("max_samples", 0),
+        ("quantiles", ()),
+        ("quantiles", (0.5, 1)),
+        ("quantiles", "median"),
     ],
 )
 def test_a_bad_parameter_is_named(name, value):

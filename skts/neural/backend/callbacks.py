@@ -14,9 +14,10 @@ from skts.neural.backend import compiled
 from skts.neural.settings import Architecture
 
 _BATCH_EVENTS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
+_ERRORS = ("mse", "rmse", "mape")
 
 
-class Audience:
+class Callbacks:
     """The callbacks of one fit, and the Keras model that they see."""
 
     def __init__(self, model: keras.Model, callbacks: list[Callback], **params: Any) -> None:
@@ -35,8 +36,17 @@ class Audience:
         for callback in callbacks:
             callback.set_model(model)
             callback.set_params(params)
+            # Keras knows which way is better only for the metrics that its own fit computes.
+            name = str(getattr(callback, "monitor", "")).removeprefix("val_")
+            if name in _ERRORS and getattr(callback, "mode", None) == "auto":
+                callback.mode = "min"
 
-    def tell(self, event: str, values: np.ndarray, *arguments: Any) -> np.ndarray:
+    @property
+    def initial_epoch(self) -> int:
+        """The epoch to start at, which ``BackupAndRestore`` leaves on the model."""
+        return getattr(self.model, "_initial_epoch", None) or 0
+
+    def call(self, event: str, values: np.ndarray, *arguments: Any) -> np.ndarray:
         """Run the callbacks on a model that holds ``values``, and return what they leave."""
         if not self._callbacks:
             return values

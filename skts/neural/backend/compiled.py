@@ -8,14 +8,16 @@ import math
 import threading
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
+from tensorflow import Tensor
 
 from skts.neural.backend.layers import make_optimizer
+from skts.neural.backend.losses import row_losses
 from skts.neural.backend.recurrence import forward, loop
+from skts.neural.network import Network
 from skts.neural.settings import Architecture, UpdateRule
 
 _TRAINING_BLOCK = 2048
@@ -42,7 +44,8 @@ class Predictor:
         self, weights: np.ndarray, table: np.ndarray, states: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The outputs, and the state after each row."""
-        n_columns, n_outputs = self._architecture.n_columns, self._architecture.n_outputs
+        n_columns, output_shape = self._architecture.n_columns, self._architecture.output_shape
+        n_outputs = math.prod(output_shape)
         results = np.empty((len(table), n_outputs + states.shape[1]), np.float32)
         packed = tf.constant(weights)
         for start in range(0, len(table), _PREDICTION_BLOCK):
@@ -57,15 +60,15 @@ class Predictor:
             batches = tf.constant(block.reshape(-1, self._batch, self._width))
             found = self.function(packed, batches, tf.constant(-(-n_rows // self._batch)))
             results[rows] = found.numpy().reshape(_PREDICTION_BLOCK, -1)[:n_rows]
-        return results[:, :n_outputs], results[:, n_outputs:]
+        return results[:, :n_outputs].reshape(-1, *output_shape), results[:, n_outputs:]
 
-    def _run_block(self, packed: Any, block: Any, count: Any) -> Any:
+    def _run_block(self, packed: Tensor, block: Tensor, count: Tensor) -> Tensor:
         architecture = self._architecture
         parts = tf.split(packed, architecture.weight_sizes)
         weights = list(map(tf.reshape, parts, architecture.weight_shapes))
         tables, states = tf.split(block, [architecture.n_columns, architecture.state_size], axis=2)
 
-        def step(index: Any, carried: Any) -> tuple[Any, Any]:
+        def step(index: Tensor, carried: Tensor) -> tuple[list[Tensor], Tensor]:
             state = carried if self._chained else states[index]
             output, state = forward(architecture, weights, tables[index], state)
             return [tf.concat([output, state], axis=1)], state
@@ -81,7 +84,7 @@ class Trainer:
     """
 
     def __init__(self, architecture: Architecture, rule: UpdateRule, batch_size: int) -> None:
-        self._architecture, self._loss = architecture, keras.losses.get(rule.loss)
+        self._architecture, self._rule = architecture, rule
         self._weights = [
             keras.Variable(np.zeros(shape, np.float32), dtype="float32")
             for shape in architecture.weight_shapes
@@ -90,53 +93,66 @@ class Trainer:
         self._variables = [*self._weights, *self._optimizer.variables]
         self._lock = threading.Lock()
         self.max_batches = max(_TRAINING_BLOCK // batch_size, 1)
-        self._fields = [architecture.n_columns, *[architecture.n_outputs] * 3, 1]
+        self._fields = [architecture.n_columns, *[architecture.n_outputs] * 4, 1]
         self._shape = (self.max_batches, batch_size, sum(self._fields))
         self._function = _compile(
             self._run_block,
             tf.TensorSpec(pack(self._variables).shape, tf.float64),
             tf.TensorSpec(self._shape),
+            tf.TensorSpec([self.max_batches]),
             tf.TensorSpec([2], tf.int32),
             tf.TensorSpec([batch_size, architecture.state_size]),
         )
 
     def __call__(
-        self, values: np.ndarray, batches: np.ndarray, states: np.ndarray, seed: int
+        self,
+        values: np.ndarray,
+        batches: np.ndarray,
+        rate_shares: np.ndarray,
+        states: np.ndarray,
+        seed: int,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Train on up to ``max_batches``. Returns the values, outputs, losses and states.
 
-        A row holds its table, the target, the offset and gain that take the output to the
-        target's units, and 1 if it is real or 0 if it is padding.
+        A row holds its table, the arguments of ``row_losses``, and 1 if it is real or 0 if it
+        is padding. The outputs are those of the point predictions.
         """
         block = np.zeros(self._shape, np.float32)
         block[: len(batches)] = batches
+        shares = np.resize(rate_shares.astype(np.float32), self.max_batches)
         counters = np.array([len(batches), seed], np.int32)
-        arguments = [tf.constant(array) for array in (values, block, counters, states)]
+        arguments = [tf.constant(array) for array in (values, block, shares, counters, states)]
         with self._lock:
             values, results, states = (result.numpy() for result in self._function(*arguments))
         return values, results[: len(batches), :, :-1], results[: len(batches), :, -1], states
 
-    def _run_block(self, values: Any, block: Any, counters: Any, states: Any) -> Any:
+    def _run_block(
+        self, values: Tensor, block: Tensor, rate_shares: Tensor, counters: Tensor, states: Tensor
+    ) -> tuple[Tensor, ...]:
         count, seed = tf.unstack(counters)
         unpack(values, self._variables)
+        rate = tf.identity(self._optimizer.learning_rate.value)
 
-        def step(index: Any, states: Any) -> tuple[Any, Any]:
+        def step(index: Tensor, states: Tensor) -> tuple[list[Tensor], Tensor]:
+            self._optimizer.learning_rate.assign(rate * rate_shares[index])
             return self._step(block[index], states, seed)
 
         (results,), states = loop(step, count, block.shape[0], states, 1)
+        self._optimizer.learning_rate.assign(rate)
         return pack(self._variables), results, states
 
-    def _step(self, batch: Any, before: Any, seed: Any) -> tuple[Any, Any]:
-        table, target, offset, gain, real = tf.split(batch, self._fields, axis=1)
+    def _step(self, batch: Tensor, before: Tensor, seed: Tensor) -> tuple[list[Tensor], Tensor]:
+        table, *targets, real = tf.split(batch, self._fields, axis=1)
         key = tf.stack([seed, tf.cast(self._optimizer.iterations.value, tf.int32)])
         weights = [tf.identity(weight.value) for weight in self._weights]
         with tf.GradientTape() as tape:
             tape.watch(weights)
             output, after = forward(self._architecture, weights, table, before, key)
-            losses = self._loss(target, offset + gain * output)[:, None]
+            output = tf.reshape(output, [-1, *self._architecture.output_shape])
+            losses = row_losses(self._rule, output, *targets)[:, None]
             loss = tf.reduce_sum(losses * real) / tf.reduce_sum(real)
         self._optimizer.apply(tape.gradient(loss, weights), self._weights)
-        return [tf.concat([output, losses], axis=1)], tf.where(real > 0, after, before)
+        return [tf.concat([output[..., 0], losses], axis=1)], tf.where(real > 0, after, before)
 
 
 # Never evicted: TensorFlow would not give the memory back, only compile again.
@@ -144,19 +160,41 @@ predictor = cache(Predictor)
 trainer = cache(Trainer)
 
 
-def pack(variables: list[keras.Variable]) -> Any:
+def predict(
+    network: Network, X: np.ndarray, states: np.ndarray, chained: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's predictions and quantiles in the units of ``y``, and the state after it.
+
+    There is a state for each row or, if the rows are ``chained``, one before the first.
+    """
+    table, linear, unit = network.scaling.split(X)
+    outputs, states = predictor(network.architecture, chained)(network.weights, table, states)
+    with np.errstate(over="ignore", invalid="ignore"):
+        predictions = linear[..., None] + unit[..., None] * outputs
+    if not np.isfinite(predictions).all():
+        row = np.isfinite(predictions).all(axis=(1, 2)).argmin()
+        raise ValueError(
+            f"The network's prediction for row {row} is not finite: its input or state is "
+            "far outside the training range. Use activation='tanh', or a shorter horizon."
+        )
+    return predictions, states.astype(np.float64)
+
+
+def pack(variables: list[keras.Variable]) -> Tensor:
     """The values of ``variables`` end to end, because every argument of a call costs time."""
     flat = [tf.reshape(variable.value, [-1]) for variable in variables]
     return tf.concat([tf.cast(values, tf.float64) for values in flat], axis=0)
 
 
-def unpack(values: Any, variables: list[keras.Variable]) -> None:
+def unpack(values: Tensor, variables: list[keras.Variable]) -> None:
     """Assign what ``pack`` gave."""
     parts = tf.split(values, [math.prod(variable.shape) for variable in variables])
     for variable, part in zip(variables, parts):
         variable.value.assign(tf.cast(tf.reshape(part, variable.shape), variable.dtype))
 
 
-def _compile(function: Callable[..., Any], *signature: Any) -> Any:
+def _compile(
+    function: Callable, *signature: tf.TensorSpec
+) -> tf.types.experimental.ConcreteFunction:
     compiled = tf.function(function, jit_compile=True, autograph=False)
     return compiled.get_concrete_function(*signature)

@@ -1,14 +1,18 @@
 """Build networks from stock Keras parts, without drawing on any global random stream."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import TypeVar
 
 import keras
 import numpy as np
+from keras import KerasTensor
 
 from skts.neural.settings import Architecture, Schedule, UpdateRule
 from skts.neural.table import Scaling
+
+Found = TypeVar("Found")
 
 
 class Layers:
@@ -20,13 +24,9 @@ class Layers:
         _look_up("activation", architecture.activation, _try_activation)
         depths = range(len(architecture.units))
         self.recurrent = [self._recurrent_layer(depth) for depth in depths]
-        # A network that starts silent can only add to its linear path what it has learnt.
-        silent = schedule.linear_path
-        self.head = keras.layers.Dense(
-            architecture.n_outputs,
-            kernel_initializer="zeros" if silent else self._initializer("kernel_initializer"),
-            dtype="float32",
-            name="head",
+        # A network whose output starts at zero adds to its linear path only what it has learnt.
+        self.head = self._head(
+            "zeros" if schedule.linear_path else self._initializer("kernel_initializer")
         )
         # The cells' own dropout masks whole channels, and often there is only one.
         self.dropouts = [
@@ -37,13 +37,13 @@ class Layers:
             if architecture.dropout
         ]
 
-    def _connect(self, table: Any) -> tuple[list[Any], list[Any]]:
+    def _connect(self, table: KerasTensor) -> tuple[list[KerasTensor], list[KerasTensor]]:
         """Apply the layers to a symbolic table. Returns the extra inputs and all the outputs."""
         architecture = self.architecture
         padded = keras.ops.pad(table, [[0, 0], [0, 1]])
-        signal = keras.ops.take(padded, [list(step) for step in architecture.steps], axis=1)
+        signal = keras.ops.take(padded, architecture.padded_steps, axis=1)
         inputs, before = [], []
-        after: list[Any] = []
+        after: list[KerasTensor] = []
         if architecture.stateful:
             inputs = [keras.Input((architecture.state_size,), dtype="float32", name="state")]
             sizes = architecture.state_sizes
@@ -55,30 +55,70 @@ class Layers:
             after += states
             if self.dropouts:
                 signal = self.dropouts[depth](signal)
+        if architecture.ahead:
+            summary = keras.layers.RepeatVector(architecture.n_outputs, dtype="float32")(signal)
+            covariates = keras.ops.take(table, [list(step) for step in architecture.ahead], axis=1)
+            hidden = self._hidden_layer()(keras.ops.concatenate([summary, covariates], axis=2))
+            signal = keras.ops.concatenate([summary, hidden], axis=2)
         outputs = [self.head(signal)]
         if architecture.stateful:
             outputs.append(keras.ops.concatenate(after, axis=1))
         return inputs, outputs
 
-    def with_scaling(self, scaling: Scaling) -> tuple[list[Any], list[Any]]:
-        """The inputs and outputs of the whole network, from ``X`` to the units of ``y``."""
-        X = keras.Input((self.architecture.n_columns,), dtype="float64", name="X")
+    def with_scaling(
+        self, scaling: Scaling, sample_shape: tuple[int, ...]
+    ) -> tuple[list[KerasTensor], list[KerasTensor]]:
+        """The inputs and outputs of the whole network, from ``X`` to the units of ``y``.
+
+        The outputs are the predictions, the quantiles if there are any, and the state if kept.
+        """
+        architecture, ops = self.architecture, keras.ops
+        X = keras.Input(sample_shape, dtype="float64", name="X")
+        features = keras.layers.Flatten(dtype="float64", name="flatten")(X)
+        if scaling.window:
+            features, level, spread, change = scaling.window.measure(features, ops)
         standardise = _rescaling("standardise", 1 / scaling.scale, -scaling.center / scaling.scale)
-        table = standardise(X)
-        inputs, (output, *state) = self._connect(keras.ops.cast(table, "float32"))
-        output = _rescaling("to_units", scaling.spread, scaling.intercept)(output)
+        table = standardise(features)
+        inputs, (output, *state) = self._connect(ops.cast(table, "float32"))
+        output = keras.layers.Reshape(architecture.output_shape, dtype="float64")(output)
+        output = _rescaling("to_units", scaling.spread[:, None], np.zeros(()))(output)
+        linear = ops.zeros_like(output[:, :, 0])
         if scaling.coef.any():
-            linear = keras.layers.Dense(
-                self.architecture.n_outputs,
+            path = keras.layers.Dense(
+                architecture.n_outputs,
                 use_bias=False,
                 kernel_initializer="zeros",
                 trainable=False,
                 dtype="float64",
                 name="linear_path",
             )
-            output = keras.layers.Add(dtype="float64", name="y")([output, linear(table)])
-            linear.set_weights([scaling.coef])
-        return [X, *inputs], [output, *state]
+            linear = path(table)
+            path.set_weights([scaling.coef])
+        linear = _rescaling("intercept", np.ones(()), scaling.intercept)(linear)
+        if scaling.window:
+            linear, output = level + spread * linear, ops.expand_dims(change, 2) * output
+        output = ops.expand_dims(linear, 2) + output
+        quantiles = [ops.sort(output[:, :, 1:])] if architecture.n_quantiles else []
+        return [X, *inputs], [output[:, :, 0], *quantiles, *state]
+
+    def _head(self, initializer: str | keras.Initializer) -> keras.Layer:
+        shape = self.architecture.output_shape
+        options = {"kernel_initializer": initializer, "dtype": "float32", "name": "head"}
+        if self.architecture.ahead:
+            return keras.layers.EinsumDense("rsu,suv->rsv", shape, bias_axes="sv", **options)
+        return keras.layers.Dense(math.prod(shape), **options)
+
+    def _hidden_layer(self) -> keras.Layer:
+        """The layer in which each step's covariates meet the output of the recurrent layers."""
+        return keras.layers.EinsumDense(
+            "rsu,uh->rsh",
+            (self.architecture.n_outputs, self.architecture.units[-1]),
+            activation="relu",
+            bias_axes="sh",
+            kernel_initializer=self._initializer("kernel_initializer"),
+            dtype="float32",
+            name="covariates",
+        )
 
     def _recurrent_layer(self, depth: int) -> keras.Layer:
         architecture = self.architecture
@@ -108,8 +148,8 @@ class Layers:
     def _seed(self) -> int:
         return int(self._rng.integers(1, 2**31 - 1))
 
-    def _initializer(self, parameter: str) -> Any:
-        def checked(name: str) -> Any:
+    def _initializer(self, parameter: str) -> keras.Initializer:
+        def checked(name: str) -> keras.Initializer:
             initializer = _seeded_initializer(name, self._seed())
             if parameter == "bias_initializer":
                 initializer((1,))  # Some can only fill a matrix.
@@ -118,7 +158,9 @@ class Layers:
         return _look_up(parameter, getattr(self._schedule, parameter), checked)
 
 
-def make_optimizer(weights: list[Any], rule: UpdateRule, learning_rate: float) -> keras.Optimizer:
+def make_optimizer(
+    weights: list[keras.Variable], rule: UpdateRule, learning_rate: float
+) -> keras.Optimizer:
     """A new optimizer for ``weights`` that follows ``rule``."""
     kind = type(_look_up("optimizer", rule.optimizer, keras.optimizers.get))
     optimizer = kind(learning_rate=learning_rate, clipnorm=rule.clipnorm, clipvalue=rule.clipvalue)
@@ -131,7 +173,7 @@ def _try_activation(name: str) -> None:
         raise ValueError("A cell's activation must keep the width of its input.")
 
 
-def _seeded_initializer(name: str, seed: int) -> Any:
+def _seeded_initializer(name: str, seed: int) -> keras.Initializer:
     with suppress(TypeError):  # Constant initializers take no seed.
         return keras.initializers.get({"class_name": name, "config": {"seed": seed}})
     return keras.initializers.get(name)
@@ -141,7 +183,7 @@ def _rescaling(name: str, scale: np.ndarray, offset: np.ndarray) -> keras.Layer:
     return keras.layers.Rescaling(scale.tolist(), offset.tolist(), dtype="float64", name=name)
 
 
-def _look_up(parameter: str, name: str, get: Callable[[str], Any]) -> Any:
+def _look_up(parameter: str, name: str, get: Callable[[str], Found]) -> Found:
     try:
         return get(name)
     except (TypeError, ValueError) as error:

@@ -8,30 +8,34 @@ of the weights from one large product at the end.
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import keras
 import tensorflow as tf
+from tensorflow import Tensor
 
 from skts.neural.settings import Architecture
 
-Gates = Callable[[Any, list[Any]], list[Any]]
+Activation = Callable[[Tensor], Tensor]
+Gates = Callable[[Tensor, list[Tensor]], list[Tensor]]
 """From a step's product and the states before it, the states after it; the output is first."""
 
 
-def _lstm(activation: Any, product: Any, states: list[Any]) -> list[Any]:
-    admit, keep, candidate, show = tf.split(product, 4, axis=1)
-    memory = tf.sigmoid(keep) * states[1] + tf.sigmoid(admit) * activation(candidate)
-    return [tf.sigmoid(show) * activation(memory), memory]
+def _lstm(activation: Activation, product: Tensor, states: list[Tensor]) -> list[Tensor]:
+    input_gate, forget_gate, candidate, output_gate = tf.split(product, 4, axis=1)
+    cell = tf.sigmoid(forget_gate) * states[1] + tf.sigmoid(input_gate) * activation(candidate)
+    return [tf.sigmoid(output_gate) * activation(cell), cell]
 
 
-def _gru(activation: Any, product: Any, states: list[Any]) -> list[Any]:
-    keep, reset, fresh, recalled = tf.split(product, 4, axis=1)
-    keep = tf.sigmoid(keep)
-    return [keep * states[0] + (1 - keep) * activation(fresh + tf.sigmoid(reset) * recalled)]
+def _gru(activation: Activation, product: Tensor, states: list[Tensor]) -> list[Tensor]:
+    update_gate, reset_gate, from_input, from_state = tf.split(product, 4, axis=1)
+    update_gate = tf.sigmoid(update_gate)
+    candidate = activation(from_input + tf.sigmoid(reset_gate) * from_state)
+    return [update_gate * states[0] + (1 - update_gate) * candidate]
 
 
-def _simple(activation: Any, product: Any, states: list[Any]) -> list[Any]:
+def _simple(activation: Activation, product: Tensor, states: list[Tensor]) -> list[Tensor]:
     return [activation(product)]
 
 
@@ -39,22 +43,26 @@ _GATES = {"LSTM": _lstm, "GRU": _gru, "SimpleRNN": _simple}
 
 
 def forward(
-    architecture: Architecture, weights: Sequence[Any], table: Any, state: Any, seed: Any = None
-) -> tuple[Any, Any]:
+    architecture: Architecture,
+    weights: Sequence[Tensor],
+    table: Tensor,
+    state: Tensor,
+    seed: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
     """The output and the next state of each row. With a ``seed``, dropout is applied."""
     gates = partial(_GATES[architecture.cell], keras.activations.get(architecture.activation))
     columns = tf.transpose(tf.pad(table, [[0, 0], [0, 1]]))
-    signal = tf.transpose(tf.gather(columns, architecture.steps), [0, 2, 1])
+    signal = tf.transpose(tf.gather(columns, architecture.padded_steps), [0, 2, 1])
     if architecture.stateful:
         before = tf.split(state, architecture.state_sizes, axis=1)
     else:
         before = [tf.zeros([table.shape[0], size]) for size in architecture.state_sizes]
-    unused = iter(weights)
-    after: list[Any] = []
+    remaining = iter(weights)
+    after: list[Tensor] = []
     for depth in range(len(architecture.units)):
         outputs = []
         for backwards in [False, True][: 1 + architecture.bidirectional]:
-            joined = _join(architecture.cell, next(unused), next(unused), next(unused))
+            joined = _join(architecture.cell, *islice(remaining, 3))
             start = before[len(after) : len(after) + architecture.states_per_cell]
             sequence, end = _scan(gates, joined, signal[::-1] if backwards else signal, start)
             after += end
@@ -66,25 +74,49 @@ def forward(
         if seed is not None and architecture.dropout:
             key = tf.random.experimental.stateless_fold_in(seed, depth)
             signal = tf.nn.experimental.stateless_dropout(signal, architecture.dropout, key)
-    kernel, bias = unused
-    return signal @ kernel + bias, tf.concat(after, axis=1) if architecture.stateful else state
+    predictions = _head(architecture, list(remaining), signal, table)
+    return predictions, tf.concat(after, axis=1) if architecture.stateful else state
 
 
-def _join(cell: str, kernel: Any, recurrent: Any, bias: Any) -> Any:
+def _head(
+    architecture: Architecture, weights: list[Tensor], summary: Tensor, table: Tensor
+) -> Tensor:
+    """From what the recurrent layers made of each row, all its outputs side by side."""
+    if not architecture.ahead:
+        return summary @ weights[0] + weights[1]
+    # One hidden layer serves every step, so a covariate's effect is learnt from all of them.
+    hidden_kernel, hidden_bias, kernel, bias = weights
+    size = summary.shape[1]
+    covariates = tf.gather(table, architecture.ahead, axis=1)
+    hidden = tf.nn.relu(
+        (summary @ hidden_kernel[:size])[:, None]
+        + tf.einsum("rsc,ch->rsh", covariates, hidden_kernel[size:])
+        + hidden_bias
+    )
+    outputs = tf.einsum("ru,suv->rsv", summary, kernel[:, :size]) + bias
+    outputs += tf.einsum("rsh,shv->rsv", hidden, kernel[:, size:])
+    return tf.reshape(outputs, [table.shape[0], -1])
+
+
+def _join(cell: str, kernel: Tensor, recurrent: Tensor, bias: Tensor) -> Tensor:
     """A layer's weights as one matrix, with rows for the input, the constant and the output."""
     if cell != "GRU":
         return tf.concat([kernel, bias[None], recurrent], axis=0)
     # The reset gate scales only the recurrent half of the candidate, so the halves stay apart.
     units = recurrent.shape[0]
 
-    def recalled(rows: Any) -> Any:
+    def of_state(rows: Tensor) -> Tensor:
         return tf.concat([rows[:, :-units], tf.zeros_like(rows[:, :units]), rows[:, -units:]], 1)
 
-    fresh = partial(tf.pad, paddings=[[0, 0], [0, units]])
-    return tf.concat([fresh(kernel), fresh(bias[:1]) + recalled(bias[1:]), recalled(recurrent)], 0)
+    of_input = partial(tf.pad, paddings=[[0, 0], [0, units]])
+    return tf.concat(
+        [of_input(kernel), of_input(bias[:1]) + of_state(bias[1:]), of_state(recurrent)], 0
+    )
 
 
-def _scan(gates: Gates, weights: Any, inputs: Any, start: list[Any]) -> tuple[Any, list[Any]]:
+def _scan(
+    gates: Gates, weights: Tensor, inputs: Tensor, start: list[Tensor]
+) -> tuple[Tensor, list[Tensor]]:
     """Run a cell over time-major ``inputs``. Returns its outputs and its last states.
 
     No gradient flows into ``start``: as in Keras, it is cut between rows.
@@ -92,8 +124,8 @@ def _scan(gates: Gates, weights: Any, inputs: Any, start: list[Any]) -> tuple[An
     n_steps, n_rows, n_inputs = inputs.shape
 
     @tf.custom_gradient
-    def run(weights: Any, inputs: Any) -> Any:
-        def step(time: Any, states: list[Any]) -> tuple[Any, Any]:
+    def run(weights: Tensor, inputs: Tensor) -> tuple[list[Tensor], Callable]:
+        def step(time: Tensor, states: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
             fed = tf.concat([inputs[time], tf.ones([n_rows, 1]), states[0]], axis=1)
             product = fed @ weights
             following = gates(product, states)
@@ -102,10 +134,12 @@ def _scan(gates: Gates, weights: Any, inputs: Any, start: list[Any]) -> tuple[An
         saved, end = loop(step, n_steps, n_steps, start, 3 + len(start))
         outputs, fed, products, *states = saved
 
-        def gradient(d_outputs: Any, *d_end: Any) -> tuple[Any, Any]:
+        def gradient(d_outputs: Tensor, *d_end: Tensor) -> tuple[Tensor, Tensor]:
             recurrent = tf.transpose(weights[n_inputs + 1 :])
 
-            def step_back(done: Any, d_states: list[Any]) -> tuple[Any, Any]:
+            def step_back(
+                done: Tensor, d_states: list[Tensor]
+            ) -> tuple[list[Tensor], list[Tensor]]:
                 time = n_steps - 1 - done
                 sources = [products[time], [state[time] for state in states]]
                 with tf.GradientTape() as tape:
@@ -129,14 +163,14 @@ def _scan(gates: Gates, weights: Any, inputs: Any, start: list[Any]) -> tuple[An
 
 
 def loop(
-    step: Callable[[Any, Any], Any], count: Any, size: int, carried: Any, n_results: int
-) -> tuple[list[Any], Any]:
+    step: Callable[[Any, Any], Any], count: Tensor | int, size: int, carried: Any, n_results: int
+) -> tuple[list[Tensor], Any]:
     """Call ``results, carried = step(index, carried)`` ``count`` times.
 
     Returns each of the results, stacked and padded to ``size``, and what was carried last.
     """
 
-    def body(index: Any, stacks: list[Any], carried: Any) -> tuple[Any, Any, Any]:
+    def body(index: Tensor, stacks: list[tf.TensorArray], carried: Any) -> tuple[Any, Any, Any]:
         results, carried = step(index, carried)
         return index + 1, [s.write(index, result) for s, result in zip(stacks, results)], carried
 

@@ -1,18 +1,30 @@
 """The scikeras regressor, and the Keras model that leads it to the compiled code."""
 
 import copy
+import os
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
+from keras.callbacks import Callback
 from scikeras.wrappers import KerasRegressor
 
-from skts.neural.backend.callbacks import Audience, RunLogger
-from skts.neural.backend.compiled import unpack
+from skts.neural.backend.callbacks import Callbacks, RunLogger
+from skts.neural.backend.compiled import predict, unpack
 from skts.neural.backend.layers import Layers, make_optimizer
-from skts.neural.backend.training import Rows, Training
+from skts.neural.backend.losses import ScaledRows
+from skts.neural.backend.training import Training
 from skts.neural.network import Network
+from skts.neural.rows import Rows
+
+
+class KerasObjects(NamedTuple):
+    """The scikeras regressor that holds a network, and the callbacks that watched it train."""
+
+    regressor: KerasRegressor
+    callbacks: list[Callback]
 
 
 class CompiledModel(keras.Model):
@@ -34,78 +46,98 @@ class CompiledModel(keras.Model):
         epochs: int,
         shuffle: bool,
         verbose: int,
-        callbacks: list[Any],
-        validation_data: Any = None,
+        callbacks: list[Callback],
+        sample_weight: np.ndarray | None = None,
+        rows: Rows | None = None,
+        validation: Rows | None = None,
+        fit_callbacks: Sequence[Callback] = (),
         **unused: Any,
     ) -> keras.callbacks.History:
-        """Train as ``keras.Model.fit`` does."""
-        steps = -(-len(x) // batch_size)
-        audience = Audience(self.stock, callbacks, epochs=epochs, steps=steps, verbose=verbose)
-        validation = Rows(self.network, *validation_data) if validation_data else None
-        training = Training(self.network, audience, Rows(self.network, x, y), batch_size)
-        training.run(validation, epochs, shuffle, bool(verbose))
-        return audience.history
+        """Train as ``keras.Model.fit`` does.
+
+        scikeras refuses missing targets, so ``rows`` may stand in for ``x`` and ``y``. It would
+        also keep ``callbacks``, which do not pickle once used; it does not keep ``fit_callbacks``.
+        """
+        rows = rows or Rows.of(x.reshape(len(x), -1), y, sample_weight)
+        params = {"epochs": epochs, "steps": -(-len(rows) // batch_size), "verbose": verbose}
+        hooks = Callbacks(self.stock, [*callbacks, *fit_callbacks], **params)
+        training = Training(self.network, hooks, ScaledRows(self.network, rows), batch_size)
+        held_out = ScaledRows(self.network, validation) if validation else None
+        self.network = training.run(held_out, epochs, shuffle, bool(verbose))
+        return hooks.history
 
     def predict(self, x: np.ndarray, **unused: Any) -> np.ndarray:
         """Predict each row from the zero state."""
-        return self.network.predict(x, np.zeros((len(x), self.network.architecture.state_size)))[0]
+        states = np.zeros((len(x), self.network.architecture.state_size))
+        return predict(self.network, x.reshape(len(x), -1), states)[0][..., 0]
+
+    def __reduce__(self) -> tuple[Callable, tuple[Network]]:
+        return _build, (self.network,)
 
 
 def train(
     network: Network,
-    training: tuple[np.ndarray, np.ndarray],
-    validation: tuple[np.ndarray, np.ndarray] | None,
+    training: Rows,
+    validation: Rows,
     callbacks: Any,
-    log_dir: Any,
+    log_dir: str | os.PathLike | None,
     verbose: bool,
-) -> KerasRegressor:
-    """Train ``network`` in place, and return the regressor that did it."""
+) -> KerasObjects:
+    """Train a copy of ``network``, which is then the ``network`` of the regressor's model."""
     callbacks = [] if callbacks is None else callbacks
     if not isinstance(callbacks, list | tuple) or not all(
-        isinstance(callback, keras.callbacks.Callback) for callback in callbacks
+        isinstance(callback, Callback) for callback in callbacks
     ):
         raise ValueError(f"callbacks must be a list of Keras callbacks, got {callbacks!r}.")
     # A used callback keeps its model, open files and its best score, which would break
     # pickling and steer the next fit.
     copies = [copy.copy(callback) for callback in callbacks]
-    logger = [] if log_dir is None else [RunLogger(log_dir, network.architecture)]
-    regressor = _regressor(network, callbacks=copies + logger, verbose=int(verbose))
-    with np.errstate(invalid="ignore"):  # scikeras casts y to integers, to see if it holds classes.
-        return regressor.fit(*training, validation_data=validation)
+    loggers = [] if log_dir is None else [RunLogger(log_dir, network.architecture)]
+    regressor = _regressor(network).fit(
+        *_placeholder(network),
+        rows=training,
+        validation=validation,
+        fit_callbacks=copies + loggers,
+        verbose=int(verbose),
+    )
+    return KerasObjects(regressor, copies)
 
 
-def restore(network: Network) -> KerasRegressor:
+def restore(network: Network) -> KerasObjects:
     """A regressor that holds the weights of ``network``, with a fresh optimizer."""
-    architecture = network.architecture
-    X, y = np.zeros((1, architecture.n_columns)), np.zeros((1, architecture.n_outputs))
-    regressor = _regressor(network, callbacks=[], verbose=0).initialize(X, y)
-    unpack(network.weights, regressor.model_.trainable_variables)
-    return regressor
+    return KerasObjects(_regressor(network).initialize(*_placeholder(network)), [])
 
 
-def _regressor(network: Network, **options: Any) -> KerasRegressor:
+def _regressor(network: Network) -> KerasRegressor:
     # It gets no random_state, with which it would reseed the global generators.
     return KerasRegressor(
         partial(_build, network),
         epochs=network.schedule.epochs,
         batch_size=network.schedule.batch_size,
         shuffle=network.schedule.shuffle,
-        **options,
+        verbose=0,
     )
+
+
+def _placeholder(network: Network) -> tuple[np.ndarray, np.ndarray]:
+    """A row from which scikeras learns the shapes of the data."""
+    return np.zeros((1, *network.sample_shape)), np.zeros((1, network.architecture.n_outputs))
 
 
 def _build(network: Network) -> CompiledModel:
     layers = Layers(network.architecture, network.schedule)
-    inputs, outputs = layers.with_scaling(network.scaling)
-    loss = network.rule.loss
-    if network.architecture.stateful:
-        stock, losses = keras.Model(inputs, outputs, name="network"), [loss, None]
-    else:
-        stock, losses = keras.Model(inputs[0], outputs[0], name="network"), [loss]
-    optimizer = make_optimizer(
-        stock.trainable_variables, network.rule, network.schedule.learning_rate
-    )
-    stock.compile(optimizer, losses)
+    inputs, outputs = layers.with_scaling(network.scaling, network.sample_shape)
+    stock = keras.Model(_one_or_all(inputs), _one_or_all(outputs), name="network")
+    weights, loss = stock.trainable_variables, network.rule.loss
+    if len(network.weights):
+        unpack(network.weights, weights)
+    optimizer = make_optimizer(weights, network.rule, network.schedule.learning_rate)
+    # Every layer names its dtype, so a global mixed precision policy needs no loss scaling.
+    stock.compile(optimizer, [loss] + [None] * (len(outputs) - 1), auto_scale_loss=False)
     model = CompiledModel(network, stock)
-    model.compile(optimizer, loss)
+    model.compile(optimizer, loss, auto_scale_loss=False)
     return model
+
+
+def _one_or_all(tensors: list[keras.KerasTensor]) -> keras.KerasTensor | list[keras.KerasTensor]:
+    return tensors[0] if len(tensors) == 1 else tensors
