@@ -20,6 +20,7 @@ from skts.neural.columns import Columns
 from skts.neural.network import Network
 from skts.neural.planning import plan
 from skts.neural.rows import Rows, time_order
+from skts.storage import to_state
 from skts.validation import all_or_nothing, check_int
 
 _X_CHECKS = {"dtype": np.float64, "allow_nd": True}
@@ -255,7 +256,7 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         return self._keras.callbacks
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_keras"}
+        return to_state({name: value for name, value in vars(self).items() if name != "_keras"})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -306,7 +307,7 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
             if table.dtype == np.float64 and len(table) and np.isfinite(table).all():
                 return table
         table = validate_data(self, X, reset=False, ensure_min_samples=least_rows, **_X_CHECKS)
-        shape = self._network.sample_shape or table.shape[1:]
+        shape = self._network.sample_shape
         if table.ndim > 3 or math.prod(table.shape[1:]) != math.prod(shape):
             raise ValueError(
                 f"Each sample of X has shape {table.shape[1:]}, but the network was fitted to "

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skts.neural.scaling import Scaling
 from skts.neural.settings import Architecture, Schedule, UpdateRule
-from skts.neural.table import Scaling
 
 
 @dataclass(frozen=True)
@@ -18,5 +18,5 @@ class Network:
     scaling: Scaling
     weights: np.ndarray
     """The trained weights, end to end. Before training there are none."""
-    sample_shape: tuple[int, ...] = ()
+    sample_shape: tuple[int, ...]
     """The shape of one row of ``X``."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from skts.neural.columns import Columns
 from skts.neural.rows import Rows, is_clearly_positive
-from skts.neural.table import Scaling
+from skts.neural.scaling import Scaling
 from skts.neural.window import Window
 
 _MOST_ROWS = 5000

@@ -58,6 +58,13 @@ def test_a_pickle_is_plain_data():
     assert not [word for word in words if word.startswith(("keras", "scikeras", "tensorflow"))]
 
 
+def test_skops_needs_to_trust_only_the_estimator():
+    skops = pytest.importorskip("skops.io")
+    model = small().fit(X, y)
+    loaded = skops.loads(skops.dumps(model), trusted=[type(model)])
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+
+
 def test_the_scikeras_regressor_predicts_alike():
     model = small().fit(X, y)
     np.testing.assert_allclose(model.regressor_.predict(X)[:, 0], model.predict(X))

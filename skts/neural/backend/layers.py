@@ -9,8 +9,8 @@ import keras
 import numpy as np
 from keras import KerasTensor
 
+from skts.neural.scaling import Scaling
 from skts.neural.settings import Architecture, Schedule, UpdateRule
-from skts.neural.table import Scaling
 
 Found = TypeVar("Found")
 
@@ -81,7 +81,7 @@ class Layers:
         table = standardise(features)
         inputs, (output, *state) = self._connect(ops.cast(table, "float32"))
         output = keras.layers.Reshape(architecture.output_shape, dtype="float64")(output)
-        output = _rescaling("to_units", scaling.spread[:, None], np.zeros(()))(output)
+        output = _rescaling("to_units", scaling.gain[:, None], np.zeros(()))(output)
         linear = ops.zeros_like(output[:, :, 0])
         if scaling.coef.any():
             path = keras.layers.Dense(

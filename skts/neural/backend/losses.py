@@ -7,8 +7,8 @@ from tensorflow import Tensor
 
 from skts.neural.network import Network
 from skts.neural.rows import Rows
+from skts.neural.scaling import FURTHEST
 from skts.neural.settings import LOG_LOSSES, PERCENTAGE_LOSSES, UpdateRule
-from skts.neural.table import FURTHEST
 
 
 def row_losses(

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from skts.neural.columns import ABSENT, Columns
 from skts.neural.rows import Rows
-from skts.neural.table import Scaling
+from skts.neural.scaling import Scaling
 from tests.neural.tables import X, small, y
 
 
@@ -66,7 +66,7 @@ def test_the_linear_path_is_least_squares_on_plenty_of_data():
     expected = design @ np.linalg.lstsq(design, target, rcond=None)[0]
     scaling = Scaling.fit(Rows.of(table, target, None), Columns.of_array(3))
     np.testing.assert_allclose(scaling.split(table)[1], expected, atol=1e-3)
-    np.testing.assert_allclose(scaling.spread, 0.01, rtol=0.1)
+    np.testing.assert_allclose(scaling.gain, 0.01, rtol=0.1)
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ class Scaling:
     scale: np.ndarray
     coef: np.ndarray
     intercept: np.ndarray
-    spread: np.ndarray
+    gain: np.ndarray
     window: Window | None = None
 
     @classmethod
@@ -88,7 +88,7 @@ class Scaling:
             features, level, spread, change = _measure(self.window, X)
             table = (features - self.center) / self.scale
             linear = level + spread * (table @ self.coef + self.intercept)
-            return table.astype(np.float32), linear, change * self.spread
+            return table.astype(np.float32), linear, change * self.gain
 
 
 def _measure(window: Window | None, X: np.ndarray) -> Measured[np.ndarray]:
