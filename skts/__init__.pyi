@@ -2,6 +2,7 @@ from .base import BaseForecaster as BaseForecaster
 from .compose import AutoForecaster as AutoForecaster
 from .compose import ConformalForecaster as ConformalForecaster
 from .compose import EnsembleForecaster as EnsembleForecaster
+from .compose import MSTLForecaster as MSTLForecaster
 from .compose import PerSeriesForecaster as PerSeriesForecaster
 from .compose import PipelineForecaster as PipelineForecaster
 from .evaluation import backtest as backtest
@@ -9,6 +10,7 @@ from .evaluation import compare as compare
 from .forecasters import ARIMARegressor as ARIMARegressor
 from .forecasters import AutoARIMARegressor as AutoARIMARegressor
 from .forecasters import ETSForecaster as ETSForecaster
+from .forecasters import IntermittentForecaster as IntermittentForecaster
 from .forecasters import NaiveForecaster as NaiveForecaster
 from .forecasters import PyramidalExtrapolator as PyramidalExtrapolator
 from .forecasters import ThetaForecaster as ThetaForecaster

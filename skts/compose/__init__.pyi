@@ -1,5 +1,6 @@
 from .auto import AutoForecaster as AutoForecaster
 from .conformal import ConformalForecaster as ConformalForecaster
 from .ensemble import EnsembleForecaster as EnsembleForecaster
+from .mstl import MSTLForecaster as MSTLForecaster
 from .per_series import PerSeriesForecaster as PerSeriesForecaster
 from .pipeline import PipelineForecaster as PipelineForecaster

@@ -91,7 +91,7 @@ def _average(y: np.ndarray, positions: np.ndarray, period: float) -> tuple[np.nd
     that holes do not bias it, and clips the outliers.
     """
     n_knots, width = count_knots(period), min(round(period), len(y))
-    sums, weights = _tally(y - _moving_mean(y, width), positions, n_knots, float(period))
+    sums, weights = _tally(y - moving_mean(y, width), positions, n_knots, float(period))
     ordered = np.sort(np.where(weights > 0, sums / np.maximum(weights, 1e-9), np.inf), axis=0)
     counts, knots = np.count_nonzero(weights, axis=0), np.arange(n_knots)
     pattern = (
@@ -100,7 +100,7 @@ def _average(y: np.ndarray, positions: np.ndarray, period: float) -> tuple[np.nd
     known, clean, limit = ~np.isnan(y), y, np.inf
     for _ in range(_ROUNDS):
         effects = evaluate(pattern, positions)
-        trend = _moving_mean(clean - effects, width)
+        trend = moving_mean(clean - effects, width)
         residuals = y - effects - trend
         sizes = np.minimum(np.abs(residuals[known]), limit)
         limit = _CLIP * sizes.sum() / len(sizes)
@@ -111,7 +111,7 @@ def _average(y: np.ndarray, positions: np.ndarray, period: float) -> tuple[np.nd
 
 
 @compiled
-def _moving_mean(y: np.ndarray, width: int) -> np.ndarray:
+def moving_mean(y: np.ndarray, width: int) -> np.ndarray:
     """The mean of the observed values in a window around each step, or at the nearest end."""
     n = len(y)
     sums, counts, means = np.zeros(n + 1), np.zeros(n + 1), np.empty(n)
@@ -124,7 +124,7 @@ def _moving_mean(y: np.ndarray, width: int) -> np.ndarray:
         late = min(max(t - (width - 1) // 2, 0), n - width)
         total = sums[early + width] - sums[early] + sums[late + width] - sums[late]
         count = counts[early + width] - counts[early] + counts[late + width] - counts[late]
-        means[t] = total / max(count, 1.0)
+        means[t] = total / count if count else np.nan
     return means
 
 

@@ -1,0 +1,206 @@
+"""Several seasons taken out of a series, and the rest given to any forecaster."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skts.arrays import after_observed, groups
+from skts.base.signs import advance_signs, floors
+from skts.compose.ensemble import EnsembleForecaster
+from skts.compose.wrapper import Wrapper
+from skts.distributions import Distribution, floored
+from skts.evaluation.fitting import fit_member, forecaster_of
+from skts.forecasters.arima.auto import AutoARIMARegressor
+from skts.forecasters.arima.regressor import ARIMARegressor
+from skts.forecasters.mstl.decomposition import Decomposition
+from skts.forecasters.mstl.outlook import Outlook, Seasonal
+from skts.forecasters.mstl.patterns import moving_mean
+from skts.forecasters.mstl.tracking import Tracker
+from skts.forecasters.seasons import check_seasons, estimable_seasons, suggested_seasons
+from skts.history import Segment
+from skts.validation import check_length
+
+_RECENT = 1000
+"""The default estimator is fitted to this many last values, and 20 more for each covariate."""
+_START = None, None, None
+"""The state is the seasons' tracker, the estimator's own state, and the series' sign."""
+
+
+class MSTLForecaster(Wrapper):
+    """Take several seasons out of a series, forecast the rest, and put the seasons back.
+
+    Each season is an average pattern, smoothed and shrunk as far as its noise demands, plus a
+    departure from it that follows the recent cycles. The seasons are factors if the series is
+    positive and its swing grows with its level, and otherwise offsets. A series that has never
+    been negative is not forecast negative.
+
+    Parameters
+    ----------
+    estimator : forecaster of one series, or a search over one, optional
+        Forecasts the adjusted series, and gets the covariates. The default is a small
+        :class:`AutoARIMARegressor` with no season, fitted to the last 1,000 values. For a long
+        series with no clear trend, it is averaged with an ARIMA that returns to the mean.
+    season_length : number or list of numbers, optional
+        The steps in each season, whole or not, such as ``[7, 365.25]``. Each needs two cycles of
+        data. None takes the seasons that the frequency suggests and the series is long enough for.
+    freq : str or offset, optional
+        The frequency, if it is not the commonest step; ``"rows"`` makes each row a step.
+
+    Attributes
+    ----------
+    estimator_ : forecaster
+        The fitted model of the adjusted series.
+    season_lengths_ : list of numbers
+        The seasons in use, shortest first.
+    seasonal_ : {None, "add", "mul"}
+        Whether the seasons are absent, offsets or factors.
+    rates_ : ndarray of shape (n_seasons,)
+        How far each season moves towards a new cycle, from 0 to 1.
+    components_ : DataFrame
+        The trend, each season and the remainder.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from skts import MSTLForecaster
+    >>> hours = pd.date_range("2024-01-01", periods=4 * 168, freq="h")
+    >>> y = pd.Series(5 * (hours.hour == 1) + 2 * (hours.day_of_week == 0), hours)
+    >>> model = MSTLForecaster().fit(None, y)
+    >>> model.components_.columns.tolist()
+    ['trend', 'season_24', 'season_168', 'remainder']
+    >>> model.forecast(3).round(1).tolist()
+    [2.0, 7.0, 2.0]
+    """
+
+    def __init__(
+        self, estimator: Any = None, season_length: Any = None, *, freq: Any = None
+    ) -> None:
+        self.estimator = estimator
+        self.season_length = season_length
+        self.freq = freq
+
+    @property
+    def _models(self) -> list[Any]:
+        if self.estimator is None:
+            return [AutoARIMARegressor(season_length=1, max_p=3, max_q=2)]
+        return [self.estimator]
+
+    @property
+    def components_(self) -> pd.DataFrame:
+        """The parts of every step so far, updates included. They add or multiply to the series.
+
+        A season's value is what the model expected before the step. The trend is a centred mean
+        of the adjusted series over the longest season.
+        """
+        record = self._fitted_record()
+        data, seasons, parts = record.view(record.data()), self._seasons, {}
+        adjusted = data.y
+        if seasons is not None:
+            effects = seasons.follow(None, data.y, seasons.expect(data))[0]
+            adjusted = seasons.remove(data.y, effects.sum(axis=0))
+            values = seasons.restore(np.array(float(seasons.multiplicative)), effects)
+            parts = {f"season_{period:g}": row for period, row in zip(seasons.periods, values)}
+        trend = moving_mean(adjusted, min(round(max([1, *self.season_lengths_])), len(data)))
+        remainder = adjusted / trend if self.seasonal_ == "mul" else adjusted - trend
+        index = record.history.clock.grid.span(data.start, data.start + len(data))
+        return pd.DataFrame({"trend": trend, **parts, "remainder": remainder}, index)
+
+    def _fit(self, data: Segment) -> tuple:
+        estimator = self._models[0]
+        if forecaster_of(estimator)._needs.series_id is not None:
+            raise ValueError(
+                "estimator must be a forecaster of one series. For many series, put the "
+                "MSTLForecaster in a PerSeriesForecaster."
+            )
+        self.season_lengths_ = periods = self._choose_seasons(data)
+        self._seasons = seasons = (
+            Decomposition.fit(data, periods, self._plain_covariates(data)) if periods else None
+        )
+        self.seasonal_ = seasons and ("mul" if seasons.multiplicative else "add")
+        self.rates_ = seasons.rates if seasons else np.zeros(0)
+        # The patterns have fitted some of the noise, which the estimator therefore never sees.
+        share = min(seasons.freedom / data.n_observed, 0.5) if seasons else 0.0
+        self._widening = ((1 + share) / (1 - share)) ** 0.5
+
+        tracker, adjusted = self._adjust(None, data)
+        observed, most = np.flatnonzero(~np.isnan(data.y)), _RECENT + 20 * data.X.shape[1]
+        first = observed[-most:][0] if self.estimator is None else 0
+        if self.estimator is None and _may_revert(adjusted.y[observed[-most:]]):
+            reverting = ARIMARegressor((2, 0, 1), trend="c")
+            estimator = EnsembleForecaster([("auto", estimator), ("reverting", reverting)])
+        self.estimator_, state = fit_member(estimator, adjusted[first:])
+        self._n_warmup = self.estimator_._n_warmup
+        state = self.estimator_._advance(None, adjusted) if first else state
+        return tracker, state, advance_signs(None, data)
+
+    def _choose_seasons(self, data: Segment) -> list[float]:
+        if self.season_length is None:
+            return estimable_seasons(data.y, suggested_seasons(data.layout.times))
+        periods = check_seasons(self.season_length)
+        for period in set(periods) - set(estimable_seasons(data.y, periods)):
+            fix = f"leave {period:g} out of season_length"
+            check_length(self, len(data), 2 * int(period), fix)
+            raise ValueError(f"Too few values lie {period:g} steps apart to show a season: {fix}.")
+        return periods
+
+    def _plain_covariates(self, data: Segment) -> np.ndarray:
+        """Which covariates are complete numbers that are known in advance."""
+        others = {*data.layout.categories, *self._needs.past}
+        plain = np.array([name not in others for name in data.layout.names], bool)
+        return plain & ~np.isnan(data.X).any(axis=0)
+
+    def _adjust(self, tracker: Tracker | None, data: Segment) -> tuple[Tracker | None, Segment]:
+        if (seasons := self._seasons) is None:
+            return None, data
+        effects, tracker = seasons.follow(tracker, data.y, seasons.expect(data))
+        return tracker, replace(data, y=seasons.remove(data.y, effects.sum(axis=0)))
+
+    def _advance(self, state: Any, data: Segment) -> tuple:
+        tracker, inner, signs = state or _START
+        tracker, adjusted = self._adjust(tracker, data)
+        return tracker, self.estimator_._advance(inner, adjusted), advance_signs(signs, data)
+
+    def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
+        tracker, inner, signs = state or _START
+        floor = floors(signs, data, origins)[:, None]
+        if self._seasons is None:
+            return np.maximum(self.estimator_._forecast(inner, data, origins, horizon), floor)
+        # The seasons follow the forecasts across missing values too, so start before those.
+        earliest = np.minimum(self._n_warmup if state is None else 0, origins)
+        moved = np.maximum(after_observed(data.y, origins), earliest)
+        reach = origins[moved.searchsorted(moved, "right") - 1] - moved + horizon
+        forecasts = np.empty((len(origins), horizon))
+        for rows in groups(reach):
+            starts, start = np.unique(moved[rows], return_inverse=True)
+            outlook, length = Outlook(self._seasons, tracker, data, starts), int(reach[rows[0]])
+            adjusted = self.estimator_._forecast(inner, outlook.adjusted, starts, length)
+            effects = outlook.effects(np.arange(len(starts)), adjusted[:, None])[:, 0]
+            steps = (origins - moved)[rows, None] + np.arange(horizon)
+            forecasts[rows] = self._seasons.restore(adjusted, effects)[start[:, None], steps]
+        return np.maximum(forecasts, floor)
+
+    def _distribution(
+        self, state: Any, data: Segment, origins: np.ndarray, horizon: int
+    ) -> Distribution:
+        tracker, inner, signs = state or _START
+        if self._seasons is None:
+            result = self.estimator_._distribution(inner, data, origins, horizon)
+        else:
+            outlook = Outlook(self._seasons, tracker, data, origins)
+            source = self.estimator_._distribution(inner, outlook.adjusted, origins, horizon)
+            result = Seasonal(source, outlook, self._widening)
+        return floored(result, floors(signs, data, origins))
+
+
+def _may_revert(y: np.ndarray) -> bool:
+    """Whether a series is long, and has no clear trend.
+
+    A unit root test takes slow swings, such as the weather's, for a random walk. Its forecast
+    would keep a hot day's load for ever.
+    """
+    if len(y) < _RECENT / 2 or not (spread := np.ptp(y)):
+        return False
+    return np.corrcoef(y / spread, np.arange(len(y)))[0, 1] ** 2 < 0.5

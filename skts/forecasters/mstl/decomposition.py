@@ -1,0 +1,164 @@
+"""The fitted seasons of one series: take them out of its past, and put them into its future."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from skts.forecasters.mstl.choice import choose_rates, shape_loss
+from skts.forecasters.mstl.patterns import count_knots, evaluate, fit_patterns, moving_mean
+from skts.forecasters.mstl.tracking import Tracker, project, track
+from skts.forecasters.seasons import clock_shifts, positions
+from skts.history import Segment
+
+_LEAST_RATE = 0.02
+"""Even a season that has never changed follows updates, with a memory of 50 cycles."""
+_RECENT = 3000
+"""The rates are chosen on this many last steps, or on ten cycles if that is more."""
+_CLEAR_GAIN = 0.95
+"""Factors replace offsets only if they cut the error to this share."""
+
+
+class Expectation(NamedTuple):
+    """What is known about some steps without their values, on the scale of the seasons."""
+
+    positions: np.ndarray
+    patterns: np.ndarray
+    """The position and the average effect of each season, shape (season, step)."""
+    total: np.ndarray
+    drivers: np.ndarray
+    """The effect of the covariates."""
+
+    def part(self, start: int, stop: int) -> "Expectation":
+        """The same for these rows."""
+        return Expectation(*(np.ascontiguousarray(each[..., start:stop]) for each in self))
+
+
+@dataclass
+class Decomposition:
+    """Seasons are offsets to ``y / unit`` or, if ``multiplicative``, to its logarithm."""
+
+    periods: list[float]
+    unit: float
+    multiplicative: bool
+    local: bool
+    """Whether days and weeks follow the wall clock across a clock change."""
+    coefficients: np.ndarray
+    """Of the covariates. What they explain is left in the series, for the inner model."""
+    patterns: list[np.ndarray]
+    rates: np.ndarray
+    freedom: float = 0.0
+    """How many numbers the patterns amount to."""
+    noise: float = 0.0
+    """About the mean size of an error, without outliers."""
+
+    @classmethod
+    def fit(cls, data: Segment, periods: list[float], usable: np.ndarray) -> "Decomposition":
+        """Estimate seasons of increasing periods; ``usable`` marks the covariates to allow for."""
+        unit, steps = float(np.nanmax(np.abs(data.y))) or 1.0, data.start + np.arange(len(data))
+        rates = np.full(len(periods), _LEAST_RATE)
+        self = cls(periods, unit, False, True, np.zeros(len(usable)), [], rates)
+        y, grid = data.y / unit, data.layout.times
+        places = positions(grid, steps, periods)
+        # A year beside shorter seasons has too few cycles to choose a rate by.
+        tuned = np.array([not j or not period % 1 for j, period in enumerate(periods)])
+        lengths, start = np.array(periods, float)[tuned], np.full(tuned.sum(), 0.05)
+        recent = -max(_RECENT, 10 * round(lengths[-1]))
+
+        def loss(values: np.ndarray, knots: np.ndarray, logged: bool = False) -> float:
+            return shape_loss(np.log(values) if logged else values, knots, lengths, start, logged)
+
+        knots = self._nearest_knots(places)[tuned]
+        if clock_shifts(grid, steps).any():
+            absolute = positions(grid, steps, periods, local=False)
+            if loss(y, other := self._nearest_knots(absolute)[tuned]) < 0.99 * loss(y, knots):
+                self.local, places, knots = False, absolute, other
+        knots = knots[:, recent:].copy()
+        if np.nanmin(y) > 0:
+            added = loss(y[recent:], knots)
+            self.multiplicative = loss(y[recent:], knots, True) < _CLEAR_GAIN * added
+        values = self._scaled(data.y)
+        if usable.any():
+            self.coefficients[usable] = _regress(values, data.X[:, usable], round(lengths[-1]))
+            values = values - self._drivers(data)
+        fitted = fit_patterns(values, places, periods)
+        self.patterns = [pattern.values for pattern in fitted]
+        self.freedom = sum(pattern.freedom for pattern in fitted)
+        rest = (values - sum(map(evaluate, self.patterns, places)))[recent:]
+        rates[tuned] = choose_rates(rest, knots, lengths)
+        # A knot that several steps share is updated that many times in a cycle.
+        self.rates = np.maximum(rates, _LEAST_RATE) * np.minimum(self.n_knots / periods, 1)
+        noise = np.abs(rest - moving_mean(rest, round(periods[0])))
+        self.noise = float(np.quantile(noise[~np.isnan(noise)], 0.9)) / 2
+        return self
+
+    @property
+    def n_knots(self) -> np.ndarray:
+        """Of each season."""
+        return np.array([count_knots(period) for period in self.periods])
+
+    @property
+    def level_rate(self) -> float:
+        """The level remembers about one cycle of the shortest season."""
+        return 1 / self.periods[0]
+
+    def expect(self, data: Segment) -> Expectation:
+        """What the steps and covariates of ``data`` say."""
+        steps = data.start + np.arange(len(data))
+        places = positions(data.layout.times, steps, self.periods, self.local)
+        patterns = np.array([evaluate(*each) for each in zip(self.patterns, places)])
+        return Expectation(places, patterns, patterns.sum(axis=0), self._drivers(data))
+
+    def follow(
+        self, state: Tracker | None, y: np.ndarray, expected: Expectation
+    ) -> tuple[np.ndarray, Tracker]:
+        """Each season's effect at each step, known before that step, and the state after ``y``."""
+        n_knots, rest = self.n_knots, self._scaled(y) - expected.total - expected.drivers
+        state = Tracker.start(n_knots, self.noise) if state is None else state
+        moved, state = track(state, rest, expected.positions, n_knots, self.rates, self.level_rate)
+        return expected.patterns + moved, state
+
+    def ahead(self, state: Tracker, paths: np.ndarray, expected: Expectation) -> np.ndarray:
+        """The total effect along each path (a row) of the adjusted series."""
+        rest, places = self._scaled(paths) - expected.drivers, expected.positions
+        return expected.total + project(
+            state, rest, places, self.n_knots, self.rates, self.level_rate
+        )
+
+    def drift(self, horizon: int) -> np.ndarray:
+        """How far the seasons may move by each step ahead, in standard deviations of errors."""
+        cycles = np.arange(horizon) // np.array(self.periods)[:, None]
+        return np.sqrt(self.rates**2 @ cycles) * (1 - self.level_rate)
+
+    def remove(self, y: np.ndarray, effects: np.ndarray) -> np.ndarray:
+        """Values without these effects."""
+        return self.restore(y, -effects)
+
+    def restore(self, adjusted: np.ndarray, effects: np.ndarray) -> np.ndarray:
+        """Adjusted values with these effects put back."""
+        return adjusted * np.exp(effects) if self.multiplicative else adjusted + self.unit * effects
+
+    def _scaled(self, y: np.ndarray) -> np.ndarray:
+        """Factors learn nothing from a value that is not positive."""
+        y = y / self.unit
+        return np.log(np.where(y > 0, y, np.nan)) if self.multiplicative else y
+
+    def _drivers(self, data: Segment) -> np.ndarray:
+        used = self.coefficients != 0
+        return data.X[:, used] @ self.coefficients[used] if used.any() else np.zeros(len(data))
+
+    def _nearest_knots(self, places: np.ndarray) -> np.ndarray:
+        n_knots = self.n_knots[:, None]
+        return np.rint(places * n_knots).astype(np.intp) % n_knots
+
+
+def _regress(y: np.ndarray, X: np.ndarray, lag: int) -> np.ndarray:
+    """The covariates' coefficients, from changes over a cycle, which the seasons do not affect."""
+    changes, moves = y[lag:] - y[:-lag], X[lag:] - X[:-lag]
+    known, units = ~np.isnan(changes), np.maximum(np.ptp(X, axis=0), 1e-300)
+    moves = moves[known] / units
+    moves -= moves.mean(axis=0)
+    # The penalty leaves to the seasons a covariate that repeats with them.
+    gram = moves.T @ moves
+    gram += np.diag(0.01 * gram.diagonal() + 1e-4 * len(moves))
+    return np.linalg.solve(gram, moves.T @ changes[known]) / units
