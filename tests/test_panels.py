@@ -113,7 +113,7 @@ def test_errors_name_the_series(model, frame):
     with pytest.raises(ValueError, match="repeated in series 'd'"):
         model.fit(pd.concat([frame, last]), [*frame.y, 1])
     with pytest.raises(ValueError, match="'z'"):
-        model.fit(pd.concat([frame, last.assign(id="z")]), [*frame.y, 1])
+        model.fit(pd.concat([frame, last.assign(id="z")]), [*frame.y, np.nan])
     assert model.forecast(2).equals(before)
 
 

@@ -83,7 +83,8 @@ def _are_filters(columns: np.ndarray, series: np.ndarray) -> np.ndarray:
             with_level = np.column_stack([changes, source, np.ones(size)])
             least = _unexplained(with_level, targets) / max(size - length - 2, 1)
             found |= (error < 1e-12) | ((error < allowed / size) & (error < 1.5 * least))
-        if (either := found.reshape(2, -1).any(axis=0)).all():
+        either = np.logical_or(*found.reshape(2, -1))
+        if either.all():
             break
     return either
 

@@ -87,6 +87,10 @@ class LagFeaturizer(SeriesTransformer):
         self.n_warmup_ = max([int(self.lags_[0]), *self.windows_])
         self._width = len(self.lags_) + len(STATISTICS) * len(self.windows_)
 
+    def _warmup(self) -> int:
+        self._resolve()
+        return self.n_warmup_
+
     def _names(self, columns: Sequence[Any]) -> list[str]:
         suffixes = [f"lag_{lag}" for lag in self.lags_.tolist()]
         suffixes += [f"{name}_{window}" for window in self.windows_ for name in STATISTICS]

@@ -26,7 +26,8 @@ def numeric_target(y: Any, n_rows: int) -> np.ndarray | None:
 def copies_of_target(values: np.ndarray, y: np.ndarray) -> dict[int, int]:
     """For each lag of ``y`` that is among the columns, on any scale, its column; 0 is ``y``."""
     y = forward_fill(y, leading=True)
-    start, best = _first_change(y), {}
+    start = _first_change(y)
+    best: dict[int, list[tuple[float, int]]] = {}
     for at, column in enumerate(values.T):
         # Lags repeat the first value until their history begins, which shows how far back they are.
         for lag in {0, max(_first_change(column) - start, 0)}:

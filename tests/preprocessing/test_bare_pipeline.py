@@ -14,7 +14,15 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skts import ArcsinScaler, Differencer, LagFeaturizer, MovingAverageDetrender
+from skts import (
+    ArcsinScaler,
+    ARIMARegressor,
+    Differencer,
+    LagFeaturizer,
+    MovingAverageDetrender,
+    PipelineForecaster,
+    PyramidalExtrapolator,
+)
 from skts.datasets import load_co2
 from skts.history.derived import derived_columns
 
@@ -134,3 +142,30 @@ def test_distant_lags_reach_further():
     model = make_pipeline(LagFeaturizer([12]), Ridge()).fit(CO2[:160].to_frame(), CO2[:160])
     future = CO2[160:172].to_frame()
     assert_allclose(model.predict(future * np.nan), model.predict(future))
+
+
+@pytest.mark.parametrize("kind", ["frame", "unnamed", "array", "frame, and y as an array"])
+@pytest.mark.parametrize("letters", ["D", "A", "Y", "M", "DA", "AD", "DAM"])
+def test_a_forecaster_after_series_steps_gets_no_covariate(letters, kind):
+    X, y = (CO2.to_frame(), CO2.to_numpy()) if "y as" in kind else as_kind(CO2, kind)
+    model = pipeline(letters, ARIMARegressor((1, 1, 0))).fit(X[:160], y[:160])
+    alone = ARIMARegressor((1, 1, 0)).fit(None, y[:160])
+    assert_allclose(model.predict(X[160:]), alone.forecast(40))
+
+
+@pytest.mark.parametrize("letters", ["", "D", "A", "DA", "AD"])
+@pytest.mark.parametrize(
+    "last", [ARIMARegressor((2, 1, 0)), PyramidalExtrapolator(), Ridge()], ids=repr
+)
+def test_the_same_pipeline_runs_bare_and_wrapped(letters, last):
+    pipe = pipeline(letters + "L" * isinstance(last, Ridge), clone(last))
+    train, test = CO2[:160], CO2[160:162]
+    bare = clone(pipe).fit(train.to_frame(), train).predict(test.to_frame())
+    wrapped = PipelineForecaster(pipe).fit(train.to_frame(), train).predict(test.to_frame())
+    assert_allclose([bare, wrapped], [test, test], atol=5)
+
+
+def test_lags_serve_a_forecaster_as_covariates():
+    model = pipeline("DL", ARIMARegressor((0, 0, 0))).set_params(lagfeaturizer__lags=[1, 12])
+    predicted = model.fit(CO2[:160].to_frame(), CO2[:160]).predict(CO2[160:].to_frame())
+    assert (predicted - CO2[160:]).abs().mean() < 0.6 * CO2.diff()[160:].abs().mean()

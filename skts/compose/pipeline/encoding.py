@@ -1,48 +1,85 @@
 """The ``covariates`` transformer, run on a frame of the covariates outside the recursion."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import TransformerMixin, clone
 
-from skts.arrays import forward_fill
+from skts.arrays import forward_fill, ranges
 from skts.clock import Columns, Rows, read_rows
 from skts.clock.rows import to_pandas
 from skts.compose.pipeline.parts import mentions, nested
-from skts.history import Layout, Panel, Segment
-from skts.history.segment import steps_of
+from skts.compose.pipeline.table_model import as_given
+from skts.estimator import Estimator
+from skts.history import Data, Layout, Panel, steps_of
+from skts.preprocessing.base import InvertibleFilter
+from skts.preprocessing.lags import LagFeaturizer
 from skts.validation import check_cells
 
 
+@dataclass
 class Encoder:
     """Turns the covariates that are known in advance into the model's columns."""
 
-    def __init__(self, transformer: Any, layout: Layout, past: list[Any]) -> None:
+    transformer: Any
+    known: list[int]
+    names: list[Any]
+    categories: dict[Any, pd.Index]
+    dtypes: dict[Any, str] = field(default_factory=dict)
+    """These three describe the result. ``_inputs`` holds them for the transformer's input."""
+    keys: dict[Any, pd.Index] = field(default_factory=dict)
+    """The levels of the id columns that a step reads. They follow the covariates."""
+    n_warmup: int = 0
+    """The earlier rows that the transformer reads."""
+    _inputs: Any = None
+    _time_column: bool = False
+    _seen: Any = None
+    _columns: Any = None
+    _start: int = 0
+
+    @classmethod
+    def of(cls, transformer: Any, data: Data, past: list[Any], keys: list[Any]) -> "Encoder":
+        """An unfitted encoder of the covariates that are not ``past``, and of these ``keys``."""
         if transformer is not None and not hasattr(transformer, "transform"):
             raise ValueError(
                 f"covariates must be a transformer, such as CalendarFeaturizer(); got "
                 f"{transformer!r}. Every column of X is a covariate without being listed."
             )
-        self.transformer: Any = None if transformer is None else clone(transformer)
-        self.known = [at for at, name in enumerate(layout.names) if name not in past]
-        self.names = [layout.names[at] for at in self.known]
-        self.categories = {k: v for k, v in layout.categories.items() if k not in past}
-        self.n_warmup = 0
-        """The earlier rows that the transformer reads."""
+        layout = data.layout
+        known = [at for at, name in enumerate(layout.names) if name not in past]
+        names = [layout.names[at] for at in known]
+        levels = {
+            key: data.ids.unique(key).sort_values() for key in keys if isinstance(data, Panel)
+        }
+        categories = {k: v for k, v in layout.categories.items() if k in names} | levels
+        dtypes = {k: v for k, v in layout.dtypes.items() if k in names}
+        dtypes |= {
+            key: "int64" if own.dtype.kind in "iu" else "object" for key, own in levels.items()
+        }
+        transformer = None if transformer is None else clone(transformer)
+        return cls(transformer, known, [*names, *levels], categories, dtypes, levels)
 
-    def fit_transform(self, data: Segment | Panel) -> np.ndarray:
+    def layout(self, whole: Layout) -> Layout:
+        """What the columns of the result mean."""
+        return replace(whole, names=self.names, categories=self.categories, dtypes=self.dtypes)
+
+    def fit_transform(self, data: Data) -> np.ndarray:
         """Fit the transformer, and return the columns of each row."""
         if self.transformer is None:
-            return data.X[:, self.known]
-        self._inputs = self.names, self.categories
+            return self.transform(data, None)
+        self._inputs, self._start = (self.names, self.categories, self.dtypes), data.starts.min()
         self._time_column = mentions(self.transformer, [data.layout.time_name])
-        frame = self._frame(data.X, steps_of(data), data.layout)
+        if isinstance(data, Panel):
+            self.transformer, self.n_warmup = _in_row_order(self.transformer)
+        frame, source, own = self._frame(data, None)
         try:
-            rows = self._rows(self.transformer.fit_transform(frame, forward_fill(data.y)), frame)
+            rows = self._rows(
+                self.transformer.fit_transform(frame, forward_fill(data.y)[source]), frame
+            )
         except (ValueError, KeyError) as error:
             raise ValueError(
                 f"The covariates transformer failed on a frame of the columns {list(frame)}, "
@@ -51,29 +88,63 @@ class Encoder:
         self._seen = SimpleNamespace()
         self._columns, table = Columns.fit(self._seen, rows)
         self.names, self.categories = self._columns.names, self._columns.categories
-        self.n_warmup = sum(
+        self.dtypes = self._columns.dtypes
+        self.n_warmup += sum(
             getattr(step, "n_warmup_", 0) for step in _fitted_inside(self.transformer)
         )
-        self._start = data.starts.min()
-        return table
+        return table[own]
 
-    def transform(self, data: Segment | Panel, before: np.ndarray | None) -> np.ndarray:
-        """The columns of each row; ``before`` holds the covariates of the steps before them."""
+    def transform(self, data: Data, before: np.ndarray | None) -> np.ndarray:
+        """The columns of each row; ``before`` holds the covariates before each series."""
         if self.transformer is None:
-            return data.X[:, self.known]
-        X, steps = data.X, steps_of(data)
-        if before is not None and (extra := min(self.n_warmup, steps[0] - self._start)) > 0:
-            X, steps = (
-                np.vstack([before[0, -extra:], X]),
-                np.arange(steps[0] - extra, steps[-1] + 1),
-            )
-        frame = self._frame(X, steps, data.layout)
+            return self._matrix(data, data.X, data.lengths)
+        frame, _, own = self._frame(data, before)
         table = self._columns.read(self._seen, self._rows(self.transformer.transform(frame), frame))
-        return np.empty((len(data), 0)) if table is None else table[len(X) - len(data) :]
+        return np.empty((len(data), 0)) if table is None else table[own]
 
-    def _frame(self, X: np.ndarray, steps: np.ndarray, layout: Layout) -> pd.DataFrame:
-        layout = replace(layout, names=self._inputs[0], categories=self._inputs[1])
-        return layout.frame(X[:, self.known], steps, self._time_column)
+    def tails(self, data: Data, before: np.ndarray | None) -> np.ndarray:
+        """The ``before`` of the steps that follow ``data``."""
+        X, ends = (
+            self._with_earlier(data, before, self.n_warmup)[0],
+            np.cumsum(data.lengths + self.n_warmup),
+        )
+        return X[ends[:, None] + np.arange(-self.n_warmup, 0)]
+
+    def _matrix(self, data: Data, X: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        if not (self.keys and isinstance(data, Panel)):
+            return X[:, self.known]
+        ids = data.ids[data.series]
+        codes = [own.get_indexer(ids.get_level_values(key)) for key, own in self.keys.items()]
+        return np.hstack([X[:, self.known], np.transpose(codes).repeat(lengths, axis=0)])
+
+    def _with_earlier(
+        self, data: Data, before: np.ndarray | None, extra: int
+    ) -> tuple[np.ndarray, Any, Any]:
+        """``extra`` rows before each series' own; the row of each in ``data``; and its own rows."""
+        if not extra:
+            return data.X, slice(None), slice(None)
+        firsts, lengths = data.bounds[:-1], data.lengths + extra
+        source = np.maximum(ranges(firsts - extra, lengths), firsts.repeat(lengths))
+        X, starts = data.X[source], np.cumsum(lengths) - lengths
+        if before is not None:
+            X[starts[:, None] + np.arange(extra)] = before[:, -extra:]
+        return X, source, ranges(starts + extra, data.lengths)
+
+    def _frame(self, data: Data, before: np.ndarray | None) -> tuple[pd.DataFrame, Any, Any]:
+        """The transformer's input, with the last two results of ``_with_earlier``."""
+        extra = self.n_warmup
+        if not isinstance(data, Panel):  # Its steps remember the training data themselves.
+            extra = 0 if before is None else max(min(extra, data.start - self._start), 0)
+        X, source, own = self._with_earlier(data, before, extra)
+        steps = (
+            steps_of(data)[source]
+            if isinstance(data, Panel)
+            else data.start + np.arange(-extra, len(data))
+        )
+        names, categories, dtypes = self._inputs
+        layout = replace(data.layout, names=names, categories=categories)
+        frame = layout.frame(self._matrix(data, X, data.lengths + extra), steps, self._time_column)
+        return as_given(frame, dtypes), source, own
 
     def _rows(self, output: Any, frame: pd.DataFrame) -> Rows:
         output = to_pandas(output)
@@ -83,6 +154,43 @@ class Encoder:
             if all(hasattr(step, "get_feature_names_out") for step in nested(self.transformer)):
                 output.columns = self.transformer.get_feature_names_out()
         return read_rows(output.set_axis(frame.index))
+
+
+class InRowOrder(TransformerMixin, Estimator):
+    """Runs a step with memory down the rows, whatever their times, as a panel needs."""
+
+    def __init__(self, step: Any) -> None:
+        self.step = step
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the names of the columns."""
+        self.step_ = clone(self.step).set_params(freq=None).fit(self._numbered(X))
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Transform the rows, with no history before the first."""
+        result = clone(self.step_).fit_transform(self._numbered(X))
+        return result.set_axis(X.index) if isinstance(X, pd.DataFrame) else result
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names that the step gives."""
+        return self.step_.get_feature_names_out(input_features)
+
+    def _numbered(self, X: Any) -> Any:
+        return X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X
+
+
+def _in_row_order(transformer: Any) -> tuple[Any, int]:
+    """The transformer with its steps with memory wrapped, and the earlier rows that they read."""
+    if isinstance(transformer, LagFeaturizer | InvertibleFilter):
+        return InRowOrder(transformer), clone(transformer)._warmup()
+    total = 0
+    for name, part in transformer.get_params().items():
+        if isinstance(part, LagFeaturizer | InvertibleFilter):
+            wrapped, warmup = _in_row_order(part)
+            transformer.set_params(**{name: wrapped})
+            total += warmup
+    return transformer, total
 
 
 def _fitted_inside(transformer: Any) -> list[Any]:

@@ -2,24 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
 from skts.base import BaseForecaster
 from skts.compose.members import Members
-from skts.compose.pipeline.encoding import Encoder
-from skts.compose.pipeline.lag_engine import LagEngine
-from skts.compose.pipeline.member_engine import MemberEngine
+from skts.compose.pipeline import inspection, routing
+from skts.compose.pipeline.engines import make_engine, needs_of
+from skts.compose.pipeline.fit_options import FitOptions
 from skts.compose.pipeline.parts import flatten, split
+from skts.compose.pipeline.regressors import quantile_levels
 from skts.distributions import Distribution
-from skts.history import Needs, Panel
-from skts.preprocessing.lags import LagFeaturizer
-from skts.validation import TooShortError, check_choice, check_int, check_length
+from skts.history import History, Needs, Panel, Record
+from skts.validation import all_or_nothing, check_fraction, check_int, check_length
 
 
 class _WeightsIfRegressor:
@@ -38,11 +40,12 @@ class PipelineForecaster(BaseForecaster):
 
     Steps before the ``LagFeaturizer`` transform the series, and are undone on the way out. Later
     steps and the regressor see the lag table with the covariates joined on. If the last step is a
-    forecaster, all earlier steps transform the series.
+    forecaster, all earlier steps transform the series. With neither, the pipeline regresses on the
+    covariates alone.
 
     Parameters
     ----------
-    estimator : Pipeline or forecaster
+    estimator : Pipeline, regressor or forecaster
         What to run. Nested pipelines are flattened.
     covariates : transformer, optional
         Applied to the covariates, as a frame indexed by time, such as a ``CalendarFeaturizer``.
@@ -52,6 +55,12 @@ class PipelineForecaster(BaseForecaster):
         Feed each forecast back as a lag, or fit a model for each step ahead.
     max_horizon : int, optional
         For ``"direct"``, the furthest step.
+    scale_by_origin : bool, default=False
+        Measure each row's lags and target from its latest lag, in units of the lags' standard
+        deviation. Any regressor can then follow a trend, and learn from series of any size.
+    validation_fraction : float, default=0.1
+        The share of the rows, the last in time, on which LightGBM, XGBoost or CatBoost stops
+        early if it is set to.
     series_id : str or list of str, optional
         The columns that name each row's series. One regressor then learns from all the series,
         and the series steps are fitted to each. A forecaster is fitted to each.
@@ -63,7 +72,8 @@ class PipelineForecaster(BaseForecaster):
     Attributes
     ----------
     estimator_ : Pipeline or forecaster
-        The fitted steps, to inspect. For many series it has no series steps.
+        The fitted steps. For many series it has no series steps, and for ``"direct"`` it ends in
+        the model of the first step.
     regressors_ : list
         The fitted regressor; for ``"direct"``, one for each step unless one serves all.
     table_columns_ : list of str
@@ -79,6 +89,10 @@ class PipelineForecaster(BaseForecaster):
     [20.0, 22.0]
     """
 
+    _engine: Any
+    _options: FitOptions | None = None
+    """What ``fit`` was given besides the data, for as long as it runs."""
+
     def __init__(
         self,
         estimator: Any,
@@ -87,6 +101,8 @@ class PipelineForecaster(BaseForecaster):
         past_covariates: Sequence[Any] | None = None,
         strategy: str = "recursive",
         max_horizon: int | None = None,
+        scale_by_origin: bool = False,
+        validation_fraction: float = 0.1,
         series_id: Any = None,
         missing_rows: str = "unknown",
         freq: Any = None,
@@ -96,12 +112,14 @@ class PipelineForecaster(BaseForecaster):
         self.past_covariates = past_covariates
         self.strategy = strategy
         self.max_horizon = max_horizon
+        self.scale_by_origin = scale_by_origin
+        self.validation_fraction = validation_fraction
         self.series_id = series_id
         self.missing_rows = missing_rows
         self.freq = freq
 
     @_WeightsIfRegressor
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Fit the pipeline to a series.
 
         Parameters
@@ -112,50 +130,110 @@ class PipelineForecaster(BaseForecaster):
             The series. NaN marks a missing value.
         sample_weight : array of shape (n_rows,), optional
             The weight of each row as a target, for a regressor that takes weights.
+        **params
+            For the ``fit`` of a step after the lags, as ``<step>__<name>``; with no prefix, for
+            the regressor. An ``eval_set`` may hold later rows of ``X`` and ``y``.
 
         Returns
         -------
         self
         """
-        return self._fit_rows(X, y, sample_weight)
+        if not params:
+            return self._fit_rows(X, y, sample_weight)
+        parts, size = split(self.estimator), len(y)
+        if sample_weight is not None:
+            params = params | {"sample_weight": sample_weight}
+        routed = routing.route(self.estimator, parts, params)
+        options = FitOptions(params=routed, by_row=routing.pop_by_row(routed, size))
+        later = routing.pop_later_rows(routed.get(parts.final[0], {}), X)
+        with all_or_nothing(self):
+            # As weights, the rows' numbers are put in order with the data.
+            numbers = np.arange(1, size + 1) if options.by_row else None
+            history, data = History.of_rows(self, X, y, self._needs, numbers)
+            if later is not None:
+                record = Record.open(history, data, self._needs)[0]
+                options.later = inspection.with_rows(self, record, *later)[1:]
+            self._options = options
+            self._fit_history(history, data)
+            del self._options
+        return self
+
+    def make_table(self, X: Any, y: Any, step: int = 1) -> tuple[pd.DataFrame, Any]:
+        """Give the features and target that the fitted regressor sees, as for SHAP.
+
+        Parameters
+        ----------
+        X, y
+            Rows of the training data or later ones, as for ``update``. The model is unchanged.
+        step : int, default=1
+            For ``"direct"``, the step ahead whose model is meant.
+
+        Returns
+        -------
+        features : DataFrame
+            The table after the last transformer, indexed by the series and time of the target.
+            Rows with no target, or too short a history, are left out.
+        target : Series or DataFrame
+            After the series steps; a column for each step if one model serves all.
+
+        Examples
+        --------
+        >>> from sklearn.linear_model import Ridge
+        >>> from sklearn.pipeline import make_pipeline
+        >>> from skts import LagFeaturizer, PipelineForecaster
+        >>> model = PipelineForecaster(make_pipeline(LagFeaturizer(2), Ridge()))
+        >>> model.fit(None, [1, 2, 4, 8]).make_table(None, [1, 2, 4, 8])[0]
+           y_lag_2  y_lag_1
+        2      1.0      2.0
+        3      2.0      4.0
+        """
+        fitted = self._fitted_record()
+        if self._member is not None:
+            raise ValueError("The pipeline ends in a forecaster, which reads no table.")
+        check_int("step", step, 1, getattr(self._engine, "max_horizon", None) or 1)
+        record, data, chosen = inspection.with_rows(self, fitted, X, y)
+        engine = self._serving(fitted, Panel.of(data))._engine
+        model, rows = engine.examples(data, chosen, step - 1)
+        return inspection.as_frames(model, rows, data, record)
+
+    def get_metadata_routing(self) -> Any:
+        """Give scikit-learn's metadata request, which includes those of the steps after the lags.
+
+        Returns
+        -------
+        MetadataRequest
+        """
+        return routing.with_requests_of_steps(super().get_metadata_routing(), self.estimator)
 
     def _fit(self, data: Any) -> Any:
-        check_choice("strategy", self.strategy, ("recursive", "direct"))
-        direct = self.strategy == "direct"
-        if direct or self.max_horizon is not None:
-            check_int("max_horizon, which strategy='direct' needs,", self.max_horizon)
-        parts, past = split(self.estimator), list(self._needs.past)
-        encoder = Encoder(self.covariates, data.layout, past if parts.lags else [])
-        self._engine: Any
-        if parts.lags:
-            self._engine = LagEngine(parts, encoder, past, self.max_horizon if direct else None)
-        elif past and (self.past_covariates is not None or self.covariates is not None):
-            raise ValueError(
-                "past_covariates are lagged, so they and covariates belong on the "
-                "PipelineForecaster whose pipeline has the LagFeaturizer."
-            )
-        elif isinstance(data, Panel):
-            self._engine = Members()
-            state = self._engine.fit([clone(self).set_params(series_id=None)], data)
-            self._n_warmup = self._engine.n_warmup
+        parts = split(self.estimator)
+        self._engine = engine = make_engine(self, parts, data)
+        if isinstance(engine, Members):
+            state = engine.fit([self._of_one_series()], data)
+            self._n_warmup = engine.n_warmup
             return state
-        else:
-            self._engine = MemberEngine(parts, encoder)
-        state = self._engine.fit(parts, data, partial(self._check_lengths, data))
-        self._n_warmup = self._engine.n_warmup
+        options = replace(
+            self._options or FitOptions(),
+            held_out=check_fraction("validation_fraction", self.validation_fraction),
+            memory=getattr(self.estimator, "memory", None),
+            scale_by_origin=self.scale_by_origin,
+        )
+        data, options = routing.in_data_order(data, options, parts.final[0])
+        longest, fix = data.lengths.max(), "use fewer lags and differences"
+        state = engine.fit(parts, data, options, partial(check_length, self, longest, fix=fix))
+        self._n_warmup = engine.n_warmup
+        if isinstance(data, Panel):
+            self._n_warmup = np.ones(len(data.ids) + 1, np.intp)  # The last serves any new series.
+            self._n_warmup[data.series[data.lengths >= engine.n_warmup]] = engine.n_warmup
         return state
 
-    def _check_lengths(self, data: Any, least: int, to_train: int) -> None:
-        """Each series needs ``least`` steps to be forecast, and one needs more to train on."""
-        lengths = data.bounds[1:] - data.bounds[:-1]
-        check_length(self, lengths.max(), least + to_train, "use fewer lags and differences")
-        if lengths.min() < least:
-            short = data.ids[data.series[lengths < least]]
-            raise TooShortError(
-                f"Each series needs at least {least} observations, but {len(short)} have fewer, "
-                f"such as {short[:5].tolist()}. Drop them, or use fewer lags and differences.",
-                least,
-            )
+    def _check_lengths(self, record: Record, series: np.ndarray, lengths: np.ndarray) -> None:
+        """A young series is forecast from what a shared model has learned on the others."""
+        if record.is_lone or isinstance(self._engine, Members):
+            super()._check_lengths(record, series, lengths)
+
+    def _of_one_series(self) -> Self:
+        return clone(self).set_params(series_id=None)
 
     def _advance(self, state: Any, data: Any) -> Any:
         return self._engine.advance(state, data)
@@ -169,24 +247,20 @@ class PipelineForecaster(BaseForecaster):
         return self._engine.distribution(state, data, origins, horizon)
 
     def _with_series(self, data: Panel) -> Self:
-        if not isinstance(self._engine, Members):
-            return super()._with_series(data)
         model = copy(self)
-        model._engine = self._engine.with_series([clone(self).set_params(series_id=None)], data)
-        model._n_warmup = model._engine.n_warmup
+        if isinstance(self._engine, Members):
+            model._engine = self._engine.with_series([self._of_one_series()], data)
+            model._n_warmup = model._engine.n_warmup
+        else:
+            model._engine = self._engine.with_series(split(self.estimator), data)
         return model
 
     @property
     def estimator_(self) -> Any:
-        engine, parts = self._engine, split(self.estimator)
-        if isinstance(engine, Members):
+        if isinstance(self._engine, Members):
             raise AttributeError("Each series has its own model; PerSeriesForecaster shows them.")
-        groups = engine.steps.groups if self.series_id is None else []
-        steps = list(groups[0].steps) if groups else []
-        if parts.lags:
-            return Pipeline([*steps, (parts.lags[0][0], engine.lags), *engine.models[0].steps])
-        lone = not isinstance(self.estimator, Pipeline)
-        return engine.member if lone else Pipeline([*steps, (parts.final[0], engine.member)])
+        steps = inspection.fitted_steps(self._engine, split(self.estimator), self._record)
+        return Pipeline(steps) if isinstance(self.estimator, Pipeline) else steps[-1][1]
 
     @property
     def regressors_(self) -> list[Any]:
@@ -194,7 +268,7 @@ class PipelineForecaster(BaseForecaster):
 
     @property
     def table_columns_(self) -> list[str]:
-        return list(self._engine.names)
+        return list(self._engine.models[0].columns.names)
 
     # What the base class asks of a model follows from the last step.
 
@@ -206,29 +280,13 @@ class PipelineForecaster(BaseForecaster):
 
     @property
     def _has_intervals(self) -> bool:
-        return self._member is not None and self._member._has_intervals
+        if self._member is not None:
+            return self._member._has_intervals
+        return any(quantile_levels(step) is not None for _, step in flatten(self.estimator)[-1:])
 
     @property
     def _needs(self) -> Needs:
-        steps, past = [step for _, step in flatten(self.estimator)], self.past_covariates
-        given = (getattr(step, "freq", None) for step in steps)
-        freq = next((freq for freq in (self.freq, *given) if freq is not None), None)
-        if self._member is None:
-            transforms_table = bool(steps) and not isinstance(steps[-2:][0], LagFeaturizer)
-            needs = Needs(
-                covariates=True, categories=True, text=transforms_table, gap_covariates=True
-            )
-        else:
-            needs = self._member._needs
-        if self.covariates is not None:
-            needs = needs._replace(
-                covariates=True, categories=True, text=True, missing_covariates=False
-            )
-        if past is not None:
-            needs = needs._replace(
-                past=(past,) if isinstance(past, str) else tuple(dict.fromkeys(past))
-            )
-        return needs._replace(freq=freq, series_id=self.series_id, missing_rows=self.missing_rows)
+        return needs_of(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags, steps = super().__sklearn_tags__(), [step for _, step in flatten(self.estimator)]

@@ -1,6 +1,6 @@
 """Forecasts from a forecaster at the end of a pipeline, brought back through the series steps."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from skts.arrays import chunks, forward_fill
 from skts.compose.pipeline.encoding import Encoder
+from skts.compose.pipeline.fit_options import FitOptions
 from skts.compose.pipeline.parts import Parts
 from skts.compose.pipeline.series_steps import SeriesSteps
 from skts.compose.pipeline.timeline import NO_STATE, Timeline
@@ -22,9 +23,11 @@ class MemberEngine:
     def __init__(self, parts: Parts, encoder: Encoder) -> None:
         self.encoder, self.steps, self.member = encoder, SeriesSteps(), clone(parts.final[1])
 
-    def fit(self, parts: Parts, data: Segment, too_short: Any) -> Any:
-        """Fit every step; ``too_short(least, to_train)`` raises if the data cannot support it."""
-        series = self.steps.fit_transform(parts.series, data, lambda least: too_short(least, 0))
+    def fit(
+        self, parts: Parts, data: Segment, options: FitOptions, too_short: Callable[[int], None]
+    ) -> Any:
+        """Fit every step; ``too_short(least)`` raises if the series is not that long."""
+        series = self.steps.fit_transform(parts.series, data, too_short, options.memory)
         inner = self._inner(data, series, self.encoder.fit_transform(data))
         try:
             state = self.member._fit_member(inner)
@@ -43,8 +46,7 @@ class MemberEngine:
         return self.advance(None, data, (state,) if whole else None)
 
     def _inner(self, data: Segment, series: np.ndarray, known: np.ndarray) -> Segment:
-        layout = replace(data.layout, names=self.encoder.names, categories=self.encoder.categories)
-        return Segment(series, known, data.start, layout)
+        return Segment(series, known, data.start, self.encoder.layout(data.layout))
 
     def advance(self, state: Any, data: Segment, fitted: tuple[Any] | None = None) -> Any:
         """The state after ``data``; ``fitted`` holds the member's, if that is known already."""
@@ -86,7 +88,7 @@ class _Run:
     def __init__(self, engine: MemberEngine, state: Any, data: Segment) -> None:
         self.engine, warmup = engine, engine.steps.n_warmup
         tail, X_tail, self.state = state or NO_STATE
-        self.line = Timeline(data, tail, engine.memory, warmup + 1)
+        self.line = Timeline(data, tail, engine.memory, warmup + 1 if state is None else 0)
         self.skipped = warmup if state is None else 0
         values = self.line.values[None, engine.memory - warmup :].copy()
         series = engine.steps.forward(values, data.series, data.starts - warmup)[0][0]

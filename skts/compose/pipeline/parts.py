@@ -1,11 +1,13 @@
 """Take a pipeline apart into the steps that act on the series and those that act on the table."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import is_regressor
+from sklearn.base import RegressorMixin, clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_memory
 
 from skts.base import BaseForecaster
 from skts.preprocessing.lags import LagFeaturizer
@@ -18,16 +20,31 @@ class Parts(NamedTuple):
 
     series: Steps
     lags: Steps
-    """The LagFeaturizer, or nothing if the last step is a forecaster."""
+    """The LagFeaturizer, if there is one."""
     table: Steps
     final: tuple[str, Any]
 
 
-def flatten(estimator: Any, name: str = "model") -> Steps:
-    """The steps of nested pipelines, without those that are switched off."""
+def flatten(estimator: Any) -> Steps:
+    """The steps of nested pipelines, without those that are switched off, under distinct names."""
+    leaves = _leaves(estimator, ())
+    names = [path[-1] for path, _ in leaves]
+    return [
+        (path[-1] if names.count(path[-1]) == 1 else "-".join(path), step) for path, step in leaves
+    ]
+
+
+def paths(estimator: Any) -> list[str]:
+    """What the parameters of each step of ``flatten`` begin with."""
+    return ["__".join(path) for path, _ in _leaves(estimator, ())]
+
+
+def _leaves(estimator: Any, path: tuple[str, ...]) -> list[tuple[tuple[str, ...], Any]]:
     if isinstance(estimator, Pipeline):
-        return [leaf for name, step in estimator.steps for leaf in flatten(step, name)]
-    return [] if estimator is None or isinstance(estimator, str) else [(name, estimator)]
+        return [leaf for name, step in estimator.steps for leaf in _leaves(step, (*path, name))]
+    return (
+        [] if estimator is None or isinstance(estimator, str) else [(path or ("model",), estimator)]
+    )
 
 
 def split(estimator: Any) -> Parts:
@@ -41,29 +58,43 @@ def split(estimator: Any) -> Parts:
                 "the LagFeaturizer before it, or set that step to 'passthrough'."
             )
         return Parts(before, [], [], final)
-    if not found or not hasattr(final[1], "__sklearn_tags__") or not is_regressor(final[1]):
+    # A stacking regressor has no predict until it is fitted.
+    predicts = isinstance(final[1], RegressorMixin) or hasattr(final[1], "predict")
+    if not predicts or hasattr(final[1], "predict_proba"):
         raise ValueError(
-            "The estimator must be a forecaster, or a Pipeline that ends in one, or in a regressor "
-            "after a LagFeaturizer, such as make_pipeline(LagFeaturizer(12), Ridge()); "
-            f"got {estimator!r}."
+            "The estimator must be a forecaster, a regressor, or a Pipeline that ends in one, such "
+            f"as make_pipeline(LagFeaturizer(12), Ridge()); got {estimator!r}."
         )
-    series, lags, table = (
-        before[: found[0]],
-        before[found[0] : found[0] + 1],
-        before[found[0] + 1 :],
-    )
-    for name, step in table:
-        if any(map(has_memory, nested(step))):
-            raise ValueError(
-                f"The step {name!r} reads earlier rows, so it cannot come after the LagFeaturizer. "
-                "Move it before, where it transforms the series."
-            )
-    return Parts(series, lags, table, final)
+    start, stop = (found[0], found[0] + 1) if found else (0, 0)
+    for name, step in before[stop:]:
+        if not any(map(has_memory, nested(step))):
+            continue
+        raise ValueError(
+            f"The step {name!r} reads earlier rows, so it cannot come after the LagFeaturizer. "
+            "Move it before, where it transforms the series."
+            if found
+            else f"The step {name!r} reads earlier rows. To apply it to the series, put the "
+            "regressor after a LagFeaturizer; to apply it to X, pass it as covariates=."
+        )
+    return Parts(before[:start], before[start:stop], before[stop:], final)
+
+
+def fresh(step: Any) -> Any:
+    """A copy of a step to fit."""
+    try:
+        return clone(step, safe=False)
+    except RuntimeError:  # CatBoost copies its lists, which clone refuses and a Pipeline does not.
+        return deepcopy(step)
+
+
+def cached(function: Callable[..., Any], memory: Any, **options: Any) -> Callable[..., Any]:
+    """The function, behind the ``memory`` of a Pipeline if there is one."""
+    return function if memory is None else check_memory(memory).cache(function, **options)
 
 
 def nested(estimator: Any) -> list[Any]:
     """An estimator and all the estimators inside it."""
-    inside = estimator.get_params(deep=True).values()
+    inside = estimator.get_params(deep=True).values() if hasattr(estimator, "get_params") else ()
     return [estimator, *(value for value in inside if hasattr(value, "get_params"))]
 
 

@@ -7,13 +7,14 @@ array. Series of similar length share an array, to keep the padding small.
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from skts.arrays import groups, ranges
-from skts.compose.pipeline.parts import Steps, has_memory
+from skts.compose.pipeline.parts import Steps, cached, has_memory
 from skts.compose.pipeline.pointwise import (
     close,
     fit_pointwise,
@@ -21,8 +22,9 @@ from skts.compose.pipeline.pointwise import (
     transform_pointwise,
     undo_pointwise,
 )
-from skts.history import Panel, Segment
+from skts.history import Data, Panel
 from skts.preprocessing.arcsin import ArcsinScaler
+from skts.validation import TooShortError
 
 Undo = Callable[..., np.ndarray]
 
@@ -72,43 +74,94 @@ class SeriesSteps:
         self.needs_paths = False
         """Whether interval ends cannot simply be passed back through the steps."""
 
-    def fit_transform(self, steps: Steps, data: Segment | Panel, too_short: Any) -> np.ndarray:
+    @property
+    def widest(self) -> int:
+        """The most series that go through the steps as one array."""
+        return max((len(group.starts) for group in self.groups), default=1)
+
+    def fit_transform(
+        self, steps: Steps, data: Data, too_short: Callable[[int], None], memory: Any = None
+    ) -> np.ndarray:
         """Fit clones, and return the transformed rows of ``data``, NaN in the warm-up.
 
-        ``too_short(least)`` raises if a series has fewer than ``least`` steps.
+        ``too_short(least)`` raises if no series has ``least`` steps.
         """
         if not steps:
             return data.y
         self.needs_paths = any(has_memory(step) for _, step in steps)
-        transformed = np.full(len(data), np.nan)
         too_short(1 + sum(copy(step)._warmup() for _, step in steps if hasattr(step, "_warmup")))
         self.group, self.column = np.zeros((2, data.series[-1] + 1), np.intp)
-        if len(self.group) == 1:
-            fitted, seen, result = _fit_columns(steps, data.y[:, None], too_short)
-            self.groups, self.n_warmup = [Group(fitted, seen, data.starts)], len(data) - len(result)
-            transformed[self.n_warmup :] = result[:, 0]
-            return transformed
-        lengths = np.diff(data.bounds)
-        waiting = groups(np.frexp(lengths)[1])
-        while waiting:
+        fit = partial(
+            cached(_fit_columns, memory, ignore=["too_short"]), steps, too_short=too_short
+        )
+        if isinstance(data, Panel):
+            return self._fit_groups(fit, data)
+        fitted, seen, result = fit(data.y[:, None])
+        self.groups, self.n_warmup = [Group(fitted, seen, data.starts)], len(data) - len(result)
+        return np.append(np.full(self.n_warmup, np.nan), result)
+
+    def with_series(self, steps: Steps, data: Data) -> "SeriesSteps":
+        """A copy that has fitted steps for these series too."""
+        if not steps:
+            return self
+        other, added = copy(self), np.zeros(max(data.series[-1] + 1 - len(self.group), 0), np.intp)
+        other.groups = list(self.groups)
+        other.group, other.column = np.append(self.group, added), np.append(self.column, added)
+        other._fit_groups(partial(_fit_columns, steps, too_short=lambda least: None), data)
+        return other
+
+    def _fit_groups(self, fit: Callable[..., Any], data: Data) -> np.ndarray:
+        transformed, waiting = np.full(len(data), np.nan), _by_length(data)
+        while waiting:  # The longest come first, and show the warm-up.
             members = waiting.pop()
-            rows = ranges(data.bounds[members], lengths[members])
-            filled = np.arange(lengths[members].max()) < lengths[members, None]
-            wide = np.full(filled.shape, np.nan)
-            wide[filled] = data.y[rows]
+            wide, rows, own = _side_by_side(data, members, self.n_warmup + 1)
             try:
-                fitted, seen, result = _fit_columns(steps, wide.T, too_short)
-            except NotColumnwise:
-                waiting.extend(members[:, None])
+                fitted, seen, result = fit(wide.T)
+            except (NotColumnwise, ValueError) as error:
+                if isinstance(error, TooShortError):
+                    raise
+                if len(members) == 1:
+                    raise _in_series(error, data, members[0]) from None
+                waiting.extend(
+                    np.array_split(
+                        members, len(members) if isinstance(error, NotColumnwise) else 2
+                    )[::-1]
+                )
                 continue
-            self.n_warmup = max(self.n_warmup, len(wide.T) - len(result))
-            wide[:, : len(wide.T) - len(result)] = np.nan
-            wide[:, len(wide.T) - len(result) :] = result.T
-            transformed[rows] = wide[filled]
+            self.n_warmup = len(wide.T) - len(result)
+            wide[:, : self.n_warmup], wide[:, self.n_warmup :] = np.nan, result.T
+            transformed[rows] = wide[own]
             self.group[data.series[members]] = len(self.groups)
             self.column[data.series[members]] = np.arange(len(members))
-            self.groups.append(Group(fitted, seen, data.starts[members]))
+            self.groups.append(Group(fitted, seen, data.starts[members] - own.argmax(axis=1)))
         return transformed
+
+    def transform(self, data: Data) -> np.ndarray:
+        """The transformed rows of data that opens each series, NaN in the warm-up."""
+        if not self.groups:
+            return data.y
+        transformed = np.full(len(data), np.nan)
+        for members in _by_length(data):
+            wide, rows, own = _side_by_side(data, members, self.n_warmup + 1)
+            starts = data.starts[members] - own.argmax(axis=1)
+            result = self.forward(wide, data.series[members], starts)[0]
+            transformed[rows] = np.hstack([np.full((len(wide), self.n_warmup), np.nan), result])[
+                own
+            ]
+        return transformed
+
+    def check(self, windows: np.ndarray, data: Data) -> None:
+        """Raise, naming the series, if the steps cannot transform the last values of one."""
+        first_steps = data.starts + data.lengths - windows.shape[1]
+        waiting = [np.arange(len(windows))]
+        while waiting:
+            some = waiting.pop()
+            try:
+                self.forward(windows[some], data.series[some], first_steps[some])
+            except ValueError as error:
+                if len(some) == 1:
+                    raise _in_series(error, data, some[0]) from None
+                waiting.extend(np.array_split(some, 2)[::-1])
 
     def forward(
         self, windows: np.ndarray, series: np.ndarray, first_steps: np.ndarray
@@ -136,13 +189,43 @@ class SeriesSteps:
             result[rows] = wide[(slice(-result.shape[1], None), *places[0])].T
             pieces.append((rows, places, undo))
 
-        def undo_all(values: np.ndarray) -> np.ndarray:
+        def undo_all(values: np.ndarray, clip: bool = False) -> np.ndarray:
             restored = np.empty_like(values)
             for rows, places, undo in pieces:
                 restored[rows] = undo(_spread(values[rows], *places))[(slice(None), *places[0])].T
             return restored
 
         return result, undo_all
+
+
+def _in_series(error: Exception, data: Data, number: int) -> Exception:
+    if not isinstance(data, Panel):
+        return error
+    return ValueError(f"Series {data.ids.tolist()[data.series[number]]!r}: {error}")
+
+
+def _by_length(data: Data) -> list[np.ndarray]:
+    """The series in groups of similar length, the shortest first."""
+    return groups(np.frexp(data.lengths)[1])
+
+
+def _side_by_side(
+    data: Data, members: np.ndarray, least: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """These series, one a row; their rows in ``data``; and the cells that hold those.
+
+    A series of fewer than ``least`` values begins with copies of its first.
+    """
+    lengths, firsts = data.lengths[members, None], data.bounds[members, None]
+    extra = np.maximum(least - lengths, 0)
+    columns = np.arange((extra + lengths).max())
+    own, rows = (
+        (extra <= columns) & (columns < extra + lengths),
+        ranges(firsts[:, 0], lengths[:, 0]),
+    )
+    wide = np.where(columns < extra, data.y[firsts], np.nan)
+    wide[own] = data.y[rows]
+    return wide, rows, own
 
 
 def _spread(values: np.ndarray, where: tuple[np.ndarray, np.ndarray], width: int) -> np.ndarray:
@@ -165,7 +248,9 @@ def _transform(name: str, step: Any, wide: np.ndarray, first_steps: Any) -> np.n
     return transform_pointwise(name, step, wide)
 
 
-def _fit_columns(steps: Steps, wide: np.ndarray, too_short: Any) -> tuple[Steps, list, np.ndarray]:
+def _fit_columns(
+    steps: Steps, wide: np.ndarray, too_short: Callable[[int], None]
+) -> tuple[Steps, list, np.ndarray]:
     """Fit each step to the output of the one before, less its warm-up rows."""
     fitted, seen, warmup = [], [], 0
     for name, original in steps:

@@ -1,17 +1,18 @@
 """The steps after the LagFeaturizer, as one model of a float table."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn import linear_model
-from sklearn.base import clone
-from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer
 
-from skts.compose.pipeline.parts import Steps, mentions, nested
+from skts.compose.pipeline.fit_options import Examples, FitOptions
+from skts.compose.pipeline.parts import Steps, cached, fresh
+from skts.compose.pipeline.regressors import held_out_share, quantile_levels, validation_params
+from skts.compose.pipeline.table_steps import TableStep
 from skts.history.segment import with_categories
+from skts.preprocessing.base import SeriesTransformer
 
 # Exact types only: a subclass may predict in another way.
 _LINEAR = {
@@ -21,56 +22,137 @@ _LINEAR = {
 }  # fmt: skip
 
 
+@dataclass
+class TableColumns:
+    """What the columns of the float table mean: the lags, then the covariates."""
+
+    names: list[str]
+    n_lags: int = 0
+    categories: dict[str, pd.Index] = field(default_factory=dict)
+    dtypes: dict[str, str] = field(default_factory=dict)
+    """The dtype in which each covariate came, where that was not float."""
+
+    def frame(self, table: Any) -> Any:
+        """The table, with each covariate as the user gave it."""
+        if isinstance(table, pd.DataFrame) or not self.names:
+            return table
+        return as_given(with_categories(table, self.names, self.categories), self.dtypes)
+
+
+def as_given(frame: pd.DataFrame, dtypes: dict[Any, str]) -> pd.DataFrame:
+    """Give columns their own dtypes back, where that changes no value."""
+    for name, dtype in dtypes.items():
+        values = frame[name].to_numpy()
+        if dtype == "object":
+            frame[name] = values
+        elif not np.isnan(values).any() and (values.astype(dtype) == values).all():
+            frame[name] = values.astype(dtype)
+    return frame
+
+
 class TableModel:
-    """Clones of the later steps and the regressor. They get column names only if they need them,
-    since a frame costs scikit-learn more than a small prediction does."""
+    """Fitted copies of the later steps and the regressor."""
 
-    def __init__(self, steps: Steps, names: list[str], categories: dict[Any, pd.Index]) -> None:
-        self.steps = [(name, clone(step)) for name, step in steps]
-        self.regressor = self.steps[-1][1]
-        self.is_linear = len(steps) == 1 and type(self.regressor) in _LINEAR and not categories
-        self.is_stateful = bool(getattr(self.regressor, "stateful", False))
-        self.categories, self.names = categories, None
-        if not self.is_linear and (
-            categories or any(_needs_names(step, names) for _, step in steps)
-        ):
-            self.names = pd.Index(names)
-        self.head = Pipeline(self.steps[:-1]) if len(steps) > 1 else None
-        if self.head is not None and self.names is not None:
-            self.head.set_output(transform="pandas")
+    def __init__(self, steps: Steps, columns: TableColumns) -> None:
+        self.columns = columns
+        self.steps = [TableStep(name, fresh(step)) for name, step in steps]
+        self.names_out: list[str] | None = columns.names or None
+        """The names of the regressor's features, if they have any."""
+        self.levels = quantile_levels(self.regressor)
+        """Those of the quantiles that the regressor predicts, if it predicts several."""
 
-    def fit(self, table: np.ndarray, target: np.ndarray, weight: np.ndarray | None) -> "TableModel":
-        """Fit to a table that may be overwritten."""
-        features = self._named(table)
-        if self.head is not None:
-            features = self.head.fit_transform(features, target)
-        copies = self.is_linear and getattr(self.regressor, "copy_X", False)
-        if copies:  # The table is ours, and is the largest thing in memory.
-            self.regressor.copy_X = False
-        self.regressor.fit(
-            features, target, **({} if weight is None else {"sample_weight": weight})
-        )
-        if copies:
-            self.regressor.copy_X = True
+    @property
+    def regressor(self) -> Any:
+        """The last step."""
+        return self.steps[-1].estimator
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether a prediction is a weighted sum of the table's columns."""
+        plain = len(self.steps) == 1 and not self.columns.categories
+        return plain and type(self.regressor) in _LINEAR
+
+    def fit(
+        self, rows: Examples, options: FitOptions, validation: Examples | None = None
+    ) -> "TableModel":
+        """Fit each step. A booster stops early on ``validation``, or else on the last rows."""
+        last, regressor = self.steps[-1], self.regressor
+        share = held_out_share(regressor, options.params.get(last.name, {}), options.held_out)
+        if share and validation is None:
+            rows, validation = rows.split_in_time(share)
+        params = options.of_step(last.name, rows)
+        if rows.weight is not None:
+            params["sample_weight"] = rows.weight
+        if self.is_linear and self.columns.names and isinstance(rows.table, np.ndarray):
+            regressor.fit(rows.table, rows.target, **params)
+            regressor.feature_names_in_ = np.array(self.columns.names, dtype=object)
+            last.columns = self.columns.names
+            return self
+
+        def fit(features: Any) -> None:
+            more = {}
+            if validation is not None:
+                held_out = self.features(validation.table)
+                more = validation_params(regressor, held_out, validation.target, validation.weight)
+            regressor.fit(features, rows.target, **more | params)
+
+        last.fit(fit, self._fit_transformers(rows, options), self.names_out, is_last=True)
         return self
 
-    def predict(self, table: np.ndarray) -> np.ndarray:
-        """Predict each row."""
-        if self.is_linear:
+    def _fit_transformers(self, rows: Examples, options: FitOptions) -> Any:
+        data: Any = self.columns.frame(rows.table)
+        lags = set(self.columns.names[: self.columns.n_lags])
+        for at, step in enumerate(self.steps[:-1]):
+            fit, names = cached(_fit_transform, options.memory), self.names_out
+            step, data = fit(step, data, names, rows.target, options.of_step(step.name, rows))
+            step.check_keeps(lags, names or [])
+            self.steps[at], self.names_out = step, step.names_out(data, names)
+        return data
+
+    def predict(self, table: Any) -> np.ndarray:
+        """The regressor's outputs for each row."""
+        if self.is_linear and isinstance(table, np.ndarray):
             return table @ self.regressor.coef_.T + self.regressor.intercept_
-        return np.asarray(self.regressor.predict(self.features(table)))
+        return np.asarray(self.steps[-1].call("predict", self._transformed(table)), float)
 
-    def features(self, table: np.ndarray) -> Any:
+    def predict_point(self, table: Any) -> np.ndarray:
+        """Forecasts of shape (row, step); of several quantiles, the median."""
+        if (levels := self.levels) is None or hasattr(self.regressor, "predict_quantiles"):
+            return self.predict(table).reshape(len(table), -1)
+        weights = [np.interp(0.5, levels, one) for one in np.eye(len(levels))]
+        return self.predict_quantiles(table).swapaxes(1, 2) @ weights
+
+    def predict_quantiles(self, table: Any) -> np.ndarray:
+        """Quantiles of shape (row, level, step), which never cross."""
+        method = "predict_quantiles" if hasattr(self.regressor, "predict_quantiles") else "predict"
+        values = np.asarray(self.steps[-1].call(method, self._transformed(table)), float)
+        return np.sort(values.reshape(len(table), -1, values.shape[-1])).swapaxes(1, 2)
+
+    def features(self, table: Any) -> Any:
         """The table as the regressor sees it."""
-        return self._named(table) if self.head is None else self.head.transform(self._named(table))
+        return self.steps[-1].prepare(self._transformed(table))
 
-    def _named(self, table: np.ndarray) -> Any:
-        return table if self.names is None else with_categories(table, self.names, self.categories)
+    def _transformed(self, table: Any) -> Any:
+        data: Any = table if self.steps[0].takes_array else self.columns.frame(table)
+        for step in self.steps[:-1]:
+            data = step.call("transform", data)
+            if np.ndim(data) == 1 == len(table):  # As SparsePCA gives for one row.
+                data = np.reshape(data, (1, -1))
+        return data
 
 
-def _needs_names(step: Any, names: list[str]) -> bool:
-    return mentions(step, set(names)) or any(
-        isinstance(part, ColumnTransformer | FunctionTransformer)
-        or not type(part).__module__.startswith("sklearn.")
-        for part in nested(step)
-    )
+def _fit_transform(
+    step: TableStep, data: Any, names: list[str] | None, target: np.ndarray, params: dict[str, Any]
+) -> tuple[TableStep, Any]:
+    transformer = step.estimator
+    # Given y, a series step would keep a copy of its lags, which only a bare Pipeline needs.
+    y = None if isinstance(transformer, SeriesTransformer) else target
+
+    def fit(features: Any) -> Any:
+        if hasattr(transformer, "fit_transform"):
+            return transformer.fit_transform(features, y, **params)
+        return transformer.fit(features, y, **params).transform(features)
+
+    output = step.fit(fit, data, names, is_last=False)
+    step.takes_array &= not hasattr(output, "columns")  # Its output is named after its input.
+    return step, output

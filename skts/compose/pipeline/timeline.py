@@ -21,16 +21,17 @@ class Timeline:
     """
 
     def __init__(
-        self, data: Segment | Panel, tail: np.ndarray | None, memory: int, warmup: int
+        self, data: Segment | Panel, tail: np.ndarray | None, memory: int, warmup: int | np.ndarray
     ) -> None:
-        """With no ``tail``, a hole in the first ``warmup`` rows takes the latest earlier value."""
+        """A hole in the first ``warmup`` rows of a series takes the latest earlier value."""
         self.data, self.memory = data, memory
         bounds = data.bounds
         self.firsts = bounds[:-1] + memory * np.arange(1, len(bounds))
         self.ends = self.firsts + bounds[1:] - bounds[:-1]
         self.values = self.after(tail, data.y)
-        if tail is None and np.isnan(data.y).any():
-            opening = ranges(self.firsts, np.minimum(self.ends - self.firsts, warmup))
+        if np.max(warmup) > 0 and np.isnan(data.y).any():
+            before = min(memory, 1)
+            opening = ranges(self.firsts - before, np.clip(warmup, 0, data.lengths) + before)
             self.values[opening] = forward_fill(self.values[opening])
 
     def after(self, tail: np.ndarray | None, values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,138 @@
+"""Steps at which a series is regularly missing, such as nights, Sundays or winters.
+
+A model never learns their values, so it cannot fill them with forecasts. They take the latest
+earlier value instead: in training, in the history, and inside a forecast.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from scipy.signal import correlate
+from scipy.special import pdtrc
+
+from skts.arrays import latest_known, marked
+from skts.clock.grids import Grid
+from skts.clock.ledger import Ledger
+from skts.history import Data, owners, steps_of
+
+_MOST_OBSERVED = 0.1
+"""A phase still counts as closed if at most this share of its steps has a value."""
+_CALENDAR = ("day", "week", "months", "year")
+
+Cycle = str | int
+"""One of ``_CALENDAR``, or a number of steps."""
+
+
+@dataclass
+class Closures:
+    """For each cycle, the sorted codes of the pairs of a series and a phase that are closed."""
+
+    cycles: list[Cycle] = field(default_factory=list)
+    codes: list[np.ndarray] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.cycles)
+
+    def __add__(self, other: "Closures") -> "Closures":
+        codes = dict(zip(self.cycles, self.codes))
+        for cycle, own in zip(other.cycles, other.codes):
+            codes[cycle] = np.union1d(codes.get(cycle, own), own)
+        return Closures(list(codes), list(codes.values()))
+
+    @classmethod
+    def of(cls, data: Data) -> "Closures":
+        """The closures of each series."""
+        if not (missing := np.isnan(data.y)).any():
+            return cls()
+        return cls.find(
+            missing, data.series.repeat(data.lengths), steps_of(data), data.layout.times
+        )
+
+    def carried(self, data: Data) -> Data:
+        """``data`` with the latest value in each closed step, unless that is missing too."""
+        if not self or not len(holes := np.flatnonzero(np.isnan(data.y))):
+            return data
+        closed = self.at(data.series[owners(data, holes)], steps_of(data)[holes], data.layout.times)
+        kept = ~marked(holes[closed], len(data))
+        kept[data.bounds[:-1]] = True
+        return replace(data, y=data.y[latest_known(kept)])
+
+    @classmethod
+    def find(
+        cls, missing: np.ndarray, series: np.ndarray, steps: np.ndarray, grid: Grid | None
+    ) -> "Closures":
+        """Find the phases that are missing more regularly than chance would have them."""
+        found = cls()
+        for cycle in [*(_CALENDAR if _has_calendar(grid) else ()), None]:
+            if np.count_nonzero(missing) < 2:
+                break
+            if (cycle := cycle or _period(missing)) == 0:
+                break
+            codes = _codes(cycle, series, steps, grid)
+            if len(closed := _always_missing(codes, missing, 2 if isinstance(cycle, str) else 3)):
+                found.cycles.append(cycle)
+                found.codes.append(closed)
+                left = ~np.isin(codes, closed)
+                if not missing[left].any():
+                    break
+                missing = missing & left
+        return found
+
+    def at(self, series: np.ndarray, steps: np.ndarray, grid: Grid | None) -> np.ndarray:
+        """Whether each step is closed; ``series`` broadcasts against ``steps``."""
+        closed = np.zeros(steps.shape, bool)
+        for cycle, codes in zip(self.cycles, self.codes):
+            if _has_calendar(grid) or not isinstance(cycle, str):
+                closed |= np.isin(_codes(cycle, series, steps, grid), codes)
+        return closed
+
+
+def _has_calendar(grid: Grid | None) -> bool:
+    return grid is not None and not isinstance(grid, Ledger)
+
+
+def _codes(cycle: Cycle, series: np.ndarray, steps: np.ndarray, grid: Grid | None) -> np.ndarray:
+    """One number for each pair of a series and a phase of the cycle."""
+    if not isinstance(cycle, str):
+        return (series.astype(np.int64) << 32) + steps % cycle
+    assert grid is not None
+    first = steps.min()
+    times = grid.keys(np.arange(first, steps.max() + 1))
+    times = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times.tz_localize(None)
+    if cycle in ("day", "week"):
+        seconds = times.to_numpy().astype("M8[s]").view(np.int64)
+        phases = seconds % (86_400 if cycle == "day" else 7 * 86_400)
+    else:
+        phases = np.asarray(times.month * 32 + times.day * (cycle == "year"))
+    return (series.astype(np.int64) << 32) + phases[steps - first]
+
+
+def _always_missing(codes: np.ndarray, missing: np.ndarray, least: int) -> np.ndarray:
+    """The codes that are nearly always missing, and come round at least ``least`` times."""
+    distinct, phase, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    opens = np.append(True, codes[1:] != codes[:-1])
+    visits = np.bincount(phase, opens)
+    closed = (visits >= least) & (np.bincount(phase, ~missing) <= _MOST_OBSERVED * counts)
+    series = np.unique(distinct >> 32, return_inverse=True)[1]
+    rate = np.bincount(series[phase], missing) / np.bincount(series[phase])
+    by_chance = np.bincount(series, (visits >= least) * rate[series] ** np.ceil(0.9 * visits))
+    number = np.bincount(series, closed)
+    sure = (number > 2 * by_chance) & (pdtrc(np.maximum(number - 1, 0), by_chance) < 0.1)
+    return distinct[closed & sure[series]]
+
+
+def _period(missing: np.ndarray) -> int:
+    """The number of steps after which the holes repeat best, or 0 if they do not."""
+    holes = missing[-100_000:] - missing[-100_000:].mean()
+    size = len(holes)
+    alike = correlate(holes, holes, method="fft")[size - 1 :][: size // 2 + 1]
+    if not alike[0] > 0 or not (alike < 0).any():
+        return 0
+    alike = alike / (size - np.arange(len(alike))) / (alike[0] / size)
+    alike[: (alike < 0).argmax()] = 0  # Neighbours in one hole are alike without repeating.
+    near_best = alike >= max(alike.max() - 0.02, 0.5)
+    if not near_best.any():
+        return 0
+    first = int(near_best.argmax())
+    return first + int(alike[first : first + first // 2 + 1].argmax())

@@ -1,0 +1,96 @@
+"""Which engine runs a pipeline, and what it asks of the data."""
+
+from typing import TYPE_CHECKING
+
+from sklearn.impute import KNNImputer, SimpleImputer
+from sklearn.utils import get_tags
+
+from skts.base import BaseForecaster
+from skts.compose.members import Members
+from skts.compose.pipeline.covariate_engine import CovariateEngine
+from skts.compose.pipeline.encoding import Encoder
+from skts.compose.pipeline.lag_engine import LagEngine
+from skts.compose.pipeline.member_engine import MemberEngine
+from skts.compose.pipeline.parts import Parts, flatten, mentions, nested
+from skts.compose.pipeline.regressors import booster
+from skts.history import Data, Needs, Panel
+from skts.preprocessing.lags import LagFeaturizer
+from skts.validation import check_choice, check_int
+
+if TYPE_CHECKING:
+    from skts.compose.pipeline.forecaster import PipelineForecaster
+
+
+def make_engine(
+    model: "PipelineForecaster", parts: Parts, data: Data
+) -> LagEngine | CovariateEngine | MemberEngine | Members:
+    """The unfitted engine. A setting that would have no effect is refused."""
+    check_choice("strategy", model.strategy, ("recursive", "direct"))
+    check_choice("scale_by_origin", model.scale_by_origin, (False, True))
+    direct, past, last = model.strategy == "direct", list(model._needs.past), parts.final[1]
+    if direct or model.max_horizon is not None:
+        check_int("max_horizon, which strategy='direct' needs,", model.max_horizon)
+    readers = [model.covariates, parts.table, None if isinstance(last, BaseForecaster) else last]
+    ids = data.ids.names if isinstance(data, Panel) else []
+    keys = [key for key in ids if mentions(readers, [key])]
+    encoder = Encoder.of(model.covariates, data, past if parts.lags else [], keys)
+    if parts.lags:
+        return LagEngine(encoder, past, model.max_horizon if direct else None)
+    if past and (model.past_covariates is not None or model.covariates is not None):
+        raise ValueError(
+            "past_covariates are lagged, so they and covariates belong on the "
+            "PipelineForecaster whose pipeline has the LagFeaturizer."
+        )
+    if direct or model.scale_by_origin:
+        setting = "strategy='direct'" if direct else "scale_by_origin"
+        raise ValueError(
+            f"{setting} acts on a lag table, and this pipeline has no LagFeaturizer. Leave it at "
+            "its default."
+        )
+    if not isinstance(last, BaseForecaster):
+        return CovariateEngine(encoder)
+    if last._needs.series_id is not None:
+        raise ValueError(
+            f"The {type(last).__name__} inside has a series_id, but a forecaster in a pipeline "
+            "gets one series at a time. Use it by itself, or set series_id only on the outside."
+        )
+    return Members() if isinstance(data, Panel) else MemberEngine(parts, encoder)
+
+
+def needs_of(model: "PipelineForecaster") -> Needs:
+    """How to read the data. The parameters may still be invalid."""
+    steps, past = [step for _, step in flatten(model.estimator)], model.past_covariates
+    if model._member is not None:
+        needs = model._member._needs
+    else:
+        lagged = any(isinstance(step, LagFeaturizer) for step in steps)
+        encodes = len(steps) > 1 and not isinstance(steps[-2], LagFeaturizer)
+        needs = Needs(
+            covariates=True,
+            categories=True,
+            text=encodes or "catboost" in map(booster, steps),
+            missing_covariates=not lagged and _takes_missing(steps),
+            gap_covariates=lagged,
+        )
+    if model.covariates is not None:
+        needs = needs._replace(
+            covariates=True, categories=True, text=True, missing_covariates=False
+        )
+    if past is not None:
+        needs = needs._replace(
+            past=(past,) if isinstance(past, str) else tuple(dict.fromkeys(past))
+        )
+    given = [model.freq, *(getattr(step, "freq", None) for step in steps)]
+    freq = next((freq for freq in given if freq is not None), None)
+    rows = needs.missing_rows if model.missing_rows == "unknown" else model.missing_rows
+    return needs._replace(freq=freq, series_id=model.series_id, missing_rows=rows)
+
+
+def _takes_missing(steps: list[object]) -> bool:
+    """Whether the steps have their own way with missing covariates."""
+    if any(isinstance(part, SimpleImputer | KNNImputer) for step in steps for part in nested(step)):
+        return True
+    return any(
+        hasattr(last, "__sklearn_tags__") and get_tags(last).input_tags.allow_nan
+        for last in steps[-1:]
+    )

@@ -1,0 +1,130 @@
+"""One pass of a lag model over some data: its history, its holes and its origins."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn import config_context
+
+from skts.arrays import chunks
+from skts.compose.pipeline.recursion import Origins, Recursion
+from skts.compose.pipeline.timeline import LONGEST_FILL, Timeline
+from skts.history import Data
+
+if TYPE_CHECKING:
+    from skts.compose.pipeline.lag_engine import LagEngine
+
+
+class LagRun:
+    """Positions are those of a ``Timeline``."""
+
+    def __init__(self, engine: "LagEngine", state: Any, data: Data) -> None:
+        self.engine, self.data, self.stateful = engine, data, engine.is_stateful
+        opening: Any = None, None, None, np.zeros(len(data.series), np.intp)
+        tail, self.X_tail, network, ages = state or opening
+        self.line = Timeline(
+            engine.closures.carried(data), tail, engine.memory, engine.n_warmup - ages
+        )
+        self.openings = self.line.firsts - ages
+        """Where each series begins, if that is within the engine's memory."""
+        # A network's state is known up to a position, and is carried further on demand.
+        self.scanned = self.line.firsts[0] + (engine.n_warmup if state is None else 0)
+        self.found: list[np.ndarray] = []
+        self.network = None if network is None else network[0]
+
+    @cached_property
+    def X(self) -> np.ndarray:
+        """The covariates at each position."""
+        return self.line.after(self.X_tail, self.data.X)
+
+    @cached_property
+    def recursion(self) -> Recursion:
+        """The engine's fitted parts, on this data."""
+        own, direct = self.engine, self.engine.max_horizon is not None
+        known, grid = own.encoder.transform(self.data, self.X_tail), self.data.layout.times
+        return Recursion(own.steps, own.table, own.models, direct, own.closures, known, grid)
+
+    def state(self) -> tuple[np.ndarray, ...]:
+        """The state after the data."""
+        line, memory = self.line, self.engine.memory
+        self.fill(line.ends)
+        tails = line.before(line.ends, memory)
+        network = self.network_states(line.ends) if self.stateful else np.empty((len(tails), 0))
+        ages = np.minimum(line.ends - self.openings, memory)
+        return line.values[tails], self.X[tails], network, ages
+
+    def fill(self, origins: np.ndarray, in_range: bool = False) -> None:
+        """Fill the holes that bear on these origins; ``in_range`` of each series, if asked."""
+        engine, line, self.wanted = self.engine, self.line, origins
+        reach = len(line.values) if self.stateful else engine.memory
+        if in_range:
+            low, high = (f.reduceat(self.data.y, self.data.bounds[:-1]) for f in (np.fmin, np.fmax))
+
+        def forecast(positions: np.ndarray, size: int) -> np.ndarray:
+            values = self.forecast(positions, size, final=False)
+            if not in_range:
+                return values
+            own = line.ends.searchsorted(positions)[:, None]
+            return np.fmin(np.fmax(values, low[own]), high[own])
+
+        line.fill(origins, forecast, reach, min(engine.max_horizon or LONGEST_FILL, LONGEST_FILL))
+
+    def origins(self, positions: np.ndarray, horizon: int = 1) -> Origins:
+        """What a forecast from each position starts from."""
+        engine, line = self.engine, self.line
+        (rows, series, steps), own = line.describe(positions), line.ends.searchsorted(positions)
+        history, ages = line.windows(positions, engine.n_warmup), positions - self.openings[own]
+        if ages.min() < engine.n_warmup and not engine.steps.n_warmup:
+            # The mean of a young series stands in better than its first value, which is noisy.
+            seen = np.arange(engine.n_warmup, 0, -1) <= np.maximum(ages, 1)[:, None]
+            history = np.where(seen, history, history.mean(axis=1, where=seen, keepdims=True))
+        past = np.empty((len(positions), len(engine.past_at), engine.table.lags.n_warmup_))
+        for number, at in enumerate(engine.past_at):
+            past[:, number] = self.X[line.before(positions, past.shape[2]), at]
+        last_rows = np.minimum(rows + horizon, self.data.bounds[1:][own]) - 1
+        return Origins(history, past, rows, last_rows, series, steps)
+
+    def forecast(self, positions: np.ndarray, horizon: int, final: bool = True) -> np.ndarray:
+        """Forecasts from these positions, which are not ``final`` if they fill holes."""
+        engine, result = self.engine, np.empty((len(positions), horizon))
+        states = self.network_states(positions, final) if self.stateful else None
+        with unchecked(), np.errstate(all="ignore"):
+            for some in chunks(len(positions), self._width(horizon)):
+                origins = self.origins(positions[some], horizon)
+                origins = origins._replace(network=None if states is None else states[some])
+                outputs, result[some] = self.recursion.forecast(origins, horizon)
+                if final and engine.reach:
+                    engine.reach.check(outputs, result[some], origins.history, self.recursion.known)
+        return result
+
+    def paths(self, positions: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """The path that each row of normal scores gives from each position."""
+        result, width = np.empty((len(positions), *scores.shape)), self._width(scores.shape[1])
+        with unchecked(), np.errstate(all="ignore"):
+            for paths in chunks(len(scores), width * self.engine.steps.widest):
+                for some in chunks(len(positions), width * len(scores[paths])):
+                    origins = self.origins(positions[some], scores.shape[1])
+                    result[some, paths] = self.recursion.paths(origins, scores[paths])
+        return result
+
+    def _width(self, horizon: int) -> int:
+        """About how many numbers the forecast from one origin takes."""
+        own = self.engine
+        return (own.n_warmup + horizon) * (1 + len(own.past_at)) + len(own.table.columns.names)
+
+    def network_states(self, positions: np.ndarray, final: bool = True) -> np.ndarray:
+        """A stateful network's state at the next hole or, if ``final``, at each wanted origin."""
+        model, start = self.engine.models[0], self.scanned
+        steps = np.arange(start, positions[-1])
+        origins = self.origins(steps if len(steps) else positions[-1:])
+        table = self.recursion.rows(self.recursion.windows(origins)[0], origins)[0]
+        states = model.regressor.advance_state(model.features(table)[: len(steps)], self.network)
+        passed = self.wanted[sum(map(len, self.found)) :]
+        self.found.append(states[passed[passed <= positions[-1]] - start])
+        self.scanned, self.network = positions[-1], states[-1]
+        return np.concatenate(self.found) if final else states[-1:]
+
+
+def unchecked() -> Any:
+    """Skip scikit-learn's checks of input that is known to be sound."""
+    return config_context(assume_finite=True, skip_parameter_validation=True)

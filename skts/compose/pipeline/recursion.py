@@ -1,0 +1,196 @@
+"""Forecasts from a batch of origins. All of them advance in one call of the regressor a step."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from skts.clock.grids import Grid
+from skts.compose.pipeline.closures import Closures
+from skts.compose.pipeline.lag_table import LagTable
+from skts.compose.pipeline.series_steps import SeriesSteps, Undo
+from skts.compose.pipeline.table_model import TableModel
+from skts.distributions import Quantiles
+
+
+class Origins(NamedTuple):
+    """Everything that differs from one origin to the next, along the first axis."""
+
+    history: np.ndarray
+    """The values before each, in the series' own units."""
+    past: np.ndarray
+    """The past covariates before each, of shape (origin, covariate, step)."""
+    rows: np.ndarray
+    """The row, in the covariates, of the first step to forecast."""
+    last_rows: np.ndarray
+    """The last row whose covariates the forecast may read."""
+    series: np.ndarray
+    steps: np.ndarray
+    network: np.ndarray | None = None
+    """The state of a stateful network."""
+
+    def repeated(self, count: int) -> "Origins":
+        """Each origin, ``count`` times in a row."""
+        return Origins(*(None if part is None else part.repeat(count, axis=0) for part in self))  # type: ignore[arg-type]
+
+
+@dataclass
+class Recursion:
+    """The fitted parts of a lag model, with the covariates and times of some data."""
+
+    steps: SeriesSteps
+    table: LagTable
+    models: list[TableModel]
+    is_direct: bool
+    closures: Closures
+    known: np.ndarray
+    grid: Grid | None
+
+    def forecast(self, origins: Origins, horizon: int) -> tuple[np.ndarray, np.ndarray]:
+        """The regressor's forecasts, and the same in the series' units."""
+        return self._run(origins, horizon, None, None)
+
+    def paths(self, origins: Origins, scores: np.ndarray) -> np.ndarray:
+        """Paths (origin, path, step) that take the quantile of a normal score at each step."""
+        size, (n_paths, horizon) = len(origins.rows), scores.shape
+        outputs = None
+        if self.is_direct:
+            quantiles = self._direct(self.windows(origins)[0], origins, horizon, True)
+            outputs = self._at_scores(quantiles, scores[None]).reshape(-1, horizon)
+        paths = self._run(origins.repeated(n_paths), horizon, np.tile(scores, (size, 1)), outputs)
+        return paths[1].reshape(size, n_paths, horizon)
+
+    def windows(self, origins: Origins) -> tuple[np.ndarray, Undo]:
+        """The lagged series as (series, origin, step), and how to undo the series steps."""
+        history = origins.history
+        own, undo = self.steps.forward(history, origins.series, origins.steps - history.shape[1])
+        if not origins.past.shape[1]:
+            return own[None], undo
+        return np.concatenate([own[None], origins.past.swapaxes(0, 1)]), undo
+
+    def rows(
+        self, windows: np.ndarray, origins: Origins
+    ) -> tuple[np.ndarray, np.ndarray | float, np.ndarray | float]:
+        """The table at these origins, with the level and spread of its targets."""
+        positions = np.arange(1, windows.shape[1] + 1) * windows.shape[2]
+        covariates = self.table.covariates(self.known, origins.rows, origins.last_rows)
+        return self.table.build(list(windows.reshape(len(windows), -1)), positions, covariates)
+
+    def _run(
+        self, origins: Origins, horizon: int, scores: np.ndarray | None, outputs: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        windows, undo = self.windows(origins)
+        if self.is_direct and outputs is None:
+            outputs = self._direct(windows, origins, horizon, False)[:, 0]
+        if (closed := self._closed(origins, horizon)) is not None:
+            return self._across_closures(origins, closed, scores, outputs)
+        if outputs is None:
+            outputs = self._recurse(windows, origins, horizon, scores)[0]
+        return outputs, undo(outputs, scores is not None)
+
+    def _closed(self, origins: Origins, horizon: int) -> np.ndarray | None:
+        """Which of the steps ahead are closed, if any."""
+        if not self.closures:
+            return None
+        size = origins.history.shape[1] - 1
+        steps = origins.steps[:, None] + np.arange(-size, horizon)
+        closed = self.closures.at(origins.series[:, None], steps, self.grid)
+        # A series whose closed steps have values of their own again has reopened.
+        before, moved = closed[:, :size], np.diff(origins.history) != 0
+        reopened = 2 * (before & moved).sum(axis=1) > before.sum(axis=1)
+        closed = closed[:, size:] & ~reopened[:, None]
+        return closed if closed.any() else None
+
+    def _across_closures(
+        self,
+        origins: Origins,
+        closed: np.ndarray,
+        scores: np.ndarray | None,
+        outputs: np.ndarray | None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A step at a time in the series' own units, where a closed step repeats the last value."""
+        predicted = np.empty(closed.shape) if outputs is None else outputs
+        values = np.empty(closed.shape)
+        for step in range(closed.shape[1]):
+            now, latest = slice(step, step + 1), origins.history[:, -1:]
+            windows, undo = self.windows(origins)
+            if outputs is None:
+                own = None if scores is None else scores[:, now]
+                predicted[:, now], network = self._recurse(windows, origins, 1, own)
+                origins = origins._replace(network=network)
+            values[:, now] = np.where(
+                closed[:, now], latest, undo(predicted[:, now], scores is not None)
+            )
+            origins = origins._replace(
+                history=np.hstack([origins.history[:, 1:], values[:, now]]),
+                past=np.concatenate([origins.past[..., 1:], origins.past[..., -1:]], axis=2),
+                rows=origins.rows + 1,
+                steps=origins.steps + 1,
+            )
+        return predicted, values
+
+    def _recurse(
+        self, windows: np.ndarray, origins: Origins, horizon: int, scores: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Feed each output back as a lag. The second result is a network's last state."""
+        model, table, (_, size, reach) = self.models[0], self.table, windows.shape
+        if model.is_linear and len(windows) == 1 and not (table.lags.windows_ or table.scaler):
+            return self._filter(windows[0], origins, horizon), None
+        buffer = np.empty((len(windows), size, reach + horizon))
+        buffer[..., :reach], buffer[..., reach:] = windows, windows[..., -1:]
+        lagged, state = list(buffer.reshape(len(buffer), -1)), origins.network
+        positions = np.arange(size) * (reach + horizon) + reach
+        for step in range(horizon):
+            covariates = table.covariates(self.known, origins.rows + step, origins.last_rows)
+            rows, level, spread = table.build(lagged, positions + step, covariates)
+            if state is not None:
+                output, state = model.regressor.predict_with_state(model.features(rows), state)
+            elif scores is not None:
+                output = self._at_scores(model.predict_quantiles(rows), scores[:, None, [step]])
+            else:
+                output = model.predict_point(rows)
+            values = level + spread * output.reshape(size, 1)
+            buffer[0, :, reach + step] = values[:, 0]
+            if not model.is_linear and not np.abs(values).max() < 1e30:
+                buffer[0, :, reach + step + 1 :] = np.nan  # A regressor may refuse it as a lag.
+                break
+        return buffer[0, :, reach:], state
+
+    def _filter(self, windows: np.ndarray, origins: Origins, horizon: int) -> np.ndarray:
+        """The recursion of a linear regressor on plain lags, which needs no table."""
+        lags, regressor = self.table.lags.lags_, self.models[0].regressor
+        reach, taps = lags[0], np.zeros(lags[0])
+        taps[reach - lags] = regressor.coef_[: len(lags)]
+        series = np.empty((reach + horizon, len(windows)))
+        series[:reach], series[reach:] = windows.T, regressor.intercept_
+        if self.known.shape[1]:
+            rows = np.minimum(origins.rows + np.arange(horizon)[:, None], origins.last_rows)
+            slopes = regressor.coef_[len(lags) :]
+            few = rows.size < len(self.known)
+            series[reach:] += self.known[rows] @ slopes if few else (self.known @ slopes)[rows]
+        for step in range(horizon):
+            series[reach + step] += taps.dot(series[step : reach + step])
+        return series[reach:].T
+
+    def _direct(
+        self, windows: np.ndarray, origins: Origins, horizon: int, quantiles: bool
+    ) -> np.ndarray:
+        """Outputs of shape (origin, level, step); one level unless ``quantiles``."""
+        (rows, level, spread), parts = self.rows(windows, origins), []
+        for step, model in enumerate(self.models[:horizon]):
+            if step:
+                covariates = self.table.covariates(
+                    self.known, origins.rows + step, origins.last_rows
+                )
+                rows[:, rows.shape[1] - covariates.shape[1] :] = covariates
+            own = rows if model.is_linear else rows.copy("K")  # A step may work in place.
+            parts.append(
+                model.predict_quantiles(own) if quantiles else model.predict_point(own)[:, None]
+            )
+        outputs = np.concatenate(parts, axis=2)[..., :horizon]
+        return np.expand_dims(level, -1) + np.expand_dims(spread, -1) * outputs
+
+    def _at_scores(self, quantiles: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        levels = self.models[0].levels
+        assert levels is not None
+        return Quantiles(quantiles[:, 0], levels, quantiles)._at(quantiles, scores)

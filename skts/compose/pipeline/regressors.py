@@ -1,0 +1,96 @@
+"""What differs between the libraries of regressors: early stopping, quantiles and column names."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.utils.validation import has_fit_parameter
+
+BOOSTERS = ("lightgbm", "xgboost", "catboost")
+_PATIENCE = (
+    "early_stopping_rounds", "early_stopping_round", "early_stopping", "n_iter_no_change",
+    "od_wait", "od_pval",
+)  # fmt: skip
+
+
+def library(estimator: Any) -> str:
+    """The package that an estimator's class comes from."""
+    return type(estimator).__module__.partition(".")[0]
+
+
+def booster(regressor: Any) -> str | None:
+    """Which of ``BOOSTERS`` a regressor, or a class that it extends, comes from."""
+    libraries = (kind.__module__.partition(".")[0] for kind in type(regressor).__mro__)
+    return next((name for name in libraries if name in BOOSTERS), None)
+
+
+def held_out_share(regressor: Any, params: dict[str, Any], default: float) -> float:
+    """The share, or number, of rows on which a regressor wants to stop early; 0 if it does not."""
+    if "eval_set" in params or "X_val" in params or "eval_X" in params:
+        return 0
+    if isinstance(regressor, HistGradientBoostingRegressor):
+        stops = regressor.early_stopping is True and has_fit_parameter(regressor, "X_val")
+        return (regressor.validation_fraction or 0) if stops else 0
+    if not booster(regressor):
+        return 0
+    settings = regressor.get_params() | params
+    callbacks = [type(callback).__name__ for callback in settings.get("callbacks") or ()]
+    stops = any(map(settings.get, _PATIENCE)) or any("EarlyStopping" in name for name in callbacks)
+    return default if stops else 0
+
+
+def validation_params(regressor: Any, X: Any, y: np.ndarray, weight: Any) -> dict[str, Any]:
+    """The fit parameters that make a regressor stop early on these rows."""
+    weights = None if weight is None else [weight]
+    match booster(regressor):
+        case "xgboost":
+            return {"eval_set": [(X, y)], "sample_weight_eval_set": weights, "verbose": False}
+        case "lightgbm" if has_fit_parameter(regressor, "eval_X"):
+            return {"eval_X": (X,), "eval_y": (y,), "eval_sample_weight": weights}
+        case "lightgbm":
+            return {"eval_set": [(X, y)], "eval_sample_weight": weights}
+        case "catboost":
+            return {"eval_set": [(X, y)]}
+    return {"X_val": X, "y_val": y, "sample_weight_val": weight}
+
+
+def quantile_levels(regressor: Any) -> np.ndarray | None:
+    """The levels of a regressor that is set to predict several quantiles, in rising order."""
+    levels: Any = None
+    match booster(regressor):
+        case "xgboost" if regressor.objective == "reg:quantileerror":
+            levels = regressor.get_params().get("quantile_alpha")
+        case "catboost":
+            settings = regressor.get_params()
+            loss = str(settings.get("objective") or settings.get("loss_function"))
+            if found := re.match(r"MultiQuantile:.*alpha=([^;]+)", loss):
+                levels = found[1].split(",")
+        case None if library(regressor) == "skts":
+            levels = getattr(regressor, "quantiles", None)
+    return np.sort(np.array(levels, float)) if np.size(levels) > 1 else None
+
+
+def acceptable(regressor: Any, frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame, without the names and values that this regressor's library refuses."""
+    kind = booster(regressor)
+    if kind == "catboost":
+        for name in frame.select_dtypes("category"):
+            if frame[name].hasnans:  # A level that fit never saw.
+                column = frame[name].cat.add_categories("<unseen>").fillna("<unseen>")
+                frame = frame.assign(**{name: column})
+    return frame
+
+
+def acceptable_names(regressor: Any, names: list[str]) -> list[str]:
+    """The names, without the characters that this regressor's library refuses."""
+    refused = {"lightgbm": r'[][{}":,\s]', "xgboost": "[][<]"}.get(booster(regressor) or "")
+    if refused is None:
+        return names
+    plain = [re.sub(refused, "_", name) for name in names]
+    if len(set(plain)) < len(plain):
+        plain = [
+            new if new == old else f"{new}_{at}" for at, (new, old) in enumerate(zip(plain, names))
+        ]
+    return plain

@@ -1,0 +1,40 @@
+"""Measure each row of the lag table, and its target, from the row's own level and spread."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skts.preprocessing.lags import LagFeaturizer
+from skts.preprocessing.rolling import STATISTICS
+
+
+@dataclass
+class OriginScaler:
+    """The level is the latest lag, and the spread is the standard deviation of the lags."""
+
+    n_lags: int
+    n_windows: int
+    usual_spread: float | None = None
+    """Stands in where the lags are all equal. It is learned from the first table."""
+
+    @classmethod
+    def of(cls, lags: LagFeaturizer) -> "OriginScaler":
+        """The scaler for this featurizer's table."""
+        if len(lags.lags_) < 2 and not lags.windows_:
+            raise ValueError("scale_by_origin needs at least 2 lags, or a window, for the spread.")
+        return cls(len(lags.lags_), len(lags.windows_))
+
+    def apply(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Scale the columns of the series in place, and return each row's level and spread."""
+        own = table[:, : self.n_lags + len(STATISTICS) * self.n_windows]
+        stds = self.n_lags + STATISTICS.index("std") + len(STATISTICS) * np.arange(self.n_windows)
+        level = own[:, self.n_lags - 1].copy()
+        own -= level[:, None]
+        own[:, stds] += level[:, None]
+        spread = own[:, stds[-1]].copy() if len(stds) else own.std(axis=1)
+        varies = spread > 1e-9 * np.abs(level)
+        if self.usual_spread is None:
+            self.usual_spread = float(np.median(spread[varies])) if varies.any() else 1.0
+        spread[~varies] = self.usual_spread
+        own /= spread[:, None]
+        return level, spread

@@ -1,0 +1,48 @@
+"""PipelineForecaster in format 0."""
+
+from typing import Any
+
+from skts.storage.plain import build
+
+_PACKAGE = "skts.compose.pipeline"
+
+
+def _pipeline(old: dict[str, Any]) -> None:
+    engine: Any = old.get("_engine")
+    if hasattr(engine, "encoder"):
+        encoder = dict(vars(engine.encoder))
+        if "_inputs" in encoder:
+            encoder["_inputs"] = (*encoder["_inputs"], {})
+        engine.encoder = build(f"{_PACKAGE}.encoding:Encoder", **encoder)
+    if hasattr(engine, "lags"):
+        old["_engine"] = _lag_engine(vars(engine))
+
+
+def _lag_engine(old: dict[str, Any]) -> Any:
+    """It held the names of the table's columns itself."""
+    lags, names = old.pop("lags"), old.pop("names")
+    n_lags, categories = lags._width * (1 + len(old["past"])), old["models"][0].categories
+    columns = build(
+        f"{_PACKAGE}.table_model:TableColumns", names=names, n_lags=n_lags, categories=categories
+    )
+    old["models"] = [_table_model(model, columns) for model in old["models"]]
+    table = build(f"{_PACKAGE}.lag_table:LagTable", lags=lags, columns=columns)
+    return build(f"{_PACKAGE}.lag_engine:LagEngine", **old, table=table)
+
+
+def _table_model(old: Any, columns: Any) -> Any:
+    """Either all of its steps took frames, or none did."""
+    steps = [
+        build(
+            f"{_PACKAGE}.table_steps:TableStep",
+            name=name,
+            estimator=step,
+            takes_array=old.names is None,
+        )
+        for name, step in old.steps
+    ]
+    parts = {"columns": columns, "steps": steps, "names_out": None, "levels": None}
+    return build(f"{_PACKAGE}.table_model:TableModel", **parts)
+
+
+UPGRADES = {"PipelineForecaster": _pipeline}
