@@ -1,0 +1,1 @@
+"""The learned forecaster: one model for all series, origins and steps ahead."""

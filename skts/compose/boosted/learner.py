@@ -1,0 +1,188 @@
+"""Fitting and forecasting: networks correct the baseline, and a regressor corrects the networks.
+
+Everything is fitted twice. The first fit leaves out the end of each series, and its errors there
+decide how far to trust each correction and how wide the quantiles must be.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+from skts.compose.boosted import network
+from skts.compose.boosted.network import BATCH, LEVELS, MEDIAN, Network
+from skts.compose.boosted.rows import ZERO
+from skts.compose.boosted.table import Design, Table, training_table
+from skts.history.segment import Panel
+
+MIN_TARGETS = 24
+"""With fewer values to learn from, the baseline is the forecast."""
+MIN_TARGETS_FOR_TREES = 500
+_PASSES = 15
+"""How often, at most, a network sees each value."""
+
+
+class Learner(NamedTuple):
+    """The fitted corrections, and how to use them."""
+
+    networks: list[Network]
+    regressor: Any
+    trust: float
+    """The share of the networks' correction that is applied."""
+    boost: float
+    """The share of the regressor's correction that is applied."""
+    widening: np.ndarray
+    """The factor on each quantile's distance from the median."""
+    nonnegative: bool
+    sparse: bool
+    """Whether the data is demand with zeros, whose forecast is a mean."""
+    counts: bool
+
+
+class Fit(NamedTuple):
+    """The learner of all the data, and the one that has not seen the last ``n_held_out`` steps."""
+
+    final: Learner
+    early: Learner
+    n_held_out: int
+    dbg: Any = None
+
+
+def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -> Fit:
+    """Fit to a sample of the data's origins and steps."""
+    effort = float(np.clip(len(data) * (len(data.bounds) > 2) / 100_000, 1, 3))
+    table = training_table(design, data, int(60_000 * effort), rng)
+    n_held_out = _n_held_out(data, design.settings.horizon)
+    cuts = data.bounds[data.bounds.searchsorted(table.origin, "right")] - n_held_out
+    before, after = table[table.origin + table.step < cuts], table[table.origin >= cuts]
+    plain = _baseline_only(data.y)
+    if before.n_targets < MIN_TARGETS or not len(after) or not table.target.any():
+        plain = plain._replace(widening=_widening(plain, table))
+        return Fit(plain, plain, n_held_out)
+
+    def trained(rows: Table, start: Network | None, share: float) -> Network:
+        hidden = (64, 48) if effort < 1.5 else (128, 64)
+        n_batches = min(1200 * effort, max(_PASSES * rows.n_targets / BATCH, 20))
+        start = start or network.untrained(rows, hidden, rng)
+        return network.train(start, rows, int(share * n_batches), plain.sparse, rng)
+
+    early = plain._replace(networks=[trained(before, None, 0.7)], trust=1.0)
+    median = _in_units(early, after)[0][:, MEDIAN]
+    raw = _best_share(after.target, median, after.weight)
+    early = early._replace(trust=(1 + raw) / 2)
+    if regressor is not None or before.n_targets >= MIN_TARGETS_FOR_TREES:
+        booster = _fit_regressor(regressor, early, before, effort, rng)
+        median = early.trust * median
+        correction = booster.predict(_features(after, median))
+        boost = _best_share(after.target - median, correction, after.weight)
+        if regressor is not None or boost > 0.2:
+            early = early._replace(regressor=booster, boost=max(boost, 0.2))
+    early = early._replace(widening=_widening(early, after))
+
+    networks = [trained(table, early.networks[0], 0.5), trained(table, None, 1.0)]
+    final = early._replace(networks=networks, regressor=None)
+    if early.regressor is not None:
+        final = final._replace(regressor=_fit_regressor(regressor, final, table, effort, rng))
+    return Fit(final, early, n_held_out, raw)
+
+
+def predict(learner: Learner, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """The point forecast of each row, and its quantiles at ``LEVELS``."""
+    quantiles, mean = _in_units(learner, table)
+    median = quantiles[:, MEDIAN]
+    # Where noise is small beside the level, the mean is the median, which is estimated better.
+    noisy = np.clip(table.unit / (0.1 * table.size + 1e-300) - 1.5, 0, 1) * learner.sparse
+    floor = _floor(learner, table)
+    point = np.maximum(table.baseline + table.unit * (median + noisy * (mean - median)), floor)
+    quantiles = table.baseline[:, None] + table.unit[:, None] * quantiles
+    quantiles = np.maximum(quantiles, floor[:, None])
+    return point, quantiles.round() if learner.counts else quantiles
+
+
+def _baseline_only(y: np.ndarray) -> Learner:
+    nonnegative = not (y < 0).any()
+    sparse = nonnegative and np.count_nonzero(y == 0) > 0.02 * len(y)
+    counts = sparse and not (y % 1 > 0).any()
+    return Learner([], None, 0.0, 0.0, np.ones(len(LEVELS)), nonnegative, bool(sparse), bool(counts))
+
+
+def _n_held_out(data: Panel, horizon: int) -> int:
+    """A fifth of a usual series; less where many series give errors enough."""
+    lengths = np.diff(data.bounds)
+    length = np.average(lengths, weights=lengths) if len(lengths) < 10 else np.median(lengths)
+    enough = max(horizon * (2 + 40 / len(lengths)), 500 / len(lengths))
+    return max(int(min(max(horizon, 0.2 * length), enough, 0.35 * length)), 1)
+
+
+def _floor(learner: Learner, table: Table) -> np.ndarray:
+    return np.where(learner.nonnegative & (table.lowest >= 0), 0, -np.inf)
+
+
+def _in_units(learner: Learner, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """The quantiles and the mean of each row, in units from its baseline."""
+    quantiles, mean = np.outer(table.spread, network.NORMAL), np.zeros(len(table))
+    if learner.networks:
+        results = [network.predict(one, table) for one in learner.networks]
+        quantiles, mean = (np.mean(parts, axis=0) for parts in zip(*results))
+    offsets = (quantiles - quantiles[:, [MEDIAN]]) * learner.widening
+    median = learner.trust * quantiles[:, MEDIAN]
+    if learner.regressor is not None:
+        median = median + learner.boost * learner.regressor.predict(_features(table, median))
+    return median[:, None] + np.sort(offsets, axis=1), learner.trust * mean
+
+
+def _features(table: Table, median: np.ndarray) -> np.ndarray:
+    """What the regressor sees: the features, and the forecast that it is to correct."""
+    forecasts = np.column_stack([median, median - table.terms[:, ZERO]])
+    return np.hstack([table.terms, table.traits, table.numbers, forecasts], dtype=np.float32)
+
+
+def _fit_regressor(
+    regressor: Any, learner: Learner, table: Table, effort: float, rng: np.random.Generator
+) -> Any:
+    """Fit the regressor to the learner's errors."""
+    # One row for each value: trees would learn a repeated one by heart, from its date.
+    order = rng.permutation(len(table))
+    distinct = np.unique((table.origin + table.step)[order], return_index=True)[1]
+    table = table[order[np.sort(distinct)[: int(15_000 * effort)]]]
+    median = _in_units(learner, table)[0][:, MEDIAN]
+    if regressor is None:
+        regressor = HistGradientBoostingRegressor(
+            loss="absolute_error",
+            max_iter=int(20 + 20 * effort),
+            learning_rate=0.15,
+            max_leaf_nodes=16,
+            min_samples_leaf=40,
+            max_features=0.3,
+            early_stopping=False,
+            random_state=0,
+        )
+    return clone(regressor).fit(_features(table, median), table.target - median)
+
+
+def _best_share(target: np.ndarray, correction: np.ndarray, weight: np.ndarray) -> float:
+    """The share of a correction, from 0 to 1, that leaves the least absolute error."""
+    shares = np.linspace(0, 1, 11)
+    return float(shares[(np.abs(target - shares[:, None] * correction) @ weight).argmin()])
+
+
+def _widening(learner: Learner, table: Table) -> np.ndarray:
+    """The factor for each pair of quantiles that gives the least pinball loss on these rows.
+
+    A pair shares its factor, since a lean to one side in one period seldom lasts.
+    """
+    n_targets, prior = table.n_targets, 1.15 + 2 / (table.n_targets + 1)
+    if not n_targets:
+        return np.full(len(LEVELS), prior)
+    table = table[np.arange(0, len(table), len(table) // 10_000 + 1)]
+    quantiles, factors = _in_units(learner, table)[0], np.geomspace(0.5, 4, 43)
+    median, floor = quantiles[:, MEDIAN], (_floor(learner, table) - table.baseline) / table.unit
+    losses = np.empty((len(LEVELS), len(factors)))
+    for at, level in enumerate(LEVELS):
+        moved = np.maximum(median + np.outer(factors, quantiles[:, at] - median), floor)
+        errors = table.target - moved
+        losses[at] = np.maximum(level * errors, (level - 1) * errors) @ table.weight
+    best = factors[(losses + losses[::-1]).argmin(axis=1)]
+    evidence = n_targets / (n_targets + 20)
+    return best**evidence * prior ** (1 - evidence)

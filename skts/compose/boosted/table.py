@@ -1,0 +1,142 @@
+"""The table that the model learns from: one row for each series, origin and step ahead."""
+
+from dataclasses import dataclass, fields
+from typing import NamedTuple
+
+import numpy as np
+
+from skts.arrays import ranges
+from skts.compose.boosted.calendar import calendar, calendar_fields, clock_shifts
+from skts.compose.boosted.covariates import (
+    Covariates,
+    choose_covariates,
+    level_flags,
+    past_terms,
+    standardised,
+)
+from skts.compose.boosted.rows import N_SPANS, Settings, describe, widths
+from skts.history.segment import Panel
+
+LONGEST_SEASON = 4000
+_LARGEST_TARGET = 50.0
+
+
+class Design(NamedTuple):
+    """Which features there are."""
+
+    settings: Settings
+    covariates: Covariates
+    calendar: list[str]
+    local_clock: bool
+    """Whether the seasons follow the local clock when it changes."""
+    fallback: float
+    """The forecast from a window that holds no value."""
+
+
+@dataclass
+class Table:
+    """Features and measures of targets; see :mod:`skts.compose.boosted.rows`."""
+
+    terms: np.ndarray
+    traits: np.ndarray
+    indicators: np.ndarray
+    """The calendar and the categories, in the form that suits a network."""
+    numbers: np.ndarray
+    """The calendar, in the form that suits trees."""
+    baseline: np.ndarray
+    unit: np.ndarray
+    spread: np.ndarray
+    """The size, in units, of the baseline's errors at this step ahead."""
+    change: np.ndarray
+    size: np.ndarray
+    """The recent mean of the series, without its sign."""
+    lowest: np.ndarray
+    actual: np.ndarray
+    origin: np.ndarray
+    step: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.step)
+
+    def __getitem__(self, rows: np.ndarray) -> "Table":
+        return Table(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @property
+    def target(self) -> np.ndarray:
+        """The actual value, in units from the baseline."""
+        return ((self.actual - self.baseline) / self.unit).clip(-_LARGEST_TARGET, _LARGEST_TARGET)
+
+    @property
+    def weight(self) -> np.ndarray:
+        """Weights under which the loss is close to the mean absolute scaled error."""
+        return (self.unit / self.change).clip(0.1, 2)
+
+    @property
+    def n_targets(self) -> int:
+        """The number of distinct values to forecast."""
+        return len(np.unique(self.origin + self.step))
+
+
+def choose_design(
+    data: Panel, seasons: list[float], horizon: int, categorical: list[int], past: list[int]
+) -> Design:
+    """Decide on the features, from the training data."""
+    periods = np.array(sorted(m for m in seasons if 1.5 < m <= LONGEST_SEASON), float)
+    context = max([128, min(12 * horizon, 4000), *(periods * np.clip(1400 / periods, 4.1, 12))])
+    memory = min(1.5 * max(3 * horizon, 12, *(2 * periods[:1])), context)
+    some = data.y[:: len(data) // 100_000 + 1]
+    some = some[~np.isnan(some)]
+    typical = float(np.median(np.abs(some[some != 0]))) if some.any() else 1.0
+    settings = Settings(periods, np.geomspace(1, memory, N_SPANS), int(context), horizon, typical)
+    covariates = choose_covariates(data, categorical, past)
+    fallback = float(np.median(some)) if len(some) else 0.0
+    return Design(settings, covariates, calendar_fields(data), False, fallback)
+
+
+def make_table(design: Design, data: Panel, origins: np.ndarray, steps: np.ndarray) -> Table:
+    """Describe the rows ``origins + steps``, from what is known at ``origins``."""
+    covariates, settings, rows = design.covariates, design.settings, origins + steps
+    series = data.bounds.searchsorted(rows, "right") - 1
+    firsts = data.bounds[series]
+    drivers = standardised(covariates, data.X.take(covariates.drivers, axis=1), covariates.drivers)
+    clock = np.arange(len(data))
+    if design.local_clock:
+        clock += clock_shifts(data)
+    n_terms, n_traits = widths(len(settings.periods), drivers.shape[1])
+    terms, traits = (np.zeros((len(rows), n), np.float32) for n in (n_terms, n_traits))
+    measures = describe(data.y, drivers, clock, firsts, origins, steps, settings, terms, traits)
+    unseen = np.isnan(measures[0])
+    measures[:, unseen] = np.array([[design.fallback, settings.typical, 1, np.nan, 0, 0]]).T
+
+    known = standardised(covariates, data.X[rows[:, None], covariates.known], covariates.known)
+    past = past_terms(covariates, data.X, firsts, origins, steps)
+    numbers, waves = calendar(data.layout, data.starts[series] + rows - firsts, design.calendar)
+    terms = np.hstack([terms, known.clip(-1e6, 1e6), past.clip(-1e6, 1e6)], dtype=np.float32)
+    indicators = np.hstack([waves, level_flags(covariates, data.X, rows)], dtype=np.float32)
+    return Table(terms, traits, indicators, numbers, *measures, data.y[rows], origins, steps)
+
+
+def training_table(design: Design, data: Panel, n_rows: int, rng: np.random.Generator) -> Table:
+    """About ``n_rows`` observed targets, or all if there are fewer; recent ones are likelier."""
+    settings, ends, lengths = design.settings, data.bounds[1:], np.diff(data.bounds)
+    warmup = np.minimum(lengths // 4, int(2 * settings.periods.max(initial=3))).clip(1)
+    n_origins = np.minimum(lengths - warmup, 20 * settings.context).clip(0)
+    # A long window is slow to summarise, so its origin serves more targets.
+    window = min(settings.context, lengths.mean())
+    per_origin = min(settings.horizon, int(3 + window // 350))
+    wanted = min(n_rows // per_origin, int(400 * n_rows / window))
+    if n_origins.sum() <= wanted:
+        series, origins = np.repeat(np.arange(len(ends)), n_origins), ranges(ends - n_origins, n_origins)
+        per_origin = min(settings.horizon, 24, n_rows // max(len(origins), 1))
+    else:
+        odds = np.minimum(n_origins, np.median(n_origins[n_origins > 0]))
+        series = np.sort(rng.choice(len(ends), wanted, p=odds / odds.sum()))
+        ages = (n_origins[series] * rng.random(wanted) ** 1.5).astype(int)
+        origins = np.sort(ends[series] - 1 - ages)
+    parts = np.arange(per_origin) + rng.random((len(origins), per_origin))
+    steps = (parts * settings.horizon / per_origin).astype(int).ravel()
+    origins = origins.repeat(per_origin)
+    usable = origins + steps < ends[series].repeat(per_origin)
+    usable[usable] = ~np.isnan(data.y[(origins + steps)[usable]])
+    table = make_table(design, data, origins[usable], steps[usable])
+    return table[~np.isnan(table.change)]
