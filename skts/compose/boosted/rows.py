@@ -23,7 +23,7 @@ from skts.compose.boosted.window import (
     remove_spikes,
     smooth,
 )
-from skts.forecasters.optimize import compiled, helper
+from skts.forecasters.compilation import compiled, helper
 
 N_SPANS = 6
 LAGS = (2, 3, 4, 6)

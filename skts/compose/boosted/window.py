@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skts.forecasters.optimize import helper
+from skts.forecasters.compilation import helper
 
 SPIKE = 8.0
 """A lone value is an outlier if it is this many usual changes away from its neighbours."""
