@@ -1,5 +1,6 @@
 from .base import BaseForecaster as BaseForecaster
 from .compose import AutoForecaster as AutoForecaster
+from .compose import BoostedForecaster as BoostedForecaster
 from .compose import ConformalForecaster as ConformalForecaster
 from .compose import EnsembleForecaster as EnsembleForecaster
 from .compose import MSTLForecaster as MSTLForecaster

@@ -1,4 +1,5 @@
 from .auto import AutoForecaster as AutoForecaster
+from .boosted import BoostedForecaster as BoostedForecaster
 from .conformal import ConformalForecaster as ConformalForecaster
 from .ensemble import EnsembleForecaster as EnsembleForecaster
 from .mstl import MSTLForecaster as MSTLForecaster

@@ -4,16 +4,20 @@ import numpy as np
 import pandas as pd
 from dateutil.easter import easter
 
-from skts.history.segment import Layout, Panel, steps_of
+from skts.clock.grids import DAY, FixedGrid
+from skts.clock.ledger import Ledger
+from skts.forecasters.seasons import clock_shifts, is_whole_days
+from skts.history import Layout, Panel, owners, steps_of
 
-_DAY = 86400.0
 _SHOWN = {"hour": (1.0, 2), "weekday": (7.0, 21), "day": (8.0, 180), "year": (360.0, 540)}
 """For each field, the step length that it needs to be under, and the least data, in days."""
 
 
 def _wall_times(layout: Layout, steps: np.ndarray) -> pd.DatetimeIndex | None:
     """The time on the local clock of each step, if the series has dates."""
-    times = None if layout.times is None else layout.times.keys(steps)
+    if layout.times is None or isinstance(layout.times, Ledger):  # It lacks the later times.
+        return None
+    times = layout.times.keys(steps)
     if isinstance(times, pd.PeriodIndex):
         return pd.DatetimeIndex(times.asfreq("s", "start").asi8.view("M8[s]"))
     return times.tz_localize(None) if isinstance(times, pd.DatetimeIndex) else None
@@ -21,13 +25,13 @@ def _wall_times(layout: Layout, steps: np.ndarray) -> pd.DatetimeIndex | None:
 
 def calendar_fields(data: Panel) -> list[str]:
     """The fields that vary between steps, and that come round often enough to be learned."""
-    lengths = np.diff(data.bounds)
+    lengths = data.lengths
     longest = lengths.argmax()
-    times = _wall_times(data.layout, data.starts[longest] + np.array([0, lengths[longest]]))
-    if times is None:
+    times = _wall_times(data.layout, data.starts[longest] + np.array([0, lengths[longest] - 1]))
+    if times is None or lengths[longest] < 2:
         return []
-    days = (times[1] - times[0]).total_seconds() / _DAY
-    step = 1.01 * days / lengths[longest]
+    days = (times[1] - times[0]).total_seconds() / DAY
+    step = 1.01 * days / (lengths[longest] - 1)
     fields = [name for name, (under, least) in _SHOWN.items() if step < under and days >= least]
     return fields + ["easter"] * ("year" in fields and "day" in fields)
 
@@ -44,7 +48,7 @@ def calendar(layout: Layout, steps: np.ndarray, fields: list[str]) -> tuple[np.n
             number = np.asarray(times.hour + times.minute / 60)
             waves += _waves(number / 24, 3)
         elif name == "weekday":
-            number = np.asarray(times.dayofweek)
+            number = np.asarray(times.day_of_week)
             waves += [number == day for day in range(7)]
         elif name == "day":
             number = np.asarray(times.day)
@@ -55,9 +59,11 @@ def calendar(layout: Layout, steps: np.ndarray, fields: list[str]) -> tuple[np.n
         else:
             years, year = np.unique(times.year, return_inverse=True)
             sundays = np.array([easter(int(one)).timetuple().tm_yday for one in years])
-            number = np.clip(np.asarray(times.dayofyear) - sundays[year], -10, 62)
+            number = np.clip(np.asarray(times.day_of_year) - sundays[year], -10, 62)
         numbers.append(number)
-    as_numbers, as_waves = (np.array(c, np.float32).reshape(-1, len(distinct)) for c in (numbers, waves))
+    as_numbers, as_waves = (
+        np.array(c, np.float32).reshape(len(c), len(distinct)) for c in (numbers, waves)
+    )
     return as_numbers.T[which], as_waves.T[which]
 
 
@@ -66,6 +72,25 @@ def _waves(phase: np.ndarray, harmonics: int) -> list[np.ndarray]:
     return [wave(angle) for angle in angles for wave in (np.sin, np.cos)]
 
 
-def clock_shifts(data: Panel) -> np.ndarray:
-    """The steps by which the local clock is ahead of UTC at each row, if steps are under a day."""
-    return np.zeros(len(data), int)
+def local_shifts(layout: Layout, steps: np.ndarray) -> np.ndarray:
+    """The whole steps by which the local clock has been put forward at each step."""
+    first = steps.min()
+    shifts = clock_shifts(layout.times, np.arange(first, steps.max() + 1))
+    return np.floor(shifts + 0.5).astype(np.intp)[steps - first]
+
+
+def follows_local_clock(data: Panel, periods: np.ndarray) -> bool:
+    """Whether days keep their shape on the local clock: so, unless earlier changes deny it."""
+    grid = data.layout.times
+    if not isinstance(grid, FixedGrid) or grid.zone is None:
+        return False
+    days = [round(period) for period in periods if is_whole_days(period * grid.seconds)]
+    if not days:
+        return False
+    lag, shifts = days[0], local_shifts(data.layout, steps_of(data))
+    rows = lag + np.flatnonzero(shifts[lag:] != shifts[:-lag])
+    rows = rows[rows - 2 * lag > data.bounds[owners(data, rows)]]
+    moves = np.diff(data.y, prepend=np.nan)
+    absolute, local = rows - lag, rows - lag + shifts[rows - lag] - shifts[rows]
+    gains = np.abs(moves[rows] - moves[absolute]) - np.abs(moves[rows] - moves[local])
+    return bool(np.nansum(gains) >= -np.sqrt(np.nansum(gains**2)))

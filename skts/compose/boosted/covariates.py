@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skts.arrays import ranges
-from skts.history.segment import Panel
+from skts.history import Panel
 
 MAX_DRIVERS, MAX_KNOWN, MAX_PAST, MAX_FLAGS = 6, 40, 10, 40
 LONGEST_LAG = 48
@@ -35,7 +35,8 @@ def choose_covariates(data: Panel, categorical: list[int], past: list[int]) -> C
     effects = {column: _effects(X[:, column], y) for column in categorical}
     flags = _common_levels(X, [column for column in categorical if column not in past])
     X = _with_effects(X, np.arange(X.shape[1]), effects)
-    centre, scale = X.mean(axis=0), X.std(axis=0)
+    centre, size = X.mean(axis=0), np.abs(X).max(axis=0) + 1e-300
+    scale = (X / size).std(axis=0) * size
     varies = scale > 1e-12 * np.abs(centre)
     scale[~varies] = 1
     same_series = series[1:] == series[:-1]
@@ -52,9 +53,11 @@ def choose_covariates(data: Panel, categorical: list[int], past: list[int]) -> C
     ranked = np.argsort(-strength, kind="stable")
     ranked = ranked[varies[ranked]]
     known, lagged = ranked[~is_past[ranked]], ranked[is_past[ranked]][:MAX_PAST]
-    n_drivers = min(MAX_DRIVERS, 1 + int(np.diff(data.bounds).max()) // 20)
+    n_drivers = min(MAX_DRIVERS, 1 + int(data.lengths.max()) // 20)
     drivers = known[dX.any(axis=0)[known]][:n_drivers]
-    return Covariates(known[:MAX_KNOWN], drivers, lagged, lags[lagged], centre, scale, effects, flags)
+    return Covariates(
+        known[:MAX_KNOWN], drivers, lagged, lags[lagged], centre, scale, effects, flags
+    )
 
 
 def standardised(covariates: Covariates, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -72,7 +75,11 @@ def level_flags(covariates: Covariates, X: np.ndarray, rows: np.ndarray) -> np.n
 
 
 def past_terms(
-    covariates: Covariates, X: np.ndarray, firsts: np.ndarray, origins: np.ndarray, steps: np.ndarray
+    covariates: Covariates,
+    X: np.ndarray,
+    firsts: np.ndarray,
+    origins: np.ndarray,
+    steps: np.ndarray,
 ) -> np.ndarray:
     """The past covariates' last values, and those that lead the target, less their recent mean."""
     columns = covariates.past
@@ -90,7 +97,7 @@ def past_terms(
 def _sample(data: Panel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The last rows of some series: ``X``, ``y`` standardised in each series, and its number."""
     n_rows = max(_SAMPLE_CELLS // max(data.X.shape[1], 10), 2000)
-    lengths = np.minimum(np.diff(data.bounds), n_rows)
+    lengths = np.minimum(data.lengths, n_rows)
     chosen = slice(None, None, -(-int(lengths.sum()) // n_rows))
     lengths = lengths[chosen]
     rows = ranges(data.bounds[1:][chosen] - lengths, lengths)

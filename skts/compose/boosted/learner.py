@@ -14,7 +14,7 @@ from skts.compose.boosted import network
 from skts.compose.boosted.network import BATCH, LEVELS, MEDIAN, Network
 from skts.compose.boosted.rows import ZERO
 from skts.compose.boosted.table import Design, Table, training_table
-from skts.history.segment import Panel
+from skts.history import Panel, owners
 
 MIN_TARGETS = 24
 """With fewer values to learn from, the baseline is the forecast."""
@@ -34,10 +34,12 @@ class Learner(NamedTuple):
     """The share of the regressor's correction that is applied."""
     widening: np.ndarray
     """The factor on each quantile's distance from the median."""
-    nonnegative: bool
+    correlation: float
+    """Between the errors at two steps from one origin."""
     sparse: bool
     """Whether the data is demand with zeros, whose forecast is a mean."""
     counts: bool
+    """Whether that demand is in whole numbers."""
 
 
 class Fit(NamedTuple):
@@ -46,7 +48,6 @@ class Fit(NamedTuple):
     final: Learner
     early: Learner
     n_held_out: int
-    dbg: Any = None
 
 
 def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -> Fit:
@@ -54,11 +55,11 @@ def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -
     effort = float(np.clip(len(data) * (len(data.bounds) > 2) / 100_000, 1, 3))
     table = training_table(design, data, int(60_000 * effort), rng)
     n_held_out = _n_held_out(data, design.settings.horizon)
-    cuts = data.bounds[data.bounds.searchsorted(table.origin, "right")] - n_held_out
+    cuts = data.bounds[owners(data, table.origin) + 1] - n_held_out
     before, after = table[table.origin + table.step < cuts], table[table.origin >= cuts]
     plain = _baseline_only(data.y)
     if before.n_targets < MIN_TARGETS or not len(after) or not table.target.any():
-        plain = plain._replace(widening=_widening(plain, table))
+        plain = _calibrated(plain, table)
         return Fit(plain, plain, n_held_out)
 
     def trained(rows: Table, start: Network | None, share: float) -> Network:
@@ -78,13 +79,13 @@ def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -
         boost = _best_share(after.target - median, correction, after.weight)
         if regressor is not None or boost > 0.2:
             early = early._replace(regressor=booster, boost=max(boost, 0.2))
-    early = early._replace(widening=_widening(early, after))
+    early = _calibrated(early, after)
 
     networks = [trained(table, early.networks[0], 0.5), trained(table, None, 1.0)]
     final = early._replace(networks=networks, regressor=None)
     if early.regressor is not None:
         final = final._replace(regressor=_fit_regressor(regressor, final, table, effort, rng))
-    return Fit(final, early, n_held_out, raw)
+    return Fit(final, early, n_held_out)
 
 
 def predict(learner: Learner, table: Table) -> tuple[np.ndarray, np.ndarray]:
@@ -93,30 +94,22 @@ def predict(learner: Learner, table: Table) -> tuple[np.ndarray, np.ndarray]:
     median = quantiles[:, MEDIAN]
     # Where noise is small beside the level, the mean is the median, which is estimated better.
     noisy = np.clip(table.unit / (0.1 * table.size + 1e-300) - 1.5, 0, 1) * learner.sparse
-    floor = _floor(learner, table)
-    point = np.maximum(table.baseline + table.unit * (median + noisy * (mean - median)), floor)
-    quantiles = table.baseline[:, None] + table.unit[:, None] * quantiles
-    quantiles = np.maximum(quantiles, floor[:, None])
-    return point, quantiles.round() if learner.counts else quantiles
+    point = table.baseline + table.unit * (median + noisy * (mean - median))
+    return point, table.baseline[:, None] + table.unit[:, None] * quantiles
 
 
 def _baseline_only(y: np.ndarray) -> Learner:
-    nonnegative = not (y < 0).any()
-    sparse = nonnegative and np.count_nonzero(y == 0) > 0.02 * len(y)
+    sparse = not (y < 0).any() and np.count_nonzero(y == 0) > 0.02 * len(y)
     counts = sparse and not (y % 1 > 0).any()
-    return Learner([], None, 0.0, 0.0, np.ones(len(LEVELS)), nonnegative, bool(sparse), bool(counts))
+    return Learner([], None, 0.0, 0.0, np.ones(len(LEVELS)), 0.5, bool(sparse), bool(counts))
 
 
 def _n_held_out(data: Panel, horizon: int) -> int:
     """A fifth of a usual series; less where many series give errors enough."""
-    lengths = np.diff(data.bounds)
+    lengths = data.lengths
     length = np.average(lengths, weights=lengths) if len(lengths) < 10 else np.median(lengths)
     enough = max(horizon * (2 + 40 / len(lengths)), 500 / len(lengths))
     return max(int(min(max(horizon, 0.2 * length), enough, 0.35 * length)), 1)
-
-
-def _floor(learner: Learner, table: Table) -> np.ndarray:
-    return np.where(learner.nonnegative & (table.lowest >= 0), 0, -np.inf)
 
 
 def _in_units(learner: Learner, table: Table) -> tuple[np.ndarray, np.ndarray]:
@@ -167,22 +160,43 @@ def _best_share(target: np.ndarray, correction: np.ndarray, weight: np.ndarray) 
     return float(shares[(np.abs(target - shares[:, None] * correction) @ weight).argmin()])
 
 
-def _widening(learner: Learner, table: Table) -> np.ndarray:
-    """The factor for each pair of quantiles that gives the least pinball loss on these rows.
+def _calibrated(learner: Learner, table: Table) -> Learner:
+    """The learner, with the widening and correlation that its errors on these rows call for."""
+    n_targets, prior = table.n_targets, 1.15 + 2 / (table.n_targets + 1)
+    if not n_targets:
+        return learner._replace(widening=np.full(len(LEVELS), prior))
+    table = table[
+        np.flatnonzero(
+            np.unique(table.origin, return_inverse=True)[1] % (len(table) // 10_000 + 1) == 0
+        )
+    ]
+    quantiles, evidence = _in_units(learner, table)[0], n_targets / (n_targets + 20)
+    widening = _widening(table, quantiles) ** evidence * prior ** (1 - evidence)
+    correlation = evidence * _correlation(table, quantiles) + (1 - evidence) * learner.correlation
+    return learner._replace(widening=widening, correlation=correlation)
+
+
+def _widening(table: Table, quantiles: np.ndarray) -> np.ndarray:
+    """The factor for each pair of quantiles that gives the least pinball loss.
 
     A pair shares its factor, since a lean to one side in one period seldom lasts.
     """
-    n_targets, prior = table.n_targets, 1.15 + 2 / (table.n_targets + 1)
-    if not n_targets:
-        return np.full(len(LEVELS), prior)
-    table = table[np.arange(0, len(table), len(table) // 10_000 + 1)]
-    quantiles, factors = _in_units(learner, table)[0], np.geomspace(0.5, 4, 43)
-    median, floor = quantiles[:, MEDIAN], (_floor(learner, table) - table.baseline) / table.unit
+    median, factors = quantiles[:, MEDIAN], np.geomspace(0.5, 4, 43)
+    floor = np.where(table.lowest < 0, -np.inf, -table.baseline / table.unit)
     losses = np.empty((len(LEVELS), len(factors)))
     for at, level in enumerate(LEVELS):
         moved = np.maximum(median + np.outer(factors, quantiles[:, at] - median), floor)
         errors = table.target - moved
         losses[at] = np.maximum(level * errors, (level - 1) * errors) @ table.weight
-    best = factors[(losses + losses[::-1]).argmin(axis=1)]
-    evidence = n_targets / (n_targets + 20)
-    return best**evidence * prior ** (1 - evidence)
+    return factors[(losses + losses[::-1]).argmin(axis=1)]
+
+
+def _correlation(table: Table, quantiles: np.ndarray) -> float:
+    """The mean correlation between two errors from the same origin."""
+    width = quantiles[:, -2] - quantiles[:, 1] + 0.1
+    errors = ((table.target - quantiles.mean(axis=1)) / width).clip(-1, 1)
+    origin = np.unique(table.origin, return_inverse=True)[1]
+    counts, squares = np.bincount(origin), errors @ errors
+    n_pairs = counts @ (counts - 1)
+    products = (np.bincount(origin, errors) ** 2).sum() - squares
+    return float(np.clip(products * len(errors) / (n_pairs * squares + 1e-300), 0, 0.95))

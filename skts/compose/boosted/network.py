@@ -70,9 +70,13 @@ def train(
     """A copy of the network after some steps of gradient descent."""
     inputs = _inputs(table)
     limits = np.stack([inputs.min(axis=0), inputs.max(axis=0)])
-    network = network._replace(limits=limits.clip(*(network.centre + np.outer([-6, 6], network.scale))).astype(np.float32))
+    network = network._replace(
+        limits=limits.clip(*(network.centre + np.outer([-6, 6], network.scale))).astype(np.float32)
+    )
     inputs, terms = _scaled(network, table)
-    target, weight, spread = (a.astype(np.float32) for a in (table.target, table.weight, table.spread))
+    target, weight, spread = (
+        a.astype(np.float32) for a in (table.target, table.weight, table.spread)
+    )
     weight /= weight.mean()
     weights = network.weights.copy()
     gradient, momentum, squares = np.zeros((3, len(weights)), np.float32)

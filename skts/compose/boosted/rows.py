@@ -31,7 +31,8 @@ N_CYCLES = 12
 """The most cycles in which the target's phase is looked up."""
 ZERO = 0
 """The term that guesses 0."""
-MEASURES = ("baseline", "unit", "spread", "change", "size", "lowest")
+MEASURES = ("baseline", "unit", "change", "size", "lowest", "spread")
+"""What ``describe`` returns. All but the last are on the scale of the series."""
 
 
 class Settings(NamedTuple):
@@ -44,8 +45,6 @@ class Settings(NamedTuple):
     context: int
     """The length of a window."""
     horizon: int
-    typical: float
-    """A usual size of ``y``, for a window that has none of its own."""
 
 
 class Summary(NamedTuple):
@@ -85,7 +84,7 @@ def widths(n_seasons: int, n_drivers: int) -> tuple[int, int]:
 
 @helper
 def _n_shared_traits(n_seasons: int) -> int:
-    return 12 + 2 * N_SPANS + 3 * n_seasons
+    return 11 + 2 * N_SPANS + 3 * n_seasons
 
 
 @helper
@@ -130,9 +129,6 @@ def _summarise(values: np.ndarray, drivers: np.ndarray, settings: Settings) -> S
     """Clean ``values`` in place, and decompose them."""
     periods, spans = settings.periods, settings.spans
     n, m = len(values), round(periods[0]) if len(periods) else 1
-    gap = 0
-    while np.isnan(values[n - 1 - gap]):
-        gap += 1
     fill_holes(values, m)
     recent = min(n, max(int(3 * spans[-1]), 48))
 
@@ -174,7 +170,7 @@ def _summarise(values: np.ndarray, drivers: np.ndarray, settings: Settings) -> S
     change, size = mean_change(plain, m if n > 2 * m else 1), abs(mean_of(values[n - recent :]))
     unit = 0.45 * (near_error + far_error) + 0.1 * min(change, mean_change(plain, 1))
     if unit <= 1e-9 * size:
-        unit = near_error = change = (0.3 * size / n if size else settings.typical) / n
+        unit = near_error = change = (0.3 * size / n if size else 1.0) / n
     # With few values, errors are taken to grow as a random walk's do.
     growth = np.log((far_error + 1e-3 * unit) / (near_error + 1e-3 * unit)) / np.log(lead + 0.1)
     evidence = n / lead if lead > 1 else 0.0
@@ -201,9 +197,9 @@ def _summarise(values: np.ndarray, drivers: np.ndarray, settings: Settings) -> S
     at = _put(traits, 0, zeros / recent)
     for trait in (late_zeros / late, above / recent, rises / recent, np.arcsinh(jump / unit)):
         at = _put(traits, at, trait)
-    for count in (idle, gap, min(n, 2 * recent)):
+    for count in (idle, min(n, 2 * recent)):
         at = _put(traits, at, np.log1p(count))
-    at = _put(traits, at, np.log(unit / settings.typical))
+    at = _put(traits, at, np.log(unit))
     at = _put(traits, at, _log_ratio(change, unit))
     at = _put(traits, at, _log_ratio(mean_change(adjusted[max(n - 5, 0) :], 1), unit))
     at = _put(traits, at, _log_ratio(mean_change(adjusted[max(n - 2 * late, 0) :], 1), unit))
@@ -217,8 +213,22 @@ def _summarise(values: np.ndarray, drivers: np.ndarray, settings: Settings) -> S
         at = _put(traits, at, _log_ratio(mean_change(plain[max(n - 3 * m, 0) :], m), unit))
     change = max(change, unit / 3)
     return Summary(
-        plain, adjusted, slopes, usual, cycles, near_level, far_level, unit, max(near_error, unit / 10),
-        growth, change, size, levels, drifts, steady_drift, traits
+        plain,
+        adjusted,
+        slopes,
+        usual,
+        cycles,
+        near_level,
+        far_level,
+        unit,
+        max(near_error, unit / 10),
+        growth,
+        change,
+        size,
+        levels,
+        drifts,
+        steady_drift,
+        traits,
     )
 
 
@@ -356,12 +366,12 @@ def describe(
     terms: np.ndarray,
     traits: np.ndarray,
 ) -> np.ndarray:
-    """Write the features of targets, and return the baseline, unit and usual change of each.
+    """Write the features of targets, and return their ``MEASURES``.
 
     Parameters
     ----------
     y, X : ndarray
-        Series laid end to end, and their drivers, of spread 1.
+        Series laid end to end, of a usual size near 1, and their drivers, of spread 1.
     clock : ndarray
         The number of each row on the clock that the seasons follow.
     firsts, origins, steps : ndarray of shape (n_targets,)
@@ -371,20 +381,23 @@ def describe(
     measures = np.zeros((len(MEASURES), len(origins)))
     stop = 0
     while stop < len(origins):
-        begin, origin = stop, origins[stop]
-        while stop < len(origins) and origins[stop] == origin:
+        begin, end = stop, origins[stop]
+        while stop < len(origins) and origins[stop] == origins[begin]:
             stop += 1
-        start = max(firsts[begin], origin - settings.context)
-        while start < origin and np.isnan(y[start]):
+        # The window begins and ends with an observed value.
+        while end > firsts[begin] and np.isnan(y[end - 1]):
+            end -= 1
+        start = max(firsts[begin], end - settings.context)
+        while start < end and np.isnan(y[start]):
             start += 1
-        if start == origin:
-            measures[0, begin:stop] = np.nan
+        if start == end:
+            measures[:, begin:stop] = np.nan
             continue
         # A clock change leaves a hole in the window, or writes an hour twice.
-        n = max(clock[origin - 1] - clock[start], 0) + 1
+        n = max(clock[end - 1] - clock[start], 0) + 1
         values, drivers = np.full(n, np.nan), np.zeros((X.shape[1], n))
         lowest = np.inf
-        for row in range(start, origin):
+        for row in range(start, end):
             t = min(max(clock[row] - clock[start], 0), n - 1)
             if not np.isnan(y[row]):
                 values[t], lowest = y[row], min(lowest, y[row])
@@ -394,12 +407,12 @@ def describe(
             fill_holes(drivers[i], round(settings.periods[0]) if len(settings.periods) else 1)
         summary = _summarise(values, drivers, settings)
         for at in range(begin, stop):
-            row = origin + steps[at]
-            ahead = max(clock[row] - clock[origin - 1] - 1, 0)
+            row = origins[at] + steps[at]
+            ahead = max(clock[row] - clock[end - 1] - 1, 0)
             measures[0, at] = _describe(
                 summary, values, drivers, X[row], ahead, settings, terms[at], traits[at]
             )
             spread = summary.near_error * (ahead + 1) ** summary.error_growth / summary.unit
-            measures[1, at], measures[2, at], measures[3, at] = summary.unit, spread, summary.change
-            measures[4, at], measures[5, at] = summary.size, lowest
+            measures[1, at], measures[2, at] = summary.unit, summary.change
+            measures[3, at], measures[4, at], measures[5, at] = summary.size, lowest, spread
     return measures

@@ -6,7 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from skts.arrays import ranges
-from skts.compose.boosted.calendar import calendar, calendar_fields, clock_shifts
+from skts.compose.boosted.calendar import (
+    calendar,
+    calendar_fields,
+    follows_local_clock,
+    local_shifts,
+)
 from skts.compose.boosted.covariates import (
     Covariates,
     choose_covariates,
@@ -15,9 +20,8 @@ from skts.compose.boosted.covariates import (
     standardised,
 )
 from skts.compose.boosted.rows import N_SPANS, Settings, describe, widths
-from skts.history.segment import Panel
+from skts.history import Panel, owners, steps_of
 
-LONGEST_SEASON = 4000
 _LARGEST_TARGET = 50.0
 
 
@@ -25,12 +29,12 @@ class Design(NamedTuple):
     """Which features there are."""
 
     settings: Settings
+    typical: float
+    """A usual size of ``y``, by which it is divided."""
     covariates: Covariates
     calendar: list[str]
     local_clock: bool
     """Whether the seasons follow the local clock when it changes."""
-    fallback: float
-    """The forecast from a window that holds no value."""
 
 
 @dataclass
@@ -45,12 +49,12 @@ class Table:
     """The calendar, in the form that suits trees."""
     baseline: np.ndarray
     unit: np.ndarray
-    spread: np.ndarray
-    """The size, in units, of the baseline's errors at this step ahead."""
     change: np.ndarray
     size: np.ndarray
     """The recent mean of the series, without its sign."""
     lowest: np.ndarray
+    spread: np.ndarray
+    """The size, in units, of the baseline's errors at this step ahead."""
     actual: np.ndarray
     origin: np.ndarray
     step: np.ndarray
@@ -81,32 +85,35 @@ def choose_design(
     data: Panel, seasons: list[float], horizon: int, categorical: list[int], past: list[int]
 ) -> Design:
     """Decide on the features, from the training data."""
-    periods = np.array(sorted(m for m in seasons if 1.5 < m <= LONGEST_SEASON), float)
+    periods = np.array(seasons, float)
     context = max([128, min(12 * horizon, 4000), *(periods * np.clip(1400 / periods, 4.1, 12))])
     memory = min(1.5 * max(3 * horizon, 12, *(2 * periods[:1])), context)
     some = data.y[:: len(data) // 100_000 + 1]
     some = some[~np.isnan(some)]
     typical = float(np.median(np.abs(some[some != 0]))) if some.any() else 1.0
-    settings = Settings(periods, np.geomspace(1, memory, N_SPANS), int(context), horizon, typical)
+    settings = Settings(periods, np.geomspace(1, memory, N_SPANS), int(context), horizon)
     covariates = choose_covariates(data, categorical, past)
-    fallback = float(np.median(some)) if len(some) else 0.0
-    return Design(settings, covariates, calendar_fields(data), False, fallback)
+    return Design(
+        settings, typical, covariates, calendar_fields(data), follows_local_clock(data, periods)
+    )
 
 
 def make_table(design: Design, data: Panel, origins: np.ndarray, steps: np.ndarray) -> Table:
     """Describe the rows ``origins + steps``, from what is known at ``origins``."""
     covariates, settings, rows = design.covariates, design.settings, origins + steps
-    series = data.bounds.searchsorted(rows, "right") - 1
+    series = owners(data, rows)
     firsts = data.bounds[series]
     drivers = standardised(covariates, data.X.take(covariates.drivers, axis=1), covariates.drivers)
     clock = np.arange(len(data))
     if design.local_clock:
-        clock += clock_shifts(data)
+        clock += local_shifts(data.layout, steps_of(data))
     n_terms, n_traits = widths(len(settings.periods), drivers.shape[1])
     terms, traits = (np.zeros((len(rows), n), np.float32) for n in (n_terms, n_traits))
-    measures = describe(data.y, drivers, clock, firsts, origins, steps, settings, terms, traits)
-    unseen = np.isnan(measures[0])
-    measures[:, unseen] = np.array([[design.fallback, settings.typical, 1, np.nan, 0, 0]]).T
+    y = data.y / design.typical
+    # A model loaded from a memory map has read-only arrays, for which numba would compile again.
+    settings = settings._replace(periods=np.array(settings.periods), spans=np.array(settings.spans))
+    measures = describe(y, drivers, clock, firsts, origins, steps, settings, terms, traits)
+    measures[:-1] *= design.typical
 
     known = standardised(covariates, data.X[rows[:, None], covariates.known], covariates.known)
     past = past_terms(covariates, data.X, firsts, origins, steps)
@@ -118,7 +125,7 @@ def make_table(design: Design, data: Panel, origins: np.ndarray, steps: np.ndarr
 
 def training_table(design: Design, data: Panel, n_rows: int, rng: np.random.Generator) -> Table:
     """About ``n_rows`` observed targets, or all if there are fewer; recent ones are likelier."""
-    settings, ends, lengths = design.settings, data.bounds[1:], np.diff(data.bounds)
+    settings, ends, lengths = design.settings, data.bounds[1:], data.lengths
     warmup = np.minimum(lengths // 4, int(2 * settings.periods.max(initial=3))).clip(1)
     n_origins = np.minimum(lengths - warmup, 20 * settings.context).clip(0)
     # A long window is slow to summarise, so its origin serves more targets.
@@ -126,7 +133,10 @@ def training_table(design: Design, data: Panel, n_rows: int, rng: np.random.Gene
     per_origin = min(settings.horizon, int(3 + window // 350))
     wanted = min(n_rows // per_origin, int(400 * n_rows / window))
     if n_origins.sum() <= wanted:
-        series, origins = np.repeat(np.arange(len(ends)), n_origins), ranges(ends - n_origins, n_origins)
+        series, origins = (
+            np.repeat(np.arange(len(ends)), n_origins),
+            ranges(ends - n_origins, n_origins),
+        )
         per_origin = min(settings.horizon, 24, n_rows // max(len(origins), 1))
     else:
         odds = np.minimum(n_origins, np.median(n_origins[n_origins > 0]))

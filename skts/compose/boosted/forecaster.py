@@ -1,0 +1,189 @@
+"""The public estimator."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from skts.arrays import chunks
+from skts.base import WindowForecaster
+from skts.base.signs import advance_signs, floors
+from skts.compose.boosted import learner
+from skts.compose.boosted.network import LEVELS
+from skts.compose.boosted.periods import choose_periods
+from skts.compose.boosted.table import choose_design, make_table
+from skts.compose.pipeline.encoding import Encoder
+from skts.distributions import Distribution, Quantiles, floored
+from skts.history import Data, Needs, Panel, owners
+from skts.validation import check_int
+
+
+class BoostedForecaster(WindowForecaster):
+    """One learned model for all series and all steps ahead, with nothing to tune.
+
+    From each origin, the recent values are split into covariates' effects, seasons and a level,
+    which give a baseline forecast. Small networks learn how to correct it, and what its quantiles
+    are; gradient-boosted trees then correct the networks. The end of the data is held out to judge
+    each correction and to calibrate the quantiles, so with little data the baseline remains.
+
+    Parameters
+    ----------
+    regressor : regressor, optional
+        Takes the place of the trees, such as ``LGBMRegressor(objective="l1")``.
+    horizon : int, optional
+        How far ahead to train; by default it comes from the frequency. Any horizon can be
+        forecast, but this one is forecast best.
+    series_id : str or list of str, optional
+        The columns that name each row's series.
+    season_length : float or list of float, optional
+        The steps in each season; 1 for none. By default they come from the frequency or, for a
+        series with no dates, from the data.
+    covariates : transformer, optional
+        Applied to the covariates, as a frame indexed by time, such as a ``CalendarFeaturizer``.
+    past_covariates : list of str, optional
+        Columns of ``X`` that are known only up to the origin.
+    missing_rows : {"unknown", "zero"}, default="unknown"
+        What a step with no row means. ``"zero"`` suits a table of sales.
+    freq : str or offset, optional
+        The frequency, if it is not the commonest step; ``"rows"`` makes each row a step.
+    random_state : int, RandomState or None, default=0
+        Seeds the sample of training rows and the networks.
+
+    Attributes
+    ----------
+    horizon_ : int
+        How far ahead it was trained.
+    season_lengths_ : list of float
+        The seasons that it looks at.
+    regressor_ : regressor or None
+        The fitted regressor. None if the data was too little for it, or the default did not help.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skts import BoostedForecaster
+    >>> y = np.tile([10.0, 20.0, 30.0], 8)
+    >>> BoostedForecaster(season_length=3).fit(None, y).forecast(4).round().tolist()
+    [10.0, 20.0, 30.0, 10.0]
+    """
+
+    _uses_covariates = True
+
+    def __init__(
+        self,
+        regressor: Any = None,
+        horizon: int | None = None,
+        series_id: Any = None,
+        *,
+        season_length: float | Sequence[float] | None = None,
+        covariates: Any = None,
+        past_covariates: Sequence[Any] | None = None,
+        missing_rows: str = "unknown",
+        freq: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.regressor = regressor
+        self.horizon = horizon
+        self.series_id = series_id
+        self.season_length = season_length
+        self.covariates = covariates
+        self.past_covariates = past_covariates
+        self.missing_rows = missing_rows
+        self.freq = freq
+        self.random_state = random_state
+
+    @property
+    def _needs(self) -> Needs:
+        past = self.past_covariates
+        names = () if past is None else (past,) if isinstance(past, str) else dict.fromkeys(past)
+        return super()._needs._replace(categories=True, text=True, past=tuple(names))
+
+    @property
+    def _has_intervals(self) -> bool:
+        return True
+
+    @property
+    def regressor_(self) -> Any:
+        return self._learned.final.regressor
+
+    def _learn(self, data: Panel) -> None:
+        if self.regressor is not None and not hasattr(self.regressor, "predict"):
+            raise ValueError(
+                f"regressor must be a regressor, such as LGBMRegressor(); got {self.regressor!r}."
+            )
+        if not isinstance(self.random_state, np.random.RandomState | None):
+            check_int("random_state", self.random_state, 0, 2**32 - 1)
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        layout, past = data.layout, list(self._needs.past)
+        self.horizon_ = layout.horizon(self.horizon)
+        self.season_lengths_ = choose_periods(data, self.season_length)
+        self._encoder = Encoder(self.covariates, layout, past)
+        self._past = [layout.names.index(name) for name in past]
+        data = self._encoded(data, self._encoder.fit_transform(data))
+
+        is_categorical = [name in self._encoder.categories for name in self._encoder.names]
+        is_categorical += [name in layout.categories for name in past]
+        categorical = np.flatnonzero(is_categorical).tolist()
+        lagged = list(range(len(self._encoder.names), data.X.shape[1]))
+        self._design = choose_design(data, self.season_lengths_, self.horizon_, categorical, lagged)
+        self._learned = learner.fit(self._design, data, self.regressor, rng)
+        self._n_context = self._design.settings.context + self._encoder.n_warmup
+
+    def _encoded(self, data: Panel, known: np.ndarray) -> Panel:
+        """``data`` with the transformed covariates, and then the past ones."""
+        return replace(data, X=np.hstack([known, data.X[:, self._past]]) if self._past else known)
+
+    def _window_distribution(self, data: Panel, origins: np.ndarray, horizon: int) -> Quantiles:
+        data, final = self._encoded(data, self._encoder.transform(data, None)), self._learned.final
+        size = len(origins) * horizon
+        mean, values = np.empty(size), np.empty((size, len(LEVELS)))
+        for some in chunks(size, 200):
+            which, steps = np.divmod(np.arange(some.start, min(some.stop, size)), horizon)
+            # A table's cost grows with its panel, so each gets only the series that it needs.
+            first, last = owners(data, origins[which[[0, -1]]])
+            part = _series_range(data, first, last + 1)
+            table = make_table(self._design, part, origins[which] - data.bounds[first], steps)
+            mean[some], values[some] = learner.predict(final, table)
+        values = values.reshape(len(origins), horizon, -1).swapaxes(1, 2)
+        kind = Counts if final.counts else Quantiles
+        return kind(mean.reshape(-1, horizon), LEVELS, values, final.correlation)
+
+    # The state also says which series have been negative, since the others never become so.
+
+    def _advance(self, state: Any, data: Data) -> Any:
+        tails, signs = state or (None, None)
+        return super()._advance(tails, data), advance_signs(signs, data)
+
+    def _forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
+        return self._distribution(state, data, origins, horizon).mean
+
+    def _distribution(
+        self, state: Any, data: Data, origins: np.ndarray, horizon: int
+    ) -> Distribution:
+        tails, signs = state or (None, None)
+        unbounded = super()._distribution(tails, data, origins, horizon)
+        return floored(unbounded, floors(signs, data, origins))
+
+    def _held_out(self) -> tuple[Self, int]:
+        """A copy that did not learn from the last steps of each series, and their number."""
+        early = copy(self)
+        early._learned = self._learned._replace(final=self._learned.early)
+        return early, self._learned.n_held_out
+
+
+class Counts(Quantiles):
+    """Quantiles and paths in whole numbers. The mean stays as it is."""
+
+    def _at(self, values: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        return super()._at(values, scores).round() + 0.0  # Adding 0 turns -0.0 into 0.0.
+
+
+def _series_range(data: Panel, first: int, stop: int) -> Panel:
+    """A view of consecutive series."""
+    bounds = data.bounds[first : stop + 1]
+    rows, series = slice(bounds[0], bounds[-1]), slice(first, stop)
+    shape = bounds - bounds[0], data.starts[series], data.series[series]
+    return Panel(data.y[rows], data.X[rows], *shape, data.ids, data.layout)
