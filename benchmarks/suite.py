@@ -61,7 +61,8 @@ def forecast_windows(name, frame, task):
     model, results, seconds, latest = make_model(name, task), [], 0.0, None
     if not model._needs.covariates:
         frame = frame[[*KEYS, "y"]]
-    for number, (past, future) in enumerate(windows(frame, task)):
+    for number, (past, window) in enumerate(windows(frame, task)):
+        future = window[window.groupby("id").y.transform("count") > 0]  # The series to score.
         X, start = future.drop(columns="y"), time.process_time()
         if number % task.refit:
             model.update(latest.drop(columns="y"), latest.y)
@@ -72,7 +73,7 @@ def forecast_windows(name, frame, task):
         result = future[[*KEYS, "y"]].assign(window=number, forecast=model.predict(X))
         result[LEVELS] = quantiles
         results.append(result.join(references(past, future, task.season)))
-        latest = future
+        latest = window
     return pd.concat(results).dropna(subset="y"), seconds
 
 
@@ -121,6 +122,8 @@ def run_task(task, options):
     if sampled:
         frame = frame[frame.id.isin(ids[np.linspace(0, len(ids) - 1, options.series).astype(int)])]
     frame = frame.sort_values(KEYS, ignore_index=True)
+    for name in frame.columns.difference([*KEYS, "y"]):
+        frame[name] = frame.groupby("id")[name].ffill()
     rows, seconds = forecast_windows(options.model, frame, task)
     error = mase(rows, 0.5) * (task.naive_mase / mase(rows, "naive") if sampled else 1)
     by_series = scaled_errors(rows, 0.5).groupby(rows.id).mean()
