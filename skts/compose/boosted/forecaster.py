@@ -120,7 +120,7 @@ class BoostedForecaster(WindowForecaster):
         layout, past = data.layout, list(self._needs.past)
         self.horizon_ = layout.horizon(self.horizon)
         self.season_lengths_ = choose_periods(data, self.season_length)
-        self._encoder = Encoder(self.covariates, layout, past)
+        self._encoder = Encoder.of(self.covariates, data, past, [])
         self._past = [layout.names.index(name) for name in past]
         data = self._encoded(data, self._encoder.fit_transform(data))
 
