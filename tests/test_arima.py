@@ -177,7 +177,8 @@ def test_a_step_of_the_season_that_was_never_observed_gets_a_wide_interval():
     ahead = ARIMARegressor((1, 0, 0), (0, 1, 1, 4)).fit(None, y).forecast_interval(4)
     assert_allclose(ahead["forecast"].iloc[[0, 1, 3]], [50, 60, 80], atol=3)
     assert 40 < ahead["forecast"].iloc[2] < 90
-    assert (ahead["upper"] - ahead["lower"] > 100).tolist() == [False, False, True, False]
+    widths = (ahead["upper"] - ahead["lower"]).to_numpy()
+    assert widths[[0, 1, 3]].max() < 5 and 30 < widths[2] < 100
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,10 @@ def test_the_forecast_is_the_weighted_mean_of_the_tables_models():
     for _, row in members.iterrows():
         ahead = refit(row, y - y.min() + 50).forecast_interval(6)
         expected += row["weight"] * (np.exp(ahead) if row["log"] else ahead)
-    assert_allclose(model.forecast_interval(6), expected, rtol=1e-3)
+    ahead = model.forecast_interval(6)
+    assert_allclose(ahead["forecast"], expected["forecast"], rtol=1e-3)
+    # Only the automatic model allows for the error of the estimates.
+    assert ((ahead.upper - ahead.lower) / (expected.upper - expected.lower)).between(1, 1.1).all()
 
 
 def test_the_single_best_model_is_available():
@@ -126,14 +129,21 @@ def test_logs_take_one_difference_where_the_series_takes_two():
 
 
 def test_a_zero_after_the_fit_hands_over_to_the_plain_models_from_then_on():
-    model, later = AutoARIMARegressor(12).fit(None, GROWTH[:110]), GROWTH[110:].copy()
+    model, later = (
+        AutoARIMARegressor(12, outliers=False).fit(None, GROWTH[:110]),
+        GROWTH[110:].copy(),
+    )
     assert model.log_
     later[4] = 0
     at_once = model.forecast_origins(np.arange(10), 3, None, later, coverage=0.9)
     for value, expected in zip(later, at_once):
         assert_array_equal(model.forecast_interval(3), expected)
         model.update(None, [value])
-    plain = AutoARIMARegressor(12, log=False).fit(None, GROWTH[:110]).update(None, later)
+    plain = (
+        AutoARIMARegressor(12, log=False, outliers=False)
+        .fit(None, GROWTH[:110])
+        .update(None, later)
+    )
     assert_allclose(model.forecast(3), plain.forecast(3))
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.stats import norm
+from scipy.stats import t
 
 from skts import NaiveForecaster
 
@@ -20,7 +20,8 @@ Y = np.array([3.0, 8, 4, 10, 6, 13])
 def test_textbook_formulas(strategy, forecast, variance):
     result = NaiveForecaster(strategy, 2).fit(None, Y).forecast_interval(3, coverage=0.8)
     assert_allclose(result.forecast, forecast)
-    assert_allclose(result.upper, norm.ppf(0.9, forecast, np.sqrt(variance)))
+    freedom = {"last": 5, "seasonal": 4, "drift": 4, "mean": 5}[strategy]
+    assert_allclose(result.upper, t.ppf(0.9, freedom, forecast, np.sqrt(variance)))
 
 
 def test_missing_values():

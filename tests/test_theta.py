@@ -10,7 +10,8 @@ from statsmodels.tsa.forecasting.theta import ThetaModel
 from statsmodels.tsa.seasonal import seasonal_decompose
 
 from skts import ThetaForecaster
-from skts.forecasters.seasonal import decompose, season_p_value
+from skts.forecasters.season_test import season_p_value
+from skts.forecasters.seasonal import decompose
 
 
 def noise(n, seed=0):

@@ -6,18 +6,20 @@ from typing import Any
 import numpy as np
 
 from skts.compose.wrapper import Wrapper
-from skts.distributions import Abstention, Distribution, Mapped
+from skts.distributions import Abstention, Distribution
 from skts.evaluation.fitting import fit_member
-from skts.forecasters.arima.average import logarithm
+from skts.forecasters.growth import steady_growth
+from skts.forecasters.logarithm import NO_EXTREMES, Antilog, extremes, logarithm
 from skts.history import Segment
 
-_NO_EXTREMES = np.inf, -np.inf, None
+_OPENING = NO_EXTREMES, None
 
 
 class OnLogarithms(Wrapper):
-    """Fits ``estimator`` to the logarithm. Once the series has not been positive, it abstains.
+    """Fits ``estimator`` to the logarithm of a series that passes ``suits_logarithms``.
 
-    The state is the lowest and the highest value so far, and the estimator's own state.
+    It abstains from a value that is not positive, or is a token, on. The state is the extremes of
+    the series, and the estimator's own state.
     """
 
     def __init__(self, estimator: Any, *, freq: Any = None) -> None:
@@ -28,47 +30,39 @@ class OnLogarithms(Wrapper):
         self._unit = np.nanmax(data.y)
         self.estimator_, state = fit_member(self.estimator, self._logs(data))
         self._n_warmup = self.estimator_._n_warmup
-        return np.nanmin(data.y), self._unit, state
+        self._growth = steady_growth(data.y, getattr(self.estimator_, "season_length_", 1))
+        return (np.nanmin(data.y), self._unit), state
 
     def _logs(self, data: Segment) -> Segment:
         # Never positive in the fit, whatever the units, so that the models are all additive.
         return logarithm(replace(data, y=data.y / self._unit))
 
     def _advance(self, state: Any, data: Segment) -> tuple:
-        lowest, highest = (x[0] for x in _extremes(state, data, np.array([len(data)])))
-        inner = (state or _NO_EXTREMES)[2]
-        return (
-            lowest,
-            highest,
-            self.estimator_._advance(inner, self._logs(data)) if lowest > 0 else None,
-        )
+        before, own = state or _OPENING
+        lowest, highest = (x[0] for x in extremes(before, data.y, np.array([len(data)])))
+        return (lowest, highest), self.estimator_._advance(
+            own, self._logs(data)
+        ) if lowest else None
+
+    def _antilog(
+        self, state: Any, data: Segment, origins: np.ndarray, horizon: int
+    ) -> Antilog | None:
+        """None if it abstains at every origin."""
+        lowest, highest = extremes((state or _OPENING)[0], data.y, origins)
+        if not lowest[0]:
+            return None
+        return Antilog.of(lowest, highest, self._growth, horizon, self._unit)
 
     def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
-        lowest, highest = _extremes(state, data, origins)
-        if lowest[0] <= 0:
+        if (antilog := self._antilog(state, data, origins, horizon)) is None:
             return np.full((len(origins), horizon), np.nan)
-        logs = self.estimator_._forecast(state and state[2], self._logs(data), origins, horizon)
-        return self._undo(logs, np.where(lowest > 0, highest, np.nan)[:, None])
+        logs = self.estimator_._forecast(state and state[1], self._logs(data), origins, horizon)
+        return antilog.forecast(logs)
 
     def _distribution(
         self, state: Any, data: Segment, origins: np.ndarray, horizon: int
     ) -> Distribution:
-        lowest, highest = _extremes(state, data, origins)
-        if lowest[0] <= 0:
+        if (antilog := self._antilog(state, data, origins, horizon)) is None:
             return Abstention(len(origins), horizon)
-        logs = self.estimator_._distribution(state and state[2], self._logs(data), origins, horizon)
-        highest = np.where(lowest > 0, highest, np.nan)
-        return Mapped(logs, lambda rows, values: self._undo(values, highest[rows, None, None]))
-
-    def _undo(self, logs: np.ndarray, highest: np.ndarray) -> np.ndarray:
-        """Exponential up to the highest value seen. Beyond it, growth does not compound."""
-        excess = logs + np.log(self._unit / highest)
-        return highest * (np.exp(np.minimum(excess, 0)) + np.maximum(excess, 0))
-
-
-def _extremes(state: Any, data: Segment, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The lowest and the highest value before each origin."""
-    past, (lowest, highest, _) = data.y[: origins[-1]], state or _NO_EXTREMES
-    return np.fmin.accumulate(np.append(lowest, past))[origins], np.fmax.accumulate(
-        np.append(highest, past)
-    )[origins]
+        logs = self.estimator_._distribution(state and state[1], self._logs(data), origins, horizon)
+        return antilog.distribution(logs)

@@ -8,6 +8,8 @@ from scipy.linalg import norm
 from skts.arrays import forward_fill
 from skts.base import BaseForecaster
 from skts.distributions import Normal
+from skts.forecasters.tracking import NO_ERRORS, Sums, track
+from skts.forecasters.uncertainty import freedom
 from skts.history import Segment
 from skts.validation import check_choice, check_length
 
@@ -47,7 +49,7 @@ class NaiveForecaster(BaseForecaster):
         self.season_length = season_length
         self.freq = freq
 
-    def _fit(self, data: Segment) -> np.ndarray:
+    def _fit(self, data: Segment) -> tuple:
         check_choice("strategy", self.strategy, ("last", "seasonal", "drift", "mean"))
         y, drifts = data.y, self.strategy == "drift"
         season = data.season_length(self.season_length)
@@ -59,14 +61,18 @@ class NaiveForecaster(BaseForecaster):
         errors = y - self.mean_ if self.strategy == "mean" else y[lag:] - y[:-lag] - self.drift_
         errors = errors[~np.isnan(errors)]
         self._n_errors = len(errors)
-        freedom = len(errors) - (self.strategy in ("drift", "mean"))
-        self.sigma_ = norm(errors, check_finite=False) / freedom**0.5 if freedom > 0 else np.nan
+        n_estimated = self.strategy in ("drift", "mean")
+        spare, self._freedom = len(errors) - n_estimated, freedom(len(errors), n_estimated)
+        self.sigma_ = norm(errors, check_finite=False) / spare**0.5 if spare > 0 else np.nan
+        self._noiseless = bool(self.sigma_ <= 1e-12 * max(abs(y[0]), abs(y[-1])))
         return self._advance(None, data)
 
-    def _filled(self, state: np.ndarray | None, y: np.ndarray) -> np.ndarray:
+    # The state is the last season and, after a fit with no noise, the sums of the later errors.
+
+    def _filled(self, state: Any, y: np.ndarray) -> np.ndarray:
         """The season before ``y``, then ``y`` with each missing value replaced by its forecast."""
         lag = self.season_length_
-        values = np.concatenate([forward_fill(y[:lag]) if state is None else state, y])
+        values = np.concatenate([forward_fill(y[:lag]) if state is None else state[0], y])
         if not np.isnan(y).any():
             return values
         trend = self.drift_ * np.arange(len(values))
@@ -74,8 +80,16 @@ class NaiveForecaster(BaseForecaster):
         forecasts = forward_fill(seasons).ravel()[: len(values)] + trend
         return np.where(np.isnan(values), forecasts, values)
 
-    def _advance(self, state: Any, data: Segment) -> np.ndarray:
-        return self._filled(state, data.y)[-self.season_length_ :].copy()
+    def _advance(self, state: Any, data: Segment) -> tuple:
+        sums = self._later_errors(state, data)[2] if self._noiseless else NO_ERRORS
+        return self._filled(state, data.y)[-self.season_length_ :].copy(), sums
+
+    def _later_errors(self, state: Any, data: Segment) -> tuple[np.ndarray, np.ndarray, Sums]:
+        """The rows that have an error, the running deviation before each, and the new sums."""
+        rows = np.flatnonzero(~np.isnan(data.y))
+        rows = rows[rows >= self._n_warmup] if state is None else rows
+        errors = data.y[rows] - (self._forecast(state, data, rows, 1)[:, 0] if len(rows) else 0)
+        return rows, *track(state[1] if state else NO_ERRORS, 0 * errors, errors)[1:]
 
     def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
         if self.strategy == "mean":
@@ -95,16 +109,17 @@ class NaiveForecaster(BaseForecaster):
         return terms, terms**2 / self._n_errors * (self.strategy == "drift")
 
     def _distribution(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> Normal:
-        mean, (terms, estimation) = (
-            self._forecast(state, data, origins, horizon),
-            self._spread(horizon),
-        )
-        std, lag = self.sigma_ * np.sqrt(terms + estimation), self.season_length_
+        mean, lag = self._forecast(state, data, origins, horizon), self.season_length_
+        (terms, estimation), sigma = self._spread(horizon), np.full(len(origins), self.sigma_)
+        if self._noiseless:
+            rows, deviations, _ = self._later_errors(state, data)
+            sigma = deviations[rows.searchsorted(origins)]
+        std = sigma[:, None] * np.sqrt(terms + estimation)
 
         def simulate(rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
             errors = shocks.copy()
             for step in range(lag, horizon if self.strategy != "mean" else 0):
                 errors[:, step] += errors[:, step - lag]
-            return mean[rows, None] + errors * (std / np.sqrt(terms))
+            return mean[rows, None] + errors * (std[rows, None] / np.sqrt(terms))
 
-        return Normal(mean, std, simulate)
+        return Normal(mean, std, simulate, self._freedom)

@@ -1,10 +1,9 @@
-"""Classical seasonal decomposition, with its strength, a test, and shrinkage against noise."""
+"""Classical seasonal decomposition, with its strength, and shrinkage against noise."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc
 
 _ROUNDING = 1e-12
 _FILLING_ROUNDS = 6
@@ -79,35 +78,6 @@ def seasonal_strength(y: np.ndarray, period: int) -> float:
         return 0.0
     # The seasonal means fit some noise too; on a short series, most of it.
     return float(1 - rest @ rest / total / (1 - 1 / counts).mean())
-
-
-def season_p_value(y: np.ndarray, period: int) -> float:
-    """The chance of so strong a pattern in a series with no season. ``y`` is of a size near 1.
-
-    This is the F test of a mean for each phase, in a regression on time and on the value before.
-    Those two keep a trend or a random walk from passing for a season.
-    """
-    rows = np.flatnonzero(~np.isnan(y))
-    columns, phases = np.array([rows[1:] / len(y), y[rows[:-1]], y[rows[1:]]]), rows[1:] % period
-    n_means = np.count_nonzero(np.bincount(phases))
-    n_signal, n_noise = n_means - 1, len(phases) - n_means - 2
-    if min(n_signal, n_noise) < 1:
-        return 1.0
-    without = _unexplained(columns - columns.sum(axis=1, keepdims=True) / len(phases))
-    if without <= len(y) * _ROUNDING**2:
-        return float(n_means == 1 or np.ptp(classical(y, period)[1]) < _ROUNDING**0.5)
-    means = np.array([_phase_means(phases, column, period) for column in columns])
-    noise = max(_unexplained(columns - means[:, phases]), _ROUNDING**4)
-    return float(fdtrc(n_signal, n_noise, max(without / noise - 1, 0) * n_noise / n_signal))
-
-
-def _unexplained(columns: np.ndarray) -> float:
-    """The sum of squares that least squares on the other rows leaves of the last."""
-    while len(columns) > 1:
-        first, columns = columns[0], columns[1:]
-        if (square := first @ first) > len(first) * _ROUNDING**2:
-            columns = columns - (columns @ first / square)[:, None] * first
-    return float(columns[0] @ columns[0])
 
 
 def decompose(y: np.ndarray, period: int, multiplicative: bool) -> Seasonality:

@@ -3,10 +3,13 @@
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
+from skts.distributions import Distribution, Mapped
 from skts.forecasters.ets.base import BaseSmoother
 from skts.forecasters.ets.estimate import Sample
 from skts.forecasters.ets.model import Form, Model
-from skts.forecasters.seasonal import season_p_value
+from skts.forecasters.season_test import season_p_value
 
 _SIGNIFICANCE = 0.05
 
@@ -26,6 +29,8 @@ class ThetaForecaster(BaseSmoother):
     theta : float, optional
         At least 1. The classic method is 2, which continues half the slope. None starts there, and
         moves as far as the data warrants, so that a straight line goes on straight.
+    outliers : bool, default=True
+        Whether to set outliers aside, in ``fit`` and in ``update``.
     freq : str or offset, optional
         The frequency, if it is not the commonest step; ``"rows"`` makes each row a step.
 
@@ -39,6 +44,8 @@ class ThetaForecaster(BaseSmoother):
         The steps in the season; 1 for none.
     seasonal_p_value_ : float
         The result of the test; 1 if the series has no season to test.
+    outliers_ : Series
+        The values that were set aside.
 
     Examples
     --------
@@ -50,11 +57,21 @@ class ThetaForecaster(BaseSmoother):
     """
 
     def __init__(
-        self, season_length: int | None = None, *, theta: float | None = None, freq: Any = None
+        self,
+        season_length: int | None = None,
+        *,
+        theta: float | None = None,
+        outliers: bool = True,
+        freq: Any = None,
     ) -> None:
         self.season_length = season_length
         self.theta = theta
+        self.outliers = outliers
         self.freq = freq
+
+    @property
+    def _chooses_trend(self) -> bool:
+        return self.theta is None
 
     def _choose(self, sample: Sample) -> tuple[list[Model], list[float]]:
         theta: Any = self.theta
@@ -62,7 +79,7 @@ class ThetaForecaster(BaseSmoother):
             raise ValueError(f"theta must be None or a number of at least 1, got {theta!r}.")
         forms = [Form(error, "theta", kind, self.theta) for error, kind in self._kinds(sample)]
         fitted = [model for form in forms if sample.supports(form) and (model := sample.fit(form))]
-        best = max(fitted, key=lambda model: model.loglikelihood)
+        best = max(fitted, key=lambda model: (model.is_plausible, model.loglikelihood))
         self.alpha_, self.drift_ = best.rates[0], float(best.scale * best.initial[1])
         self.seasonal_, self.season_length_ = best.form.seasonal, len(best.initial) - 2
         return [best], [1.0]
@@ -74,3 +91,19 @@ class ThetaForecaster(BaseSmoother):
         if self.seasonal_p_value_ > _SIGNIFICANCE:
             return [("add", None), ("mul", None)]
         return [("add", "add"), ("add", "mul"), ("mul", "mul")]
+
+    def _distribution(
+        self, state: Any, data: Any, origins: np.ndarray, horizon: int
+    ) -> Distribution:
+        """What a falling drift cuts off an interval at zero is added at its top."""
+        source = super()._distribution(state, data, origins, horizon)
+        if self.drift_ >= 0:
+            return source
+        fall = np.reshape(np.equal(source.floor, 0), (-1, 1, 1)) * -self.drift_ * np.arange(horizon)
+
+        def stretch(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+            return values + np.clip(values - 2 * source.mean[rows, None], 0, fall[rows])
+
+        result = Mapped(source, stretch)
+        result.floor = source.floor
+        return result

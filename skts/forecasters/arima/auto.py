@@ -8,12 +8,21 @@ import pandas as pd
 from scipy.special import expit
 
 from skts.distributions import Mixture, weighted_mean
-from skts.forecasters.arima.average import MOST_MEMBERS, Average, logarithm
+from skts.forecasters.arima.average import MOST_MEMBERS, Average
 from skts.forecasters.arima.differencing import choose_differences
 from skts.forecasters.arima.inference import BaseARIMA
 from skts.forecasters.arima.order import MAX_DIFFERENCES, MAX_STATE, Order, check_size
 from skts.forecasters.arima.regression import Regression
 from skts.forecasters.arima.search import Candidate, search_orders
+from skts.forecasters.growth import steady_growth
+from skts.forecasters.logarithm import (
+    NO_EXTREMES,
+    Antilog,
+    extremes,
+    logarithm,
+    suits_logarithms,
+)
+from skts.forecasters.robust import Robust, View
 from skts.history import Segment
 from skts.validation import check_choice, check_int, check_length
 
@@ -22,14 +31,16 @@ _EVEN_LEAD = 10.0
 """The lead in the criterion at which logs get half the weight. They need a clear one, since growth
 compounds on that scale. This was the most accurate on the M3 series."""
 _LEAST_SHARE = 0.01
+_OPENING = NO_EXTREMES, [None, None]
 
 
-class AutoARIMARegressor(BaseARIMA):
+class AutoARIMARegressor(Robust, BaseARIMA):
     """ARIMA whose differences, order and scale are chosen from the data.
 
     Tests choose the differences. A search then fits candidates by exact maximum likelihood, to the
     series and to its logarithm, and the forecast is a weighted average of the best. With
-    ``average=False, log=False`` it is the single best model, as in R's ``auto.arima``.
+    ``average=False, log=False, outliers=False`` it is the single best model, as in R's
+    ``auto.arima``.
 
     Parameters
     ----------
@@ -51,7 +62,10 @@ class AutoARIMARegressor(BaseARIMA):
         Whether to average the best candidates, rather than use the best alone.
     log : "auto" or bool, default="auto"
         Whether to model the logarithm, in which case forecasts are medians. ``"auto"`` weighs the
-        two scales by the criterion, for as long as the series stays positive.
+        two scales by the criterion, for as long as the series stays positive and clear of token
+        values.
+    outliers : bool, default=True
+        Whether to set outliers aside, in ``fit`` and in ``update``.
     freq : str or offset, optional
         The frequency, if it is not the commonest step; ``"rows"`` makes each row a step.
 
@@ -65,6 +79,8 @@ class AutoARIMARegressor(BaseARIMA):
         The season that the search used; 1 for none.
     candidates_ : DataFrame
         Every model fitted, with its criterion and its weight in the forecast.
+    outliers_ : Series
+        The values that were set aside.
     params_, standard_errors_, residuals_, sigma2_, loglikelihood_, aic_, aicc_, bic_
         Those of the best model, on its own scale; see :class:`ARIMARegressor`.
 
@@ -94,6 +110,7 @@ class AutoARIMARegressor(BaseARIMA):
         stepwise: bool = True,
         average: bool = True,
         log: bool | str = "auto",
+        outliers: bool = True,
         freq: Any = None,
     ) -> None:
         self.season_length = season_length
@@ -107,6 +124,7 @@ class AutoARIMARegressor(BaseARIMA):
         self.stepwise = stepwise
         self.average = average
         self.log = log
+        self.outliers = outliers
         self.freq = freq
 
     @property
@@ -116,15 +134,26 @@ class AutoARIMARegressor(BaseARIMA):
         table = pd.DataFrame([order.arguments() | row for order, row in self._candidates])
         return table.sort_values("weight", ascending=False, kind="stable", ignore_index=True)
 
-    def _fit(self, data: Segment) -> tuple[bool, list[Any]]:
+    @property
+    def _chooses_trend(self) -> bool:
+        return self.d is None and not self._needs_logs
+
+    def _fit(self, data: Any) -> tuple:
         self._check_parameters()
         self._needs_logs = self.log not in ("auto", False)
         self._check_sign(data)
+        return super()._fit(data)
+
+    def _view(self, state: Any, data: Any, origins: np.ndarray) -> View:
+        self._check_sign(data[: origins[-1]] if len(origins) else data)
+        return super()._view(state, data, origins)
+
+    def _fit_clean(self, data: Segment) -> tuple:
         modelled = logarithm(data) if self._needs_logs else data
         base = self._choose_differences(modelled)
         rankings = {self._needs_logs: self._search(modelled, base, self._needs_logs)}
         self._log_share = float(self._needs_logs)
-        if self.log == "auto" and not (data.y <= 0).any():
+        if self.log == "auto" and suits_logarithms(data.y):
             # Two differences of a logarithm forecast growth that speeds up without end.
             once = base if self.d is not None else base._replace(d=min(base.d, 1))
             rankings[True] = self._search(logarithm(data), once, True)
@@ -137,7 +166,8 @@ class AutoARIMARegressor(BaseARIMA):
                 self._averages.append(average)
                 states.append(state)
         self._describe(rankings, data)
-        return True, states
+        self._growth = steady_growth(data.y, base.season) if self._log_share else 0.0
+        return (np.fmin.reduce(data.y), np.fmax.reduce(data.y)), states
 
     def _check_parameters(self) -> None:
         check_choice("criterion", self.criterion, ("aicc", "aic", "bic"))
@@ -171,6 +201,8 @@ class AutoARIMARegressor(BaseARIMA):
         level = Regression(data.y, _LEVEL.design(data), _LEVEL)
         given_D = self.D if season > 1 else 0
         d, D = choose_differences(level.levels[-1], season, self.d, given_D)
+        if self.d is None and level.is_exact and level.kept in ([], [0]):
+            d = 1  # A constant. As a mean it would never move, whatever an update brought.
         needed = 1 + len(level.kept)
         if data.n_observed <= d + D * season + needed:  # Too short to spare them.
             d, D = self.d or 0, given_D or 0
@@ -224,33 +256,34 @@ class AutoARIMARegressor(BaseARIMA):
                 self._candidates.append((fit.order, row))
 
     def _modelled(self) -> Segment:
-        data = super()._modelled()
+        data = self._view(None, super()._modelled(), np.zeros(0, np.intp)).data
         return logarithm(data) if self.log_ else data
 
-    # The state is whether the series has stayed positive, and the states of each average.
+    # The state is the extremes of the series, and the states of each average.
 
-    def _advance(self, state: Any, data: Segment) -> tuple[bool, list[Any]]:
-        self._check_sign(data)
-        positive, states = state or (True, [None, None])
+    def _advance_clean(self, state: Any, data: Segment) -> tuple:
+        before, states = state or _OPENING
+        lowest, highest = extremes(before, data.y, np.array([len(data)]), self._needs_logs)
         states = [average.advance(old, data) for average, old in zip(self._averages, states)]
-        return positive and not (data.y <= 0).any(), states
+        return (lowest[0], highest[0]), states
 
     def _blend(
         self, method: Any, state: Any, data: Segment, origins: np.ndarray, horizon: int
     ) -> tuple[list[Any], list[Any]]:
-        """Each scale's weight and result. From a value that is not positive on, logs have none."""
-        self._check_sign(data[: origins[-1]])
-        positive, states = state or (True, [None, None])
-        results = [method(a, s, data, origins, horizon) for a, s in zip(self._averages, states)]
-        if len(results) == 1:
-            return [1.0], results
-        share = self._log_share * (positive & (origins <= np.append(data.y <= 0, True).argmax()))
-        return [1 - share[:, None], share[:, None]], results
+        """Each scale's weight and result. Once logs have lost their meaning, they have none."""
+        before, states = state or _OPENING
+        lowest, highest = extremes(before, data.y, origins, self._needs_logs)
+        asked = data, origins, horizon, Antilog.of(lowest, highest, self._growth, horizon)
+        results = [method(average, own, *asked) for average, own in zip(self._averages, states)]
+        share = self._log_share * (lowest[:, None] > 0)
+        return [1 - share, share] if len(results) > 1 else [1.0], results
 
-    def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
+    def _forecast_clean(
+        self, state: Any, data: Segment, origins: np.ndarray, horizon: int
+    ) -> np.ndarray:
         return weighted_mean(*self._blend(Average.forecast, state, data, origins, horizon))
 
-    def _distribution(
+    def _distribution_clean(
         self, state: Any, data: Segment, origins: np.ndarray, horizon: int
     ) -> Mixture:
         return Mixture(*self._blend(Average.distribution, state, data, origins, horizon))

@@ -5,19 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from skts.distributions import Distribution, Mapped, Mixture, weighted_mean
+from skts.distributions import Distribution, Mixture, weighted_mean
 from skts.forecasters.arima.model import Model
 from skts.forecasters.arima.search import Candidate
+from skts.forecasters.logarithm import Antilog, logarithm
 from skts.history import Segment
 
 MOST_MEMBERS = 8
 _LEAST_ODDS = 0.02
 """A model whose weight is less than this share of the best one's is not worth its time."""
-
-
-def logarithm(data: Segment) -> Segment:
-    """The logarithm of a series, missing where the series is not positive."""
-    return replace(data, y=np.log(np.where(data.y > 0, data.y, np.nan)))
 
 
 @dataclass(slots=True)
@@ -35,7 +31,8 @@ class Average:
         odds = [1.0, *(np.exp((best - c.score) / 2) for c in ranked[1:] if c.score < np.inf)]
         odds = [float(x) for x in odds if x >= _LEAST_ODDS]
         fits = [Model.at(c.point, c.regression, c.order) for c in ranked[: len(odds)]]
-        average = cls([model for model, _ in fits], [x / sum(odds) for x in odds], on_logs)
+        models = [replace(model, counts_estimates=True) for model, _ in fits]
+        average = cls(models, [x / sum(odds) for x in odds], on_logs)
         return average, [state for _, state in fits]
 
     def advance(self, states: list[Any] | None, data: Segment) -> list[Any]:
@@ -43,20 +40,30 @@ class Average:
         return [result.state for result in self._each(Model.run, states, data)]
 
     def forecast(
-        self, states: list[Any] | None, data: Segment, origins: np.ndarray, horizon: int
+        self,
+        states: list[Any] | None,
+        data: Segment,
+        origins: np.ndarray,
+        horizon: int,
+        antilog: Antilog,
     ) -> np.ndarray:
         """The point forecast, in the units of the series."""
         means = self._each(Model.forecast, states, data, origins, horizon)
-        return weighted_mean(self.weights, map(np.exp, means) if self.on_logs else means)
+        return weighted_mean(self.weights, map(antilog.forecast, means) if self.on_logs else means)
 
     def distribution(
-        self, states: list[Any] | None, data: Segment, origins: np.ndarray, horizon: int
+        self,
+        states: list[Any] | None,
+        data: Segment,
+        origins: np.ndarray,
+        horizon: int,
+        antilog: Antilog,
     ) -> Distribution:
         """The distribution, in the units of the series."""
         members = self._each(Model.distribution, states, data, origins, horizon)
-        if self.on_logs:
-            members = (Mapped(member, lambda _, logs: np.exp(logs)) for member in members)
-        return Mixture(self.weights, list(members))
+        return Mixture(
+            self.weights, [antilog.distribution(m) if self.on_logs else m for m in members]
+        )
 
     def _each(self, method: Any, states: list[Any] | None, data: Segment, *args: Any) -> Any:
         data = logarithm(data) if self.on_logs else data

@@ -19,8 +19,6 @@ from skts.forecasters.compilation import compiled, helper
 _NEGLIGIBLE = 1e-8
 """A diffuse variance below this is rounding error; true ones are of order 1."""
 _STEADY = 1e-14
-_UNKNOWN = 1e6
-"""The variance that stands for infinity in a forecast of a season that was never observed."""
 
 
 class State(NamedTuple):
@@ -150,13 +148,15 @@ def run_filter(
     origins: np.ndarray,
     forecasts: np.ndarray,
     variances: np.ndarray,
+    unknown: float,
 ) -> tuple[np.ndarray, np.ndarray, float, int]:
     """Move the state, in place, across ``columns``. NaN in their last row marks a missing step.
 
     At each of ``origins``, this fills a row of ``forecasts`` for the last series, and of
-    ``variances``, which may have no columns. It returns the one-step errors, their precisions (0
-    at a step that is missing or diffuse), the sum of their log-variances, and the new
-    ``n_unknown``. The diffuse steps are those of Koopman (1997).
+    ``variances``, which may have no columns. In those, ``unknown`` stands for the infinite variance
+    of a phase that was never observed. It returns the one-step errors, their precisions (0 at a
+    step that is missing or diffuse), the sum of their log-variances, and the new ``n_unknown``.
+    The diffuse steps are those of Koopman (1997).
     """
     ar, ma, (rows, n), size = process[0], process[1], columns.shape, len(covariance) - 1
     errors, precisions = np.zeros((rows, n)), np.zeros(n)
@@ -171,7 +171,7 @@ def run_filter(
                 variances[origin, step] = later[step]
             _add_variances(covariance, 1.0, response, variances[origin])
             if n_unknown:
-                _add_variances(diffuse, _UNKNOWN, response, variances[origin])
+                _add_variances(diffuse, unknown, response, variances[origin])
             origin += 1
         if t == n:
             break
@@ -219,3 +219,11 @@ def _responses(process: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarra
     for step in range(1, horizon):
         later[step] = later[step - 1] + psi[step - 1] * psi[step - 1]
     return response, later
+
+
+@compiled
+def shock_response(process: np.ndarray, horizon: int) -> np.ndarray:
+    """The effect of a shock on each step from it on: the series ``ma(B) / ar(B)``."""
+    psi = np.zeros(horizon)
+    _project(process[0], process[1], psi)
+    return psi

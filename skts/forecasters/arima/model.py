@@ -8,11 +8,12 @@ import numpy as np
 
 from skts.distributions import Normal
 from skts.forecasters.arima.estimate import solve
-from skts.forecasters.arima.kalman import State
+from skts.forecasters.arima.kalman import State, shock_response
 from skts.forecasters.arima.order import Order
 from skts.forecasters.arima.polynomials import describe
 from skts.forecasters.arima.process import Pass, filter_series
 from skts.forecasters.arima.regression import Regression
+from skts.forecasters.uncertainty import freedom, regression_inflation, with_doubt
 from skts.history import Segment
 
 
@@ -40,6 +41,10 @@ class Model:
     sigma: float
     loglikelihood: float
     n_observed: int
+    deviation: float = 0.0
+    """That of z over the series, which is all that is known of a phase that was never observed."""
+    counts_estimates: bool = False
+    """Whether intervals allow for the error of the estimates, and of the choice of model."""
 
     @classmethod
     def at(cls, point: np.ndarray, regression: Regression, order: Order) -> tuple[Self, State]:
@@ -56,6 +61,7 @@ class Model:
             scale * math.sqrt(variance),
             regression.loglikelihood(loss),
             regression.n_observed,
+            regression.deviation,
         )
         return model, State(state.process, (scale * weights)[None] @ state.mean, *state[2:])
 
@@ -78,21 +84,25 @@ class Model:
     def distribution(
         self, state: State | None, data: Segment, origins: np.ndarray, horizon: int
     ) -> Normal:
-        """Its paths are stretched at each step by what is unknown of the state."""
+        """Its paths are stretched by what is unknown of the state and the estimates."""
         ahead = self._look_ahead(state, data, origins, horizon, True)
-        mean, std, (ar, ma) = (
-            ahead.forecasts,
-            self.sigma * np.sqrt(ahead.variances),
-            ahead.state.process,
-        )
+        mean, variances, process = ahead.forecasts, ahead.variances, ahead.state.process
+        psi, degrees = shock_response(process, horizon), math.inf
+        if self.counts_estimates:
+            n, n_trend = self.n_observed, sum(row < len(self.order.powers) for row in self.kept)
+            n_estimated = len(self.kept) + len(self.coefficients)
+            variances = with_doubt(variances, psi, n, n_trend)
+            variances *= regression_inflation(n, n_estimated, n_estimated - n_trend)
+            degrees = freedom(n, n_estimated)
+        std = self.sigma * np.sqrt(variances)
 
         def simulate(rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
             from scipy.signal import lfilter
 
-            from_shocks = np.cumsum(lfilter(ma, ar, np.arange(horizon) == 0) ** 2)
-            return mean[rows, None] + std[rows, None] / from_shocks**0.5 * lfilter(ma, ar, shocks)
+            errors = lfilter(process[1], process[0], shocks) / np.sqrt(np.cumsum(psi**2))
+            return mean[rows, None] + std[rows, None] * errors
 
-        return Normal(mean, std, simulate)
+        return Normal(mean, std, simulate, degrees)
 
     def _regression(self, data: Segment) -> np.ndarray:
         total = np.zeros(len(data))
@@ -107,7 +117,8 @@ class Model:
     ) -> Pass:
         regression, difference = self._regression(data), self.order.difference
         errors = (data.y - regression)[None]
-        ahead = filter_series(self.arma, difference, state, errors, origins, horizon, spread)
+        unknown = max(self.deviation / self.sigma, 1.0) ** 2 if spread else None
+        ahead = filter_series(self.arma, difference, state, errors, origins, horizon, unknown)
         if self.kept:
             ahead.forecasts[:] += regression[origins[:, None] + np.arange(horizon)]
         return ahead

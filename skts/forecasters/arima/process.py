@@ -36,11 +36,12 @@ def filter_series(
     columns: np.ndarray,
     origins: np.ndarray = _NO_ORIGINS,
     horizon: int = 0,
-    with_variances: bool = False,
+    unknown: float | None = None,
 ) -> Pass:
     """Filter ``columns`` from ``state``, or from the start, and forecast the last from ``origins``.
 
-    With ``origins`` the pass ends at the last of them.
+    With ``origins`` the pass ends at the last of them. For variances, give ``unknown``: that of a
+    phase that was never observed.
     """
     # Stored arrays are copied. The filter writes to some, and a read-only or strided one, such as
     # a memory map, would make numba compile it again.
@@ -49,10 +50,10 @@ def filter_series(
     else:
         state = State._make([*map(np.array, state[:4]), state.n_unknown])
     columns = np.array(columns[:, : origins[-1]] if len(origins) else columns, order="C")
-    forecasts = np.empty((len(origins), horizon))
+    forecasts, with_variances = np.empty((len(origins), horizon)), unknown is not None
     variances = np.empty((len(origins), horizon * with_variances))
     errors, precisions, log_determinant, n_unknown = run_filter(
-        *state, columns, np.array(origins, np.intp), forecasts, variances
+        *state, columns, np.array(origins, np.intp), forecasts, variances, unknown or 0.0
     )
     if with_variances:  # Rounding must not make a step more certain than its own shock.
         variances = np.maximum(variances, 1.0)

@@ -1,6 +1,7 @@
 """A series and its regressors, prepared once for any number of ARMA fits."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -68,6 +69,13 @@ class Regression:
         elif not plain.state.n_unknown:
             self._add_pulses(np.flatnonzero(np.isnan(y)), plain.log_determinant)
 
+    @cached_property
+    def deviation(self) -> float:
+        """The standard deviation of what the regressors leave of the series, in its units."""
+        rest = self.levels[-1][~np.isnan(self.levels[-1])]
+        rest = rest - rest.sum() / len(rest)
+        return self.scale * math.sqrt(rest @ rest / len(rest))
+
     def _add_pulses(self, holes: np.ndarray, log_determinant: float) -> None:
         """Stand a pulse at each missing value, if that is quicker than the Kalman filter."""
         n = self.levels.shape[1]
@@ -116,12 +124,15 @@ def _orthogonalize(rows: np.ndarray) -> tuple[list[int], np.ndarray, np.ndarray]
     """
     (count, n), kept = rows.shape, []
     work = np.concatenate([rows, np.eye(count)], axis=1)
-    for row in range(count - 1):
-        square = work[row, :n] @ work[row, :n]
-        if square > max(_COLLINEAR**2 * (rows[row] @ rows[row]), n * ROUNDING**2):
+    for row in range(count):
+        done, own = work[: len(kept)], work[row]
+        for _ in range(2 * bool(kept)):  # The second round removes the rounding error of the first.
+            own -= (done[:, :n] @ own[:n]) @ done
+        square = own[:n] @ own[:n]
+        if row == count - 1:
+            work[len(kept)] = own
+        elif square > max(_COLLINEAR**2 * (rows[row] @ rows[row]), n * ROUNDING**2):
+            work[len(kept)] = own / math.sqrt(square)
             kept.append(row)
-            work[row] /= math.sqrt(square)
-            for _ in range(2):  # The second round removes the rounding error of the first.
-                work[row + 1 :] -= (work[row + 1 :, :n] @ work[row, :n])[:, None] * work[row]
-    work = work[[*kept, -1]]
-    return kept, work[:, n:], work[:, :n].copy()
+    work = work[: len(kept) + 1]
+    return kept, work[:, n:].copy(), work[:, :n].copy()

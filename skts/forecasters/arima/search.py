@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skts.forecasters.arima.estimate import climb
+from skts.forecasters.arima.estimate import climb, solve
 from skts.forecasters.arima.model import Model, penalty
 from skts.forecasters.arima.order import MAX_COEFFICIENTS, MAX_STATE, Order, first_lags
 from skts.forecasters.arima.polynomials import describe
 from skts.forecasters.arima.regression import Regression
+from skts.forecasters.seasonal import classical, fill
 from skts.history import Segment
 
 Shape = tuple[int, ...]
@@ -23,8 +24,7 @@ _LEAST_ROOT = 1.01
 _MOST_CANDIDATES = 5000
 _RECENT = 10_000
 """The latest values of a much longer series are enough to find its likely orders."""
-_LONG_SHORTLIST = 3
-_SLOW_WORK, _SHORTLIST = 200_000, 5
+_SLOW_HOLES, _SLOW_COVARIATES, _SHORTLIST = 200_000, 1_000_000, 3
 _OPENING = (0, 0, 0, 0), (1, 0, 1, 0), (0, 1, 0, 1), (2, 2, 1, 1)
 _PAIRS = (1, 0), (0, 1), (1, 1), (1, -1)
 _MOVES = [
@@ -66,10 +66,14 @@ def search_orders(
         return search.ranked()
     if not stepwise:
         search.exhaustive()
+    elif search.has_slow_covariates() or search.has_slow_holes():
+        for leader in search.leaders(search.stand_in()):
+            search.visit(_shape_of(leader.order), leader.point, climbs=False)
     elif data.n_observed > 2 * (recent := max(_RECENT, 20 * base.season)):
-        search.by_shortlist(data[np.flatnonzero(~np.isnan(data.y))[-recent] :], _LONG_SHORTLIST)
-    elif search.is_slow():
-        search.by_shortlist(search.filled(), _SHORTLIST)
+        latest = data[np.flatnonzero(~np.isnan(data.y))[-recent] :]
+        for leader in search.leaders(latest):
+            # Not quite at its peak: on the unit circle, an MA parameter has no gradient.
+            search.visit(_shape_of(leader.order), 0.97 * leader.point)
     else:
         search.stepwise()
     return search.ranked()
@@ -114,34 +118,46 @@ class _Search:
         for shape in product(*(range(a, b + 1) for a, b in zip(self.least, self.most))):
             self.visit(shape)
 
-    def is_slow(self) -> bool:
+    def has_slow_holes(self) -> bool:
         """Whether missing values would make each candidate cost many long passes of the filter."""
-        filters = self.candidates[self.best].regression.columns is None
-        return filters and len(self.data) * self.base.season**2 > _SLOW_WORK
+        work = len(self.data) * self.base.season**2
+        return self.n_observed < len(self.data) and work > _SLOW_HOLES
 
-    def filled(self) -> Segment:
-        """The series with its holes filled by a simple model."""
-        self.visit(self._allowed((1, 1, 1 - min(self.base.seasonal_d, 1), 1)))
-        pilot, y = self.candidates[self.best], self.data.y.copy()
-        model, _ = Model.at(pilot.point, pilot.regression, pilot.order)
-        holes = np.flatnonzero(np.isnan(y))
-        y[holes] = model.forecast(None, self.data, holes, 1)[:, 0]
-        return replace(self.data, y=y)
+    def has_slow_covariates(self) -> bool:
+        """Whether the regression would be most of the cost of each step of each climb."""
+        count = self.data.X.shape[1]
+        return count > 10 and len(self.data) * count**2 > _SLOW_COVARIATES
 
-    def by_shortlist(self, stand_in: Segment, size: int) -> None:
-        """Search on a cheaper stand-in for the series, then fit its leaders exactly."""
+    def stand_in(self) -> Segment:
+        """The series without what makes it slow: less the effect of its covariates, and filled."""
+        data, regression = self.data, self.regressions[self.least[-1]]
+        if self.has_slow_covariates():
+            data = replace(data, y=regression.scale * regression.levels[-1], X=data.X[:, :0])
+        if not self.has_slow_holes():
+            return data
+        # A rough filling serves to fit a simple model, whose forecasts fill the holes better.
+        y, holes = data.y / regression.scale, np.flatnonzero(np.isnan(data.y))
+        y = regression.scale * fill(y, classical(y, self.base.season)[1])
+        order = _order_of(self._allowed((1, 1, 1 - min(self.base.seasonal_d, 1), 1)), self.base)
+        rough = Regression(y, order.design(data), order)
+        point = climb(rough, order, np.zeros(order.n_terms), _TOLERANCE).point
+        y[holes] = Model.at(point, rough, order)[0].forecast(None, data, holes, 1)[:, 0]
+        return replace(data, y=y)
+
+    def leaders(self, stand_in: Segment) -> list[Candidate]:
+        """The best candidates for a cheaper stand-in for the series."""
         rough = search_orders(stand_in, self.base, self.most[:4], self.criterion, True, np.zeros(0))
-        for leader in rough[:size]:
-            # Not quite at its peak: on the unit circle, an MA parameter has no gradient.
-            shape = *map(len, leader.order.lags), len(leader.order.powers)
-            self.visit(shape, 0.97 * leader.point)
+        return rough[:_SHORTLIST]
 
     def ranked(self) -> list[Candidate]:
         """The admissible candidates and then the others, each by their criterion."""
         return sorted(self.candidates.values(), key=lambda c: (not c.admissible, c.score))
 
-    def visit(self, shape: Shape, start: np.ndarray | None = None) -> bool:
-        """Fit a model if it is new and the series can support it; say if it is the best so far."""
+    def visit(self, shape: Shape, start: np.ndarray | None = None, climbs: bool = True) -> bool:
+        """Fit a model if it is new and the series can support it; say if it is the best so far.
+
+        Unless it ``climbs``, it keeps the ARMA coefficients of ``start``.
+        """
         if shape in self.seen:
             return False
         self.seen.add(shape)
@@ -149,8 +165,11 @@ class _Search:
         n_slopes, n_terms = len(regression.kept), sum(shape[:4])
         if self.candidates and self.n_observed < _least_length(order, n_slopes):
             return False
-        start = np.zeros(n_terms) if start is None else start
-        point, loss = climb(regression, order, start, _TOLERANCE)
+        point = np.zeros(n_terms) if start is None else start
+        if climbs:
+            point, loss = climb(regression, order, point, _TOLERANCE)
+        else:
+            loss = solve(regression, describe(point, order.terms)[1]).loss
         loglikelihood = regression.loglikelihood(loss) - self.shift
         cost = penalty(self.criterion, n_slopes + n_terms + 1, regression.n_observed)
         score = cost - 2 * loglikelihood
@@ -171,6 +190,10 @@ class _Search:
 def _neighbours(shape: Shape, least: Shape, most: Shape) -> list[Shape]:
     moved = (tuple(a + b for a, b in zip(shape, move)) for move in _MOVES)
     return [near for near in moved if all(a <= b <= c for a, b, c in zip(least, near, most))]
+
+
+def _shape_of(order: Order) -> Shape:
+    return *map(len, order.lags), len(order.powers)
 
 
 @lru_cache(maxsize=4096)

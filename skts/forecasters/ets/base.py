@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from skts.base import BaseForecaster
-from skts.distributions import Mixture, Normal, weighted_mean
+from skts.distributions import Mixture, weighted_mean
 from skts.forecasters.ets.estimate import Sample, window
 from skts.forecasters.ets.model import Model
+from skts.forecasters.robust import Robust
 from skts.history import Segment
 
 _N_IDENTIFYING = 12
 """A series is the training series if it agrees with it through this many changes of value."""
 
 
-class BaseSmoother(BaseForecaster):
+class BaseSmoother(Robust):
     """A weighted average of models. The state is a list of theirs.
 
     A fitted initial state belongs to the training series, and a model with small rates never
@@ -28,37 +28,37 @@ class BaseSmoother(BaseForecaster):
         """Fit the models, and weigh them."""
         raise NotImplementedError
 
-    def _fit(self, data: Segment) -> list[np.ndarray]:
+    def _fit_clean(self, data: Segment) -> list[np.ndarray]:
         self._period = data.season_length(self.season_length)
         data = self._latest(data)
         self._models, self._weights = self._choose(Sample(data.y, self._period))
         changes = np.flatnonzero(np.abs(data.y[1:] - data.y[:-1]) > 0)[:_N_IDENTIFYING]
         self._opening = data.y[: changes[-1] + 2 if len(changes) else None].copy()
         self._start = data.start
-        return self._advance([model.initial for model in self._models], data)
+        return self._advance_clean([model.initial for model in self._models], data)
 
     def _latest(self, data: Segment) -> Segment:
         """The stretch that ends with the last observed values that a fit reads."""
         rows = np.flatnonzero(~np.isnan(data.y))[-window(self._period) :]
         return data[rows[0] : rows[-1] + 1]
 
-    def _advance(self, state: Any, data: Segment) -> list[np.ndarray]:
+    def _advance_clean(self, state: Any, data: Segment) -> list[np.ndarray]:
         end = np.array([len(data)])
         return [states[0] for _, states in self._states(state, data, end, self._period)]
 
-    def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
+    def _forecast_clean(
+        self, state: Any, data: Segment, origins: np.ndarray, horizon: int
+    ) -> np.ndarray:
         each = self._states(state, data, origins, horizon)
         return weighted_mean(self._weights, (model.forecast(at, horizon) for model, at in each))
 
-    def _distribution(
+    def _distribution_clean(
         self, state: Any, data: Segment, origins: np.ndarray, horizon: int
     ) -> Mixture:
-        def normal(model: Model, states: np.ndarray) -> Normal:
-            mean, std = model.forecast(states, horizon), model.deviations(states, horizon)
-            return Normal(mean, std, lambda rows, shocks: model.simulate(states[rows], shocks))
-
         each = self._states(state, data, origins, horizon)
-        return Mixture(self._weights, [normal(model, states) for model, states in each])
+        return Mixture(
+            self._weights, [model.distribution(states, horizon) for model, states in each]
+        )
 
     def _states(
         self, state: Any, data: Segment, origins: np.ndarray, reach: int

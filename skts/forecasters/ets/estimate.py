@@ -32,6 +32,7 @@ _BOX = np.array(
 """The prior on beta keeps a short series from bending its trend to the last few values."""
 _THETA_PRECISION = 64.0
 """Theta's slope is half that of the regression line, give or take an eighth."""
+_FEW = 12
 _N_PARAMETERS = {None: 3, "theta": 4, "add": 5, "damped": 6}
 """Those of a model with no season, sigma included."""
 _LEAST_MULTIPLICATIVE = 1e-100
@@ -78,7 +79,9 @@ class Sample:
         loss += n * (math.log(2 * math.pi * math.e) / 2 + math.log(self.scale))
         loss += self._log_sum if form.error == "mul" else 0.0
         sigma = spread * math.sqrt(n / max(n - count + 1, 1)) if n > 1 else math.nan
-        return Model(form, rates, initial, self.scale, sigma, -loss, count, n)
+        return Model(
+            form, rates, initial, self.scale, sigma, -loss, count, n, counts_estimates=True
+        )
 
     def initial_state(self, model: Model, pattern: np.ndarray) -> np.ndarray:
         """The initial state that suits this series under the rates of a model fitted to another.
@@ -138,6 +141,8 @@ class Sample:
         noise = np.abs(noisy[1:] - noisy[:-1]).sum() / len(noisy)
         if form.trend == "theta":
             slope_unit = _line(self.rows, adjusted)[1]
+            if form.theta is None and len(adjusted) < _FEW:
+                slope_unit *= _credibility(self.rows, adjusted)
             slope = slope_unit * (1 - 1 / (form.theta or 2))
             level = adjusted[:3].sum() / len(adjusted[:3])
         elif form.trend:
@@ -156,6 +161,16 @@ def _line(rows: np.ndarray, values: np.ndarray) -> tuple[float, float]:
     centred = rows - middle
     slope = centred @ (values - mean) / (centred @ centred) if len(rows) > 1 else 0.0
     return mean - slope * (middle + 1), slope
+
+
+def _credibility(rows: np.ndarray, values: np.ndarray) -> float:
+    """The share of the slope of a few values to believe: a line through three is easily chance."""
+    (level, slope), spare = _line(rows, values), len(rows) - 2
+    if spare < 1 or not slope:
+        return 0.0
+    errors = values - level - slope * (rows + 1)
+    signal, noise = slope**2 * rows.var() * len(rows), errors @ errors / spare
+    return float(signal / (signal + noise * 100 / spare**3))
 
 
 @lru_cache(maxsize=256)

@@ -1,7 +1,7 @@
 """Exponential smoothing whose form is given, or chosen by AICc."""
 
 import math
-from itertools import product
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,9 @@ _LEAD = 8.0
 """The lead in AICc that multiplies a model's weight by e. Akaike's 2 trusts one-step errors too
 much for forecasts of many steps."""
 _LEAST_ODDS = 0.02
+_LEAST_HORIZON = 6
+_TOLERATED = 1.2
+"""How many times the best form's error over a season ahead another's may be; more in few cycles."""
 
 
 class ETSForecaster(BaseSmoother):
@@ -41,6 +44,8 @@ class ETSForecaster(BaseSmoother):
         No season, offsets, or factors. Anything multiplicative needs a positive series.
     average : bool, default=True
         Whether to average the best candidates, rather than use the best alone.
+    outliers : bool, default=True
+        Whether to set outliers aside, in ``fit`` and in ``update``.
     freq : str or offset, optional
         The frequency, if it is not the commonest step; ``"rows"`` makes each row a step.
 
@@ -60,6 +65,8 @@ class ETSForecaster(BaseSmoother):
         The standard deviation of its errors, as a share if they are multiplicative; and its fit.
     candidates_ : DataFrame
         Every model fitted, with its AICc and its weight in the forecast.
+    outliers_ : Series
+        The values that were set aside.
 
     Examples
     --------
@@ -81,6 +88,7 @@ class ETSForecaster(BaseSmoother):
         trend: str | None = "auto",
         seasonal: str | None = "auto",
         average: bool = True,
+        outliers: bool = True,
         freq: Any = None,
     ) -> None:
         self.season_length = season_length
@@ -88,6 +96,7 @@ class ETSForecaster(BaseSmoother):
         self.trend = trend
         self.seasonal = seasonal
         self.average = average
+        self.outliers = outliers
         self.freq = freq
 
     @property
@@ -99,6 +108,10 @@ class ETSForecaster(BaseSmoother):
         names = [model.form.name for model in self._ranked]
         return pd.DataFrame(rows, names, ["loglikelihood", "aicc", "weight"])
 
+    @property
+    def _chooses_trend(self) -> bool:
+        return self.trend == "auto"
+
     def _choose(self, sample: Sample) -> tuple[list[Model], list[float]]:
         check_choice("average", self.average, (True, False))
         fitted = [model for form in self._forms(sample) if (model := sample.fit(form))]
@@ -107,9 +120,13 @@ class ETSForecaster(BaseSmoother):
                 "The mean of this multiplicative model does not stay positive on the series. "
                 "Use error='add' and seasonal='add', or leave them at 'auto'."
             )
-        self._ranked = sorted(fitted, key=lambda model: model.aicc)
+        fitted = [model for model in fitted if model.is_plausible] or fitted
+        for model in fitted:  # A form that is given in full has the textbook intervals.
+            model.counts_estimates = "auto" in (self.error, self.trend, self.seasonal)
+        sound, unsound = _by_horizon(sorted(fitted, key=lambda model: model.aicc), sample)
+        self._ranked = sound + unsound
         self._describe(self._ranked[0])
-        odds = [math.exp((self.aicc_ - model.aicc) / _LEAD) for model in self._ranked]
+        odds = [math.exp((self.aicc_ - model.aicc) / _LEAD) for model in sound]
         odds = [x for x in odds if x >= _LEAST_ODDS] if self.average else [1.0]
         return self._ranked[: len(odds)], [x / sum(odds) for x in odds]
 
@@ -147,3 +164,18 @@ class ETSForecaster(BaseSmoother):
         self.season_length_ = len(self.initial_seasonal_)
         self.sigma_ = best.sigma * (1.0 if self.error_ == "mul" else best.scale)
         self.loglikelihood_, self.aicc_ = best.loglikelihood, best.aicc
+
+
+def _by_horizon(models: list[Model], sample: Sample) -> tuple[list[Model], list[Model]]:
+    """The models that forecast a season ahead about as well as the best, and the others.
+
+    AICc judges one step ahead. On smooth data the last slope is the best guide to that, and a
+    very poor one to the next cycle.
+    """
+    horizon = max(sample.period, _LEAST_HORIZON)
+    if len(models) == 1 or sample.n_observed < 2 * horizon:
+        return models, []
+    errors = [model.horizon_error(sample.y, horizon) for model in models]
+    limit = min(errors) * (_TOLERATED + 1.5 * horizon / sample.n_observed) + 1e-9
+    fits = [error <= limit for error in errors]
+    return list(compress(models, fits)), [m for m, good in zip(models, fits) if not good]

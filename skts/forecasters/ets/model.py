@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skts.distributions import Normal
 from skts.forecasters.arima.model import penalty
-from skts.forecasters.ets.recursion import Rates, run, variances, walk
+from skts.forecasters.ets.recursion import Rates, horizon_error, run, variances, walk
+from skts.forecasters.uncertainty import freedom, least_persistence
 
 _LETTERS = {None: "N", "add": "A", "mul": "M", "damped": "Ad", "theta": "theta"}
 
@@ -51,12 +53,19 @@ class Model:
     loglikelihood: float
     n_parameters: float
     n_observed: int
+    counts_estimates: bool = False
+    """Whether intervals allow for the error of the estimates."""
 
     @property
     def aicc(self) -> float:
         """The criterion. It stays finite on the shortest series, so that an exact fit counts."""
         n = max(self.n_observed, self.n_parameters + 2)
         return penalty("aicc", self.n_parameters, n) - 2 * self.loglikelihood  # type: ignore[arg-type]
+
+    @property
+    def is_plausible(self) -> bool:
+        """False for relative errors that are huge, as tokens make them, or barely measured."""
+        return self.form.error == "add" or (self.sigma < 0.75 and self.n_observed >= 8)
 
     def states(
         self, state: np.ndarray, y: np.ndarray, origins: np.ndarray, reach: int
@@ -66,36 +75,51 @@ class Model:
         # Copies, since a read-only or strided array would make numba compile again.
         return run(np.array(state), scaled, *self._recursion[:2], np.array(origins, np.intp), reach)
 
+    def horizon_error(self, y: np.ndarray, horizon: int) -> float:
+        """The total error of forecasts of ``horizon`` steps along the scaled training series."""
+        return horizon_error(self.initial.copy(), y, *self._recursion[:2], horizon)
+
     def forecast(self, states: np.ndarray, horizon: int) -> np.ndarray:
         """The path with no errors, from each state."""
         return self.scale * walk(states, *self._recursion, np.zeros((1, horizon)))[:, 0]
 
-    def simulate(self, states: np.ndarray, shocks: np.ndarray) -> np.ndarray:
-        """Paths from each state."""
-        errors = np.multiply(self._known_sigma, shocks, order="C")
-        paths = walk(states, *self._recursion, errors)
-        if self._slope_variance:  # The recursion alone takes the slope as known.
-            mean = walk(states, *self._recursion, np.zeros((1, shocks.shape[1])))
-            total, own = (
-                variances(states, *self._recursion, slope_variance, shocks.shape[1])
-                for slope_variance in (self._slope_variance, 0.0)
-            )
-            paths = mean + (paths - mean) * np.sqrt(total / own)[:, None]
-        return self.scale * paths
+    def distribution(self, states: np.ndarray, horizon: int) -> Normal:
+        """What may follow each state."""
+        mean, sigma = self.forecast(states, horizon), self._known_sigma
+        (rates, slope_variance), kinds = self._doubts, self._recursion[1:]
+        ratios = variances(states, rates, *kinds, slope_variance, horizon)
+        degrees = math.inf
+        if self.counts_estimates:
+            ratios *= 1 + 1 / self.n_observed
+            degrees = freedom(self.n_observed, self.n_parameters - 1)
 
-    def deviations(self, states: np.ndarray, horizon: int) -> np.ndarray:
-        """The standard deviation of each forecast's error."""
-        ratios = variances(states, *self._recursion, self._slope_variance, horizon)
-        return self.scale * self._known_sigma * np.sqrt(ratios)
+        def simulate(rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
+            """Paths of the recursion, which takes the estimates as known, stretched to fit."""
+            moving = *rates[:3], self.rates[3]
+            paths = walk(states[rows], moving, *kinds, np.multiply(sigma, shocks, order="C"))
+            own = variances(states[rows], moving, *kinds, 0.0, horizon)
+            stretch = np.sqrt(ratios[rows] / np.where(own > 0, own, 1))[:, None]
+            return mean[rows, None] + stretch * (self.scale * paths - mean[rows, None])
+
+        return Normal(mean, self.scale * sigma * np.sqrt(ratios), simulate, degrees)
 
     @property
     def _recursion(self) -> tuple[Rates, bool, bool]:
         return self.rates, self.form.seasonal == "mul", self.form.error == "mul"
 
     @property
-    def _slope_variance(self) -> float:
-        """Theta never corrects its slope, which is as uncertain as a random walk's drift."""
-        return self.rates[0] ** 2 / self.n_observed if self.form.trend == "theta" else 0.0
+    def _doubts(self) -> tuple[Rates, float]:
+        """The least rates that the data cannot rule out, and the variance of the slope.
+
+        A slope is as uncertain as a random walk's drift. That doubt fades over twice the series'
+        length, beyond which nobody would continue the slope.
+        """
+        (alpha, beta, gamma, phi), n, trend = self.rates, self.n_observed, self.form.trend
+        if not self.counts_estimates:
+            return self.rates, alpha**2 / n * (trend == "theta")
+        alpha = max(alpha, least_persistence(n))
+        beta = max(beta, alpha / n) if trend else 0.0
+        return (alpha, beta, gamma, min(phi, 1 - 0.5 / n)), alpha**2 / n * bool(trend)
 
     @property
     def _known_sigma(self) -> float:

@@ -115,6 +115,8 @@ def variances(
     It carries forward the covariances of the level (l), the slope (b) and each season (s). That is
     exact for an additive model, and right to first order in sigma for a multiplicative one.
     ``slope_variance`` is the doubt about the slope at the origin, in units of one error's variance.
+    Relative errors keep at least their size at the origin: a fall that is only forecast is no
+    reason to be surer.
     """
     alpha, beta, gamma, phi = rates
     period = states.shape[1] - 2
@@ -132,11 +134,12 @@ def variances(
             if step < period:
                 ls[i] = bs[i] = ss[i] = 0.0
             season = states[row, 2 + i]
-            error = expect(level, slope, season, phi, scales) ** 2 if relative else 1.0
+            base = max(level + phi * slope, states[row, 0])
+            error = expect(base, 0.0, season, phi, scales) ** 2 if relative else 1.0
             level, slope = level + phi * slope, phi * slope
             ll, lb, bb = ll + phi * (2 * lb + phi * bb), phi * (lb + phi * bb), phi * phi * bb
             ls[i], bs[i] = ls[i] + gathered * bs[i], kept * bs[i]
-            by_l, by_s = (season, level) if scales else (1.0, 1.0)
+            by_l, by_s = (season, base) if scales else (1.0, 1.0)
             result[row, step] = error + by_l * (by_l * ll + 2 * by_s * ls[i]) + by_s * by_s * ss[i]
             to_l, to_b, to_s = alpha / by_l, beta / by_l, gamma / by_s if by_s > 0 else 0.0
             ll += error * to_l * to_l
@@ -146,3 +149,26 @@ def variances(
             bs[i] += error * to_b * to_s
             ss[i] += error * to_s * to_s
     return result
+
+
+@compiled
+def horizon_error(
+    state: np.ndarray, y: np.ndarray, rates: Rates, scales: bool, horizon: int
+) -> float:
+    """The total absolute error of forecasts of ``horizon`` steps, from origins all along ``y``.
+
+    ``state`` is used as work space.
+    """
+    total, slot, stride = 0.0, 2, 1 + horizon // 3
+    for t in range(len(y)):
+        if t % stride == 0:
+            level, slope, coming = state[0], state[1], slot
+            for ahead in range(t, min(t + horizon, len(y))):
+                error = y[ahead] - expect(level, slope, state[coming], rates[3], scales)
+                total += 0.0 if math.isnan(error) else abs(error)
+                slope *= rates[3]
+                level, coming = level + slope, _next(coming, state)
+        mean = expect(state[0], state[1], state[slot], rates[3], scales)
+        _step(state, slot, mean, y[t], rates, scales)
+        slot = _next(slot, state)
+    return total

@@ -7,12 +7,17 @@ A converted record has no state, so the model runs through its data again when i
 
 from typing import Any
 
-from skts.storage.format0 import combinations, networks, pipelines, records
+from skts.storage.format0 import automatic, combinations, networks, pipelines, records
 from skts.storage.format0.holders import former_classes, stand_in_for
 
 __all__ = ["former_classes", "upgraded"]
 
-_UPGRADES = {**combinations.UPGRADES, **pipelines.UPGRADES, **networks.UPGRADES}
+_UPGRADES = {
+    **automatic.UPGRADES,
+    **combinations.UPGRADES,
+    **pipelines.UPGRADES,
+    **networks.UPGRADES,
+}
 """By the name of a class: a function that converts the attributes of its instances in place."""
 
 stand_in_for("skts.clock.placement", "Clock")

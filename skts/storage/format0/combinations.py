@@ -22,7 +22,9 @@ def _auto(old: dict[str, Any]) -> None:
             "freq": None,
         }
         if name.startswith("log_"):
-            members[name] = build("skts.compose.logs:OnLogarithms", **inner, _unit=unit)
+            members[name] = build(
+                "skts.compose.logs:OnLogarithms", **inner, _unit=unit, _growth=0.0
+            )
         elif name != "arima" and len(slopes):
             path = "skts.compose.effects:AfterCovariates"
             members[name] = build(path, **inner, slopes=slopes, _centre=centre)

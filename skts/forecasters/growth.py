@@ -1,0 +1,75 @@
+"""Whether a series has grown steadily, and so how far its trend may be continued."""
+
+import numpy as np
+
+from skts.forecasters.compilation import compiled
+
+_N_PARTS = 6
+_FREE, _MOST = 2.0, 3.0
+"""An unsteady series' forecast is free up to the first multiple of its largest size, and never
+reaches the second."""
+
+
+def steady_growth(y: np.ndarray, season: int) -> float:
+    """The growth of the logarithm for each step, if a positive series has kept it up to the end.
+
+    That is its slowest growth over a sixth of its length, or 0 if it was ever twice as fast.
+    """
+    if len(y) < 2 * _N_PARTS:
+        return 0.0
+    logs = np.log(y)
+    least, most, _ = _paces(logs, lag := _lag(y, season))
+    if not most / 2 < least < np.inf:
+        return 0.0
+    changes = logs[max(lag, 2) :] - logs[: -max(lag, 2)]
+    changes = changes[~np.isnan(changes)]
+    usual = np.median(changes) if len(changes) else 0.0
+    if not usual > 0 or usual - changes[-1] > 4 * np.median(np.abs(changes - usual)) + usual / 20:
+        return 0.0  # It has just slowed.
+    return least
+
+
+def is_steady(y: np.ndarray, season: int) -> bool:
+    """Whether each sixth of a series moves the same way, and its end at half the best pace or more.
+
+    A launch fails at its flat start or at its flat end, and a shift at both.
+    """
+    lag = _lag(y, season)
+    rising = y * (1.0 if y[-1] > y[(len(y) - 1) % lag] else -1.0)
+    least, most, latest = _paces(rising, lag)
+    if not least > (0 if len(y) >= 2 * _N_PARTS else 0.8 * most) or latest < most / 2:
+        return False
+    recent = min(lag * max(len(y) // (2 * _N_PARTS * lag), 3 // lag, 1), len(y) - 1)
+    return not rising[-1] - rising[-1 - recent] < most * recent / 4
+
+
+def _lag(y: np.ndarray, season: int) -> int:
+    return season if len(y) >= 3 * season else 1
+
+
+@compiled
+def _paces(y: np.ndarray, lag: int) -> tuple[float, float, float]:
+    """The least, greatest and last rise for each step, from one part of a series to the next."""
+    span = lag * max(len(y) // (_N_PARTS * lag), 1)
+    least, most, latest = np.inf, -np.inf, 0.0
+    for end in range(len(y), 2 * span - 1, -span):
+        total, count = 0.0, 0
+        for t in range(end - span, end):
+            if not np.isnan(y[t] - y[t - span]):
+                total, count = total + (y[t] - y[t - span]), count + 1
+        if count:
+            pace = total / (count * span)
+            latest = pace if least == np.inf else latest
+            least, most = min(least, pace), max(most, pace)
+    return least, most, latest
+
+
+def level_off(values: np.ndarray, largest: np.ndarray) -> np.ndarray:
+    """Bend the values that go far beyond the largest size, which broadcasts against them."""
+    excess = np.abs(values) - _FREE * largest
+    if not (far := excess > 0).any():
+        return values
+    sizes, bent = np.broadcast_to(largest, far.shape)[far], values.copy()
+    room = (_MOST - _FREE) * sizes + 1e-300
+    bent[far] = np.sign(bent[far]) * (_FREE * sizes + room * np.tanh(excess[far] / room))
+    return bent

@@ -1,0 +1,286 @@
+"""What keeps an automatic forecaster sensible through outliers, shifts and changes of noise."""
+
+from copy import copy
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from skts.base import BaseForecaster
+from skts.base.signs import advance_signs, floors
+from skts.clock.grids import WEEK, YEAR
+from skts.clock.keys import keyed_index
+from skts.distributions import Distribution, Mapped, floored
+from skts.forecasters.growth import is_steady, level_off
+from skts.forecasters.outliers import NO_OUTLIERS, Findings, clean, clean_training
+from skts.forecasters.screen import Memory
+from skts.forecasters.tracking import NO_ERRORS, Sums, Widened, track
+from skts.history import Data, Panel, Record, Segment
+from skts.history.states import boxed
+from skts.validation import check_choice
+
+_OPENING = None, None, None
+_TAIL_REACH = 6.0
+"""How many times further than a forecast its quantiles may go before they level off."""
+_MOST_STORED = 100_000
+"""The bytes of state that are stored, beyond as many as the data takes."""
+
+
+class Watch(NamedTuple):
+    """What is known of one series, beside the state of the model."""
+
+    memory: Memory | None = None
+    outliers: np.ndarray = NO_OUTLIERS
+    offset: float | None = None
+    """The sum of the shifts since the fit, if there were any."""
+    errors: Sums = NO_ERRORS
+    largest: float = 0.0
+    """The largest size of a value that was not an outlier."""
+
+
+class View(NamedTuple):
+    """Data as the model sees it, and what to make of its forecasts from some origins."""
+
+    data: Any
+    watches: np.ndarray
+    offsets: np.ndarray
+    spreads: np.ndarray
+    """The standard deviation of the recent one-step errors; 0 if they are not tracked."""
+    limits: np.ndarray
+    """The largest size so far, by which a forecast levels off; infinite if it does not."""
+
+
+class _Stretch(NamedTuple):
+    """The rows of a series whose errors are tracked."""
+
+    position: int
+    """Among the series of the data."""
+    set_aside: np.ndarray
+    """Each value less what the model saw in its place."""
+    offsets: np.ndarray
+    shifted: np.ndarray
+    """The sum of the shifts, and whether there were any, before each row and after the last."""
+
+    @classmethod
+    def of(
+        cls, position: int, set_aside: np.ndarray, shifts: np.ndarray, offset: float | None
+    ) -> "_Stretch":
+        shifted = np.logical_or.accumulate(np.append(offset is not None, shifts != 0))
+        return cls(position, set_aside, np.append(offset or 0.0, shifts).cumsum(), shifted)
+
+
+class Robust(BaseForecaster):
+    """The base of the automatic forecasters, which have ``outliers`` and ``season_length``.
+
+    A subclass supplies *the model*, as ``_fit_clean``, ``_advance_clean``, ``_forecast_clean`` and
+    ``_distribution_clean``. By default those are the plain methods of its later bases.
+
+    The model sees stand-ins for outliers. A shift that an update confirms is taken off its data
+    and added to its forecasts, since a model that has learnt to ignore noise would never follow
+    it. From then on its one-step errors are tracked: their mean corrects the forecasts, and
+    intervals are at least as wide as they are. The second also holds after a fit to data with no
+    noise. A series that has never been negative is not forecast negative.
+
+    The state is each series' ``Watch``, its sign, and the model's state.
+    """
+
+    outliers: bool
+    season_length: Any
+    _findings: dict[int, Findings]
+    """By the number of each series that is screened."""
+    _noiseless: set[int]
+    _unsteady: set[int]
+    """The series whose trend is continued only so far."""
+
+    @property
+    def _chooses_trend(self) -> bool:
+        """False if the user has said what the trend is, which is then continued as it is."""
+        return True
+
+    @property
+    def outliers_(self) -> pd.Series:
+        """The values that were set aside, by time, those of updates included."""
+        record = self._fitted_record()
+        clock = record.history.clock
+        found = [watch.outliers if watch else NO_OUTLIERS for watch in record.state[0]]
+        steps, values = np.hstack(found)
+        index = clock.grid.keys(steps.astype(np.intp))
+        if clock.ids is not None:
+            series = np.repeat(np.arange(len(found)), [each.shape[1] for each in found])
+            at, times = index.factorize(sort=True)
+            index = keyed_index(clock.ids, series, times.rename(index.name), at)
+        return pd.Series(values, index, name=record.history.target)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A state far larger than the data, as ARIMA's for a long season, is not stored."""
+        lean = copy(self)
+        if (record := vars(self).get("_record")) and _is_bulky(record.state, record.data()):
+            lean._record = replace(record, state=None)
+        if (trained := vars(self).get("_trained_on")) and _is_bulky(trained[1], trained[0]):
+            lean._trained_on = trained[0], None
+        return BaseForecaster.__getstate__(lean)
+
+    def _fitted_record(self) -> Record:
+        record = super()._fitted_record()
+        if record.state is None:
+            data = record.data()
+            self._record = record.after(data, self._advance(None, record.view(data)))
+        return self._record
+
+    def _fit_clean(self, data: Any) -> Any:
+        return super()._fit(data)
+
+    def _advance_clean(self, state: Any, data: Any) -> Any:
+        return super()._advance(state, data)
+
+    def _forecast_clean(
+        self, state: Any, data: Any, origins: np.ndarray, horizon: int
+    ) -> np.ndarray:
+        return super()._forecast(state, data, origins, horizon)
+
+    def _distribution_clean(
+        self, state: Any, data: Any, origins: np.ndarray, horizon: int
+    ) -> Distribution:
+        return super()._distribution(state, data, origins, horizon)
+
+    def _fit(self, data: Data) -> tuple:
+        check_choice("outliers", self.outliers, (True, False))
+        self._findings, self._noiseless, self._unsteady = {}, set(), set()
+        periods, values, watches = self._periods(data), [], []
+        for number, series in zip(data.series.tolist(), _segments(data)):
+            y, watch = series.y, Watch()
+            if self.outliers and 2 * data.X.shape[1] < len(y):  # More would explain any value.
+                self._findings[number], cleaned = clean_training(series, periods)
+                y, watch = cleaned.y, Watch(cleaned.memory, cleaned.outliers)
+                watch = watch._replace(largest=float(np.fmax.reduce(np.abs(y))))
+            if _has_no_noise(y, periods[0]):
+                self._noiseless.add(number)
+            elif self.outliers and self._chooses_trend and not data.X.shape[1]:
+                self._unsteady.update([] if is_steady(y, periods[0]) else [number])
+            values.append(y)
+            watches.append(watch)
+        state = self._fit_clean(replace(data, y=np.concatenate(values)))
+        return boxed(watches), advance_signs(None, data), state
+
+    def _periods(self, data: Data) -> list[int]:
+        """The first season; then any others, the week and the year, in which real peaks recur."""
+        given = self.season_length
+        given = given if isinstance(given, (list, tuple, np.ndarray)) and len(given) else [given]
+        season, *others = (Segment.season_length(data, x) for x in given)
+        if data.layout.times is not None and (seconds := data.layout.times.seconds):
+            others += [round(cycle / seconds) for cycle in (WEEK, YEAR)]
+        return [season, *sorted({x for x in others if x > 1} - {season})]
+
+    def _advance(self, state: Any, data: Data) -> tuple:
+        view, (_, signs, own) = self._view(state, data, np.zeros(0, np.intp)), state or _OPENING
+        return view.watches, advance_signs(signs, data), self._advance_clean(own, view.data)
+
+    def _forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
+        view, (_, signs, own) = self._view(state, data, origins), state or _OPENING
+        mean = self._forecast_clean(own, view.data, origins, horizon) + view.offsets[:, None]
+        return np.maximum(
+            level_off(mean, view.limits[:, None]), floors(signs, data, origins)[:, None]
+        )
+
+    def _distribution(
+        self, state: Any, data: Data, origins: np.ndarray, horizon: int
+    ) -> Distribution:
+        view, (_, signs, own) = self._view(state, data, origins), state or _OPENING
+        result = self._distribution_clean(own, view.data, origins, horizon)
+        if view.spreads.any():
+            result = Widened(result, view.spreads)
+        # The distribution moves with its forecast, so one that rests on the floor keeps a width.
+        floor, limits = floors(signs, data, origins), view.limits[:, None]
+        mean = np.maximum(level_off(result.mean + view.offsets[:, None], limits), floor[:, None])
+        lift, reach = (mean - result.mean)[:, None], _TAIL_REACH * limits[:, None]
+        result = Mapped(result, lambda rows, values: level_off(values + lift[rows], reach[rows]))
+        return floored(result, floor)
+
+    def _view(self, state: Any, data: Data, origins: np.ndarray) -> View:
+        """Screen the data, track the errors, and say how to correct each origin's forecast."""
+        watches = boxed([Watch()] * len(data.series)) if state is None else state[0].copy()
+        (offsets, spreads), limits = np.zeros((2, len(origins))), np.full(len(origins), np.inf)
+        if not self._findings and not self._noiseless:
+            return View(data, watches, offsets, spreads, limits)
+        y, tracked, edges = data.y.copy(), [], origins.searchsorted(data.bounds)
+        for i, (number, series) in enumerate(zip(data.series.tolist(), _segments(data))):
+            before, own = watches[i], y[data.bounds[i] : data.bounds[i + 1]]
+            shifts = np.zeros(len(own))
+            if not (len(origins) and np.isnan(own).all()):  # Only steps to forecast.
+                watches[i], own[:], shifts = self._screen(number, series, before)
+            if number in self._unsteady:
+                mine, sizes = slice(edges[i], edges[i + 1]), np.abs(own + shifts)
+                largest = np.fmax.accumulate(np.concatenate([[before.largest], sizes]))
+                limits[mine] = largest[origins[mine] - data.bounds[i]]
+                watches[i] = watches[i]._replace(largest=float(largest[-1]))
+            if watches[i].offset is not None or number in self._noiseless:
+                tracked.append(_Stretch.of(i, series.y - own, shifts, before.offset))
+                own -= tracked[-1].offsets[:-1]
+        if not tracked:
+            return View(replace(data, y=y), watches, offsets, spreads, limits)
+        seen = replace(data, y=y)
+        for stretch, (rows, errors) in zip(tracked, self._errors(state, seen, tracked)):
+            watch = watches[stretch.position]
+            set_aside = stretch.set_aside[rows] * (data.series[stretch.position] in self._noiseless)
+            means, deviations, sums = track(watch.errors, errors, set_aside)
+            watches[stretch.position] = watch._replace(errors=sums)
+            mine = slice(edges[stretch.position], edges[stretch.position + 1])
+            at = origins[mine] - data.bounds[stretch.position]
+            known = rows.searchsorted(at)
+            offsets[mine] = stretch.offsets[at] + stretch.shifted[at] * means[known]
+            spreads[mine] = deviations[known]
+        return View(seen, watches, offsets, spreads, limits)
+
+    def _screen(
+        self, number: int, series: Segment, watch: Watch
+    ) -> tuple[Watch, np.ndarray, np.ndarray]:
+        """The watch after a stretch of one series, its values with stand-ins, and its shifts."""
+        findings = self._findings.get(number)
+        if findings is None and self._findings and not series.X.shape[1]:  # A new series.
+            findings = Findings(next(iter(self._findings.values())).periods)
+        if findings is None or not len(series):
+            return watch, series.y, np.zeros(len(series))
+        y, shifts, memory, outliers = clean(findings, series, watch.memory, watch.outliers)
+        offset = (watch.offset or 0.0) + float(shifts.sum()) if shifts.any() else watch.offset
+        return watch._replace(memory=memory, outliers=outliers, offset=offset), y, shifts
+
+    def _errors(
+        self, state: Any, seen: Data, tracked: list[_Stretch]
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each stretch, the rows whose one-step errors count, and those errors."""
+        each, errors = [], seen.y.copy()
+        for stretch in tracked:
+            number, first = seen.series[stretch.position], seen.bounds[stretch.position]
+            counts = ~np.isnan(stretch.set_aside) & (
+                stretch.shifted[:-1] | (number in self._noiseless)
+            )
+            counts[: self._warmups(number) if state is None else 0] = False
+            each.append((first, np.flatnonzero(counts)))
+        if any(len(rows) for _, rows in each):
+            origins = np.concatenate([first + rows for first, rows in each])
+            errors[origins] -= self._forecast_clean(state and state[2], seen, origins, 1)[:, 0]
+        return [(rows, errors[first + rows]) for first, rows in each]
+
+
+def _segments(data: Data) -> list[Segment]:
+    return [data.segment(i) for i in range(len(data.series))] if isinstance(data, Panel) else [data]
+
+
+def _is_bulky(state: Any, data: Data) -> bool:
+    def size(part: Any) -> int:
+        return (
+            sum(map(size, part)) if isinstance(part, (list, tuple)) else getattr(part, "nbytes", 0)
+        )
+
+    return size(state and state[2]) > _MOST_STORED + data.y.nbytes + data.X.nbytes
+
+
+def _has_no_noise(y: np.ndarray, season: int) -> bool:
+    """Whether a series is a constant, a line or a repeating pattern, but for rounding."""
+    for lag in {1, season}:
+        changes = y[lag:] - y[:-lag]
+        changes = changes[~np.isnan(changes)]
+        if len(changes) and np.ptp(changes) <= 1e-9 * max(abs(y[0]), abs(y[-1])):
+            return True
+    return False

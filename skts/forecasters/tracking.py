@@ -1,0 +1,64 @@
+"""Following a model's errors, once its fit no longer describes the series."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from skts.distributions import Distribution
+
+Sums = tuple[float, ...]
+"""Fading sums over the errors so far: of ones, of the errors, and of their distances from the
+mean of those before."""
+NO_ERRORS = 0.0, 0.0, 0.0
+
+_MEMORY = 0.85
+_LEAST_WEIGHT = 3.0
+"""The first few errors are mostly noise, so their mean is shrunk as if there were this many."""
+
+
+def track(
+    sums: Sums, errors: np.ndarray, unseen: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, Sums]:
+    """The running mean and standard deviation before each error and after the last; the sums.
+
+    ``unseen`` is a further part of each error, which counts in the deviation only.
+    """
+
+    def fading(first: float, values: np.ndarray) -> np.ndarray:
+        if not values.any():  # The usual case, which need not wait for the import.
+            return first * _MEMORY ** np.arange(len(values) + 1)
+        from scipy.signal import lfilter
+
+        return lfilter([1.0], [1.0, -_MEMORY], np.append(first, values))
+
+    full, totals = 1 / (1 - _MEMORY), fading(sums[1], errors)
+    weights = full + fading(sums[0] - full, np.zeros(len(errors)))
+    means = totals / np.maximum(weights, _LEAST_WEIGHT)
+    distances = fading(sums[2], np.abs(errors + unseen - means[:-1]))
+    spreads = math.sqrt(math.pi / 2) * distances / np.maximum(weights, 1)
+    return means, spreads, (float(weights[-1]), float(totals[-1]), float(distances[-1]))
+
+
+class Widened(Distribution):
+    """Another distribution plus noise, so that its first step has at least a given deviation."""
+
+    def __init__(self, source: Distribution, least: np.ndarray) -> None:
+        """``least`` has a number for each origin."""
+        low, high = source.quantiles(ndtr([-1.0, 1.0]))[..., 0].T
+        own = np.minimum((high - low) / 2, least)
+        self.source, self.mean = source, source.mean
+        self.std = (np.sqrt(least - own) * np.sqrt(least + own))[:, None, None]
+
+    def quantiles(self, levels: np.ndarray) -> np.ndarray:
+        asked, position = np.unique(np.append(levels, 0.5), return_inverse=True)
+        values, scores = self.source.quantiles(asked)[:, position], ndtri(levels)[:, None]
+        reach = np.hypot(values[:, :-1] - values[:, -1:], scores * self.std)
+        return values[:, -1:] + np.sign(scores) * reach
+
+    def paths(self, rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
+        # Each path takes its noise from another's shocks, which are independent of its own.
+        return self.source.paths(rows, shocks) + self.std[rows] * np.roll(shocks, 1, axis=0)
+
+    def check(self, levels: np.ndarray) -> None:
+        self.source.check(levels)

@@ -1,0 +1,44 @@
+"""What the error of the estimates adds to an interval, by rules that all the models share."""
+
+import numpy as np
+
+_UNSEEN = 6.0
+_LEAST_FREEDOM = 2.0
+"""With one degree, Student's t has no mean, and a 90% interval reaches over six deviations."""
+
+
+def freedom(n_observed: float, n_estimated: float) -> float:
+    """The degrees of freedom of an interval."""
+    return max(n_observed - n_estimated, _LEAST_FREEDOM)
+
+
+def least_persistence(n_observed: float) -> float:
+    """The share of each error that may stay in the level, though the data does not show it.
+
+    A short random walk often passes for noise around a mean. The share that can go unseen falls
+    as one over the length.
+    """
+    return min(_UNSEEN / n_observed, 1.0)
+
+
+def regression_inflation(n_observed: float, n_estimated: float, n_slopes: float) -> float:
+    """What turns the mean squared residual into the mean squared error at new values.
+
+    The residuals are too small by the estimates' degrees of freedom. New values also meet the
+    error of ``n_slopes`` coefficients, here at its average.
+    """
+    spare = max(n_observed - n_estimated, 1)
+    return n_observed / spare * (1 + n_slopes / spare)
+
+
+def with_doubt(
+    variances: np.ndarray, psi: np.ndarray, n_observed: float, n_trend: int
+) -> np.ndarray:
+    """Forecast variances, with an unseen persistence and with the error of a mean or a drift.
+
+    ``psi`` is the effect of a shock on each step from it on, and variances count in shocks. An
+    error in a mean or a drift acts as a constant in all later shocks, whose variance is 1 / n.
+    """
+    floor = least_persistence(n_observed)
+    unseen = np.cumsum(np.maximum(floor**2 - psi**2, 0))
+    return variances + unseen + n_trend * np.cumsum(psi) ** 2 / n_observed
