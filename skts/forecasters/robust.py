@@ -15,6 +15,7 @@ from skts.distributions import Distribution, Mapped, floored
 from skts.forecasters.growth import is_steady, level_off
 from skts.forecasters.outliers import NO_OUTLIERS, Findings, clean, clean_training
 from skts.forecasters.screen import Memory
+from skts.forecasters.seasons import check_seasons
 from skts.forecasters.tracking import NO_ERRORS, Sums, Widened, track
 from skts.history import Data, Panel, Record, Segment
 from skts.history.states import boxed
@@ -166,8 +167,8 @@ class Robust(BaseForecaster):
     def _periods(self, data: Data) -> list[int]:
         """The first season; then any others, the week and the year, in which real peaks recur."""
         given = self.season_length
-        given = given if isinstance(given, (list, tuple, np.ndarray)) and len(given) else [given]
-        season, *others = (Segment.season_length(data, x) for x in given)
+        seasons = [data.layout.season_length()] if given is None else check_seasons(given)
+        season, *others = [round(period) for period in seasons] or [1]
         if data.layout.times is not None and (seconds := data.layout.times.seconds):
             others += [round(cycle / seconds) for cycle in (WEEK, YEAR)]
         return [season, *sorted({x for x in others if x > 1} - {season})]

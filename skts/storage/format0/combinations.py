@@ -28,7 +28,8 @@ def _auto(old: dict[str, Any]) -> None:
         elif name != "arima" and len(slopes):
             path = "skts.compose.effects:AfterCovariates"
             members[name] = build(path, **inner, slopes=slopes, _centre=centre)
-    old["_members"] = members
+    old["_members"], old["horizon_"] = members, 1  # It judged by one-step errors.
+    old["_selection"] = {"statistical": (1.0, np.nan, "ARIMA, ETS and Theta suit any series")}
 
 
 def _conformal(old: dict[str, Any]) -> None:

@@ -1,0 +1,129 @@
+"""Which members the data can feed, in the time that a default may take."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skts.compose.auto.local import Local
+from skts.compose.auto.statistical import Statistical
+from skts.compose.boosted import BoostedForecaster
+from skts.compose.mstl import MSTLForecaster
+from skts.compose.per_series import PerSeriesForecaster
+from skts.forecasters.intermittent import IntermittentForecaster
+from skts.forecasters.seasons import estimable_seasons
+from skts.history import Panel
+
+LEAST_TO_LEARN = 600
+"""The values of a lone series below which the learned model does not repay its time."""
+_SPARSE = 0.3
+_LONG_SEASON = 13
+"""From here on, decomposition is both quicker and more accurate than a seasonal ARIMA."""
+_BUDGET = 40.0
+"""The seconds, by a rough rule of thumb, that one member may spend on a panel."""
+
+
+class Candidate(NamedTuple):
+    """A member to try, or None; and why."""
+
+    estimator: Any
+    reason: str
+    prior: float = 1.0
+    """Its odds before any errors are seen."""
+    seconds: float = 0.0
+    """Roughly what it takes for each series, if it is fitted to them one by one."""
+
+
+class Brief(NamedTuple):
+    """What the members are asked to do."""
+
+    season: int
+    """The one season of the statistical models."""
+    seasons: list[float]
+    """All the seasons that may be there."""
+    given: bool
+    """Whether the user named them."""
+    horizon: int
+    series_id: Any
+    n_jobs: int | None
+
+
+def candidates(data: Panel, brief: Brief) -> dict[str, Candidate]:
+    """Each kind of member, by name."""
+    typical = data.segment(int(np.argsort(data.lengths)[len(data.series) // 2])).y
+    seasons, n_values = (
+        estimable_seasons(typical, brief.seasons),
+        np.count_nonzero(~np.isnan(data.y)),
+    )
+    zeros = np.count_nonzero(data.y == 0) / n_values
+    sparse = zeros >= _SPARSE and not (data.y < 0).any() and zeros < 1
+    learns = brief.series_id is not None or n_values >= LEAST_TO_LEARN
+    found = {
+        "statistical": _statistical(data, brief, len(typical)),
+        "mstl": _decomposed(brief, seasons, learns),
+        "intermittent": Candidate(None, f"{zeros:.0%} of the values are 0"),
+        "boosted": Candidate(None, f"{n_values} values are too few to learn from"),
+    }
+    if sparse:
+        model = IntermittentForecaster(series_id=brief.series_id)
+        found["intermittent"] = found["intermittent"]._replace(estimator=model)
+    if learns:
+        given = brief.seasons or 1 if brief.given else None
+        model = BoostedForecaster(
+            horizon=brief.horizon, series_id=brief.series_id, season_length=given
+        )
+        found["boosted"] = Candidate(model, f"{n_values:,} values to learn from", 2.0)
+    for name in "statistical", "mstl":
+        found[name] = _for_each_series(found[name], data, brief)
+    return found
+
+
+def _statistical(data: Panel, brief: Brief, length: int) -> Candidate:
+    season, plain = brief.season, not data.X.shape[1]
+    smoothing = 1e-3 + 8e-6 * min(length, 10_000) * (1 + (season > 1))
+    searching = (1e-3 + 1e-5 * min(length, 10_000) * min(season, 12)) * (1 if plain else 3)
+    few_cycles = length < 4 * season <= 240
+    if (season < _LONG_SEASON or few_cycles) and len(data.series) * (
+        smoothing + searching
+    ) <= _BUDGET:
+        return Candidate(
+            Statistical(season, brief.horizon),
+            "ARIMA, ETS and Theta suit any series",
+            1.0,
+            smoothing + searching,
+        )
+    why = "a long season" if season >= _LONG_SEASON else "so many series"
+    model = Statistical(season, brief.horizon, arima=False)
+    return Candidate(
+        model,
+        f"ETS and Theta; no ARIMA for {why}",
+        1.0,
+        smoothing + (0 if plain else searching / 2),
+    )
+
+
+def _decomposed(brief: Brief, seasons: list[float], learns: bool) -> Candidate:
+    if not seasons:
+        return Candidate(None, "no season has two cycles in the data")
+    if not learns and seasons == [brief.season] and brief.season < _LONG_SEASON:
+        return Candidate(None, "the statistical models cover one short season")
+    model = MSTLForecaster(season_length=seasons if brief.given else None)
+    return Candidate(model, f"seasons of {', '.join(f'{x:g}' for x in seasons)} steps", 1.0, 0.015)
+
+
+def _for_each_series(candidate: Candidate, data: Panel, brief: Brief) -> Candidate:
+    """A model of one series, made to take this data."""
+    if candidate.estimator is None:
+        return candidate
+    if len(data.series) * candidate.seconds > _BUDGET:
+        return Candidate(None, f"too slow for {len(data.series):,} series")
+    if brief.series_id is not None:
+        # The learned model serves the shortest series better, from what the others teach it.
+        local = Local(candidate.estimator, least=6)
+        return candidate._replace(
+            estimator=PerSeriesForecaster(local, brief.series_id, brief.n_jobs)
+        )
+    return (
+        candidate._replace(estimator=Local(candidate.estimator))
+        if data.layout.categories
+        else candidate
+    )

@@ -1,0 +1,231 @@
+"""The public estimator."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from skts import parallel
+from skts.base import BaseForecaster
+from skts.compose.auto.candidates import Brief, Candidate, candidates
+from skts.compose.auto.holidays import HolidayColumns
+from skts.compose.auto.judging import Verdict, judge
+from skts.compose.auto.statistical import Statistical, unwrapped
+from skts.compose.combination import Combination
+from skts.distributions import Distribution
+from skts.evaluation.fitting import fit_member
+from skts.forecasters.robust import Robust
+from skts.forecasters.seasons import check_seasons, suggested_seasons, supported_seasons
+from skts.history import Data, Layout, Needs, Panel
+from skts.validation import as_floats, check_choice, check_jobs
+
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*\s*")
+
+
+class AutoForecaster(Robust, Combination):
+    """An accurate forecast with nothing to tune, for one series or many.
+
+    It picks the members that the data can feed: ARIMA, exponential smoothing and Theta; a
+    decomposition for long or several seasons; a model of sparse demand; and a learned model, for a
+    long series or a panel. Their weights come from their errors on the end of the data.
+    ``selection_`` says what it chose, and why.
+
+    Parameters
+    ----------
+    season_length : float or list of float, optional
+        The steps in each season, such as ``12`` or ``[7, 365.25]``. None takes those that the
+        frequency suggests and the data supports.
+    horizon : int, optional
+        How far ahead to train and to judge the members. None takes it from the frequency. Any
+        horizon can still be forecast.
+    series_id : str or list of str, optional
+        The columns or index levels that name each row's series.
+    holidays : str, list or table, optional
+        A country such as ``"US"``, or your own events, as for ``CalendarFeaturizer``.
+    outliers : bool, default=True
+        Whether to set outliers aside, in ``fit`` and in ``update``.
+    missing_rows : {"unknown", "zero"}, default="unknown"
+        What a step with no row means. ``"zero"`` suits a table of sales.
+    n_jobs : int, optional
+        The joblib workers for the members that are fitted to each series of a panel.
+    progress : bool, default=True
+        Show a progress bar once the fit has taken two seconds.
+    freq : str or offset, optional
+        The frequency, if it is not the commonest step; ``"rows"`` makes each row a step.
+
+    Attributes
+    ----------
+    selection_ : DataFrame
+        For each kind of member: its weight, its error on the end of the data, and the reason.
+    members_ : dict
+        The forecasters that count, as ``fit`` left them. For one series the statistical ones are
+        ``"arima"``, ``"ets"`` and ``"theta"``, and ``"log_ets"`` and ``"log_theta"``, which
+        forecast the logarithm.
+    weights_ : Series
+        Their weights, which sum to 1.
+    seasons_ : list of float
+        The seasons that a test finds in the longest series.
+    horizon_ : int
+        The horizon that it trained for.
+    outliers_ : Series
+        The values that were set aside, those of updates included.
+
+    Examples
+    --------
+    >>> from skts import AutoForecaster
+    >>> from skts.datasets import load_co2
+    >>> y = load_co2()
+    >>> model = AutoForecaster().fit(y.index, y)
+    >>> list(model.members_)
+    ['arima', 'ets', 'theta', 'log_ets', 'log_theta']
+    >>> model.forecast(3).round().tolist()
+    [372.0, 373.0, 374.0]
+    """
+
+    _uses_covariates = True
+    _holidays: HolidayColumns | None = None
+
+    def __init__(
+        self,
+        season_length: float | Sequence[float] | None = None,
+        *,
+        horizon: int | None = None,
+        series_id: Any = None,
+        holidays: Any = None,
+        outliers: bool = True,
+        missing_rows: str = "unknown",
+        n_jobs: int | None = None,
+        progress: bool = True,
+        freq: Any = None,
+    ) -> None:
+        self.season_length = season_length
+        self.horizon = horizon
+        self.series_id = series_id
+        self.holidays = holidays
+        self.outliers = outliers
+        self.missing_rows = missing_rows
+        self.n_jobs = n_jobs
+        self.progress = progress
+        self.freq = freq
+
+    @property
+    def members_(self) -> dict[str, BaseForecaster]:
+        """The fitted members, by name."""
+        self._fitted_record()
+        return {name: unwrapped(member) for name, member in self._members.items()}
+
+    @property
+    def selection_(self) -> pd.DataFrame:
+        """What was chosen, and why. An error is the pinball loss, in units of the usual change."""
+        self._fitted_record()
+        table = pd.DataFrame.from_dict(
+            self._selection, "index", columns=["weight", "error", "reason"]
+        )
+        return table.rename_axis("member")
+
+    @property
+    def seasons_(self) -> list[float]:
+        """The seasons that an F test finds in the longest series."""
+        data = self._fitted_record().data()
+        longest = data.segment(int(data.lengths.argmax()))
+        return supported_seasons(
+            longest.y, self._seasons(data.layout), data.layout.times, longest.start
+        )
+
+    @property
+    def _needs(self) -> Needs:
+        return super()._needs._replace(categories=True, text=True)
+
+    def _seasons(self, layout: Layout) -> list[float]:
+        if self.season_length is None:
+            return suggested_seasons(layout.times)
+        return check_seasons(self.season_length)
+
+    def _fit(self, data: Data) -> tuple:
+        check_choice("progress", self.progress, (True, False))
+        check_jobs(self.n_jobs)
+        _refuse_broken_numbers(data)
+        self.horizon_ = data.layout.horizon(self.horizon)
+        self._holidays = None if self.holidays is None else HolidayColumns(self.holidays, data)
+        return super()._fit(self._with_holidays(data))
+
+    def _fit_clean(self, data: Data) -> tuple:
+        seasons, given = self._seasons(data.layout), self.season_length is not None
+        season = round(min(seasons, default=1)) if given else data.layout.season_length()
+        brief = Brief(season, seasons, given, self.horizon_, self.series_id, self.n_jobs)
+        found = candidates(Panel.of(data), brief)
+        tried = {name: each for name, each in found.items() if each.estimator is not None}
+        if len(tried) == 1:
+            verdicts = {name: Verdict(1.0) for name in tried}
+            fits = {name: fit_member(each.estimator, data) for name, each in tried.items()}
+        else:
+            verdicts, fits = self._fit_several(tried, data)
+        self._selection = {}
+        for name, each in found.items():
+            weight, error, remark = verdicts.get(name, Verdict(0.0))
+            self._selection[name] = weight, error, each.reason + remark
+        odds = {name: verdicts[name].weight for name in fits}
+        self._disagreement = 1.0 if len(odds) == 1 else 0.5
+        return self._keep(*_flattened(fits, odds))
+
+    def _fit_several(
+        self, tried: dict[str, Candidate], data: Data
+    ) -> tuple[dict[str, Verdict], dict[str, tuple[Any, Any]]]:
+        """The learned model holds the end out by itself. The others are fitted if they earn it."""
+        style = {"delay": parallel.SECONDS_BEFORE_PROGRESS, "leave": False, "unit": "step"}
+        with tqdm(
+            desc="AutoForecaster", total=len(tried) + 1, disable=not self.progress, **style
+        ) as bar:
+            fits = {}
+            if "boosted" in tried:
+                fits["boosted"] = fit_member(tried["boosted"].estimator, data)
+                bar.update()
+            verdicts = judge(tried, fits.get("boosted", [None])[0], data, self.horizon_)
+            bar.update()
+            for name in [name for name in tried if name not in fits]:
+                if verdicts[name].weight:
+                    fits[name] = fit_member(tried[name].estimator, data)
+                bar.update()
+        return verdicts, {name: fits[name] for name in tried if verdicts[name].weight}
+
+    def _with_holidays(self, data: Any) -> Any:
+        return data if self._holidays is None else self._holidays.added_to(data)
+
+    def _advance(self, state: Any, data: Data) -> tuple:
+        return super()._advance(state, self._with_holidays(data))
+
+    def _forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
+        return super()._forecast(state, self._with_holidays(data), origins, horizon)
+
+    def _distribution(
+        self, state: Any, data: Data, origins: np.ndarray, horizon: int
+    ) -> Distribution:
+        return super()._distribution(state, self._with_holidays(data), origins, horizon)
+
+    def _with_series(self, data: Panel) -> Self:
+        return super()._with_series(self._with_holidays(data))
+
+
+def _flattened(
+    fits: dict[str, tuple[Any, Any]], odds: dict[str, float]
+) -> tuple[dict[str, tuple[Any, Any]], dict[str, float]]:
+    """The members and their odds, where a lone series' statistical models each stand by name."""
+    group, states = fits.get("statistical", (None, None))
+    if not isinstance(group, Statistical):
+        return fits, odds
+    share = odds.pop("statistical")
+    inner = dict(zip(group._members, zip(group._members.values(), states)))
+    return inner | fits, {name: share * weight for name, weight in group._weights.items()} | odds
+
+
+def _refuse_broken_numbers(data: Data) -> None:
+    """Text counts as categories, unless it is a column of numbers that was read wrongly."""
+    for name, levels in data.layout.categories.items():
+        if data.layout.dtypes.get(name) == "object":
+            numbers = sum(bool(_NUMBER.fullmatch(str(level))) for level in levels)
+            if 3 * numbers >= 2 * len(levels):
+                codes = data.X[:, data.layout.names.index(name)].astype(np.intp)
+                as_floats(levels.to_numpy(object)[codes], f"Column {name!r}")

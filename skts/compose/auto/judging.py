@@ -1,0 +1,142 @@
+"""Weigh the members by their errors on the end of the data, which they have not seen."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skts.base import BaseForecaster
+from skts.compose.auto.candidates import Candidate
+from skts.compose.weighing import weigh
+from skts.evaluation.fitting import fit_member
+from skts.evaluation.losses import mase_scales
+from skts.history import Data, Panel
+from skts.validation import TooShortError, quietly
+
+LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
+_MOST_ORIGINS = 60
+_MOST_SERIES, _FEWEST_SERIES = 300, 20
+_BUDGET = 4.0
+"""The seconds, by the candidates' rule of thumb, for fitting them to the sample."""
+
+
+_LEAST_WEIGHT = 0.08
+"""A member with less is not worth the time that each of its forecasts takes."""
+
+
+class Verdict(NamedTuple):
+    """What a member earned."""
+
+    weight: float
+    error: float = np.nan
+    remark: str = ""
+
+
+def judge(
+    tried: dict[str, Candidate], learned: Any, data: Data, horizon: int
+) -> dict[str, Verdict]:
+    """``learned`` is the fitted BoostedForecaster, if it is among the candidates."""
+    early, n_held_out = (
+        (None, min(len(data) // 3, 4 * horizon)) if learned is None else learned._held_out()
+    )
+    trial = Trial.of(data, n_held_out, horizon, sum(each.seconds for each in tried.values()))
+    prior = np.array([each.prior for each in tried.values()])
+    weights, losses, remark = (
+        prior / prior.sum(),
+        np.full(len(tried), np.nan),
+        "; too little data to judge it",
+    )
+    if trial is not None:
+        try:
+            models = [
+                early if name == "boosted" else trial.fitted(each.estimator)
+                for name, each in tried.items()
+            ]
+            errors = np.array([trial.errors(model) for model in models])
+        except TooShortError:
+            errors = np.zeros((len(tried), len(LEVELS), 0))
+        errors = errors[:, :, ~np.isnan(errors).any(axis=(0, 1))]
+        if errors.size:
+            tilt = np.repeat(2 * LEVELS - 1, errors.shape[2])
+            errors = errors.reshape(len(tried), -1)
+            weights, remark = weigh(errors, prior, trial.n_independent, tilt), ""
+            losses = (np.abs(errors) + tilt * errors).mean(axis=1) / 2
+    weights = np.where(weights >= min(_LEAST_WEIGHT, weights.max()), weights, 0)
+    if isinstance(data, Panel):  # It alone serves a series that is new or very short.
+        at = list(tried).index("boosted")
+        weights[at] = max(weights[at], _LEAST_WEIGHT)
+    return {
+        name: Verdict(
+            float(weight), float(loss), remark if weight else "; the others forecast better"
+        )
+        for name, weight, loss in zip(tried, weights / weights.sum(), losses)
+    }
+
+
+class Trial(NamedTuple):
+    """A sample of the series, and origins in their last ``n_held_out`` steps."""
+
+    data: Panel
+    lone: bool
+    n_held_out: int
+    origins: np.ndarray
+    horizon: int
+    scales: np.ndarray
+    """The usual change of each origin's series, so that no series outweighs the rest."""
+
+    @classmethod
+    def of(cls, data: Data, n_held_out: int, horizon: int, seconds: float) -> "Trial | None":
+        """None if no series is long enough. ``seconds`` is the candidates' cost for each series."""
+        panel = Panel.of(data)
+        firsts, cuts = (
+            panel.bounds[:-1],
+            np.maximum(panel.bounds[1:] - n_held_out, panel.bounds[:-1]),
+        )
+        scales = mase_scales(panel.y, firsts, cuts, panel.layout.season_length())
+        usable = np.flatnonzero((cuts - firsts >= max(n_held_out, 6)) & (scales > 0))
+        if not len(usable) or not n_held_out:
+            return None
+        most = int(np.clip(_BUDGET / max(seconds, 1e-9), _FEWEST_SERIES, _MOST_SERIES))
+        chosen = np.zeros(len(firsts), bool)
+        chosen[usable[_spread(len(usable), most)]] = True
+        sample, horizon = panel.only(chosen), min(horizon, n_held_out)
+        ahead = _spread(n_held_out - horizon + 1, max(_MOST_ORIGINS // len(sample.series), 3))
+        origins = (sample.bounds[1:, None] - n_held_out + ahead).ravel()
+        # After a missing value, a step is further ahead than its number says.
+        kept = ~np.isnan(sample.y[origins - 1])
+        own = scales[chosen].repeat(len(ahead))
+        return (
+            cls(sample, data is not panel, n_held_out, origins[kept], horizon, own[kept])
+            if kept.any()
+            else None
+        )
+
+    @property
+    def n_independent(self) -> float:
+        """Roughly how many unrelated forecasts this is. Series share their shocks in part."""
+        return self.n_held_out / self.horizon * len(self.data.series) ** 0.5
+
+    def fitted(self, estimator: Any) -> BaseForecaster:
+        """A copy of ``estimator`` that has seen the sample, but not its end."""
+        with quietly():
+            return fit_member(
+                estimator, self._view(self.data.head(self.data.lengths - self.n_held_out))
+            )[0]
+
+    def errors(self, model: BaseForecaster) -> np.ndarray:
+        """Values less quantiles, scaled, as (level, origin x step); NaN if either is unknown."""
+        data = model._own_columns(self._view(self.data))
+        with quietly(), np.errstate(all="ignore"):
+            quantiles = model._distribution(None, data, self.origins, self.horizon).quantiles(
+                LEVELS
+            )
+        actual = self.data.y[self.origins[:, None] + np.arange(self.horizon)]
+        errors = (actual[:, None] - quantiles) / self.scales[:, None, None]
+        return errors.swapaxes(0, 1).reshape(len(LEVELS), -1)
+
+    def _view(self, data: Panel) -> Data:
+        return data.segment(0) if self.lone else data
+
+
+def _spread(size: int, most: int) -> np.ndarray:
+    """Up to ``most`` positions below ``size``, from first to last."""
+    return np.unique(np.linspace(0, size - 1, min(size, most)).round().astype(np.intp))
