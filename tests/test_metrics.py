@@ -6,7 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import mean_absolute_percentage_error, mean_pinball_loss
 
-from skts.evaluation import grouped_mape, interval_coverage, mase, smape, winkler_score
+from skts import NaiveForecaster, PerSeriesForecaster, compare
+from skts.evaluation import (
+    bias,
+    forecast_scorer,
+    grouped_mape,
+    interval_coverage,
+    mase,
+    rmsse,
+    smape,
+    winkler_score,
+)
 
 POINT_METRICS = [
     smape,
@@ -97,3 +107,31 @@ def test_intervals_come_as_frames(library):
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("unit", [1, 1e200, 1e-200])
+def test_rmsse_is_scaled_from_the_first_sale(unit):
+    train, actual = np.array([0, np.nan, 0, 3, 0, np.nan, 1, 5]), np.array([2, np.nan, 0])
+    found = rmsse(unit * actual, unit * np.array([1, 9, 3]), y_train=unit * train)
+    assert found == pytest.approx(((1 + 9) / (9 + 16)) ** 0.5)
+    with pytest.raises(ValueError, match="RMSSE is undefined"):
+        rmsse([1], [1], y_train=[0, 0, 2, 2])
+
+
+def test_rmsse_and_bias_by_name_agree_with_the_functions():
+    values = np.random.default_rng(0).poisson([[1], [50], [0]], (3, 30)) * (np.arange(30) > 3)
+    index = pd.MultiIndex.from_product([list("abc"), range(30)], names=["id", "t"])
+    y = pd.Series(values.ravel(), index)
+    late = index.get_level_values("t") >= 25
+    model = PerSeriesForecaster(NaiveForecaster("mean"), "id").fit(None, y[~late])
+    ahead = model.forecast(5)
+    expected = {
+        "rmsse": np.mean([rmsse(y[late][k], ahead[k], y_train=y[~late][k]) for k in "ab"]),
+        "bias": bias(y[late], ahead),
+    }
+    assert expected["bias"] == pytest.approx((ahead - y[late]).mean()) and expected["bias"] < 0
+    board = compare({"mean": model}, None, y, horizon=5, initial=25, metric="bias")
+    assert board["bias"].abs().is_monotonic_increasing
+    for name, value in expected.items():
+        assert board.loc["mean", name] == pytest.approx(value)
+        assert forecast_scorer(name)(model, None, y[late]) == pytest.approx(-abs(value))

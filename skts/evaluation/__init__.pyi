@@ -1,9 +1,11 @@
 from .backtesting import backtest as backtest
 from .leaderboard import compare as compare
+from .metrics import bias as bias
 from .metrics import grouped_mape as grouped_mape
 from .metrics import interval_coverage as interval_coverage
 from .metrics import mase as mase
 from .metrics import pinball_loss as pinball_loss
+from .metrics import rmsse as rmsse
 from .metrics import smape as smape
 from .metrics import winkler_score as winkler_score
 from .metrics import wql as wql

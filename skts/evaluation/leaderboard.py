@@ -49,8 +49,10 @@ def compare(
         The data, as for a forecaster's ``fit``.
     horizon, initial, stride, gap, refit, window
         The cutoffs and the fits, as for :func:`backtest`.
-    metric : {"mae", "mse", "rmse", "mape", "smape", "mase", "pinball", "wql"}, default="mae"
-        What ranks the models, and what the test compares.
+    metric : str, default="mae"
+        What ranks the models, and what the test compares: ``"mae"``, ``"mse"``, ``"rmse"``,
+        ``"mape"``, ``"smape"``, ``"mase"``, ``"rmsse"``, ``"bias"`` (by its size), ``"pinball"``
+        or ``"wql"``.
     quantiles : sequence of float, optional
         Adds the columns ``pinball`` and ``wql``, at these levels; ranking by one of them implies
         0.1 to 0.9. A model with no quantiles is scored as if all of them were its forecast.
@@ -105,9 +107,9 @@ def compare(
             f"metric={metric!r} is undefined here: {losses.UNDEFINED} Rank by 'mae' or 'smape'."
         )
     key = "rmse" if metric == "mse" else metric  # The same order, and it cannot overflow.
-    reference = min(baselines, key=lambda name: scores[name][key])
+    reference = min(baselines, key=lambda name: abs(scores[name][key]))
     rows = []
-    for name in [*sorted(scores, key=lambda name: scores[name][key]), *runs.errors]:
+    for name in [*sorted(scores, key=lambda name: abs(scores[name][key])), *runs.errors]:
         status = "failed" if name in runs.errors else "baseline" if name in baselines else "ok"
         p_value = judge.p_value(metric, name, reference) if status == "ok" else np.nan
         verdict = p_value, p_value < alpha, status, runs.errors.get(name, "")
@@ -216,7 +218,10 @@ class _Judge:
         self.rows, self.actual = tuple(part[known] for part in rows), actual[known]
         stops = np.minimum(plan.origins[made.argmax(axis=1)], clock.ends)
         before = clock.offsets + clock.starts, clock.offsets + stops
-        self.scale = losses.mase_scales(y, *before, season)[self.rows[0]]
+        self.scales = {
+            name: losses.scales(name, y, *before, season)[self.rows[0]]
+            for name in losses.SCALED_NAMES
+        }
 
     def _errors(self, metric: str, name: str) -> np.ndarray:
         results = self.forecasts[name][self.rows]
@@ -224,11 +229,12 @@ class _Judge:
             return losses.quantile_errors(
                 metric, self.actual, results[:, -len(self.levels) :], self.levels
             )
-        return losses.row_errors(metric, self.actual, results[:, 0], self.scale)
+        return losses.row_errors(metric, self.actual, results[:, 0], self.scales.get(metric))
 
     def scores(self, name: str) -> dict[str, float]:
         return {
-            metric: losses.mean_error(metric, self._errors(metric, name)) for metric in self.metrics
+            metric: losses.mean_error(metric, self._errors(metric, name), None, self.rows[0])
+            for metric in self.metrics
         }
 
     def p_value(self, metric: str, name: str, reference: str) -> float:
@@ -236,8 +242,10 @@ class _Judge:
         theirs, ours = errors = np.array(
             [self._errors(metric, model) for model in (reference, name)]
         )
-        errors /= np.nanmax(errors) or 1
-        leads = theirs**2 - ours**2 if metric in ("mse", "rmse") else theirs - ours
+        if metric == "bias":  # So that each mean is the size of the bias.
+            errors *= np.sign(errors.mean(axis=1, keepdims=True))
+        errors /= np.nanmax(np.abs(errors)) or 1
+        leads = theirs**2 - ours**2 if metric in ("mse", "rmse", "rmsse") else theirs - ours
         leads[np.abs(leads) < 1e-12] = 0  # Rounding is no lead.
         known = ~np.isnan(leads)
         origin = self.rows[1][known]

@@ -4,12 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from skts.evaluation.metrics import mean_changes, pinball_errors, symmetric_errors
+from skts.evaluation.metrics import (
+    mean_changes,
+    pinball_errors,
+    root_mean_squared_changes,
+    symmetric_errors,
+)
 
-NAMES = ("mse", "rmse", "mae", "mape", "smape", "mase")
+NAMES = ("mse", "rmse", "mae", "mape", "smape", "mase", "rmsse", "bias")
+SCALED_NAMES = ("mase", "rmsse")
 QUANTILE_NAMES = ("pinball", "wql")
 UNDEFINED = (
-    "MAPE needs a y without zeros, WQL one that is not all zeros, and MASE a history that changes."
+    "MAPE needs a y without zeros, WQL one that is not all zeros, and MASE and RMSSE a history "
+    "that changes."
 )
 DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
@@ -34,21 +41,49 @@ def row_errors(name: str, actual: np.ndarray, forecast: np.ndarray, scale: Any) 
     """Each row's error, not yet squared; NaN where the metric is undefined."""
     if name == "smape":
         return symmetric_errors(actual, forecast)
+    if name == "bias":
+        return forecast - actual
     errors = np.abs(actual - forecast)
     if name == "mape":
         return errors / np.where(actual, np.abs(actual), np.nan)
-    return errors / scale if name == "mase" else errors
+    return errors / scale if name in SCALED_NAMES else errors
 
 
-def mean_error(name: str, errors: np.ndarray, weight: np.ndarray | None = None) -> float:
-    """The metric of these row errors. MASE leaves out the series that have no scale."""
-    if name == "mase" and (scaled := ~np.isnan(errors)).any():
-        errors, weight = errors[scaled], None if weight is None else weight[scaled]
+def mean_error(
+    name: str,
+    errors: np.ndarray,
+    weight: np.ndarray | None = None,
+    series: np.ndarray | None = None,
+) -> float:
+    """The metric of these row errors. The scaled ones leave out the series that have no scale.
+
+    RMSSE is the mean of each series' own, so it needs the ``series`` of each row.
+    """
+    if name in SCALED_NAMES:
+        weight = np.where(np.isnan(errors), 0, 1 if weight is None else weight)
+        errors = np.where(np.isnan(errors), 0, errors)
+        if not weight.any():
+            return np.nan
+    if name == "rmsse":
+        assert series is not None and weight is not None
+        sizes, squares = np.bincount(series, weight), np.bincount(series, weight * errors**2)
+        used, rows = sizes > 0, np.bincount(series)
+        errors, weight = (squares[used] / sizes[used]) ** 0.5, sizes[used] / rows[used]
     if name not in ("mse", "rmse"):
         return float(np.average(errors, weights=weight))
     unit = float(errors.max()) or 1.0  # Squares of huge or tiny errors would leave the floats.
     root = unit * float(np.average((errors / unit) ** 2, weights=weight)) ** 0.5
     return root if name == "rmse" else root * root
+
+
+def scales(
+    name: str, y: np.ndarray, firsts: np.ndarray, stops: np.ndarray, season: int
+) -> np.ndarray:
+    """Each series' scale for one of ``SCALED_NAMES``. RMSSE's is over one step, as in M5."""
+    if name == "mase":
+        return mase_scales(y, firsts, stops, season)
+    changes = root_mean_squared_changes(y, firsts, stops, 1)
+    return np.where(changes > 0, changes, np.nan)
 
 
 def mase_scales(y: np.ndarray, firsts: np.ndarray, stops: np.ndarray, season: int) -> np.ndarray:

@@ -67,6 +67,60 @@ def mase(
     return float(np.average(np.abs(actual - forecast), weights=weight) / scale)
 
 
+def rmsse(
+    y_true: Any, y_pred: Any, *, y_train: Any, season_length: int = 1, sample_weight: Any = None
+) -> float:
+    """Root mean squared error, over that of the naive forecast inside the training data.
+
+    It is least for the expected value, so it suits sparse demand, where MASE rewards zeros.
+
+    Parameters
+    ----------
+    y_true, y_pred, y_train, season_length, sample_weight
+        As for :func:`mase`. The zeros before the first sale of ``y_train`` are left out.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from skts.evaluation import rmsse
+    >>> rmsse([0, 2], [1, 1], y_train=[0, 0, 2, 0, 2])
+    0.5
+    """
+    actual, forecast, weight = _known_rows(y_true, y_pred, sample_weight)
+    train, lag = read_target(y_train, "y_train")[0], check_int("season_length", season_length)
+    scale = root_mean_squared_changes(train, np.array([0]), np.array([len(train)]), lag)[0]
+    if not scale > 0:
+        raise ValueError(f"RMSSE is undefined: y_train never changes over {lag} steps. Use RMSE.")
+    return float(np.average(((actual - forecast) / scale) ** 2, weights=weight) ** 0.5)
+
+
+def bias(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
+    """The mean of the forecast less the value: positive if the forecasts are too high.
+
+    Parameters
+    ----------
+    y_true, y_pred : array of shape (n_rows,)
+        The values and their forecasts.
+    sample_weight : array of shape (n_rows,), optional
+        The weight of each row.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from skts.evaluation import bias
+    >>> bias([10, 10], [13, 9])
+    1.0
+    """
+    actual, forecast, weight = _known_rows(y_true, y_pred, sample_weight)
+    return float(np.average(forecast - actual, weights=weight))
+
+
 def grouped_mape(y_true: Any, y_pred: Any, *, group_size: int, sample_weight: Any = None) -> float:
     """Mean absolute percentage error of the totals of consecutive rows, as a fraction.
 
@@ -249,13 +303,35 @@ def symmetric_errors(actual: np.ndarray, forecast: np.ndarray) -> np.ndarray:
 
 def mean_changes(y: np.ndarray, firsts: np.ndarray, stops: np.ndarray, lag: int) -> np.ndarray:
     """The mean absolute change over ``lag`` rows in each stretch of ``y``; NaN if it has none."""
+    changes, stretch = _changes(y, firsts, stops, lag)
+    return _means(changes, stretch, len(firsts))
+
+
+def root_mean_squared_changes(
+    y: np.ndarray, firsts: np.ndarray, stops: np.ndarray, lag: int
+) -> np.ndarray:
+    """The scale of RMSSE in each stretch of ``y``, from its first value that is not 0."""
+    sales = np.append(np.flatnonzero(np.abs(y) > 0), len(y))
+    changes, stretch = _changes(y, sales[sales.searchsorted(firsts)], stops, lag)
+    units = _means(changes, stretch, len(firsts))  # Huge or tiny changes cannot be squared.
+    relative = changes / np.where(units > 0, units, 1)[stretch]
+    return units * _means(relative**2, stretch, len(firsts)) ** 0.5
+
+
+def _changes(
+    y: np.ndarray, firsts: np.ndarray, stops: np.ndarray, lag: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The known absolute changes over ``lag`` rows, and the stretch that each lies in."""
     lengths = np.maximum(stops - firsts - lag, 0)
     rows, stretch = ranges(firsts, lengths), np.repeat(np.arange(len(firsts)), lengths)
     changes = np.abs(y[rows + lag] - y[rows])
     known = ~np.isnan(changes)
-    counts = np.bincount(stretch[known], minlength=len(firsts))
-    totals = np.bincount(stretch[known], changes[known], len(firsts))
-    return totals / np.where(counts, counts, np.nan)
+    return changes[known], stretch[known]
+
+
+def _means(values: np.ndarray, stretch: np.ndarray, size: int) -> np.ndarray:
+    counts = np.bincount(stretch, minlength=size)
+    return np.bincount(stretch, values, size) / np.where(counts, counts, np.nan)
 
 
 def _known_intervals(y_true: Any, y_interval: Any, sample_weight: Any) -> tuple[Any, ...]:

@@ -34,9 +34,9 @@ def forecast_scorer(
     Parameters
     ----------
     metric : str or callable, default="mae"
-        ``"mae"``, ``"mse"``, ``"rmse"``, ``"mape"``, ``"smape"``, ``"mase"`` (scaled by the
-        forecaster's own history), ``"winkler"``, ``"pinball"``, ``"wql"``, or
-        ``metric(y_true, y_pred)``.
+        ``"mae"``, ``"mse"``, ``"rmse"``, ``"mape"``, ``"smape"``, ``"mase"`` or ``"rmsse"``
+        (scaled by the forecaster's own history), ``"bias"`` (its size), ``"winkler"``,
+        ``"pinball"``, ``"wql"``, or ``metric(y_true, y_pred)``.
     coverage : float, optional
         Score the prediction intervals, with ``"winkler"`` (default 0.9) or a callable.
     quantiles : sequence of float, optional
@@ -170,8 +170,10 @@ class _Scorer:
             raise ValueError("The test fold has no observed value to score. Use longer folds.")
         rows, predicted = rows[known], results[known, 0] if levels is None else results[known, 1:]
         weight = None if sample_weight is None else read_weight(sample_weight, len(actual))[rows]
-        scale = _scales(model, X, y)[rows] if self.metric == "mase" else None
-        value = self._measure(actual[rows], predicted, weight, scale)
+        scale = series = None
+        if self.metric in losses.SCALED_NAMES:
+            scale, series = (part[rows] for part in _scales(str(self.metric), model, X, y))
+        value = self._measure(actual[rows], predicted, weight, scale, series)
         return value if self.greater_is_better else -value
 
     def _predict(
@@ -190,6 +192,7 @@ class _Scorer:
         predicted: np.ndarray,
         weight: np.ndarray | None,
         scale: np.ndarray | None,
+        series: np.ndarray | None,
     ) -> float:
         if callable(self.metric):
             options = {} if weight is None else {"sample_weight": weight}
@@ -202,11 +205,11 @@ class _Scorer:
             )
         else:
             errors = losses.row_errors(self.metric, actual, predicted, scale)
-        if np.isnan(value := losses.mean_error(self.metric, errors, weight)):
+        if np.isnan(value := losses.mean_error(self.metric, errors, weight, series)):
             raise ValueError(
                 f"{self.metric!r} is undefined here: {losses.UNDEFINED} Use 'mae' or 'smape'."
             )
-        return value
+        return abs(value)
 
 
 @dataclass(eq=False)
@@ -279,12 +282,12 @@ def _has_lags(step: Any) -> bool:
     return isinstance(step, LagFeaturizer)
 
 
-def _scales(model: Any, X: Any, y: Any) -> np.ndarray:
-    """The MASE scale of each row, from the history that the forecaster holds."""
+def _scales(metric: str, model: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The scale of each row, from the history that the forecaster holds; and its series."""
     if not isinstance(model, BaseForecaster):
-        raise ValueError("'mase' needs a forecaster, which knows its history. Use 'mae'.")
+        raise ValueError(f"{metric!r} needs a forecaster, which knows its history. Use 'mae'.")
     history = model._fitted_record().history
     clock, season = history.clock, history.layout.season_length()
     extents = clock.offsets + clock.starts, clock.offsets + clock.ends
     series = clock.numbers(read_keyed_rows(X, y, model._fitted_keys()))
-    return losses.mase_scales(history.whole().y, *extents, season)[series]
+    return losses.scales(metric, history.whole().y, *extents, season)[series], series

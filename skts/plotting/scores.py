@@ -44,7 +44,9 @@ def plot_error_by_step(
     >>> plot_error_by_step(results).lines[0].get_ydata().tolist()
     [1.0, 2.0, 3.0]
     """
-    check_choice("metric", metric, [name for name in losses.NAMES if name != "mase"])
+    check_choice(
+        "metric", metric, [name for name in losses.NAMES if name not in losses.SCALED_NAMES]
+    )
     curves = {name: _by_step(one, metric, series) for name, one in by_name(results, "").items()}
     ax = canvas.get_axes(ax, 6)
     for name, curve in curves.items():
