@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from skts.arrays import NEVER, distinct, forward_fill, marked, ranges
 from skts.base.model import Model
 from skts.clock import Rows, read_keyed_rows
-from skts.clock.keys import in_series, keyed_index, require
+from skts.clock.keys import in_series, key_columns, keyed_index, require
 from skts.history import Batch, Data, History, Panel, Record
 from skts.history.covariates import check_numeric
 from skts.history.record import Request
@@ -229,11 +229,18 @@ class Director(Model):
     ) -> tuple[np.ndarray, pd.Index]:
         _, record, request = self._next_steps(horizon, X)
         check_cells("The samples", 4 * len(request.series) * horizon * n_samples)
-        (index, order), (state, data, origins) = index_of(record, request), record.window(request)
+        index, order = index_of(record, request)
         with np.errstate(all="ignore"):
-            distribution = self._across_gaps(state, record.view(data), origins, horizon)
-            paths = distribution.samples(n_samples, rng).swapaxes(1, 2)
+            paths = self._draw(record, request, n_samples, rng)
         return self._finite(paths, record, request.series)[order].reshape(len(index), -1), index
+
+    def _draw(
+        self, record: Record, request: Request, n_samples: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Random paths, of shape (request's pair, step, path)."""
+        state, data, origins = record.window(request)
+        distribution = self._across_gaps(state, record.view(data), origins, request.horizon)
+        return distribution.samples(n_samples, rng).swapaxes(1, 2)
 
     def _roll(
         self, record: Record, request: Request, levels: Levels, finite: bool = True
@@ -259,7 +266,11 @@ def width_of(levels: Levels) -> int:
 
 def id_order(ids: pd.Index | None, series: np.ndarray) -> slice | np.ndarray:
     """The order that sorts these series by id. New series are numbered after the others."""
-    return slice(None) if ids is None or ids.is_monotonic_increasing else ids[series].argsort()
+    if ids is None or ids.is_monotonic_increasing:
+        return slice(None)
+    # Unlike argsort, factorize can order numbers beside text, such as a hierarchy's "all".
+    keys = key_columns(ids, series).values()
+    return np.lexsort([pd.factorize(key, sort=True)[0] for key in keys][::-1])
 
 
 def index_of(record: Record, request: Request) -> tuple[pd.Index, slice | np.ndarray]:

@@ -80,6 +80,7 @@ def backtest(
         One row for each forecast step: the series' keys if it has any, ``cutoff`` (the last time
         seen), ``time``, ``step`` (counted from the cutoff), ``y``, ``forecast``; with
         ``coverage``, ``lower`` and ``upper``; and a column for each quantile, named by its level.
+        A hierarchy's totals have rows too, and the column ``level`` names the level of each row.
 
     Examples
     --------
@@ -114,6 +115,8 @@ def check_agrees(estimator: Any, read_with: Needs, history: History) -> None:
             f"The data is read with series_id={read_with.series_id!r}, but this model has "
             f"{needs.series_id!r}. Set it, or put the model in PerSeriesForecaster."
         )
+    if needs.totals is not None and needs.totals != read_with.totals:
+        raise ValueError("The hierarchies have different levels. Give them all the same.")
     freq = history.layout.freq if read_with.freq is None else read_with.freq
     if needs.freq is not None and (is_rows(freq) != is_rows(needs.freq) or freq != needs.freq):
         raise ValueError(
@@ -192,8 +195,10 @@ def _tidy(
     clock = history.clock
     series, origin, step = chosen = forecast_steps(clock, plan, made)
     cutoff, step = plan.origins[origin] - 1, step + plan.gap + 1
-    actual = history.whole().y[clock.offsets[series] + cutoff + step]
+    actual = history.actual()[clock.offsets[series] + cutoff + step]
     values = plan.times.take(cutoff), plan.times.take(cutoff + step), step, actual
     columns = {} if clock.ids is None else key_columns(clock.ids, series)
     columns.update(zip(names, (*values, *forecasts[chosen].T)))
+    if (level_names := history.level_names()) is not None:
+        columns.setdefault("level", level_names[series])
     return pd.DataFrame(columns, copy=False)

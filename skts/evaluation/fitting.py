@@ -42,6 +42,8 @@ def _chosen(estimator: Any, data: Data) -> BaseForecaster:
     if isinstance(data, Panel) and needs.series_id is not None:
         for name, column in key_columns(data.ids, data.series.repeat(data.lengths)).items():
             X[name] = column
+        if needs.totals is not None:  # Each fit of the search adds them again.
+            observed &= ~needs.totals.among(data.ids)[data.series].repeat(data.lengths)
     if needs.freq is None:  # A short fold might not show the frequency.
         search.estimator.set_params(freq=layout.freq)
     if search.refit is True:

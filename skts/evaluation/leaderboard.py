@@ -69,7 +69,8 @@ def compare(
         One row for each model, the best first: the metrics (NaN where undefined), ``seconds``,
         ``p_value`` and ``significant`` (a one-sided Diebold-Mariano test of the lead over the
         better baseline, which ``attrs["baseline"]`` names), ``status`` (``"ok"``, ``"baseline"``
-        or ``"failed"``) and the ``error`` of a model that failed.
+        or ``"failed"``) and the ``error`` of a model that failed. With a hierarchy among the
+        models, all forecast its totals too, and a column such as ``"mae total"`` scores each level.
 
     Examples
     --------
@@ -90,7 +91,9 @@ def compare(
     levels = None if quantiles is None else check_quantiles(quantiles)
     # The first setting of each kind reads the data. A model that disagrees fails later.
     models = [m for m in map(searched, estimators.values()) if isinstance(m, BaseForecaster)]
-    needs = Needs.of_all([Needs(freq), *(model._needs for model in models)])._replace(text=True)
+    needs = Needs.of_all([Needs(freq), *(model._needs for model in models)])
+    totals = next(filter(None, (model._needs.totals for model in models)), None)
+    needs = needs._replace(text=True, totals=totals)
     history = History.of_rows(SimpleNamespace(), X, y, needs)[0]
     plan = Plan.of(history.clock, horizon, initial, stride, gap, refit, window)
     season = history.layout.season_length(season_length)
@@ -117,6 +120,8 @@ def compare(
         rows.append((name, *values, runs.seconds[name], *verdict))
     columns = ["model", *judge.metrics, "seconds", "p_value", "significant", "status", "error"]
     board = pd.DataFrame(rows, columns=columns).set_index("model")
+    if (level_names := history.level_names()) is not None:
+        board = board.join(judge.by_level(metric, level_names))
     board.attrs.update(metric=metric, baseline=reference)
     return board
 
@@ -203,7 +208,9 @@ class _Judge:
         made = ~np.any([np.isnan(values[:, :, 0, 0]) for values in runs.forecasts.values()], axis=0)
         report_left_out(clock, plan, made)
         series, origin, step = rows = forecast_steps(clock, plan, made)
-        actual = y[clock.offsets[series] + plan.origins[origin] + plan.gap + step]
+        actual = runs.history.actual()[
+            clock.offsets[series] + plan.origins[origin] + plan.gap + step
+        ]
         if not (known := ~np.isnan(actual)).any():
             raise ValueError(
                 "There is nothing to score: y needs observed values both before and after a "
@@ -236,6 +243,21 @@ class _Judge:
             metric: losses.mean_error(metric, self._errors(metric, name), None, self.rows[0])
             for metric in self.metrics
         }
+
+    def by_level(self, metric: str, level_names: pd.Categorical) -> pd.DataFrame:
+        """The metric of each model at each level of a hierarchy."""
+        series, scores = self.rows[0], {}
+        levels = pd.Series(series).groupby(level_names[series], observed=True).indices
+        # WQL is relative to the size of the values, which differs from level to level.
+        sizes = np.abs(self.actual) if metric == "wql" else np.ones(len(series))
+        for name in self.forecasts:
+            errors = self._errors(metric, name) * sizes.mean()
+            scores[name] = {
+                f"{metric} {level}": losses.mean_error(metric, errors[rows], None, series[rows])
+                / (sizes[rows].mean() or np.nan)
+                for level, rows in levels.items()
+            }
+        return pd.DataFrame(scores).T
 
     def p_value(self, metric: str, name: str, reference: str) -> float:
         """Test the mean lead at each origin, since its steps and series are not independent."""

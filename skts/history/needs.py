@@ -1,6 +1,19 @@
 """What a model asks of its data."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+
+
+class Totals(Protocol):
+    """Sums of the given series, which a history holds as further series."""
+
+    def added_to(self, history: Any) -> Any:
+        """A history that also holds the totals, and keeps them up to date."""
+
+    def among(self, ids: pd.Index) -> np.ndarray:
+        """Which of these series are totals."""
 
 
 class Needs(NamedTuple):
@@ -23,6 +36,8 @@ class Needs(NamedTuple):
     """Whether it reads the covariates of missing steps, to forecast its way across them."""
     past: tuple[Any, ...] = ()
     """The covariates that are known only up to the origin."""
+    totals: Totals | None = None
+    """Those of a hierarchy. A wrapper does not pass them on."""
 
     @classmethod
     def of_all(cls, each: list["Needs"]) -> "Needs":

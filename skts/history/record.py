@@ -122,7 +122,7 @@ class Record:
             clock = self.history.clock.knowing(batch.rows, batch.placed)
             same = clock is self.history.clock
             return self if same else replace(self, history=replace(self.history, clock=clock))
-        revises = (batch.placed.steps < self.settled[batch.placed.series]).any()
+        revises = (self.history.first_changed(batch) < self.settled).any()
         history = self.history.with_rows(batch)
         return replace(self, history=history, state=None if revises else self.state)
 
@@ -198,13 +198,13 @@ class Record:
 
         The first panel follows the state. The second holds whole series, which are new or revised.
         """
-        history, (series, steps) = self.history.updated(batch), batch.placed[:2]
+        history = self.history.updated(batch)
         clock, size = history.clock, len(history.clock.ends)
         first, settled = (
             np.append(x, np.full(size - len(x), NEVER)) for x in (self.first, self.settled)
         )
         low = np.minimum(
-            extent(series, steps, size)[0], np.where(history.zero_filled, settled, NEVER)
+            history.first_changed(batch), np.where(history.zero_filled, settled, NEVER)
         )
         afresh = ((low < settled) | (self.state is None)) & ((low < NEVER) | (first < NEVER))
         # A series stays cut to its first full row, unless earlier rows are among the new ones.

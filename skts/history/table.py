@@ -67,6 +67,9 @@ class History:
         clock, steps = Clock.fit(rows, needs.freq, zero_filled)
         batch = Batch(rows, Placement(rows.numbers, steps), values, table)
         history = cls(clock, columns, target, (), zero_filled)._begun_with(batch)
+        if needs.totals is not None:
+            history = needs.totals.added_to(history)
+            return history, history.whole()
         data = history.blocks[0]
         if sample_weight is not None:
             at = history.clock.offsets[batch.placed.series] + steps
@@ -147,6 +150,18 @@ class History:
         """All the data. Row ``clock.offsets[series] + step`` holds that step."""
         return self.read(self.clock.starts, self.clock.ends)
 
+    def actual(self) -> np.ndarray:
+        """The values of ``whole`` that forecasts are scored against."""
+        return self.whole().y
+
+    def level_names(self) -> pd.Categorical | None:
+        """In a hierarchy, the level of each series."""
+        return None
+
+    def first_changed(self, batch: Batch) -> np.ndarray:
+        """The first step of each series that these rows write to; ``NEVER`` if none."""
+        return extent(*batch.placed[:2], len(self.clock.ends))[0]
+
     def place(
         self, rows: Rows, y: np.ndarray | None, table: np.ndarray | None, *, new: bool
     ) -> Batch:
@@ -198,8 +213,12 @@ class History:
             given = steps_of(block) < np.repeat(known[block.series], block.lengths)
             given[_rows_in(block, batch.placed)] = True
             block.y[~given], block.X = 0, _carried(block.X, given.nonzero()[0], block)
+        return self._with_block(clock, block)
+
+    def _with_block(self, clock: Clock, block: Panel) -> "History":
         history = replace(self, clock=clock, blocks=(*self.blocks, block))
-        kept = list(self.blocks)
+        kept, low, high = list(self.blocks), clock.ends.copy(), clock.starts.copy()
+        low[block.series], high[block.series] = block.starts, block.starts + block.lengths
         while kept and len(kept[-1]) < 2 * len(block):
             older = kept.pop()
             low[older.series] = np.minimum(low[older.series], older.starts)
