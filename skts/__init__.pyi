@@ -10,6 +10,7 @@ from .evaluation import backtest as backtest
 from .evaluation import compare as compare
 from .forecasters import ARIMARegressor as ARIMARegressor
 from .forecasters import AutoARIMARegressor as AutoARIMARegressor
+from .forecasters import ChronosForecaster as ChronosForecaster
 from .forecasters import ETSForecaster as ETSForecaster
 from .forecasters import IntermittentForecaster as IntermittentForecaster
 from .forecasters import NaiveForecaster as NaiveForecaster

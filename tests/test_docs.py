@@ -25,6 +25,8 @@ def case(page):
 def test_page(page, uses_keras, tmp_path, monkeypatch):
     if uses_keras:
         pytest.importorskip("tensorflow")
+    if any("ChronosForecaster(" in block for block in BLOCK.findall(page.read_text())):
+        pytest.importorskip("chronos")
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for block in BLOCK.findall(page.read_text()):
