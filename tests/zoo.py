@@ -59,3 +59,5 @@ FORECASTERS = {
     "ARIMARegressor-seasonal": ARIMARegressor((1, 1, 1), (0, 1, 0, 2)),
     "Pipeline-ARIMA": lag_model(StandardScaler(), Differencer(), ARIMARegressor((1, 0, 0))),
 }
+# It downloads weights and computes in single precision, so it has tests of its own.
+del FORECASTERS["ChronosForecaster"]

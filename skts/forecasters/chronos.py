@@ -107,18 +107,20 @@ class ChronosForecaster(WindowForecaster):
         # A forecast that follows a hole starts at the last value, and goes further.
         starts = after_observed(data.y, origins)
         skipped = origins - starts
-        check_cells("The quantiles", len(origins) * len(self.quantiles_) * (horizon + skipped.max()))
+        check_cells(
+            "The quantiles", len(origins) * len(self.quantiles_) * (horizon + skipped.max())
+        )
         values = np.empty((len(origins), len(self.quantiles_), horizon))
         # A batch is padded to its longest history, so like lengths go together.
         order = np.argsort(starts - data.bounds[owners(data, origins)], kind="stable")
         for gap in np.unique(skipped).tolist():
             rows = order[skipped[order] == gap]
             for batch in np.split(rows, range(self.batch_size, len(rows), self.batch_size)):
-                values[batch] = self._run(data, starts[batch], gap + horizon)[..., gap:]
+                values[batch] = self._forecast_batch(data, starts[batch], gap + horizon)[..., gap:]
         values.sort(axis=1)
         return Quantiles(values[:, np.abs(self.quantiles_ - 0.5).argmin()], self.quantiles_, values)
 
-    def _run(self, data: Panel, origins: np.ndarray, horizon: int) -> np.ndarray:
+    def _forecast_batch(self, data: Panel, origins: np.ndarray, horizon: int) -> np.ndarray:
         """The model's quantiles for one batch, of shape (origin, level, step)."""
         pipeline = _load(self._source, self.device)
         import torch
@@ -127,7 +129,10 @@ class ChronosForecaster(WindowForecaster):
         starts = np.maximum(data.bounds[series], origins - self._n_context)
         stops = np.minimum(data.bounds[series + 1], origins + horizon)
         targets, levels, spreads = zip(
-            *(_rescaled(data.y[start:origin], origin - start) for start, origin in zip(starts, origins))
+            *(
+                _rescaled(data.y[start:origin], origin - start)
+                for start, origin in zip(starts, origins)
+            )
         )
         inputs: list[Any] = list(map(torch.from_numpy, targets))
         if self._past:
