@@ -9,17 +9,17 @@ from skts.compose.wrapper import Wrapper
 from skts.distributions import Abstention, Distribution
 from skts.evaluation.fitting import fit_member
 from skts.forecasters.growth import steady_growth
-from skts.forecasters.logarithm import NO_EXTREMES, Antilog, extremes, logarithm
+from skts.forecasters.logarithm import NO_MARKS, Antilog, logarithm, marks
 from skts.history import Segment
 
-_OPENING = NO_EXTREMES, None
+_OPENING = NO_MARKS, None
 
 
 class OnLogarithms(Wrapper):
     """Fits ``estimator`` to the logarithm of a series that passes ``suits_logarithms``.
 
-    It abstains from a value that is not positive, or is a token, on. The state is the extremes of
-    the series, and the estimator's own state.
+    It abstains from a value that is not positive, or is a token, on. The state is the latest
+    and the highest value, and the estimator's own state.
     """
 
     def __init__(self, estimator: Any, *, freq: Any = None) -> None:
@@ -31,7 +31,7 @@ class OnLogarithms(Wrapper):
         self.estimator_, state = fit_member(self.estimator, self._logs(data))
         self._n_warmup = self.estimator_._n_warmup
         self._growth = steady_growth(data.y, getattr(self.estimator_, "season_length_", 1))
-        return (np.nanmin(data.y), self._unit), state
+        return (data.y[-1], self._unit), state
 
     def _logs(self, data: Segment) -> Segment:
         # Never positive in the fit, whatever the units, so that the models are all additive.
@@ -39,19 +39,19 @@ class OnLogarithms(Wrapper):
 
     def _advance(self, state: Any, data: Segment) -> tuple:
         before, own = state or _OPENING
-        lowest, highest = (x[0] for x in extremes(before, data.y, np.array([len(data)])))
-        return (lowest, highest), self.estimator_._advance(
+        latest, highest = (x[0] for x in marks(before, data.y, np.array([len(data)])))
+        return (latest, highest), self.estimator_._advance(
             own, self._logs(data)
-        ) if lowest else None
+        ) if latest else None
 
     def _antilog(
         self, state: Any, data: Segment, origins: np.ndarray, horizon: int
     ) -> Antilog | None:
         """None if it abstains at every origin."""
-        lowest, highest = extremes((state or _OPENING)[0], data.y, origins)
-        if not lowest[0]:
+        latest, highest = marks((state or _OPENING)[0], data.y, origins)
+        if not latest[0]:
             return None
-        return Antilog.of(lowest, highest, self._growth, horizon, self._unit)
+        return Antilog.of(latest, highest, self._growth, horizon, self._unit)
 
     def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
         if (antilog := self._antilog(state, data, origins, horizon)) is None:

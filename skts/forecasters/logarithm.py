@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skts.arrays import forward_fill
 from skts.distributions import Distribution, Mapped
 from skts.history import Segment
 
@@ -16,9 +17,9 @@ _HEADROOM = 0.3
 _STRAIGHT = 0.5
 """How far beyond the ceiling, as a share of it, the tangent goes."""
 
-Extremes = tuple[float, float]
-"""The lowest and the highest value so far. The lowest is 0 once logarithms have lost meaning."""
-NO_EXTREMES = math.inf, 0.0
+Marks = tuple[float, float]
+"""The latest and the highest value so far. The latest is 0 once logarithms have lost meaning."""
+NO_MARKS = math.inf, 0.0
 
 
 def logarithm(data: Segment) -> Segment:
@@ -32,18 +33,18 @@ def suits_logarithms(y: np.ndarray) -> bool:
     return bool(values.min() > 0 and (values[1:] / _TOKEN <= values[:-1]).all())
 
 
-def extremes(
-    state: Extremes, y: np.ndarray, origins: np.ndarray, forced: bool = False
+def marks(
+    state: Marks, y: np.ndarray, origins: np.ndarray, forced: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The ``Extremes`` at each origin. A token or a zero ends the logarithms, unless ``forced``."""
+    """The ``Marks`` at each origin. A token or a zero ends the logarithms, unless ``forced``."""
     past = y[: origins[-1]]
     past = np.where(past > 0, past, np.nan) if forced else past
-    lowest = np.fmin.accumulate(np.concatenate([state[:1], past]))
+    latest = forward_fill(np.concatenate([state[:1], past]))
     highest = np.fmax.accumulate(np.concatenate([state[1:], past]))
     if len(past) and not forced:
-        beyond = (past < lowest[:-1] / _TOKEN) | (past / _TOKEN > highest[:-1])
-        lowest[1:][np.logical_or.accumulate(beyond & (highest[:-1] > 0))] = 0.0
-    return np.maximum(lowest[origins], 0), highest[origins]
+        ended = (past <= 0) | (past / _TOKEN > latest[:-1])
+        latest[1:][np.logical_or.accumulate(ended)] = 0.0
+    return latest[origins], highest[origins]
 
 
 class Antilog(NamedTuple):
@@ -60,10 +61,10 @@ class Antilog(NamedTuple):
 
     @classmethod
     def of(
-        cls, lowest: np.ndarray, highest: np.ndarray, growth: float, horizon: int, unit: float = 1.0
+        cls, latest: np.ndarray, highest: np.ndarray, growth: float, horizon: int, unit: float = 1.0
     ) -> "Antilog":
-        """From the ``extremes`` at some origins, and the ``steady_growth``."""
-        logs = np.log(np.where(lowest > 0, highest / unit, np.nan))
+        """From the ``marks`` at some origins, and the ``steady_growth``."""
+        logs = np.log(np.where(latest > 0, highest / unit, np.nan))
         logs += _HEADROOM * (growth > 0)
         return cls(logs[:, None] + growth * np.arange(1, horizon + 1), unit)
 

@@ -16,7 +16,7 @@ from skts.forecasters.growth import is_steady, level_off
 from skts.forecasters.outliers import NO_OUTLIERS, Findings, clean, clean_training
 from skts.forecasters.screen import Memory
 from skts.forecasters.seasons import check_seasons
-from skts.forecasters.tracking import NO_ERRORS, Sums, Widened, track
+from skts.forecasters.tracking import NO_ERRORS, Shift, Sums, Widened, follow, track
 from skts.history import Data, Panel, Record, Segment
 from skts.history.states import boxed
 from skts.validation import check_choice
@@ -33,8 +33,8 @@ class Watch(NamedTuple):
 
     memory: Memory | None = None
     outliers: np.ndarray = NO_OUTLIERS
-    offset: float | None = None
-    """The sum of the shifts since the fit, if there were any."""
+    shift: Shift | None = None
+    """None if there has been none since the fit."""
     errors: Sums = NO_ERRORS
     largest: float = 0.0
     """The largest size of a value that was not an outlier."""
@@ -61,14 +61,7 @@ class _Stretch(NamedTuple):
     """Each value less what the model saw in its place."""
     offsets: np.ndarray
     shifted: np.ndarray
-    """The sum of the shifts, and whether there were any, before each row and after the last."""
-
-    @classmethod
-    def of(
-        cls, position: int, set_aside: np.ndarray, shifts: np.ndarray, offset: float | None
-    ) -> "_Stretch":
-        shifted = np.logical_or.accumulate(np.append(offset is not None, shifts != 0))
-        return cls(position, set_aside, np.append(offset or 0.0, shifts).cumsum(), shifted)
+    """The offset, and whether there has been a shift, before each row and after the last."""
 
 
 class Robust(BaseForecaster):
@@ -215,9 +208,15 @@ class Robust(BaseForecaster):
                 largest = np.fmax.accumulate(np.concatenate([[before.largest], sizes]))
                 limits[mine] = largest[origins[mine] - data.bounds[i]]
                 watches[i] = watches[i]._replace(largest=float(largest[-1]))
-            if watches[i].offset is not None or number in self._noiseless:
-                tracked.append(_Stretch.of(i, series.y - own, shifts, before.offset))
-                own -= tracked[-1].offsets[:-1]
+            if before.shift or shifts.any() or number in self._noiseless:
+                set_aside, moves = series.y - own, np.zeros(len(own) + 1)
+                shifted = np.logical_or.accumulate(np.append(bool(before.shift), shifts != 0))
+                if shifted[-1]:
+                    own += shifts
+                    moves, shift = follow(before.shift or Shift(), own, shifts, self._season)
+                    watches[i] = watches[i]._replace(shift=shift)
+                    own -= moves[1:]
+                tracked.append(_Stretch(i, set_aside, moves, shifted))
         if not tracked:
             return View(replace(data, y=y), watches, offsets, spreads, limits)
         seen = replace(data, y=y)
@@ -233,6 +232,10 @@ class Robust(BaseForecaster):
             spreads[mine] = deviations[known]
         return View(seen, watches, offsets, spreads, limits)
 
+    @property
+    def _season(self) -> int:
+        return next(iter(self._findings.values())).periods[0]
+
     def _screen(
         self, number: int, series: Segment, watch: Watch
     ) -> tuple[Watch, np.ndarray, np.ndarray]:
@@ -243,8 +246,7 @@ class Robust(BaseForecaster):
         if findings is None or not len(series):
             return watch, series.y, np.zeros(len(series))
         y, shifts, memory, outliers = clean(findings, series, watch.memory, watch.outliers)
-        offset = (watch.offset or 0.0) + float(shifts.sum()) if shifts.any() else watch.offset
-        return watch._replace(memory=memory, outliers=outliers, offset=offset), y, shifts
+        return watch._replace(memory=memory, outliers=outliers), y, shifts
 
     def _errors(
         self, state: Any, seen: Data, tracked: list[_Stretch]

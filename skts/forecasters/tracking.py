@@ -1,6 +1,7 @@
 """Following a model's errors, once its fit no longer describes the series."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -15,6 +16,39 @@ NO_ERRORS = 0.0, 0.0, 0.0
 _MEMORY = 0.85
 _LEAST_WEIGHT = 3.0
 """The first few errors are mostly noise, so their mean is shrunk as if there were this many."""
+
+
+class Shift(NamedTuple):
+    """How far confirmed shifts have taken a series from the level that its model knows."""
+
+    offset: float = 0.0
+    home: float = 0.0
+    """The level before them."""
+    n_away: int = 0
+    n_back: int = 0
+    """How many values have stayed away since; and the latest run of values nearer to home."""
+
+
+def follow(shift: Shift, y: np.ndarray, jumps: np.ndarray, season: int) -> tuple[np.ndarray, Shift]:
+    """The offset before each value and after the last. ``jumps`` are the shifts they confirmed.
+
+    A series may come back too gently for the screen to see. So the offset is withdrawn once the
+    series has been nearer to home for as long as it was away, or for a season.
+    """
+    offset, home, n_away, n_back = shift
+    offsets = [offset]
+    for value, jump in zip(y.tolist(), jumps.tolist()):
+        if jump:
+            offset, home, n_back = offset + jump, home if offset else value - jump, 0
+        elif (
+            offset and not math.isnan(value) and (value or not home)
+        ):  # A zero may be a closed day.
+            share = (value - home) / offset
+            n_away, n_back = (n_away, n_back + 1) if share < 0.5 else (n_away + 1, 0)
+            if n_back >= min(n_away + 1, max(season, 3)):
+                offset, n_away, n_back = offset * share * (share > 0.25), n_away * (share > 0.25), 0
+        offsets.append(offset)
+    return np.array(offsets), Shift(offset, home, n_away, n_back)
 
 
 def track(

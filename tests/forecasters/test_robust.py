@@ -210,3 +210,12 @@ def test_each_series_of_a_panel_is_screened_by_itself():
     model = RobustPanel().fit(None, y[early]).update(None, y[~early])
     assert model.outliers_.to_dict() == y.iloc[[20, 90]].to_dict()
     assert_allclose(model.forecast_interval(1)["forecast"], [100, 100, 300], rtol=0.05)
+
+
+def test_spikes_that_fade_leave_no_offset_behind():
+    y = 50 + np.random.default_rng(0).normal(size=900)
+    for start in range(300, 900, 150):
+        y[start : start + 40] += 200 * 0.8 ** np.maximum(np.arange(40) - 3, 0)
+    model = AutoARIMARegressor(1, d=0, log=False).fit(None, y[:250])
+    ahead = model.forecast_origins(np.arange(100, 650, 150), 24, None, y[250:])
+    assert_allclose(ahead, 50, atol=3)

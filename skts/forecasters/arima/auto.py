@@ -16,10 +16,10 @@ from skts.forecasters.arima.regression import Regression
 from skts.forecasters.arima.search import Candidate, search_orders
 from skts.forecasters.growth import steady_growth
 from skts.forecasters.logarithm import (
-    NO_EXTREMES,
+    NO_MARKS,
     Antilog,
-    extremes,
     logarithm,
+    marks,
     suits_logarithms,
 )
 from skts.forecasters.robust import Robust, View
@@ -31,7 +31,7 @@ _EVEN_LEAD = 10.0
 """The lead in the criterion at which logs get half the weight. They need a clear one, since growth
 compounds on that scale. This was the most accurate on the M3 series."""
 _LEAST_SHARE = 0.01
-_OPENING = NO_EXTREMES, [None, None]
+_OPENING = NO_MARKS, [None, None]
 
 
 class AutoARIMARegressor(Robust, BaseARIMA):
@@ -167,7 +167,7 @@ class AutoARIMARegressor(Robust, BaseARIMA):
                 states.append(state)
         self._describe(rankings, data)
         self._growth = steady_growth(data.y, base.season) if self._log_share else 0.0
-        return (np.fmin.reduce(data.y), np.fmax.reduce(data.y)), states
+        return (data.y[-1], np.fmax.reduce(data.y)), states
 
     def _check_parameters(self) -> None:
         check_choice("criterion", self.criterion, ("aicc", "aic", "bic"))
@@ -259,23 +259,23 @@ class AutoARIMARegressor(Robust, BaseARIMA):
         data = self._view(None, super()._modelled(), np.zeros(0, np.intp)).data
         return logarithm(data) if self.log_ else data
 
-    # The state is the extremes of the series, and the states of each average.
+    # The state is the latest and the highest value, and the states of each average.
 
     def _advance_clean(self, state: Any, data: Segment) -> tuple:
         before, states = state or _OPENING
-        lowest, highest = extremes(before, data.y, np.array([len(data)]), self._needs_logs)
+        latest, highest = marks(before, data.y, np.array([len(data)]), self._needs_logs)
         states = [average.advance(old, data) for average, old in zip(self._averages, states)]
-        return (lowest[0], highest[0]), states
+        return (latest[0], highest[0]), states
 
     def _blend(
         self, method: Any, state: Any, data: Segment, origins: np.ndarray, horizon: int
     ) -> tuple[list[Any], list[Any]]:
         """Each scale's weight and result. Once logs have lost their meaning, they have none."""
         before, states = state or _OPENING
-        lowest, highest = extremes(before, data.y, origins, self._needs_logs)
-        asked = data, origins, horizon, Antilog.of(lowest, highest, self._growth, horizon)
+        latest, highest = marks(before, data.y, origins, self._needs_logs)
+        asked = data, origins, horizon, Antilog.of(latest, highest, self._growth, horizon)
         results = [method(average, own, *asked) for average, own in zip(self._averages, states)]
-        share = self._log_share * (lowest[:, None] > 0)
+        share = self._log_share * (latest[:, None] > 0)
         return [1 - share, share] if len(results) > 1 else [1.0], results
 
     def _forecast_clean(
