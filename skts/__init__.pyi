@@ -3,6 +3,7 @@ from .compose import AutoForecaster as AutoForecaster
 from .compose import BoostedForecaster as BoostedForecaster
 from .compose import ConformalForecaster as ConformalForecaster
 from .compose import EnsembleForecaster as EnsembleForecaster
+from .compose import HierarchicalForecaster as HierarchicalForecaster
 from .compose import MSTLForecaster as MSTLForecaster
 from .compose import PerSeriesForecaster as PerSeriesForecaster
 from .compose import PipelineForecaster as PipelineForecaster

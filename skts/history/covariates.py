@@ -41,7 +41,7 @@ class Covariates:
         for at in positions:
             _check_usable(needs, columns, columns.names[at], data.X[:, at])
         names = [columns.names[at] for at in positions]
-        static = [columns.names[at] for at in positions if _is_static(data, at)]
+        static = [columns.names[at] for at in positions if is_static(data, at)]
         unread = [columns.names[at] for at in copies]
         past, optional = [name in needs.past for name in names], [*needs.past, *unread, *static]
         return cls(
@@ -120,7 +120,7 @@ def _first_values(data: Panel) -> np.ndarray:
     return np.take_along_axis(data.X, first, axis=0)
 
 
-def _is_static(data: Panel, position: int) -> bool:
+def is_static(data: Panel, position: int) -> bool:
     column, firsts = data.X[:, position], data.bounds[:-1]
     return not (np.fmax.reduceat(column, firsts) > np.fmin.reduceat(column, firsts)).any()
 

@@ -1,0 +1,219 @@
+"""A history that holds the totals of a hierarchy beside its bottom series.
+
+A member of a total counts as 0 before its first value. Where it has no value, it counts at its
+latest one, until it has been silent for so long that it is taken to be discontinued. So a total
+never depends on later rows, and does not dip when one member reports late.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from skts.arrays import NEVER, latest_known
+from skts.clock import key_names
+from skts.compose.hierarchy.structure import ALL, Structure, read_levels, summed_keys
+from skts.history import Batch, History, Needs, Panel
+from skts.history.copies import find_copies
+from skts.history.covariates import is_static
+
+_LEAST_PATIENCE = 4
+
+
+@dataclass(eq=False)
+class Levels:
+    """The parameters that define the totals. They are checked when data is read."""
+
+    levels: Any
+    series_id: Any
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Levels) and self._checked() == other._checked()
+
+    def _checked(self) -> tuple[list[Any], list[list[bool]]]:
+        return key_names(self.series_id), read_levels(self.levels, self.series_id).tolist()
+
+    def among(self, ids: pd.Index) -> np.ndarray:
+        """Which of these series are totals."""
+        return summed_keys(ids).any(axis=1)
+
+    def added_to(self, history: History) -> "SummedHistory":
+        """A history that also holds the totals, and keeps them up to date."""
+        kept, data = read_levels(self.levels, self.series_id), history.whole()
+        _refuse_totals(history.ids)
+        return SummedHistory(
+            history.clock,
+            history.columns,
+            history.target,
+            history.blocks,
+            history.zero_filled,
+            structure=Structure.of(kept, history.ids),
+            copies=find_copies(data, Needs()),
+            static=[at for at in range(data.X.shape[1]) if is_static(data, at)],
+        ).summed_from(0)
+
+
+class Standing(NamedTuple):
+    """What is known of each series (a row) at some origins (the columns)."""
+
+    active: np.ndarray
+    """Whether it has begun, and is not discontinued."""
+    latest: np.ndarray
+    """Its latest value, if it is an active bottom series; else 0."""
+    floor: np.ndarray
+    """0 if it has never been negative, else minus infinity."""
+
+
+@dataclass(slots=True)
+class SummedHistory(History):
+    """All its series run to the end of the data, so that they are forecast from the same step."""
+
+    structure: Structure = field(kw_only=True)
+    copies: list[int] = field(kw_only=True)
+    """The columns of ``X`` that are ``y`` itself."""
+    static: list[int] = field(kw_only=True)
+    """Those that never changed within a series. Nor do they in a total that gains members."""
+
+    @property
+    def patience(self) -> int:
+        """A series is discontinued once it misses more steps than this, while others go on."""
+        return max(self.layout.season_length(), _LEAST_PATIENCE)
+
+    def level_names(self) -> pd.Categorical:
+        names = self.structure.level_names
+        return pd.Categorical(np.take(names, self.structure.level), list(dict.fromkeys(names)))
+
+    def first_changed(self, batch: Batch) -> np.ndarray:
+        return self.structure.earliest(History.first_changed(self, batch))
+
+    def of_other(self, other: Any, series_id: Any) -> "SummedHistory":
+        if isinstance(index := getattr(other, "index", None), pd.MultiIndex):
+            _refuse_totals(index)
+        plain = History.of_other(self, other, series_id)
+        history = replace(self, clock=plain.clock, target=plain.target, blocks=plain.blocks)
+        return history._admitting().summed_from(0)
+
+    def updated(self, batch: Batch) -> "SummedHistory":
+        _refuse_totals(self.ids[np.unique(batch.placed.series)])
+        history: Any = History.updated(self, batch)
+        return history._admitting().summed_from(min(batch.placed.steps.min(), self.clock.end))
+
+    def with_rows(self, batch: Batch) -> "SummedHistory":
+        history: Any = History.with_rows(self, batch)
+        steps, totals = batch.placed.steps, ~self.structure.is_bottom
+        begin = np.where(totals, np.maximum(self.clock.starts, steps.min()), NEVER)
+        stop = max(steps.max() + 1, self.clock.end)
+        return replace(history, blocks=(*history.blocks, history._totals(begin, stop)))
+
+    def _admitting(self) -> "SummedHistory":
+        """The history whose structure has any new series of the clock, and their totals."""
+        if len(self.ids) == len(self.structure.ids):
+            return self
+        return replace(self, structure=Structure.of(self.structure.kept, self.ids))
+
+    def summed_from(self, step: int) -> Any:
+        """The history with its totals worked out again, from this step to the end."""
+        clock, bottom = self.clock, self.structure.is_bottom
+        starts = np.full(len(bottom), NEVER)
+        starts[: len(clock.starts)] = np.where(clock.starts < clock.ends, clock.starts, NEVER)
+        starts = self.structure.earliest(np.where(bottom, starts, NEVER))
+        present = starts < NEVER
+        clock = replace(
+            clock.without_holes(),
+            ids=self.structure.ids,
+            starts=np.where(present, starts, 0),
+            ends=np.where(present, clock.end, 0),
+        )
+        begin = np.where(bottom, NEVER, np.maximum(starts, step))
+        return self._with_block(clock, replace(self, clock=clock)._totals(begin, clock.end))
+
+    def _bottom(self, begin: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        """The values and the columns of the bottom series, with the axes (step, series)."""
+        bottom = self.structure.is_bottom
+        data = self.read(np.where(bottom, begin, stop), np.full(len(bottom), stop))
+        shape = len(data.series), stop - begin
+        return data.y.reshape(shape).T, data.X.reshape(*shape, data.X.shape[1]).swapaxes(0, 1)
+
+    def _look_back(self, step: int) -> int:
+        """A step from which on lies the latest value of each series that is active at this one."""
+        reach = self.patience + 1
+        while reach < step:
+            reported = ~np.isnan(self._bottom(step - reach, step)[0]).all(axis=1)
+            if reported.sum() > self.patience:
+                return step - reach
+            reach *= 2
+        return 0
+
+    def _totals(self, begin: np.ndarray, stop: int) -> Panel:
+        """The block of the totals, each from its step in ``begin``."""
+        block = self.read(begin, np.full(len(begin), stop))
+        if not len(block):
+            return block
+        first = self._look_back(int(block.starts.min()))
+        (y, X), members = self._bottom(first, stop), self.structure.summing_matrix()[block.series]
+        inside = np.arange(first, stop) >= block.starts[:, None]
+        active, latest = _carried(y, self.patience)
+        mostly_known = 2 * (members @ ~np.isnan(y.T)) > members @ active.T
+        block.y[:] = np.where(mostly_known, members @ latest.T, np.nan)[inside]
+        opening = self.read(self.clock.starts, np.where(begin < stop, self.clock.starts + 1, 0)).X
+        for at, name in enumerate(self.columns.names):
+            values = _shared(X[..., at].T, members, name in self.columns.categories)
+            if at in self.static:
+                own = values[np.arange(len(values)), np.isnan(values).argmin(axis=1)]
+                values[:] = np.where(np.isnan(opening[:, at]), own, opening[:, at])[:, None]
+            block.X[:, at] = np.where(np.isnan(values[inside]), block.X[:, at], values[inside])
+        block.X[:, self.copies] = block.y[:, None]
+        return block
+
+    def standing(self, origins: np.ndarray) -> Standing:
+        """The standing of each series at these increasing origins."""
+        first, bottom = self._look_back(int(origins[0])), self.structure.is_bottom
+        y = self._bottom(first, int(origins[-1]))[0]
+        active, known = (x[origins - first - 1].T for x in _carried(y, self.patience - 1))
+        latest, floor = np.zeros((2, len(bottom), len(origins)))
+        latest[bottom] = known
+        if any((block.y < 0).any() for block in self.blocks):
+            negative = np.logical_or.accumulate(self._bottom(0, int(origins[-1]))[0] < 0)
+            floor[bottom] = np.where(negative[origins - 1].T, -np.inf, 0)
+        return Standing(self.structure.summing_matrix() @ active > 0, latest, floor)
+
+    def actual(self) -> np.ndarray:
+        """A total is the plain sum, and is unknown where a member has a hole."""
+        y, members = self._bottom(0, self.clock.end)[0], self.structure.summing_matrix()
+        known = ~np.isnan(y)
+        goes_on = (
+            np.logical_or.accumulate(known[::-1])[::-1] | _carried(y, self.patience - 1)[0][-1]
+        )
+        holes = ~known & np.logical_or.accumulate(known) & goes_on
+        usable = (members @ holes.T == 0) & (members @ known.T > 0)
+        sums = np.where(usable, members @ np.nan_to_num(y.T), np.nan)
+        steps = np.arange(self.clock.end)
+        return sums[(self.clock.starts[:, None] <= steps) & (steps < self.clock.ends[:, None])]
+
+
+def _carried(y: np.ndarray, patience: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where each column has a value at most ``patience`` rows back; and that value, or 0.
+
+    Rows with no value at all, as in a closure, are not counted.
+    """
+    rows, counts = latest_known(~np.isnan(y)), np.cumsum(~np.isnan(y).all(axis=1))
+    active = (rows >= 0) & (counts[:, None] - counts[rows] <= patience)
+    return active, np.where(active, np.take_along_axis(y, rows, axis=0), 0)
+
+
+def _shared(values: np.ndarray, members: sparse.csr_array, is_category: bool) -> np.ndarray:
+    """A covariate of each total: the mean of its members' values, or their first category."""
+    if is_category:
+        return np.fmin.reduceat(values[members.indices], members.indptr[:-1])
+    counts = members @ ~np.isnan(values)
+    return members @ np.nan_to_num(values) / np.where(counts, counts, np.nan)
+
+
+def _refuse_totals(ids: pd.Index) -> None:
+    if (totals := summed_keys(ids).any(axis=1)).any():
+        raise ValueError(
+            f"The series {ids[totals].tolist()[0]!r} has the key {ALL!r}, which stands for a "
+            "total. Drop it if it is one, since the totals are worked out here; or rename it."
+        )
