@@ -1,5 +1,8 @@
 """Many series in long format."""
 
+import warnings
+
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -15,6 +18,7 @@ from sklearn.preprocessing import QuantileTransformer, StandardScaler
 from skts import (
     ArcsinScaler,
     CalendarFeaturizer,
+    ConformalForecaster,
     Differencer,
     LagFeaturizer,
     NaiveForecaster,
@@ -234,3 +238,25 @@ def test_a_panel_behaves_as_its_series_alone(holes, updates, options):
     rows = pd.concat([one[:45], one[end : end + 4]])
     for model in panels:
         assert_allclose(model.predict(rows.assign(id="b")), alone.predict(rows), atol=1e-8)
+
+
+def test_a_threaded_fit_leaves_the_warnings_of_the_process_alone(frame):
+    model = PerSeriesForecaster(ConformalForecaster(NaiveForecaster()), "id", n_jobs=3)
+    before = list(warnings.filters), warnings.showwarning
+    with joblib.parallel_config(backend="threading"):
+        model.fit(frame, frame.y)
+    assert (list(warnings.filters), warnings.showwarning) == before
+    with pytest.raises(UserWarning):
+        warnings.warn("The suite turns this into an error.", stacklevel=1)
+
+
+def test_labels_and_settings_follow_the_rules_of_one_series():
+    decades = pd.Series(np.arange(12.0), np.arange(1900, 2020, 10))
+    panel = pd.concat({"a": decades, "b": decades}, names=["id"])
+    model = PerSeriesForecaster(NaiveForecaster(), "id")
+    assert model.fit(None, panel).forecast(1).index.tolist() == [("a", 2020), ("b", 2020)]
+    with pytest.raises(ValueError, match="needs times"):
+        model.set_params(freq="D").fit(None, panel)
+    inner = lag_model(Differencer(), PerSeriesForecaster(NaiveForecaster("mean")))
+    plain = lag_model(Differencer(), NaiveForecaster("mean"))
+    assert_allclose(*(m.fit(None, decades**2).forecast_interval(2) for m in (inner, plain)))

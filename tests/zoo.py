@@ -2,6 +2,7 @@
 
 import inspect
 
+from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -61,3 +62,22 @@ FORECASTERS = {
 }
 # It downloads weights and computes in single precision, so it has tests of its own.
 del FORECASTERS["ChronosForecaster"]
+
+KEYS = ["store", "item"]
+
+PANEL_FORECASTERS = {
+    **{
+        name: clone(model).set_params(series_id=KEYS)
+        for name, model in FORECASTERS.items()
+        if name == type(model).__name__ and "series_id" in model.get_params()
+    },
+    "PerSeries": PerSeriesForecaster(ARIMARegressor((1, 1, 0)), KEYS),
+    "Pipeline-forecaster": lag_model(Differencer(), NaiveForecaster("mean"), series_id=KEYS),
+    "Conformal": ConformalForecaster(PerSeriesForecaster(NaiveForecaster(), KEYS), pooled=True),
+    "Ensemble": EnsembleForecaster(
+        [("drift", NaiveForecaster("drift")), ("seasonal", NaiveForecaster("seasonal"))],
+        "backtest",
+        series_id=KEYS,
+    ),
+}
+"""Models of many series. Exported ones that have a ``series_id`` join unasked."""

@@ -12,6 +12,7 @@ from skts.arrays import NEVER, distinct, forward_fill, marked, ranges
 from skts.base.model import Model
 from skts.clock import Rows, read_keyed_rows
 from skts.clock.keys import in_series, key_columns, keyed_index, require
+from skts.distributions.kinds import FEWEST_DRAWN
 from skts.history import Batch, Data, History, Panel, Record
 from skts.history.covariates import check_numeric
 from skts.history.record import Request
@@ -73,10 +74,21 @@ class Director(Model):
         return self._trained_on[1]
 
     def _own_columns(self, data: Any) -> Any:
-        """``data`` without its covariates, if this model takes none."""
-        if not data.X.shape[1] or self._needs.covariates:
+        """``data`` without the covariates that this model does not read.
+
+        Those include another model's past covariates, which this one would take as known ahead.
+        """
+        if not data.X.shape[1]:
             return data
-        return replace(data, X=data.X[:, :0], layout=replace(data.layout, names=[], categories={}))
+        needs, layout = self._needs, data.layout
+        unread = set(layout.past) - set(needs.past)
+        if needs.covariates and not unread:
+            return data
+        kept = [
+            at for at, name in enumerate(layout.names) if needs.covariates and name not in unread
+        ]
+        layout = layout.keeping([layout.names[at] for at in kept])
+        return replace(data, X=data.X[:, kept], layout=layout)
 
     def _update_rows(self, X: Any, y: Any) -> None:
         old = self._fitted_record()
@@ -228,7 +240,7 @@ class Director(Model):
         self, horizon: int, X: Any, n_samples: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, pd.Index]:
         _, record, request = self._next_steps(horizon, X)
-        check_cells("The samples", 4 * len(request.series) * horizon * n_samples)
+        check_cells("The samples", 4 * len(request.series) * horizon * max(n_samples, FEWEST_DRAWN))
         index, order = index_of(record, request)
         with np.errstate(all="ignore"):
             paths = self._draw(record, request, n_samples, rng)

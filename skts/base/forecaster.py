@@ -291,11 +291,10 @@ class BaseForecaster(RegressorMixin, Director):
             check_length(self, seen, np.max(self._n_warmup), "later origins")
         batch = None if X is None and y is None else self._read(record, X, y, new=True)
         size = len(clock.ends)
-        listed = np.ones(size, bool) if batch is None else marked(batch.placed.series, size)
-        series, lacking = (
-            listed.nonzero()[0],
-            "demand" if batch is None or batch.table is None else "warn",
-        )
+        series = np.arange(size)
+        if batch is not None and not record.history.zero_filled:
+            series = marked(batch.placed.series, size).nonzero()[0]
+        lacking = "demand" if batch is None or batch.table is None else "warn"
         request = Request(
             series.repeat(len(origins)), np.tile(origins, len(series)), horizon, None, lacking
         )

@@ -63,7 +63,7 @@ class Clock:
         if (ends - starts).sum() > rows.size:
             grid = times or labels
             assert grid is not None
-            if not sparse or freq is None:
+            if not sparse or (freq is None and times is not None):
                 in_order = slice(None) if order is None else order
                 checks.check_grid_fits(grid, rows.ids, series[in_order], steps[in_order])
             holes = _missing_codes(starts, ends, series, steps)

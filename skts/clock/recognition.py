@@ -11,6 +11,14 @@ Equal = Callable[[np.ndarray, np.ndarray], bool]
 
 _LEAST_DISTINCT = 20
 """Fewer rows may all differ although their values come round again, as the months of a year do."""
+_CYCLES = frozenset({24, 28, 29, 30, 31, 48, 52, 53, 60, 96, 144, 168, 288, 336, 365, 366, 8760})
+"""After this many rows, calendar features begin again with their first row."""
+_CHANCE = 1e-3
+_AMBIGUOUS = (
+    "These rows equal the training rows, but so would the next steps, because the values are "
+    "constant or periodic. They are read as the next steps. Give them a time index (in a "
+    "Pipeline, with set_output(transform='pandas')) to say which."
+)
 
 
 def recognise(values: np.ndarray, data: np.ndarray, new: bool, equal: Equal) -> np.ndarray | None:
@@ -21,11 +29,7 @@ def recognise(values: np.ndarray, data: np.ndarray, new: bool, equal: Equal) -> 
     if len(values) < len(data) or not len(data) or not equal(values[: len(data)], data):
         return None if new else _look_up(values, data)
     if _repeats(data):
-        warn(
-            "These rows equal the training rows, but so would the next steps, because the values "
-            "are constant or periodic. They are read as the next steps. Give them a time index "
-            "(in a Pipeline, with set_output(transform='pandas')) to say which."
-        )
+        warn(_AMBIGUOUS)
         return None
     return np.arange(len(data))
 
@@ -43,14 +47,39 @@ def _look_up(values: np.ndarray, data: np.ndarray) -> np.ndarray | None:
     found = row_of[asked]
     found = found[: np.append(found, -1).argmin()]
     all_distinct = len(np.unique(own)) == len(own) and len(np.unique(found)) == len(found)
-    last = len(data) - 1
-    # One row may match by chance, or be the last one's covariates carried forward.
-    convincing = len(found) > 1 or (data.shape[1] > 1 and found[0] != last)
-    return (
-        found
-        if all_distinct and convincing and (len(found) == len(values) or found[-1] == last)
-        else None
-    )
+    in_one_piece = len(found) == len(values) or found[-1] == len(data) - 1
+    if not (all_distinct and in_one_piece and _is_no_accident(found, data)):
+        return None
+    if found[0] == 0 and len(data) in _CYCLES and all(map(_is_regular, data.T)):
+        warn(_AMBIGUOUS)
+        return None
+    return found
+
+
+def _is_no_accident(found: np.ndarray, data: np.ndarray) -> bool:
+    """Whether the next steps would hardly have had the values of these rows of the data."""
+    moves, last = np.diff(found), len(data) - 1
+    if found[0] >= last - 1 and (moves == -1).all():
+        return False  # The last row carried forward, or a curve that turns and comes back.
+    if len(found) > 2 and (moves == 1).all():
+        return True
+    taken = len(data) / np.prod([_possible_values(column) for column in data.T])
+    return min(taken, 1) ** len(found) < _CHANCE
+
+
+def _possible_values(column: np.ndarray) -> float:
+    """How many values the column could take in its range: few for counts, even if rescaled."""
+    gaps = np.diff(np.unique(column[~np.isnan(column)]))
+    if not len(gaps):
+        return 1
+    units = gaps / gaps.min()
+    return units.sum() + 1 if np.abs(units - units.round()).max() < 0.01 else np.inf
+
+
+def _is_regular(column: np.ndarray) -> bool:
+    """Whether the same changes recur, as in a counter, an indicator or a whole wave."""
+    changes = np.abs(np.diff(column)) / (np.ptp(column) or 1)
+    return len(np.unique(changes.round(5))) < 0.75 * len(changes)
 
 
 def _repeats(values: np.ndarray) -> bool:

@@ -45,11 +45,8 @@ class Mixture(Distribution):
     ) -> None:
         """``disagreement`` is the share of the variance between the members that counts."""
         means = np.array([member.mean for member in members])
-        self.members, self.shares, self.disagreement = (
-            members,
-            _shares(weights, means),
-            disagreement,
-        )
+        self.members, self.disagreement = members, disagreement
+        self.shares = _shares(weights, means)
         self.mean = weighted_mean(weights, means)
         self.floor = reduce(np.minimum, [member.floor for member in members])
 
@@ -78,10 +75,11 @@ class Mixture(Distribution):
         for high, member in zip(edges, self.members):
             owned = (low <= draws) & (draws < high)
             if (some := owned.any(axis=(0, 2))).any():
-                own = member.paths(rows, shocks[some])
+                nearer = (1 - self.disagreement**0.5) * (self.mean - member.mean)[rows, None]
+                own = member.paths(rows, shocks[some]) + nearer
                 paths[:, some] = np.where(owned[:, some], own, paths[:, some])
             low = high
-        return paths
+        return np.maximum(paths, np.broadcast_to(self.floor, len(self.mean))[rows, None, None])
 
     def check(self, levels: np.ndarray) -> None:
         for member in self.members:

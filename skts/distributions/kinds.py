@@ -18,6 +18,7 @@ Simulation = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From ``rows`` and ``shocks`` to paths."""
 
 N_PATHS = 2000
+FEWEST_DRAWN = 100
 _FEWEST_PATHS = 200
 _MOST_SHOCKS = 25_000_000
 
@@ -51,9 +52,11 @@ class Distribution:
     def samples(self, n_samples: int, rng: np.random.Generator) -> np.ndarray:
         """Random paths, independent from origin to origin."""
         size, horizon = self.mean.shape
-        paths = self.paths(np.arange(size), rng.standard_normal((n_samples, horizon)))
-        order = rng.permuted(np.tile(np.arange(n_samples), (size, 1)), axis=1)
-        return np.take_along_axis(paths, order[..., None], axis=1)
+        # Some draws are spread evenly over the paths, so a few paths alone would be biased.
+        drawn = max(n_samples, FEWEST_DRAWN)
+        paths = self.paths(np.arange(size), rng.standard_normal((drawn, horizon)))
+        order = rng.permuted(np.tile(np.arange(drawn), (size, 1)), axis=1)
+        return np.take_along_axis(paths, order[:, :n_samples, None], axis=1)
 
 
 @dataclass

@@ -32,18 +32,24 @@ def forecaster_of(estimator: Any) -> BaseForecaster:
     return model
 
 
+def frame_of(data: Data, keyed: bool) -> pd.DataFrame:
+    """The ``X`` that these arrays would come from; if ``keyed``, with the series' keys."""
+    X = data.layout.frame(data.X, steps_of(data), data.layout.time_name is not None)
+    if keyed and isinstance(data, Panel):
+        for name, column in key_columns(data.ids, data.series.repeat(data.lengths)).items():
+            X[name] = column
+    return X
+
+
 def _chosen(estimator: Any, data: Data) -> BaseForecaster:
     """An unfitted clone of a forecaster, or of the winner of a search on ``data``."""
     if isinstance(estimator, BaseForecaster):
         return clone(estimator)
     search, layout, observed = clone(estimator), data.layout, ~np.isnan(data.y)
-    X = layout.frame(data.X, steps_of(data), layout.time_name is not None)
     needs = search.estimator._needs
-    if isinstance(data, Panel) and needs.series_id is not None:
-        for name, column in key_columns(data.ids, data.series.repeat(data.lengths)).items():
-            X[name] = column
-        if needs.totals is not None:  # Each fit of the search adds them again.
-            observed &= ~needs.totals.among(data.ids)[data.series].repeat(data.lengths)
+    X = frame_of(data, keyed=needs.series_id is not None)
+    if isinstance(data, Panel) and needs.totals is not None:  # Each fit adds them again.
+        observed &= ~needs.totals.among(data.ids)[data.series].repeat(data.lengths)
     if needs.freq is None:  # A short fold might not show the frequency.
         search.estimator.set_params(freq=layout.freq)
     if search.refit is True:

@@ -6,6 +6,7 @@ from inspect import signature
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
@@ -14,7 +15,9 @@ from skts.base.forecaster import asked_levels
 from skts.clock import read_keyed_rows, read_target
 from skts.clock.rows import without_empty_rows
 from skts.evaluation import losses
+from skts.evaluation.fitting import frame_of
 from skts.evaluation.metrics import winkler_score
+from skts.history import steps_of
 from skts.history.record import Request
 from skts.preprocessing.lags import LagFeaturizer
 from skts.validation import check_choice, check_fraction, check_int, check_quantiles, read_weight
@@ -164,6 +167,8 @@ class _Scorer:
                 f"This {type(model).__name__} has no intervals or quantiles. Wrap a forecaster in "
                 "ConformalForecaster."
             )
+        if isinstance(model, BaseForecaster) and model._fitted_record().history.zero_filled:
+            X, y, sample_weight = _with_zeros(model, X, y, sample_weight)
         actual = read_target(y)[0]
         rows, results = self._predict(model, X, y, lagged, levels)
         if not (known := ~np.isnan(actual[rows] + results[:, 0])).any():
@@ -253,10 +258,8 @@ class _RollingScorer(_Scorer):
         which, origin = np.divmod(pairs, len(origins))
         lacking = "demand" if batch.table is None else "warn"
         request = Request(each[which], origins[origin], reach, (series[rows], steps[rows]), lacking)
-        order = np.lexsort((step, pair))
-        return rows[order], model._roll(record.given(batch), request, levels)[
-            pair, step + self.gap
-        ][order]
+        results, order = model._roll(record.given(batch), request, levels), np.lexsort((step, pair))
+        return rows[order], results[pair, step + self.gap][order]
 
 
 def _unwrapped(estimator: Any, X: Any) -> tuple[Any, Any, bool]:
@@ -274,6 +277,27 @@ def _unwrapped(estimator: Any, X: Any) -> tuple[Any, Any, bool]:
             X = X if step is None or isinstance(step, str) else step.transform(X)
         estimator = estimator[-1]
     return model, X, lagged
+
+
+def _with_zeros(model: BaseForecaster, X: Any, y: Any, weight: Any) -> tuple[Any, Any, Any]:
+    """The fold with a row for each step that counts as 0. Sales alone would favour high forecasts.
+
+    An added row has the mean weight of its series' rows, or else of all the rows.
+    """
+    record = model._fitted_record()
+    batch = model._read(record, X, y, new=True)
+    history, (series, steps) = record.history.updated(batch), batch.placed[:2]
+    begin = np.maximum(record.first, steps.min())
+    data = history.read(begin, np.full(len(begin), steps.max() + 1))
+    frame = frame_of(data, keyed=not record.is_lone)
+    if history.clock.times is None:
+        frame.index = history.clock.grid.keys(steps_of(data))
+    if weight is not None:
+        given, read = read_weight(weight, len(steps)), steps >= begin[series]
+        usual = pd.Series(given).groupby(series).mean().reindex(data.series).fillna(given.mean())
+        weight = usual.to_numpy().repeat(data.lengths)
+        weight[data.rows_at(series[read], steps[read])] = given[read]
+    return frame, data.y, weight
 
 
 def _has_lags(step: Any) -> bool:

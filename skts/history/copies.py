@@ -1,6 +1,7 @@
 """Find the columns of ``X`` that are ``y`` itself, and would give the answer away."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ _MADE_UP_NAME = re.compile(r"(.*__)?x\d+")
 def find_copies(data: Panel, needs: Needs) -> list[int]:
     """The positions of the columns to leave out."""
     names, target = data.layout.names, data.layout.target
+    if names and needs.missing_rows == "zero":  # An added row repeats the columns of the last one.
+        data = replace(data, y=np.where(data.y == 0, np.nan, data.y))
     kinds = [_kind_of_copy(data, position) for position in range(len(names))]
     derived = [
         at

@@ -1,6 +1,7 @@
 """Which columns of ``X`` are covariates, and what stands in for the ones that are missing."""
 
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -72,10 +73,9 @@ class Covariates:
 
     def layout(self, whole: Layout) -> Layout:
         """The description of the arrays that the model gets, from that of all the columns."""
-        if len(self.names) == len(whole.names):
-            return whole
-        categories = {name: v for name, v in whole.categories.items() if name in self.names}
-        return replace(whole, names=self.names, categories=categories)
+        if any(self.past):
+            whole = replace(whole, past=tuple(compress(self.names, self.past)))
+        return whole if len(self.names) == len(whole.names) else whole.keeping(self.names)
 
     def fill(self, data: Panel, before: np.ndarray | None) -> np.ndarray | None:
         """Reduce ``data.X`` to the covariates, fill its holes, and return where they were.

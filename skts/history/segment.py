@@ -1,6 +1,6 @@
 """The arrays that a model's arithmetic receives."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,14 @@ class Layout:
     """The name of the time column, if the times came in one."""
     dtypes: dict[Any, str] = field(default_factory=dict)
     """The type that each covariate came in, if it is "int64", "bool" or "object" (text)."""
+    past: tuple[Any, ...] = ()
+    """The covariates that are known only up to the origin."""
+
+    def keeping(self, names: list[Any]) -> "Layout":
+        """The layout of just these covariates."""
+        categories = {name: levels for name, levels in self.categories.items() if name in names}
+        past = tuple(name for name in self.past if name in names)
+        return replace(self, names=names, categories=categories, past=past)
 
     @property
     def freq(self) -> Any:
@@ -186,6 +194,10 @@ class Panel:
         )
         first, last = rows[low] + shift, rows[high - 1] + shift
         return np.where(low < high, first, NEVER), np.where(low < high, last + 1, NEVER)
+
+    def rows_at(self, series: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """The row that holds each of these steps, whose series are given by number."""
+        return (self.bounds[:-1] - self.starts)[self.series.searchsorted(series)] + steps
 
     def between(self, begin: np.ndarray, stop: np.ndarray) -> "Panel":
         """The steps from ``begin`` to before ``stop`` of each of these series."""

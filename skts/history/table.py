@@ -195,8 +195,10 @@ class History:
 
     def with_rows(self, batch: Batch) -> "History":
         """The history as a forecast sees it, given further rows. Its clock does not move on."""
-        low, high = extent(*batch.placed[:2], len(self.clock.ends))
         clock = self.clock.knowing(batch.rows, batch.placed)
+        if self.zero_filled and batch.y is not None:
+            return replace(self.updated(batch), clock=clock)
+        low, high = extent(*batch.placed[:2], len(self.clock.ends))
         return replace(self, clock=clock, blocks=(*self.blocks, self._block(batch, low, high)))
 
     def updated(self, batch: Batch) -> "History":
@@ -211,7 +213,7 @@ class History:
         block = self._block(batch, low, high)
         if self.zero_filled:
             given = steps_of(block) < np.repeat(known[block.series], block.lengths)
-            given[_rows_in(block, batch.placed)] = True
+            given[block.rows_at(*batch.placed[:2])] = True
             block.y[~given], block.X = 0, _carried(block.X, given.nonzero()[0], block)
         return self._with_block(clock, block)
 
@@ -229,18 +231,12 @@ class History:
     def _block(self, batch: Batch, low: np.ndarray, high: np.ndarray) -> Panel:
         """These steps with the rows written in; a missing covariate keeps its old value."""
         block = self.read(low, high)
-        at = as_slice(_rows_in(block, batch.placed))
+        at = as_slice(block.rows_at(*batch.placed[:2]))
         if batch.y is not None:
             block.y[at] = batch.y
         if batch.table is not None:
             block.X[at] = np.where(np.isnan(batch.table), block.X[at], batch.table)
         return block
-
-
-def _rows_in(block: Panel, placed: Placement) -> np.ndarray:
-    return (block.bounds[:-1] - block.starts)[
-        block.series.searchsorted(placed.series)
-    ] + placed.steps
 
 
 def _carried(values: np.ndarray, given: np.ndarray, data: Panel) -> np.ndarray:
