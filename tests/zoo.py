@@ -64,6 +64,7 @@ FORECASTERS = {
 del FORECASTERS["ChronosForecaster"]
 
 KEYS = ["store", "item"]
+_LAGS = StandardScaler(), Differencer(), LagFeaturizer(2), Ridge()
 
 PANEL_FORECASTERS = {
     **{
@@ -72,8 +73,9 @@ PANEL_FORECASTERS = {
         if name == type(model).__name__ and "series_id" in model.get_params()
     },
     "PerSeries": PerSeriesForecaster(ARIMARegressor((1, 1, 0)), KEYS),
+    "Pipeline-recursive": lag_model(*_LAGS, series_id=KEYS),
     "Pipeline-forecaster": lag_model(Differencer(), NaiveForecaster("mean"), series_id=KEYS),
-    "Conformal": ConformalForecaster(PerSeriesForecaster(NaiveForecaster(), KEYS), pooled=True),
+    "Conformal": ConformalForecaster(lag_model(*_LAGS, series_id=KEYS), n_fits=2, pooled=True),
     "Ensemble": EnsembleForecaster(
         [("drift", NaiveForecaster("drift")), ("seasonal", NaiveForecaster("seasonal"))],
         "backtest",

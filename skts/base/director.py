@@ -201,7 +201,7 @@ class Director(Model):
         """What it takes to forecast each series from its end, or to continue ``other`` data."""
         model, record = self, self._fitted_record()
         if other is not None:
-            record = record.of_other(record.history.of_other(other, self._fitted_keys()))
+            record = record.of_other(other, self._fitted_keys())
             model = self._serving(self._record, record.data())
         clock, series = record.history.clock, (record.first < NEVER).nonzero()[0]
         if other is not None:

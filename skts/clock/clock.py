@@ -244,7 +244,7 @@ class Clock:
         clock, steps = Clock.fit(rows, freq, sparse)
         grid, keys = clock.times or clock.labels, rows.labels if rows.times is None else rows.times
         zoned = str(getattr(keys, "tz", None)) == str(getattr(own, "zone", None))
-        if own is not None and freq != "rows" and zoned and type(grid) is type(own):
+        if own is not None and not is_rows(freq) and zoned and type(grid) is type(own):
             moved, off = own.measure(keys)
             if not off.any() and np.ptp(moved - steps) == 0 and moved.min() >= 0:
                 clock, steps = (

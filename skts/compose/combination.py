@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from copy import copy
-from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -36,7 +35,9 @@ class Combination(BaseForecaster):
 
     def _set_members(self, members: dict[str, BaseForecaster]) -> None:
         self._members = members
-        self._n_warmup = reduce(np.maximum, [member._n_warmup for member in members.values()])
+        series = np.arange(max(np.size(member._n_warmup) for member in members.values()))
+        warmups = np.max([member._warmups(series) for member in members.values()], axis=0)
+        self._n_warmup = warmups if len(series) > 1 else int(warmups[0])
 
     def _each(self, state: Any, data: Data) -> Iterator[tuple[BaseForecaster, Any, Data]]:
         for member, own in zip(self._members.values(), state or [None] * len(self._members)):

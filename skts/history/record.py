@@ -68,8 +68,9 @@ class Record:
         covariates = Covariates.of_layout(needs, data.layout)
         return cls._of(History.of_panel(data), covariates, data.between(*data.observed_extent()))
 
-    def of_other(self, history: History) -> "Record":
+    def of_other(self, other: Any, series_id: Any) -> "Record":
         """The record of other data under the same model."""
+        history = self.history.of_other(other, series_id, self.covariates.static)
         data = history.whole()
         first, settled = data.observed_extent()
         _require_values(history, data, first)
@@ -180,9 +181,9 @@ class Record:
 
     def _report(self, holes: np.ndarray, none_passed: bool) -> None:
         names = self.covariates.names_in(holes)
-        if demanded := [
-            name for name in names if none_passed and name not in self.covariates.static
-        ]:
+        # A static covariate that a series never had was reported when the series came.
+        excused = self.covariates.static if self.last_X is not None else []
+        if demanded := [name for name in names if none_passed and name not in excused]:
             raise ValueError(
                 f"The model was fitted with the covariates {demanded}. Pass X with their values "
                 "for these steps, or fit without them."
@@ -190,7 +191,8 @@ class Record:
         if names and not self.covariates.takes_missing:
             warn(
                 f"The covariates {names} are missing in {holes.any(axis=1).sum()} of the steps "
-                "needed, so their latest earlier values are carried forward."
+                "needed, so their latest earlier values are carried forward (or 0, if a series "
+                "has none)."
             )
 
     def updated(self, batch: Batch) -> tuple["Record", Panel, Panel]:

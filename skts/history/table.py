@@ -87,17 +87,20 @@ class History:
         columns = Columns(layout.names, layout.categories, time_name=layout.time_name)
         return cls(clock, columns, layout.target, (replace(data, weight=None),))
 
-    def of_other(self, other: Any, series_id: Any) -> "History":
-        """The history of other values, for the same columns and at the same frequency."""
+    def of_other(self, other: Any, series_id: Any, static: list[Any]) -> "History":
+        """The history of other values, at the same frequency. Known ids keep ``static`` columns."""
         rows, values, target, _ = _observations(None, other, series_id, None, "history")
         check_timeless(rows)
         try:
             clock, placed = self.clock.of_other(rows, self.zero_filled)
         except ValueError as error:
             raise ValueError(f"history must step as the fitted series does. {error}") from None
-        table = np.full((rows.size, len(self.columns.names)), np.nan)
+        latest = np.full((len(clock.ends), len(self.columns.names)), np.nan)
+        if static:
+            data, kept = self.whole(), [name in static for name in self.columns.names]
+            latest[data.series] = np.where(kept, _last_values(data), np.nan)
         empty = replace(self, clock=clock, target=target, blocks=())
-        return empty._begun_with(Batch(rows, placed, values, table))
+        return empty._begun_with(Batch(rows, placed, values, latest[placed.series]))
 
     def _begun_with(self, batch: Batch) -> "History":
         assert batch.y is not None and batch.table is not None
@@ -237,6 +240,12 @@ class History:
         if batch.table is not None:
             block.X[at] = np.where(np.isnan(batch.table), block.X[at], batch.table)
         return block
+
+
+def _last_values(data: Panel) -> np.ndarray:
+    """Each series' last value of each column; NaN if it has none."""
+    rows = np.maximum(latest_known(~np.isnan(data.X))[data.bounds[1:] - 1], data.bounds[:-1, None])
+    return np.take_along_axis(data.X, rows, axis=0)
 
 
 def _carried(values: np.ndarray, given: np.ndarray, data: Panel) -> np.ndarray:

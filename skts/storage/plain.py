@@ -35,10 +35,8 @@ class Encoder:
         if kind in _PLAIN or (kind is np.ndarray and value.dtype.kind != "O"):
             return value
         if id(value) not in self._done:
-            self._done[id(value)] = (
-                value,
-                self._encode(value, kind),
-            )  # Held, to keep its id its own.
+            # The value is held, so that no other object gets its id.
+            self._done[id(value)] = value, self._encode(value, kind)
         return self._done[id(value)][1]
 
     def _encode(self, value: Any, kind: type) -> Any:

@@ -42,7 +42,8 @@ def _describe_index(index: pd.Index) -> Description:
     if isinstance(index, pd.RangeIndex):
         tag, parts = "range", {"start": index.start, "stop": index.stop, "step": index.step}
     elif isinstance(index, pd.DatetimeIndex):
-        tag, parts = "times", {"instants": index.values, "zone": index.tz, "freq": index.freq}
+        instants = (index if index.tz is None else index.tz_convert(None)).to_numpy()
+        tag, parts = "times", {"instants": instants, "zone": index.tz, "freq": index.freq}
     elif isinstance(index, pd.PeriodIndex):
         tag, parts = "periods", {"ordinals": index.asi8, "dtype": index.dtype}
     elif isinstance(index, pd.IntervalIndex):

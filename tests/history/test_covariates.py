@@ -63,7 +63,14 @@ def test_static_columns_are_remembered():
     expected = clone(model).fit(old, old.y).update(new[:4], new.y[:4]).predict(new[4:])
     short = new[["offer", "id"]]
     assert_allclose(model.update(short[:4], new.y[:4]).predict(short[4:]), expected)
-    assert len(model.fit(old.drop(columns="offer"), old.y).forecast(2)) == 6
+
+
+def test_history_keeps_the_static_columns_of_known_ids_and_needs_those_of_others():
+    old, model = shops()[0].drop(columns="offer"), clone(LAGS).set_params(series_id="id")
+    history = old.set_index("id", append=True).y
+    assert_allclose(model.fit(old, old.y).forecast(2, history=history), model.forecast(2))
+    with pytest.raises(ValueError, match=r"\['area'\]. Pass X"):
+        model.forecast(2, history=history.rename(index={2: 7}))
 
 
 def test_a_discontinued_series_needs_no_future_rows(model):
