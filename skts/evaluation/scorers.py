@@ -289,6 +289,8 @@ def _with_zeros(model: BaseForecaster, X: Any, y: Any, weight: Any) -> tuple[Any
     history, (series, steps) = record.history.updated(batch), batch.placed[:2]
     begin = np.maximum(record.first, steps.min())
     data = history.read(begin, np.full(len(begin), steps.max() + 1))
+    if (totals := model._needs.totals) is not None:
+        data = data.only(~totals.among(data.ids)[data.series])
     frame = frame_of(data, keyed=not record.is_lone)
     if history.clock.times is None:
         frame.index = history.clock.grid.keys(steps_of(data))

@@ -3,12 +3,12 @@
 import copy
 import datetime as dt
 import pickle
+import warnings
 from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
-import skops.io
 from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator, clone
 
@@ -17,6 +17,8 @@ from skts import storage
 from tests import test_stored
 from tests.stored import grids
 from tests.zoo import FORECASTERS, PANEL_FORECASTERS, exported, required
+
+skops_io = pytest.importorskip("skops.io")
 
 CASES = grids.cases()
 PANEL = test_stored.LONG.rename_axis(["store", "month"]).to_frame("y").assign(item=1)
@@ -61,7 +63,7 @@ def foreign_types(value):
 
 def own_classes(data):
     """What skops must be told to trust: only skts's and scikit-learn's classes."""
-    names = skops.io.get_untrusted_types(data=data)
+    names = skops_io.get_untrusted_types(data=data)
     assert all(name.startswith(("skts.", "sklearn.")) for name in names), names
     return names
 
@@ -70,21 +72,23 @@ def own_classes(data):
 def test_round_trips(kind, name):
     model = fitted(kind, name)
     assert not foreign_types(model)
-    data = skops.io.dumps(model)
-    twins = pickle.loads(pickle.dumps(model)), skops.io.loads(data, trusted=own_classes(data))
+    data = skops_io.dumps(model)
+    twins = pickle.loads(pickle.dumps(model)), skops_io.loads(data, trusted=own_classes(data))
     expected = behaviour(kind, name, copy.copy(model) if name != "search" else copy.deepcopy(model))
     for twin in (*twins, copy.deepcopy(model)):
         assert_array_equal(behaviour(kind, name, twin), expected)
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("name", ["search", "auto panel"])
 def test_mlflow(name, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.chdir(tmp_path)
-    flavor, model = pytest.importorskip("mlflow.sklearn"), copy.deepcopy(fitted("grid", name))
-    trusted = own_classes(skops.io.dumps(model))
-    flavor.save_model(model, "model", skops_trusted_types=trusted, pip_requirements=[])
+    with warnings.catch_warnings(action="ignore"):  # MLflow warns about its own type hints.
+        flavor = pytest.importorskip("mlflow.sklearn")
+    model = copy.deepcopy(fitted("grid", name))
+    trusted = own_classes(skops_io.dumps(model))
+    options = {"serialization_format": "skops", "pip_requirements": []}
+    flavor.save_model(model, "model", skops_trusted_types=trusted, **options)
     twin = flavor.load_model("model")
     assert_array_equal(grids.behaviour(name, twin), grids.behaviour(name, model))
 
@@ -93,7 +97,7 @@ def test_mlflow(name, tmp_path, monkeypatch):
     "value",
     [
         pd.date_range("2021-03-27", periods=3, tz="Europe/Paris", name="t"),
-        pd.date_range("2021", periods=2, freq="h", tz=dt.timezone(dt.timedelta(hours=5))),
+        pd.date_range("2021", periods=3, freq="h", tz=dt.timezone(dt.timedelta(hours=5))),
         pd.period_range("2020", periods=3, freq="Q-MAR"),
         pd.Index([1, "a", None, (2, 3)], dtype=object),
         pd.Index([1, None], dtype="Int64"),
