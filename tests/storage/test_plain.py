@@ -3,7 +3,6 @@
 import copy
 import datetime as dt
 import pickle
-import warnings
 from functools import cache
 
 import numpy as np
@@ -79,12 +78,12 @@ def test_round_trips(kind, name):
         assert_array_equal(behaviour(kind, name, twin), expected)
 
 
+@pytest.mark.filterwarnings("ignore")  # Importing MLflow warns about its own type hints.
 @pytest.mark.parametrize("name", ["search", "auto panel"])
 def test_mlflow(name, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.chdir(tmp_path)
-    with warnings.catch_warnings(action="ignore"):  # MLflow warns about its own type hints.
-        flavor = pytest.importorskip("mlflow.sklearn")
+    flavor = pytest.importorskip("mlflow.sklearn")
     model = copy.deepcopy(fitted("grid", name))
     trusted = own_classes(skops_io.dumps(model))
     options = {"serialization_format": "skops", "pip_requirements": []}
