@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skts.clock.grids import DAY, WEEK, FixedGrid, Grid, OffsetGrid, cycle_of
+from skts.clock.grids import DAY, WEEK, Grid, OffsetGrid, cycle_of
 from skts.forecasters.mstl.patterns import fit_patterns
+from skts.forecasters.wall_clock import clock_shifts, is_whole_days
 from skts.validation import MAX_HORIZON
 
 _YEAR = 365.2425 * DAY
@@ -91,20 +92,6 @@ def positions(
         else:
             result[row] = (shifted if is_whole_days(period * seconds) else steps) / period
     return result
-
-
-def is_whole_days(seconds: float) -> bool:
-    """Whether a season of this length is one that a clock change moves."""
-    return seconds > 0 and seconds % DAY == 0
-
-
-def clock_shifts(grid: Grid | None, steps: np.ndarray) -> np.ndarray:
-    """How many steps the wall clock has been put forward since step 0; all 0 without a zone."""
-    if not isinstance(grid, FixedGrid) or grid.zone is None:
-        return np.zeros(len(steps))
-    times = grid.keys(np.append(0, steps))
-    ahead = times.tz_localize(None).values - times.tz_convert(None).values
-    return (ahead[1:] - ahead[0]) / grid.step
 
 
 def _years(times: pd.Index) -> np.ndarray:

@@ -8,7 +8,8 @@ import numpy as np
 from skts.forecasters.mstl.choice import choose_rates, shape_loss
 from skts.forecasters.mstl.patterns import count_knots, evaluate, fit_patterns, moving_mean
 from skts.forecasters.mstl.tracking import Tracker, project, track
-from skts.forecasters.seasons import clock_shifts, positions
+from skts.forecasters.seasons import positions
+from skts.forecasters.wall_clock import clock_shifts
 from skts.history import Segment
 
 _LEAST_RATE = 0.02
