@@ -54,7 +54,7 @@ def m4_hourly(folder, every):
 
 def load(folder, n_origins, auto):
     table = pd.read_csv(folder / "PJM_Load_hourly.csv")
-    times = pd.to_datetime(table.iloc[:, 0], dayfirst=True)
+    times = pd.to_datetime(table.iloc[:, 0], format="%d/%m/%y %H:%M")
     y = table.iloc[:, 1].set_axis(times).sort_index().asfreq("h")
     # Spread over the last year, to meet every season.
     origins = np.linspace(len(y) - 52 * WEEK, len(y) - WEEK, n_origins).astype(int)

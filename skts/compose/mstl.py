@@ -8,12 +8,10 @@ import pandas as pd
 
 from skts.arrays import after_observed, groups
 from skts.base.signs import advance_signs, floors
-from skts.compose.ensemble import EnsembleForecaster
 from skts.compose.wrapper import Wrapper
-from skts.distributions import Distribution, floored
+from skts.distributions import Distribution, Gathered, floored
 from skts.evaluation.fitting import fit_member, forecaster_of
 from skts.forecasters.arima.auto import AutoARIMARegressor
-from skts.forecasters.arima.regressor import ARIMARegressor
 from skts.forecasters.mstl.decomposition import Decomposition
 from skts.forecasters.mstl.outlook import Outlook, Seasonal
 from skts.forecasters.mstl.patterns import moving_mean
@@ -24,6 +22,8 @@ from skts.validation import check_length
 
 _RECENT = 1000
 """The default estimator is fitted to this many last values, and 20 more for each covariate."""
+_SETTLING = 100
+"""The steps that it runs from that start before its forecasts are used, in a replay."""
 _START = None, None, None
 """The state is the seasons' tracker, the estimator's own state, and the series' sign."""
 
@@ -40,8 +40,8 @@ class MSTLForecaster(Wrapper):
     ----------
     estimator : forecaster of one series, or a search over one, optional
         Forecasts the adjusted series, and gets the covariates. The default is a small
-        :class:`AutoARIMARegressor` with no season, fitted to the last 1,000 values. For a long
-        series with no clear trend, it is averaged with an ARIMA that returns to the mean.
+        :class:`AutoARIMARegressor` with no season, fitted to the last 1,000 values. Its forecast is
+        drawn towards the usual level, as far as earlier swings have returned to it.
     season_length : number or list of numbers, optional
         The steps in each season, whole or not, such as ``[7, 365.25]``. Each needs two cycles of
         data. None takes the seasons that the frequency suggests and the series is long enough for.
@@ -96,7 +96,7 @@ class MSTLForecaster(Wrapper):
         of the adjusted series over the longest season.
         """
         record = self._fitted_record()
-        data, seasons, parts = record.view(record.data()), self._seasons, {}
+        data, seasons, parts = record.data().segment(0), self._seasons, {}
         adjusted = data.y
         if seasons is not None:
             effects = seasons.follow(None, data.y, seasons.expect(data))[0]
@@ -119,6 +119,8 @@ class MSTLForecaster(Wrapper):
         self._seasons = seasons = (
             Decomposition.fit(data, periods, self._plain_covariates(data)) if periods else None
         )
+        if seasons and self.estimator is not None:  # Its forecasts are the user's choice.
+            seasons.reversion = None
         self.seasonal_ = seasons and ("mul" if seasons.multiplicative else "add")
         self.rates_ = seasons.rates if seasons else np.zeros(0)
         # The patterns have fitted some of the noise, which the estimator therefore never sees.
@@ -128,12 +130,9 @@ class MSTLForecaster(Wrapper):
         tracker, adjusted = self._adjust(None, data)
         observed, most = np.flatnonzero(~np.isnan(data.y)), _RECENT + 20 * data.X.shape[1]
         first = observed[-most:][0] if self.estimator is None else 0
-        if self.estimator is None and _may_revert(adjusted.y[observed[-most:]]):
-            reverting = ARIMARegressor((2, 0, 1), trend="c")
-            estimator = EnsembleForecaster([("auto", estimator), ("reverting", reverting)])
         self.estimator_, state = fit_member(estimator, adjusted[first:])
         self._n_warmup = self.estimator_._n_warmup
-        state = self.estimator_._advance(None, adjusted) if first else state
+        self._first_step = data.start + int(first)
         return tracker, state, advance_signs(None, data)
 
     def _choose_seasons(self, data: Segment) -> list[float]:
@@ -161,13 +160,14 @@ class MSTLForecaster(Wrapper):
     def _advance(self, state: Any, data: Segment) -> tuple:
         tracker, inner, signs = state or _START
         tracker, adjusted = self._adjust(tracker, data)
-        return tracker, self.estimator_._advance(inner, adjusted), advance_signs(signs, data)
+        cut = self._cut(inner, data, len(data))
+        return tracker, self.estimator_._advance(inner, adjusted[cut:]), advance_signs(signs, data)
 
     def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
         tracker, inner, signs = state or _START
         floor = floors(signs, data, origins)[:, None]
         if self._seasons is None:
-            return np.maximum(self.estimator_._forecast(inner, data, origins, horizon), floor)
+            return np.maximum(self._inner(inner, data, origins, horizon), floor)
         # The seasons follow the forecasts across missing values too, so start before those.
         earliest = np.minimum(self._n_warmup if state is None else 0, origins)
         moved = np.maximum(after_observed(data.y, origins), earliest)
@@ -176,8 +176,8 @@ class MSTLForecaster(Wrapper):
         for rows in groups(reach):
             starts, start = np.unique(moved[rows], return_inverse=True)
             outlook, length = Outlook(self._seasons, tracker, data, starts), int(reach[rows[0]])
-            adjusted = self.estimator_._forecast(inner, outlook.adjusted, starts, length)
-            effects = outlook.effects(np.arange(len(starts)), adjusted[:, None])[:, 0]
+            adjusted = self._inner(inner, outlook.adjusted, starts, length)
+            effects = outlook.effects(np.arange(len(starts)), adjusted[:, None], adjusted)[:, 0]
             steps = (origins - moved)[rows, None] + np.arange(horizon)
             forecasts[rows] = self._seasons.restore(adjusted, effects)[start[:, None], steps]
         return np.maximum(forecasts, floor)
@@ -187,20 +187,37 @@ class MSTLForecaster(Wrapper):
     ) -> Distribution:
         tracker, inner, signs = state or _START
         if self._seasons is None:
-            result = self.estimator_._distribution(inner, data, origins, horizon)
+            result = self._inner_distribution(inner, data, origins, horizon)
         else:
             outlook = Outlook(self._seasons, tracker, data, origins)
-            source = self.estimator_._distribution(inner, outlook.adjusted, origins, horizon)
+            source = self._inner_distribution(inner, outlook.adjusted, origins, horizon)
             result = Seasonal(source, outlook, self._widening)
         return floored(result, floors(signs, data, origins))
 
+    def _cut(self, state: Any, data: Segment, origin: int) -> int:
+        """The row at which a replay starts the estimator: as in ``fit``, once that is well past."""
+        cut = self._first_step - data.start
+        return (
+            cut
+            if state is None and 0 < cut <= origin - _SETTLING and np.isfinite(data.y[cut])
+            else 0
+        )
 
-def _may_revert(y: np.ndarray) -> bool:
-    """Whether a series is long, and has no clear trend.
+    def _stretches(
+        self, state: Any, data: Segment, origins: np.ndarray
+    ) -> list[tuple[Any, Segment, np.ndarray]]:
+        """The estimator's state, data and origins: those before the cut, then those after it."""
+        cut = self._cut(state, data, origins[-1])
+        early = origins < cut + _SETTLING if cut else np.zeros(len(origins), bool)
+        parts = (state, data, origins[early]), (state, data[cut:], origins[~early] - cut)
+        return [part for part in parts if len(part[2])]
 
-    A unit root test takes slow swings, such as the weather's, for a random walk. Its forecast
-    would keep a hot day's load for ever.
-    """
-    if len(y) < _RECENT / 2 or not (spread := np.ptp(y)):
-        return False
-    return np.corrcoef(y / spread, np.arange(len(y)))[0, 1] ** 2 < 0.5
+    def _inner(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
+        parts = self._stretches(state, data, origins)
+        return np.concatenate([self.estimator_._forecast(*part, horizon) for part in parts])
+
+    def _inner_distribution(
+        self, state: Any, data: Segment, origins: np.ndarray, horizon: int
+    ) -> Distribution:
+        parts = self._stretches(state, data, origins)
+        return Gathered.in_turn([self.estimator_._distribution(*part, horizon) for part in parts])

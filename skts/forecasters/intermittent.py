@@ -111,7 +111,8 @@ class IntermittentForecaster(BaseForecaster):
         chosen = (weights / weights.sum(axis=0)).T @ candidates
         self._rates = np.pad(self._rates, ((0, len(data.ids) - len(self._rates)), (0, 0)))
         self._rates[data.series] = np.where(np.isnan(given), chosen, given)
-        self.alpha_, self.beta_ = self._rates[0] if self.series_id is None else self._rates.T
+        shown = self._rates[0] if self.series_id is None else self._rates.T
+        self.alpha_, self.beta_ = shown[0], shown[1]
 
     def _smooth(
         self, state: Any, data: Data, origins: np.ndarray, rates: np.ndarray, y: np.ndarray

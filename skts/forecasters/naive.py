@@ -10,6 +10,12 @@ from skts.base import BaseForecaster
 from skts.distributions import Normal
 from skts.forecasters.tracking import NO_ERRORS, Sums, track
 from skts.forecasters.uncertainty import freedom
+from skts.forecasters.wall_clock import (
+    keeps_wall_time,
+    last_of_each_phase,
+    repeat_phases,
+    wall_errors,
+)
 from skts.history import Segment
 from skts.validation import check_choice, check_length
 
@@ -20,7 +26,8 @@ class NaiveForecaster(BaseForecaster):
     Parameters
     ----------
     strategy : {"last", "seasonal", "drift", "mean"}, default="last"
-        What to repeat.
+        What to repeat. Days and weeks of a zoned series follow the local clock, unless earlier
+        clock changes show otherwise.
     season_length : int, optional
         The steps in a season, for ``"seasonal"``. None takes it from the frequency.
     freq : str or offset, optional
@@ -42,6 +49,8 @@ class NaiveForecaster(BaseForecaster):
     [4.0, 5.0]
     """
 
+    _by_wall_clock = False
+
     def __init__(
         self, strategy: str = "last", season_length: int | None = None, *, freq: Any = None
     ) -> None:
@@ -59,6 +68,8 @@ class NaiveForecaster(BaseForecaster):
         self.drift_ = (y[-1] - y[0]) / (len(y) - 1) if drifts else 0.0
         self.mean_ = y[~np.isnan(y)].mean()
         errors = y - self.mean_ if self.strategy == "mean" else y[lag:] - y[:-lag] - self.drift_
+        self._by_wall_clock = keeps_wall_time(data, lag)
+        errors = wall_errors(data, lag) if self._by_wall_clock else errors
         errors = errors[~np.isnan(errors)]
         self._n_errors = len(errors)
         n_estimated = self.strategy in ("drift", "mean")
@@ -82,6 +93,8 @@ class NaiveForecaster(BaseForecaster):
 
     def _advance(self, state: Any, data: Segment) -> tuple:
         sums = self._later_errors(state, data)[2] if self._noiseless else NO_ERRORS
+        if self._by_wall_clock:
+            return last_of_each_phase(state and state[0], data, self.season_length_), sums
         return self._filled(state, data.y)[-self.season_length_ :].copy(), sums
 
     def _later_errors(self, state: Any, data: Segment) -> tuple[np.ndarray, np.ndarray, Sums]:
@@ -94,6 +107,8 @@ class NaiveForecaster(BaseForecaster):
     def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
         if self.strategy == "mean":
             return np.full((len(origins), horizon), self.mean_)
+        if self._by_wall_clock:
+            return repeat_phases(state and state[0], data, origins, horizon, self.season_length_)
         steps = np.arange(horizon)
         values = self._filled(state, data.y[: origins[-1]])
         return values[origins[:, None] + steps % self.season_length_] + self.drift_ * (steps + 1)

@@ -37,7 +37,9 @@ def keeps_wall_time(data: Segment, period: int) -> bool:
 
 def wall_errors(data: Segment, period: int) -> np.ndarray:
     """Each value after the first season, less the last one of its phase."""
-    return data.y[period:] - repeat_phases(None, data, np.arange(period, len(data)), 1, period)[:, 0]
+    return (
+        data.y[period:] - repeat_phases(None, data, np.arange(period, len(data)), 1, period)[:, 0]
+    )
 
 
 def last_of_each_phase(earlier: np.ndarray | None, data: Segment, period: int) -> np.ndarray:

@@ -21,6 +21,7 @@ from skts import (
     PipelineForecaster,
     ThetaForecaster,
 )
+from skts.forecasters.mstl.reversion import fit_reversion
 
 HOURS = pd.date_range("2024-01-01", periods=10 * 168, freq="h")
 DAY = pd.Series(10 * np.sin(2 * np.pi * HOURS.hour / 24), HOURS)
@@ -118,6 +119,50 @@ def test_updates_keep_the_seasons_current(change):
     model = MSTLForecaster(season_length=24).fit(None, y[:1000])
     forecast = model.update(None, (y + change)[1000:-24]).forecast(24)
     assert np.abs(forecast - new).max() < 3
+
+
+def test_a_confirmed_shift_is_followed():
+    y = LOAD + noise(len(LOAD)) + 200 * (np.arange(len(LOAD)) >= 1200)
+    model = MSTLForecaster().fit(None, y[:1200]).update(None, y[1200:1250])
+    assert np.abs(model.forecast(96) - LOAD - 200).mean() < 2
+
+
+@pytest.mark.parametrize(("memory", "least", "most"), [(0.985, 0.7, 1), (1.0, 0, 0.35)])
+def test_swings_return_to_the_usual_level_only_if_earlier_ones_did(memory, least, most):
+    reversion = fit_reversion(lfilter([1], [1, -memory], noise(9000)), 24)
+    assert reversion.shares[0] == 0 and least <= reversion.shares[7] <= most
+    assert not fit_reversion(np.arange(9000.0), 24).shares.any()
+
+
+def test_a_spell_of_weather_fades():
+    y = LOAD + lfilter([1], [1, -1.48, 0.49], 0.3 * noise(len(LOAD), 2))
+    end = 900 + np.abs(y - LOAD).to_numpy()[900:1400].argmax()
+    model = MSTLForecaster().fit(None, y[:end])
+    swing = (model.forecast(168) - LOAD).dropna()
+    assert abs(swing[-24:].mean()) < abs(swing.iloc[0]) / 2
+    assert abs(swing[-24:].mean()) < abs(model.estimator_.forecast(168)[-24:].mean() - LOAD.mean())
+
+
+def test_a_replay_of_a_long_series_forecasts_as_the_fit_did():
+    y = LOAD + noise(len(LOAD))
+    model = MSTLForecaster().fit(None, y)
+    assert_allclose(model.forecast(30, history=y), model.forecast(30))
+    assert_allclose(model.forecast_origins([-1200, 0], 30)[1], model.forecast(30))
+    assert np.abs(model.predict(HOURS) - LOAD).mean() < 0.6
+
+
+def test_another_history_keeps_its_hours():
+    model = MSTLForecaster().fit(None, LOAD + noise(len(LOAD)))
+    earlier = LOAD.shift(-10 * 168, freq="h")
+    assert np.abs(model.forecast(48, history=earlier[5:100]) - earlier).mean() < 0.6
+
+
+@pytest.mark.parametrize("row", [0, 1, 500, -30, -2])
+def test_one_outlier_changes_little(row):
+    y = (LOAD + noise(len(LOAD)))[:1000]
+    clean = MSTLForecaster().fit(None, y).forecast_interval(48)
+    y.iloc[row] = 1e4
+    assert_allclose(MSTLForecaster().fit(None, y).forecast_interval(48), clean, rtol=0.02)
 
 
 @pytest.fixture(scope="module")

@@ -1,13 +1,16 @@
 """The fitted seasons of one series: take them out of its past, and put them into its future."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from skts.clock.grids import Grid, TimeGrid
 from skts.forecasters.mstl.choice import choose_rates, shape_loss
 from skts.forecasters.mstl.patterns import count_knots, evaluate, fit_patterns, moving_mean
+from skts.forecasters.mstl.reversion import Reversion, fit_reversion
 from skts.forecasters.mstl.tracking import Tracker, project, track
+from skts.forecasters.outliers import clean_training
 from skts.forecasters.seasons import positions
 from skts.forecasters.wall_clock import clock_shifts
 from skts.history import Segment
@@ -40,6 +43,7 @@ class Decomposition:
     """Seasons are offsets to ``y / unit`` or, if ``multiplicative``, to its logarithm."""
 
     periods: list[float]
+    grid: Grid | None
     unit: float
     multiplicative: bool
     local: bool
@@ -52,13 +56,16 @@ class Decomposition:
     """How many numbers the patterns amount to."""
     noise: float = 0.0
     """About the mean size of an error, without outliers."""
+    reversion: Reversion | None = None
 
     @classmethod
     def fit(cls, data: Segment, periods: list[float], usable: np.ndarray) -> "Decomposition":
         """Estimate seasons of increasing periods; ``usable`` marks the covariates to allow for."""
+        if 2 * data.X.shape[1] < len(data):  # More covariates would explain any value.
+            data = replace(data, y=clean_training(data, [round(x) for x in periods])[1].y)
         unit, steps = float(np.nanmax(np.abs(data.y))) or 1.0, data.start + np.arange(len(data))
         rates = np.full(len(periods), _LEAST_RATE)
-        self = cls(periods, unit, False, True, np.zeros(len(usable)), [], rates)
+        self = cls(periods, data.layout.times, unit, False, True, np.zeros(len(usable)), [], rates)
         y, grid = data.y / unit, data.layout.times
         places = positions(grid, steps, periods)
         # A year beside shorter seasons has too few cycles to choose a rate by.
@@ -85,7 +92,8 @@ class Decomposition:
         fitted = fit_patterns(values, places, periods)
         self.patterns = [pattern.values for pattern in fitted]
         self.freedom = sum(pattern.freedom for pattern in fitted)
-        rest = (values - sum(map(evaluate, self.patterns, places)))[recent:]
+        rest = values - sum(map(evaluate, self.patterns, places))
+        self.reversion, rest = fit_reversion(rest, round(periods[0])), rest[recent:]
         rates[tuned] = choose_rates(rest, knots, lengths)
         # A knot that several steps share is updated that many times in a cycle.
         self.rates = np.maximum(rates, _LEAST_RATE) * np.minimum(self.n_knots / periods, 1)
@@ -105,8 +113,15 @@ class Decomposition:
 
     def expect(self, data: Segment) -> Expectation:
         """What the steps and covariates of ``data`` say."""
-        steps = data.start + np.arange(len(data))
-        places = positions(data.layout.times, steps, self.periods, self.local)
+        grid, start, fitted = data.layout.times, data.start, self.grid
+        if (
+            isinstance(grid, TimeGrid)
+            and isinstance(fitted, type(grid))
+            and grid.origin != fitted.origin
+            and (grid.zone is None) == (fitted.zone is None)
+        ):  # Another series, which counts its steps from another time.
+            grid, start = fitted, fitted.measure(grid.keys(np.array([start])))[0][0]
+        places = positions(grid, start + np.arange(len(data)), self.periods, self.local)
         patterns = np.array([evaluate(*each) for each in zip(self.patterns, places)])
         return Expectation(places, patterns, patterns.sum(axis=0), self._drivers(data))
 
@@ -125,6 +140,14 @@ class Decomposition:
         return expected.total + project(
             state, rest, places, self.n_knots, self.rates, self.level_rate
         )
+
+    def pull(
+        self, state: Tracker, forecast: np.ndarray, expected: Expectation
+    ) -> np.ndarray | float:
+        """The effect that draws a forecast of the adjusted series towards its usual level."""
+        if self.reversion is None:
+            return 0.0
+        return self.reversion.pull(self._scaled(forecast) - expected.drivers - state.usual)
 
     def drift(self, horizon: int) -> np.ndarray:
         """How far the seasons may move by each step ahead, in standard deviations of errors."""

@@ -33,8 +33,8 @@ class Outlook:
             tracker, start = self.seasons.follow(tracker, self.y[start:stop], expected)[1], stop
             yield number, tracker
 
-    def effects(self, rows: np.ndarray, paths: np.ndarray) -> np.ndarray:
-        """The total effect along adjusted paths of shape (origin, path, step)."""
+    def effects(self, rows: np.ndarray, paths: np.ndarray, forecasts: np.ndarray) -> np.ndarray:
+        """The total effect along adjusted paths (origin, path, step), around their forecasts."""
         horizon, effects = paths.shape[2], np.empty(paths.shape)
         if horizon == 1:  # Fitted values have an origin at every step, too many to visit.
             return np.broadcast_to(self.next_effects[rows, None, None], paths.shape)
@@ -42,6 +42,7 @@ class Outlook:
             origin = self.origins[rows[number]]
             expected = self.expected.part(origin, origin + horizon)
             effects[number] = self.seasons.ahead(tracker, paths[number], expected)
+            effects[number] += self.seasons.pull(tracker, forecasts[number], expected)
         return effects
 
 
@@ -51,7 +52,7 @@ class Seasonal(Distribution):
     def __init__(self, source: Distribution, outlook: Outlook, widening: float) -> None:
         self.source, self.outlook, self.widening = source, outlook, widening
         self.rows = np.arange(len(source.mean))
-        self.effects = outlook.effects(self.rows, source.mean[:, None])
+        self.effects = outlook.effects(self.rows, source.mean[:, None], source.mean)
         self.mean = outlook.seasons.restore(source.mean, self.effects[:, 0])
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
@@ -69,7 +70,7 @@ class Seasonal(Distribution):
     def paths(self, rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
         centre = self.source.mean[rows, None]
         paths = centre + self.widening * (self.source.paths(rows, shocks) - centre)
-        return self.outlook.seasons.restore(paths, self.outlook.effects(rows, paths))
+        return self.outlook.seasons.restore(paths, self.outlook.effects(rows, paths, centre[:, 0]))
 
     def check(self, levels: np.ndarray) -> None:
         self.source.check(levels)

@@ -19,6 +19,7 @@ import numpy as np
 
 from skts.forecasters.compilation import compiled, helper
 from skts.forecasters.mstl.patterns import locate
+from skts.forecasters.mstl.reversion import MEMORY
 
 CLIP = 4.0
 """An error moves a season by at most this many mean absolute errors, unless it recurs."""
@@ -40,19 +41,21 @@ class Tracker(NamedTuple):
     variances: np.ndarray
     """Of recent jumps with those a cycle earlier, for each season."""
     level: float
+    usual: float
+    """A slow mean of the adjusted series."""
     scale: float
     """The recent mean absolute error."""
     error: float
     clipped: float
     """The last error, before and after clipping."""
-    count: int
+    n_observed: int
 
     @classmethod
     def start(cls, n_knots: np.ndarray, scale: float) -> "Tracker":
         """The state before any observation."""
         by_knot, by_season = np.zeros((len(n_knots), n_knots.max())), np.zeros(len(n_knots))
         return cls(
-            by_knot, by_knot, by_knot, by_season, by_season, by_season, 0.0, scale, 0.0, 0.0, 0
+            by_knot, by_knot, by_knot, by_season, by_season, by_season, 0.0, 0.0, scale, 0.0, 0.0, 0
         )
 
 
@@ -89,7 +92,7 @@ def track(
     departures, means = state.departures.copy(), state.means.copy()
     last_errors, last_jumps = state.last_errors.copy(), state.last_jumps.copy()
     covariances, variances = state.covariances.copy(), state.variances.copy()
-    level, scale, count = state.level, state.scale, state.count
+    level, usual, scale, count = state.level, state.usual, state.scale, state.n_observed
     previous, clipped = state.error, state.clipped
     effects = np.empty(positions.shape)
     for t in range(len(y)):
@@ -100,11 +103,13 @@ def track(
         if math.isnan(error):
             continue
         count += 1
-        if count == 1:
-            level = error
+        if count <= 3:  # Start from the median of three values, in case one is an outlier.
+            level += error if count == 1 else clip(error, 0.0, previous)
+            usual, previous = level, error * (count == 2)
             continue
         limit = CLIP * scale
         level += max(level_rate, 1 / count) * clip(error, limit, previous)
+        usual += max(level_rate / MEMORY, 1 / count) * (level + means.sum() - usual)
         for j in range(len(n_knots)):
             knot = locate(positions[j, t], n_knots[j])[0]
             limit = max(limit, abs(clip(error, limit, last_errors[j, knot])))
@@ -127,7 +132,7 @@ def track(
             means[j] += change / n_knots[j]
             left -= change
     arrays = departures, last_errors, last_jumps, means, covariances, variances
-    return effects, Tracker(*arrays, level, scale, previous, clipped, count)
+    return effects, Tracker(*arrays, level, usual, scale, previous, clipped, count)
 
 
 @compiled
