@@ -17,6 +17,10 @@ from skts.validation import MAX_HORIZON, check_cells
 Where = Callable[[Any], str]
 """Names a row by its time and its series."""
 
+_OTHER_TOOLS = (
+    " A halving search samples rows at random unless its resource= names a parameter, and "
+    "StackingRegressor trains on later rows: use EnsembleForecaster."
+)
 CHANGED_VALUES = (
     "These rows have integer labels inside the data, but not the values that fit saw there. If "
     "they are the next steps, use reset_index(drop=True) or continue the numbering; to revise "
@@ -72,6 +76,7 @@ def sorting_order(rows: Rows, series: np.ndarray, steps: np.ndarray) -> np.ndarr
         f"There are no times, and the index does not increase{where} ({labels[row]} is followed "
         f"by {labels[following]}). If the rows are in time order, use reset_index(drop=True). If "
         f"they were shuffled, split with {'Panel' * bool(where)}TimeSeriesSplit instead."
+        + _OTHER_TOOLS
     )
 
 
@@ -123,7 +128,7 @@ def _refuse_hole(grid: Grid, where: str, hole: np.ndarray, count: int, size: int
         f"Less than half of the grid ({grid}) is observed{where}: {count:,} rows on {size:,} "
         f"steps. The longest hole is from {before} to {after}. Correct a mistyped time, {fix}, or "
         "use freq='rows' to make each row a step. If a missing row means zero, set freq and "
-        "missing_rows='zero'."
+        "missing_rows='zero'. In a halving search, set resource= to a parameter."
     )
 
 
@@ -138,7 +143,7 @@ def check_not_before(since_start: np.ndarray, where: Where) -> None:
         raise ValueError(
             f"{where(since_start.argmin())} is before the data that fit was given. Only that data "
             "and later rows can be used; split with TimeSeriesSplit or PanelTimeSeriesSplit, "
-            "never a shuffled split."
+            "never a shuffled split." + _OTHER_TOOLS
         )
 
 
@@ -148,6 +153,7 @@ def check_given(in_hole: np.ndarray, where: Where) -> None:
         raise ValueError(
             f"{where(in_hole.argmax())} is inside the data, but fit was never given it, as after "
             "a shuffled split. Use TimeSeriesSplit or PanelTimeSeriesSplit, or shuffle=False."
+            + _OTHER_TOOLS
         )
 
 

@@ -49,7 +49,8 @@ class Grid:
         if off.any():
             raise ValueError(
                 f"{keys[off.argmax()]} is off the series' grid ({self}). Correct or resample it, "
-                "set freq to the true frequency, or use freq='rows' to make each row a step."
+                "set freq to the true frequency, or use freq='rows' to make each row a step. "
+                "In a halving search, set resource= to a parameter."
             )
         return steps
 

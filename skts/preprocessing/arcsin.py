@@ -6,7 +6,7 @@ import numpy as np
 
 from skts.clock import Rows
 from skts.clock.frequency import parse_freq
-from skts.preprocessing.base import SeriesStep
+from skts.preprocessing.invertible import SeriesStep
 from skts.validation import check_choice, check_fraction
 
 

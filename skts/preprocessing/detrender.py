@@ -6,7 +6,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from skts.arrays import forward_fill
-from skts.preprocessing.base import InvertibleFilter
+from skts.preprocessing.invertible import InvertibleFilter
 from skts.validation import check_choice, check_int
 
 

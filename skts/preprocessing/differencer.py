@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skts.preprocessing.base import InvertibleFilter
+from skts.preprocessing.invertible import InvertibleFilter
 from skts.validation import check_int, check_ints
 
 

@@ -16,7 +16,7 @@ from skts.compose.pipeline.parts import mentions, nested
 from skts.compose.pipeline.table_model import as_given
 from skts.estimator import Estimator
 from skts.history import Data, Layout, Panel, steps_of
-from skts.preprocessing.base import InvertibleFilter
+from skts.preprocessing.invertible import InvertibleFilter
 from skts.preprocessing.lags import LagFeaturizer
 from skts.validation import check_cells
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_ROOM = 4
-"""How many times the greatest value a forecast may reach, beyond the growth of the data."""
+from skts.history import Data
 
 
 @dataclass
@@ -21,14 +20,14 @@ class Reach:
     """The fastest growth a step, in logarithms, that a series kept up throughout."""
     length: int
     covariate_peaks: np.ndarray
+    room: float
+    """How many times the greatest value a forecast may reach, beyond the growth of the data."""
 
     @classmethod
-    def of(
-        cls, y: np.ndarray, bounds: np.ndarray, targets: np.ndarray, known: np.ndarray
-    ) -> "Reach":
-        """Measure series laid end to end, their transformed values and their covariates."""
-        lengths, sizes = np.diff(bounds), np.abs(y)
-        thirds = bounds[:-1, None] + np.arange(3) * (lengths[:, None] // 3)
+    def of(cls, data: Data, targets: np.ndarray, known: np.ndarray, regressor: object) -> "Reach":
+        """Measure the data, its transformed values and its covariates."""
+        lengths, sizes = data.lengths, np.abs(data.y)
+        thirds = data.bounds[:-1, None] + np.arange(3) * (lengths[:, None] // 3)
         peaks = np.fmax.reduceat(sizes, thirds.ravel()).reshape(-1, 3)
         with np.errstate(all="ignore"):
             rates = np.diff(np.log(peaks)).min(axis=1) / (lengths // 3)
@@ -39,6 +38,8 @@ class Reach:
             float(rates[np.isfinite(rates)].max(initial=0)),
             int(lengths.max()),
             np.abs(known).max(axis=0),
+            # A linear model that strays keeps going. Another may be wild for a step, and return.
+            4 if hasattr(regressor, "coef_") else 25,
         )
 
     def check(
@@ -48,7 +49,7 @@ class Reach:
 
         Each has a row for each origin; ``history`` holds the values before it.
         """
-        if not np.fmax.reduce(np.abs(forecast), axis=None) > _ROOM * self.peak:
+        if not np.fmax.reduce(np.abs(forecast), axis=None) > self.room * self.peak:
             return
         span = self.high - self.low
         strays = (predicted < self.low - span) | (predicted > self.high + span)
@@ -56,7 +57,9 @@ class Reach:
         peak = np.maximum(self.peak, np.abs(history).max(axis=1, keepdims=True))
         seen = self.covariate_peaks > 0
         driven = (np.abs(known[:, seen]) / self.covariate_peaks[seen]).max(initial=1)
-        limit = _ROOM * peak * driven * (1 + steps / self.length) * np.exp(2 * self.rate * steps)
+        limit = (
+            self.room * peak * driven * (1 + steps / self.length) * np.exp(2 * self.rate * steps)
+        )
         beyond = (np.abs(forecast) > limit) & np.logical_or.accumulate(strays, axis=1)
         if beyond.any():
             step = beyond.any(axis=0).argmax()

@@ -21,7 +21,7 @@ from skts.compose.pipeline.table_model import TableModel
 from skts.compose.pipeline.table_steps import TableStep, as_frame
 from skts.history import Data, Record, owners
 from skts.history.table import read_observations
-from skts.preprocessing.base import SeriesStep
+from skts.preprocessing.invertible import SeriesStep
 from skts.preprocessing.lags import LagFeaturizer
 
 

@@ -80,7 +80,7 @@ class LagEngine:
         later = options.later and self.marked(*options.later)
         self.models = fit_models(final, self.table, own, horizon, options, later)
         if self.max_horizon is None:
-            self.reach = Reach.of(data.y, data.bounds, own.targets, known)
+            self.reach = Reach.of(data, own.targets, known, self.models[0].regressor)
         return self.advance(None, data)
 
     @property

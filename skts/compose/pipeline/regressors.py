@@ -72,6 +72,13 @@ def quantile_levels(regressor: Any) -> np.ndarray | None:
     return np.sort(np.array(levels, float)) if np.size(levels) > 1 else None
 
 
+def predict_array(regressor: Any, table: np.ndarray) -> np.ndarray:
+    """LightGBM's or XGBoost's ``predict``, without the check of names that costs most of it."""
+    if booster(regressor) == "xgboost":
+        return regressor.predict(table, validate_features=False)
+    return regressor.booster_.predict(table, num_threads=max(regressor.n_jobs or 0, 0))
+
+
 def acceptable(regressor: Any, frame: pd.DataFrame) -> pd.DataFrame:
     """The frame, without the names and values that this regressor's library refuses."""
     kind = booster(regressor)

@@ -83,16 +83,12 @@ class TableModel:
         params = options.of_step(last.name, rows)
         if rows.weight is not None:
             params["sample_weight"] = rows.weight
-        if self.is_linear and self.columns.names and isinstance(rows.table, np.ndarray):
-            regressor.fit(rows.table, rows.target, **params)
-            regressor.feature_names_in_ = np.array(self.columns.names, dtype=object)
-            last.columns = self.columns.names
-            return self
 
         def fit(features: Any) -> None:
             more = {}
             if validation is not None:
                 held_out = self.features(validation.table)
+                held_out = np.asarray(held_out) if isinstance(features, np.ndarray) else held_out
                 more = validation_params(regressor, held_out, validation.target, validation.weight)
             regressor.fit(features, rows.target, **more | params)
 
@@ -100,8 +96,9 @@ class TableModel:
         return self
 
     def _fit_transformers(self, rows: Examples, options: FitOptions) -> Any:
-        data: Any = self.columns.frame(rows.table)
-        lags = set(self.columns.names[: self.columns.n_lags])
+        own = self.columns
+        floats = not own.categories and not own.dtypes and self.steps[0].ignores(own.names)
+        data, lags = rows.table if floats else own.frame(rows.table), set(own.names[: own.n_lags])
         for at, step in enumerate(self.steps[:-1]):
             fit, names = cached(_fit_transform, options.memory), self.names_out
             step, data = fit(step, data, names, rows.target, options.of_step(step.name, rows))
@@ -153,6 +150,4 @@ def _fit_transform(
             return transformer.fit_transform(features, y, **params)
         return transformer.fit(features, y, **params).transform(features)
 
-    output = step.fit(fit, data, names, is_last=False)
-    step.takes_array &= not hasattr(output, "columns")  # Its output is named after its input.
-    return step, output
+    return step, step.fit(fit, data, names, is_last=False)

@@ -1,6 +1,7 @@
 """One step after the LagFeaturizer, and the kind of table that it is given."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +16,9 @@ from skts.compose.pipeline.regressors import (
     BOOSTERS,
     acceptable,
     acceptable_names,
+    booster,
     library,
+    predict_array,
 )
 
 
@@ -32,27 +35,45 @@ class TableStep:
     takes_array: bool = False
     """Whether it needs no names to predict. A frame costs more than a small prediction does."""
 
-    def fit(self, fit: Any, data: Any, names: list[str] | None, is_last: bool) -> Any:
+    def fit(
+        self, fit: Callable[[Any], Any], data: Any, names: list[str] | None, is_last: bool
+    ) -> Any:
         """Choose the kind of input, and return the result of ``fit(input)``."""
         named = isinstance(data, pd.DataFrame)
         if not names or not (named or isinstance(data, np.ndarray)):
             return fit(data)
-        if not (named or is_familiar(self.estimator) or mentions(self.estimator, set(names))):
+        blind = self.ignores(names)
+        if not (named or blind or is_familiar(self.estimator) or mentions(self.estimator, names)):
             try:
                 return fit(data)
             except (AttributeError, IndexError, KeyError):
                 pass  # The user's own step reads columns by name, which a scaler has stripped.
         self.columns = acceptable_names(self.estimator, names)
+        if blind and not named and data.dtype != object:
+            # Only a step that is set to give a frame needs the names, for its output.
+            if not hasattr(output := fit(data), "columns"):
+                vars(self.estimator)["feature_names_in_"] = np.array(names, dtype=object)
+                self.takes_array = True
+                return output
+            blind = False
         frame = self.prepare(data)
-        numeric = frame.dtypes.map(lambda dtype: dtype.kind in "fiub")
-        if is_last and not numeric.all() and is_familiar(self.estimator):
-            self.levels = {
-                name: pd.Categorical(frame[name]).categories.tolist()
-                for name in numeric.index[~numeric]
-            }
+        text = [name for name, dtype in zip(frame, frame.dtypes) if dtype.kind not in "fiub"]
+        if is_last and text and is_familiar(self.estimator):
+            self.levels = {name: pd.Categorical(frame[name]).categories.tolist() for name in text}
             frame = self.prepare(data)
-        self.takes_array = bool(numeric.all()) and _ignores_names(self.estimator, names)
-        return fit(frame)
+        output = fit(frame)
+        quick = is_last and library(self.estimator) in ("lightgbm", "xgboost")
+        self.takes_array = not text and (blind or quick) and not hasattr(output, "columns")
+        return output
+
+    def ignores(self, names: list[str]) -> bool:
+        """Whether this is a plain scikit-learn estimator, to which a frame is just an array."""
+        step = self.estimator
+        if library(step) != "sklearn" or isinstance(step, ColumnTransformer | FunctionTransformer):
+            return False
+        values = list(vars(step).values())
+        in_place = vars(step).get("copy") is False  # It may have to read the table twice.
+        return not (in_place or any(map(_holds_estimator, values)) or mentions(values, set(names)))
 
     def prepare(self, data: Any) -> Any:
         """The output of the step before, as this step was given it in training."""
@@ -71,11 +92,13 @@ class TableStep:
 
     def call(self, method: str, data: Any) -> Any:
         """Transform or predict the output of the step before."""
-        if self.takes_array and isinstance(data, np.ndarray):
-            nameless = copy.copy(self.estimator)
-            vars(nameless).pop("feature_names_in_", None)
-            return getattr(nameless, method)(data)
-        return getattr(self.estimator, method)(self.prepare(data))
+        if not (self.takes_array and isinstance(data, np.ndarray)):
+            return getattr(self.estimator, method)(self.prepare(data))
+        if booster(self.estimator):
+            return predict_array(self.estimator, data)
+        nameless = copy.copy(self.estimator)
+        vars(nameless).pop("feature_names_in_", None)
+        return getattr(nameless, method)(data)
 
     def names_out(self, output: Any, names: list[str] | None) -> list[str] | None:
         """The names of the columns of a fitted transformer's output, if it has any."""
@@ -93,13 +116,11 @@ class TableStep:
         """Refuse a fitted ColumnTransformer that selects none of the lag columns before it."""
         if not isinstance(self.estimator, ColumnTransformer) or not lags & set(names):
             return
-        table, used = pd.Series(names, names), set[str]()
-        for _, part, columns in self.estimator.transformers_:
-            if not (isinstance(part, str) and part == "drop"):
-                by_name = mentions(getattr(columns, "stop", columns), names) or mentions(
-                    getattr(columns, "start", None), names
-                )
-                used.update(np.atleast_1d((table.loc if by_name else table.iloc)[columns]))
+        table, listed, used = pd.Series(names, names), set[str](), set[str]()
+        for name, part, columns in self.estimator.transformers_:
+            own = set(names) - listed if name == "remainder" else _selected(table, columns)
+            listed |= own
+            used |= set() if isinstance(part, str) and part == "drop" else own
         if not used & lags:
             raise ValueError(
                 f"The ColumnTransformer {self.name!r} drops every lag, since it keeps only the "
@@ -126,6 +147,13 @@ def is_familiar(step: Any) -> bool:
     )
 
 
-def _ignores_names(step: Any, names: list[str]) -> bool:
-    lone = len(nested(step)) == 1 and not isinstance(step, ColumnTransformer | FunctionTransformer)
-    return lone and library(step) == "sklearn" and not mentions(step, set(names))
+def _holds_estimator(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_holds_estimator, value))
+    return hasattr(value, "fit")
+
+
+def _selected(names: pd.Series, columns: Any) -> set[str]:
+    """The names that a ColumnTransformer's selection stands for, by label or by position."""
+    labels = [columns.start, columns.stop] if isinstance(columns, slice) else columns
+    return set(np.atleast_1d((names.loc if mentions(labels, names) else names.iloc)[columns]))

@@ -17,7 +17,7 @@ from skts.compose.pipeline.table_model import TableColumns, TableModel
 from skts.history import Data, owners
 from skts.validation import MAX_CELLS, check_cells
 
-_FILLER_ROWS = 10_000
+_FILLER_ROWS = 4000
 
 
 @dataclass

@@ -53,8 +53,17 @@ class DuckMean(BaseEstimator):
         [make_pipeline(StandardScaler(), PCA(2)), make_pipeline(StandardScaler(), Ridge())],
         [StandardScaler().set_output(transform="pandas"), PCA(2), Ridge()],
         [StandardScaler().set_output(transform="polars"), Ridge()],
+        [StandardScaler(copy=False).set_output(transform="pandas"), Ridge()],
     ],
-    ids=["own", "function of an array", "function of a frame", "nested", "pandas", "polars"],
+    ids=[
+        "own",
+        "function of an array",
+        "function of a frame",
+        "nested",
+        "pandas",
+        "polars",
+        "in place",
+    ],
 )
 def test_steps_get_what_a_pipeline_gives_them(steps):
     model = lag_model(LagFeaturizer(3), *steps).fit(None, Y)

@@ -1,0 +1,191 @@
+"""What the transformers that can be undone share."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from skts.arrays import as_slice, forward_fill, on_steps, same
+from skts.clock import Rows, read_rows
+from skts.clock.rows import like_input
+from skts.history.derived import level_name
+from skts.preprocessing.base import SeriesTransformer
+from skts.preprocessing.levels import choose_levels
+from skts.validation import check_length
+
+
+@runtime_checkable
+class StepWithMemory(Protocol):
+    """What ``PipelineForecaster`` needs from a series step that reads earlier values.
+
+    ``history`` holds the ``n_warmup_`` rows before ``values``, untransformed. Time is the first
+    axis of both and the last is the columns that ``fit`` saw; axes between them are independent
+    cases. A result that depends on a missing value is NaN.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skts import Differencer
+    >>> step = Differencer().fit([[1.0], [2.0]])
+    >>> step.inverse_transform_after(np.array([[10.0]]), np.array([[1.0], [1.0]])).ravel()
+    array([11., 12.])
+    """
+
+    n_warmup_: int
+
+    def transform_after(self, history: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Transform ``values``, which follow ``history``."""
+
+    def inverse_transform_after(self, history: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Recover the series that follows ``history`` from its transformed ``values``."""
+
+
+class SeriesStep(SeriesTransformer):
+    """A transformer that can be undone. Fitted on a column that is ``y``, it also keeps that."""
+
+    _copied: Sequence[int] = ()
+    """The columns of which an untouched copy follows the transformed ones."""
+    _passed: Sequence[int] = ()
+    """The columns that are such copies already, and stay as they are."""
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns of the result: those of ``X``, then ``<column>_level`` for ``y``.
+
+        Parameters
+        ----------
+        input_features : list of str, optional
+            The names of the columns of ``X``.
+
+        Returns
+        -------
+        ndarray of str
+        """
+        names = super().get_feature_names_out(input_features)
+        values = self._columns.without_time(names)
+        return np.array([*names, *(level_name(values[at]) for at in self._copied)], dtype=object)
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Undo ``transform``.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n_rows, n_columns)
+            Transformed rows of the training data, or later ones.
+
+        Returns
+        -------
+        array or frame
+        """
+        check_is_fitted(self)
+        rows, values = self._read(self._without_copies(X) if self._copied else X)
+        restored = self._inverse(rows, values)
+        if self._passed:
+            restored[:, self._passed] = values[:, self._passed]
+        return self._frame(restored, X, rows)
+
+    def _inverse(self, rows: Rows, values: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _fit_target(self, values: np.ndarray, y: np.ndarray | None) -> None:
+        names = self._columns.names
+        self._copied, self._passed = ([], []) if y is None else choose_levels(names, values, y)
+
+    def _transform_others(self, values: np.ndarray, steps: Any) -> np.ndarray:
+        """Transform the columns that do not pass untouched."""
+        if not self._passed:
+            return self._transform(values, steps)
+        passes = np.isin(np.arange(values.shape[1]), self._passed)
+        return np.where(passes, values, self._transform(np.where(passes, np.nan, values), steps))
+
+    def _output(self, values: np.ndarray, steps: Any, X: Any, rows: Rows) -> Any:
+        result = self._transform_others(values, steps)
+        if self._copied:
+            result = np.hstack([result, values[:, self._copied]])
+        return self._frame(result, X, rows)
+
+    def _without_copies(self, X: Any) -> Any:
+        table, width = read_rows(X).table, self.n_features_in_
+        if table is None or table.shape[1] != width + len(self._copied):
+            return X
+        if isinstance(table, np.ndarray):
+            return table[:, :width]
+        table = table.iloc[:, :width]
+        numbered = not hasattr(self, "feature_names_in_") and self._columns.time_position is None
+        return table.set_axis(self._columns.names, axis=1) if numbered else table
+
+    def _frame(self, result: np.ndarray, X: Any, rows: Rows) -> Any:
+        """``result`` as the kind of table that came in, with its time column in place."""
+        table = rows.table
+        if not isinstance(table, pd.DataFrame):
+            return result
+        frame = pd.DataFrame(result, table.index, copy=False)
+        if rows.time_column is not None:
+            frame.insert(rows.time_column, "time", table.iloc[:, rows.time_column].array)
+        labels, names = table.columns, self.get_feature_names_out()
+        is_text = all(isinstance(label, str) for label in labels)
+        widened = frame.shape[1] > len(labels)
+        if not hasattr(self, "feature_names_in_") and len(labels) == self.n_features_in_:
+            labels = names[: len(labels)] if is_text or widened else labels
+        frame.columns = [*labels, *names[self.n_features_in_ :]] if widened else labels
+        return like_input(frame, X)
+
+
+class InvertibleFilter(SeriesStep):
+    """A transformer that follows :class:`StepWithMemory`; it gets its frame methods from here."""
+
+    def _warmup(self) -> int:
+        """Check the parameters, and return how many earlier values a row needs."""
+        raise NotImplementedError
+
+    def transform_after(self, history: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Transform ``values``, which follow ``history``; see :class:`StepWithMemory`."""
+        raise NotImplementedError
+
+    def inverse_transform_after(self, history: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Recover the series that follows ``history``; see :class:`StepWithMemory`."""
+        raise NotImplementedError
+
+    def _fit(self, values: np.ndarray) -> None:
+        self.n_warmup_ = self._warmup()
+        check_length(self, len(values), self.n_warmup_ + 1)
+        self._filled = forward_fill(values, leading=True)
+        self._columns.check_observed(self._filled[-1])
+
+    def _transform(self, values: np.ndarray, steps: Any) -> np.ndarray:
+        series, positions = self._with_history(values, steps, self._filled)
+        series, warmup = forward_fill(series), self.n_warmup_
+        result = self.transform_after(series[:warmup], series[warmup:])
+        return np.where(np.isnan(values), np.nan, result[as_slice(positions - warmup)])
+
+    def _inverse(self, rows: Rows, values: np.ndarray) -> np.ndarray:
+        assert self._clock is not None
+        steps = self._clock.place(rows, values, self._transformed_data, equal=_close).steps
+        series, positions = self._with_history(np.full_like(values, np.nan), steps, self._filled)
+        given = on_steps(values, positions, len(series))
+        missing = np.isnan(given)
+        # Columns with the same holes are restored together.
+        for column in [slice(None)] if (missing == missing[:, :1]).all() else range(len(given.T)):
+            self._restore(series, given, column)
+        return np.where(np.isnan(values), np.nan, series[as_slice(positions)])
+
+    def _restore(self, series: np.ndarray, given: np.ndarray, column: Any) -> None:
+        """Invert each run of given rows into ``series``, filling between runs as transform did."""
+        column = column if isinstance(column, slice) else slice(column, column + 1)
+        series, given, done = series[:, column], given[:, column], max(self.n_warmup_ - 1, 0)
+        edges = np.flatnonzero(np.diff(~np.isnan(given[:, 0]), prepend=False, append=False))
+        for start, stop in edges.reshape(-1, 2):
+            series[done:start] = forward_fill(series[done:start])
+            history = series[start - self.n_warmup_ : start]
+            series[start:stop] = self.inverse_transform_after(history, given[start:stop])
+            done = stop - 1
+
+    def _transformed_data(self) -> np.ndarray:
+        return self._transform_others(self._values, np.arange(len(self._values)))
+
+
+def _close(a: np.ndarray, b: np.ndarray) -> bool:
+    """Equal but for the rounding that a later step's own round trip adds."""
+    slack = 1e-9 * np.nan_to_num(np.abs(b)).max(axis=0)
+    return same(np.where(np.abs(a - b) <= slack, b, a), b)
