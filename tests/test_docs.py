@@ -10,6 +10,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+OPTIONAL = r"^(?:from|import) (lightgbm|mlflow|optuna|shap|xgboost)\b"
 matplotlib.use("agg")
 
 
@@ -22,11 +23,14 @@ def case(page):
 @pytest.mark.parametrize(
     ("page", "uses_keras"), [case(p) for p in PAGES if BLOCK.search(p.read_text())]
 )
+@pytest.mark.filterwarnings("ignore:.*Any type hint is inferred")  # MLflow, of its own types.
 def test_page(page, uses_keras, tmp_path, monkeypatch):
     if uses_keras:
         pytest.importorskip("tensorflow")
     if any("ChronosForecaster(" in block for block in BLOCK.findall(page.read_text())):
         pytest.importorskip("chronos")
+    for package in re.findall(OPTIONAL, page.read_text(), re.MULTILINE):
+        pytest.importorskip(package)
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for block in BLOCK.findall(page.read_text()):

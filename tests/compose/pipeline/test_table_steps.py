@@ -57,8 +57,8 @@ class DuckMean(BaseEstimator):
     ],
     ids=[
         "own",
-        "function of an array",
-        "function of a frame",
+        "array function",
+        "frame function",
         "nested",
         "pandas",
         "polars",
