@@ -118,7 +118,12 @@ def _always_missing(codes: np.ndarray, missing: np.ndarray, least: int) -> np.nd
     rate = np.bincount(series[phase], missing) / np.bincount(series[phase])
     by_chance = np.bincount(series, (visits >= least) * rate[series] ** np.ceil(0.9 * visits))
     number = np.bincount(series, closed)
-    sure = (number > 2 * by_chance) & (pdtrc(np.maximum(number - 1, 0), by_chance) < 0.1)
+    # Among many scattered holes, a few coincide by chance, so the evidence must be stronger.
+    explains_most = 2 * np.bincount(series[phase], closed[phase]) >= np.bincount(
+        series[phase], missing
+    )
+    chance = pdtrc(np.maximum(number - 1, 0), by_chance)
+    sure = (number > 2 * by_chance) & (chance < np.where(explains_most, 0.1, 0.001))
     return distinct[closed & sure[series]]
 
 

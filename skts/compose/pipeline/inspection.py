@@ -2,6 +2,7 @@
 
 from copy import copy, deepcopy
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any, Self
 
@@ -16,9 +17,9 @@ from skts.clock.keys import keyed_index
 from skts.clock.rows import to_pandas
 from skts.compose.pipeline.fit_options import Examples
 from skts.compose.pipeline.lag_table import LagTable
-from skts.compose.pipeline.parts import Parts, Steps
+from skts.compose.pipeline.parts import Parts, Steps, nested
 from skts.compose.pipeline.table_model import TableModel
-from skts.compose.pipeline.table_steps import TableStep, as_frame
+from skts.compose.pipeline.table_steps import TableStep, as_frame, is_familiar
 from skts.history import Data, Record, owners
 from skts.history.table import read_observations
 from skts.preprocessing.invertible import SeriesStep
@@ -86,12 +87,22 @@ def _passing_names(steps: list[TableStep]) -> Steps:
     """Table steps that hand each other the column names with which they were fitted."""
     result: Steps = [(steps[0].name, steps[0].estimator)]
     for before, step in pairwise(steps):
-        if step.columns is not None and before.takes_array:
+        if step.columns is not None and _can_give_frames(before.estimator) and not step.levels:
             result[-1] = before.name, deepcopy(before.estimator).set_output(transform="pandas")
         elif step.columns is not None:
-            result.append((f"{step.name}_columns", FunctionTransformer(step.prepare)))
+            naming = FunctionTransformer(step.prepare, feature_names_out=partial(_own_names, step))
+            result.append((f"{step.name}_columns", naming))
         result.append((step.name, step.estimator))
     return result
+
+
+def _own_names(step: TableStep, *_: object) -> list[str] | None:
+    return step.columns
+
+
+def _can_give_frames(transformer: Any) -> bool:
+    sparse = any(getattr(part, "sparse_output", False) for part in nested(transformer))
+    return is_familiar(transformer) and hasattr(transformer, "set_output") and not sparse
 
 
 def _callable_on_frames(steps: Steps, target: str) -> Steps:

@@ -19,7 +19,13 @@ from skts.compose.pipeline.parts import Parts
 from skts.compose.pipeline.scaling import OriginScaler
 from skts.compose.pipeline.series_steps import SeriesSteps
 from skts.compose.pipeline.table_model import TableModel
-from skts.compose.pipeline.training import Sequences, fit_filler, fit_models, predicts_all_steps
+from skts.compose.pipeline.training import (
+    Sequences,
+    filler_rounds,
+    fit_filler,
+    fit_models,
+    predicts_all_steps,
+)
 from skts.distributions import Distribution, Paths, Quantiles
 from skts.history import Data, Panel
 from skts.validation import warn
@@ -70,14 +76,16 @@ class LagEngine:
         self.memory = max(self.n_warmup, self.encoder.n_warmup)
         self.past_at = [data.layout.names.index(name) for name in self.past]
         self.table = table = LagTable.of(lags, data.layout, self.past, self.encoder)
-        if np.isnan(carried.y).any():
+        for _ in range(filler_rounds(carried)):
             self.filler = table, fit_filler(table, self.sequences(data, series, known))
         own = self.sequences(data, series, known)
         if options.scale_by_origin:
             self.table = replace(table, scaler=OriginScaler.of(lags))
         if at_once:
             self.table = self.table.for_all_steps(horizon)
-        later = options.later and self.marked(*options.later)
+        later = options.later and self._serving(parts, data, options.later[0]).marked(
+            *options.later
+        )
         self.models = fit_models(final, self.table, own, horizon, options, later)
         if self.max_horizon is None:
             self.reach = Reach.of(data, own.targets, known, self.models[0].regressor)
@@ -126,6 +134,11 @@ class LagEngine:
         closures = self.closures + Closures.of(data)
         steps = self.steps.with_series(parts.series, closures.carried(data))
         return replace(self, steps=steps, closures=closures)
+
+    def _serving(self, parts: Parts, fitted: Data, later: Data) -> "LagEngine":
+        """This engine, or a copy that also serves the series that only ``later`` has."""
+        new = ~np.isin(later.series, fitted.series)
+        return self.with_series(parts, Panel.of(later).only(new)) if new.any() else self
 
     def advance(self, state: Any, data: Data) -> Any:
         """The state after ``data``."""

@@ -1,5 +1,6 @@
 """Choose the rows that a lag model learns from, and fit its regressors."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -134,6 +135,17 @@ def _for_networks(
         keys = np.random.default_rng(0).exponential(size=len(origins)) * ages
         origins = origins[np.sort(np.argpartition(keys, most)[:most])]
     return origins[np.argsort(own.steps(origins), kind="stable")]  # It validates on its last rows.
+
+
+def filler_rounds(data: Data) -> int:
+    """How many fillers to fit in turn, each on the fills of the one before.
+
+    More rounds pay where holes are common. Each fills a series' holes one after another, so a
+    series with thousands gets fewer.
+    """
+    holes = np.count_nonzero(np.isnan(data.y))
+    affordable = 1 + 3000 * len(data.series) // max(holes, 1)
+    return min(math.ceil(50 * holes / len(data)), affordable, 4)
 
 
 def fit_filler(table: LagTable, own: Sequences) -> TableModel:

@@ -41,7 +41,8 @@ def _table_model(old: Any, columns: Any) -> Any:
         )
         for name, step in old.steps
     ]
-    parts = {"columns": columns, "steps": steps, "names_out": None, "levels": None}
+    names = columns.names if len(steps) == 1 else None
+    parts = {"columns": columns, "steps": steps, "names_out": names, "levels": None}
     return build(f"{_PACKAGE}.table_model:TableModel", **parts)
 
 

@@ -125,3 +125,14 @@ def test_a_calendar_alone_needs_no_X():
     y, pipe = wave(), make_pipeline(CalendarFeaturizer(periods=["7D"]), Ridge())
     expected = clone(pipe).fit(y.index[:70], y[:70]).predict(y.index[70:])
     assert_allclose(PipelineForecaster(pipe).fit(None, y[:70]).forecast(10), expected)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_fitted_column_transformer_can_be_called(sparse):
+    frame = wave().to_frame().assign(kind=np.resize(["a", "b"], 80))
+    encoder = OneHotEncoder(sparse_output=sparse)
+    columns = make_column_transformer((encoder, ["kind"]), remainder="passthrough")
+    model = lag_model(LagFeaturizer(2), columns, Ridge()).fit(frame, frame["y"])
+    assert_allclose(model.estimator_.predict(frame)[2:], model.predict(frame)[2:])
+    table, _ = model.make_table(frame, frame["y"])
+    assert list(model.estimator_[:-1].get_feature_names_out(list(frame))) == list(table)

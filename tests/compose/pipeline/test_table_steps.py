@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from skts import ArcsinScaler, LagFeaturizer, PipelineForecaster
-from tests.compose.pipeline.tables import lag_frame, lag_table, recursive_by_hand, wave
+from tests.compose.pipeline.tables import lag_frame, lag_table, long_frame, recursive_by_hand, wave
 from tests.zoo import lag_model
 
 Y = wave()
@@ -218,3 +218,16 @@ def test_memory_caches_the_table_steps(tmp_path):
         by_hand = make_pipeline(StandardScaler(), Ridge(alpha))
         assert_allclose(model.forecast(2), recursive_by_hand(by_hand, y, 2, 2))
     assert Counting.fits == 2
+
+
+def test_later_rows_may_hold_a_new_series():
+    frame = long_frame([60, 40, 9])
+    early = frame["day"] < frame["day"].max() - pd.Timedelta(days=9)
+    trees = booster("xgboost", early_stopping_rounds=2)
+    model = lag_model(StandardScaler(), LagFeaturizer(7), trees, series_id="id")
+    later = frame[~early], frame["y"][~early]
+    model.fit(frame[early], frame["y"][early], eval_set=[later])
+    table, target = model.make_table(*later)
+    error = np.sqrt(((model.regressors_[0].predict(table) - target) ** 2).mean())
+    assert_allclose(model.regressors_[0].best_score, error, 1e-5)
+    assert model.series_ids_.tolist() == ["s0", "s1"]
