@@ -143,7 +143,7 @@ def filler_rounds(data: Data) -> int:
     More rounds pay where holes are common. Each fills a series' holes one after another, so a
     series with thousands gets fewer.
     """
-    holes = np.count_nonzero(np.isnan(data.y))
+    holes = int(np.isnan(data.y).sum())
     affordable = 1 + 3000 * len(data.series) // max(holes, 1)
     return min(math.ceil(50 * holes / len(data)), affordable, 4)
 
