@@ -20,6 +20,7 @@ from statsmodels.tsa.seasonal import seasonal_decompose
 from statsmodels.tsa.stattools import acf
 
 from skts import (
+    HierarchicalForecaster,
     NaiveForecaster,
     PerSeriesForecaster,
     PipelineForecaster,
@@ -35,6 +36,7 @@ from skts.plotting import (
     plot_error_by_step,
     plot_forecast,
     plot_leaderboard,
+    plot_panel,
     plot_pyramid,
     plot_training,
 )
@@ -185,6 +187,60 @@ def test_panels(y):
         for series in None, "c":
             with pytest.raises(ValueError, match=r"one of the 2 series with series=.*'a', 'b'"):
                 draw(data, series=series)
+
+
+def test_a_fan_pairs_the_quantiles_from_the_outside_in(y):
+    levels = [0.9, 0.5, 0.025, 0.1, 0.975, 0.3]
+    quantiles = NaiveForecaster().fit(None, y).forecast_quantiles(4, quantiles=levels)
+    ax = plot_forecast(quantiles, y)
+    assert legend(ax) == ["history", "median", "2.5% to 97.5%", "10% to 90%", "30%"]
+    for band, ends in zip(ax.collections, ([0.025, 0.975], [0.1, 0.9]), strict=True):
+        assert set(band.get_paths()[0].vertices[:, 1]) == set(quantiles[ends].to_numpy().ravel())
+    assert_array_equal(values(ax, "median"), quantiles[0.5])
+    assert_array_equal(values(ax, "30%"), quantiles[0.3])
+    assert legend(plot_forecast(quantiles[[0.1, 0.9]])) == ["10% to 90%"]
+    ax = plot_backtest(backtest(DRIFT, None, y, horizon=3, initial=31, quantiles=[0.1, 0.9]))
+    assert len(ax.collections[0].get_paths()) == 3 and legend(ax)[-1] == "10% to 90%"
+
+
+def test_several_keys_and_totals(y):
+    parts = {("a", 1): y, ("a", 2): 10 * y, ("$b^$", 1): 100 * y}
+    series = pd.concat(parts, names=["shop", "item", "day"])
+    frame, keys = series.reset_index(), ["shop", "item"]
+    model = HierarchicalForecaster(DRIFT, [[], ["item"]], series_id=keys)
+    forecast, results = (
+        model.fit(None, series).forecast(3),
+        backtest(model, None, series, horizon=2),
+    )
+    for chosen, size in {("a", 2): 10, ("all", 1): 101, ("all", "all"): 111}.items():
+        for history in frame, series, series.swaplevel(), frame.set_index("item"):
+            ax = plot_forecast(forecast, history, series=chosen)
+            assert_allclose(values(ax, "history"), size * y)
+            assert_array_equal(values(ax, "forecast"), forecast[chosen])
+        assert_allclose(values(plot_backtest(results, series=chosen), "actual"), size * y[20:])
+        assert plot_error_by_step(results, series=chosen).get_title() == ax.get_title()
+        plt.close("all")
+    with pytest.raises(ValueError, match=r"one of the 6 series.*\('a', 1\)"):
+        plot_forecast(forecast, series="a")
+    board = compare({"mint": model}, None, series, horizon=2)
+    assert plot_leaderboard(board, metric="mae total").get_xlabel() == "MAE total"
+
+    axes = plot_panel(frame, series_id=keys, series=2)
+    assert [ax.get_title() for ax in axes] == [r"\$b^\$, 1", "a, 1"]
+    assert_array_equal(axes[1].lines[0].get_ydata(), y)
+    axes = plot_panel(frame, forecast, series=[("all", "all")], last=5, axes=[Figure().subplots()])
+    assert_allclose(values(axes[0], "history"), 111 * y[-5:])
+    assert len(plot_panel(series, forecast)) == 6
+    plt.close("all")
+    for message, options in {
+        "series_id": {},
+        "Choose one of": {"series_id": keys, "series": [("a", 3)]},
+        "series must be from 1 to 100": {"series_id": keys, "series": 101},
+        "3 matplotlib Axes": {"series_id": keys, "axes": []},
+    }.items():
+        with pytest.raises(ValueError, match=message):
+            plot_panel(frame, **options)
+    assert not plt.get_fignums()
 
 
 @pytest.mark.parametrize("unit", [1, 1e200])

@@ -32,6 +32,22 @@ def interval():
     return plotting.plot_forecast(forecast, y[:-15], y[-15:], last=45)
 
 
+def fan():
+    y = load_sunspots()
+    model = skts.ARIMARegressor((9, 0, 0)).fit(None, y[:-15])
+    quantiles = model.forecast_quantiles(15, quantiles=[0.1, 0.25, 0.5, 0.75, 0.9])
+    return plotting.plot_forecast(quantiles, y[:-15], y[-15:], last=45)
+
+
+def panel():
+    sales = runpy.run_path(str(HERE / "nightly_job.py"))["simulate_sales"]()
+    sales, keys = sales.query("item != 'figs'"), ["store", "item"]
+    units = sales.set_index([*keys, "day"])["units"].unstack(fill_value=0).stack().rename("units")
+    model = skts.HierarchicalForecaster(skts.ETSForecaster(), [[], ["store"]], series_id=keys)
+    quantiles = model.fit(None, units).forecast_quantiles(14)
+    return plotting.plot_panel(units, quantiles, series=4, last=56)[0]
+
+
 def backtest():
     models = {"AR(9)": skts.ARIMARegressor((9, 0, 0)), "naive": skts.NaiveForecaster()}
     y = load_sunspots()
@@ -82,5 +98,16 @@ def save(figure, path):
 
 
 if __name__ == "__main__":
-    for draw in co2_forecast, interval, backtest, leaderboard, diagnostics, training, pyramid:
+    pictures = (
+        co2_forecast,
+        interval,
+        fan,
+        panel,
+        backtest,
+        leaderboard,
+        diagnostics,
+        training,
+        pyramid,
+    )
+    for draw in pictures:
         save(draw().figure, HERE.parent / "images" / f"{draw.__name__}.png")

@@ -3,6 +3,7 @@
 from skts.plotting.diagnostics import plot_diagnostics
 from skts.plotting.forecasts import plot_backtest, plot_forecast
 from skts.plotting.models import plot_pyramid, plot_training
+from skts.plotting.panels import plot_panel
 from skts.plotting.scores import plot_error_by_step, plot_leaderboard
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "plot_error_by_step",
     "plot_forecast",
     "plot_leaderboard",
+    "plot_panel",
     "plot_pyramid",
     "plot_training",
 ]

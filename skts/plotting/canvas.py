@@ -112,9 +112,11 @@ def draw_band(ax: Any, x: np.ndarray, lower: np.ndarray, upper: np.ndarray, **st
     """Shade an interval; where it is one step wide, as a bar."""
     rows = _outline(x, lower, upper)
     x, lower, upper = _on_axis(ax, x[rows]), lower[rows], upper[rows]
-    ax.fill_between(x, lower, upper, alpha=0.22, linewidth=0, **style)
+    ax.fill_between(x, lower, upper, linewidth=0, **style)
     if (alone := _isolated(lower)).any():
-        ax.vlines(x[alone], lower[alone], upper[alone], style["color"], alpha=0.22, linewidth=6)
+        ax.vlines(
+            x[alone], lower[alone], upper[alone], style["color"], alpha=style["alpha"], linewidth=6
+        )
 
 
 def is_from_pandas(ax: Any) -> bool:

@@ -1,6 +1,6 @@
 """Read series and backtests as users have them, for the plots to draw."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,8 @@ import pandas as pd
 
 from skts.clock import Clock, Rows, check_timeless
 from skts.clock.rows import read_lone_series, to_pandas
-from skts.plotting.canvas import positions
+from skts.compose.hierarchy.structure import ALL
+from skts.plotting.canvas import plain, positions
 
 _BACKTEST = ("cutoff", "time", "step", "y", "forecast")
 _LONG_GAP = 10
@@ -22,34 +23,99 @@ def by_name(data: Any, name: str) -> dict[Any, Any]:
     return named
 
 
-def choose_series(data: Any, series: Any, id_name: Any = None) -> Any:
-    """The rows of one series, if ``data`` has ids in the column ``id_name`` or in its index."""
+def split_keys(data: Any, names: Sequence[Any] = ()) -> tuple[pd.DataFrame | None, Any]:
+    """The keys of each row, if there are any, and the data without them.
+
+    They are the columns or index levels ``names``, or else all the levels but the last.
+    """
     data = to_pandas(data)
-    if isinstance(data, pd.DataFrame) and id_name is not None and id_name in data:
-        ids, data = pd.Index(data[id_name]), data.drop(columns=id_name)
-    elif isinstance(index := getattr(data, "index", None), pd.MultiIndex):
-        level = id_name if id_name is not None and id_name in index.names else 0
-        ids, data = index.get_level_values(level), data.droplevel(level)
-    else:
+    if not isinstance(data, pd.Series | pd.DataFrame):
+        return None, data
+    columns, index = getattr(data, "columns", ()), data.index
+    if (
+        names
+        and None not in names
+        and all(name in columns or name in index.names for name in names)
+    ):
+        keys = {
+            name: data[name].array if name in columns else index.get_level_values(name)
+            for name in names
+        }
+        levels = [name for name in names if name in index.names]
+        data = data.drop(columns=[name for name in names if name in columns])
+        return pd.DataFrame(keys), data.reset_index(levels, drop=True) if levels else data
+    if index.nlevels == 1:
+        return None, data
+    return index.droplevel(-1).to_frame(index=False), data.set_axis(index.get_level_values(-1))
+
+
+def choose_series(data: Any, series: Any, names: Sequence[Any] = ()) -> Any:
+    """The rows of one series, if ``data`` has keys."""
+    keys, data = split_keys(data, names)
+    return data if keys is None else data[rows_of(keys, series)]
+
+
+def choose_values(keys: pd.DataFrame | None, data: Any, series: Any) -> Any:
+    """The values of one series, or of a hierarchy's total, which ``data`` need not hold."""
+    if keys is None:
         return data
-    known = ids.unique()
+    wanted = _wanted(keys, series)
+    summed = [
+        key for key, value in wanted.items() if value == ALL and not _has(keys[key], ALL).any()
+    ]
+    if not summed:
+        return data[rows_of(keys, series)]
+    kept = tuple(value for key, value in wanted.items() if key not in summed)
+    members = data[rows_of(keys.drop(columns=summed), kept)] if kept else data
+    return _read(members, "history").groupby(level=0).sum(min_count=1)
+
+
+def rows_of(keys: pd.DataFrame, series: Any) -> np.ndarray:
+    """Which rows belong to a series. None stands for the only one."""
+    if wanted := _wanted(keys, series):
+        rows = np.all([_has(keys[key], value) for key, value in wanted.items()], axis=0)
+        if rows.any():
+            return rows
+    known = ids_of(keys.drop_duplicates())
     if series is None and len(known) == 1:
-        return data
-    if not pd.api.types.is_hashable(series) or series not in known:
-        raise ValueError(
-            f"Choose one of the {len(known)} series with series=, such as {known[:3].tolist()}; "
-            f"got {series!r}."
-        )
-    return data[ids.isin([series])]
+        return np.ones(len(keys), bool)
+    raise ValueError(
+        f"Choose one of the {len(known)} series with series=, such as {known[:3]}; got {series!r}."
+    )
 
 
-def read_values(data: Any, name: str) -> pd.Series:
-    """One series as floats, sorted and indexed by its times or labels; an array's count from 0."""
+def ids_of(keys: pd.DataFrame) -> list[Any]:
+    """The id of each row: its key, or a tuple of several."""
+    return keys.iloc[:, 0].tolist() if keys.shape[1] == 1 else list(keys.itertuples(False, None))
+
+
+def title_of(series: Any) -> str:
+    """A series' id, as plain text."""
+    return plain(", ".join(map(str, series)) if isinstance(series, tuple) else series)
+
+
+def _wanted(keys: pd.DataFrame, series: Any) -> dict[Any, Any]:
+    """The value of each key; nothing if ``series`` is no id."""
+    values = series if isinstance(series, tuple) else (series,)
+    is_id = len(values) == keys.shape[1] and all(map(pd.api.types.is_scalar, values))
+    return dict(zip(keys, values)) if is_id else {}
+
+
+def _has(key: pd.Series, value: Any) -> np.ndarray:
+    return (key == value).to_numpy(bool, na_value=False)
+
+
+def _read(data: Any, name: str) -> pd.Series:
     rows, values, label = read_lone_series(data, name)
     if not len(values):
         raise ValueError(f"{name} is empty, so there is nothing to draw.")
     check_timeless(rows)
-    y = pd.Series(values, rows.labels if rows.times is None else rows.times, name=label)
+    return pd.Series(values, rows.labels if rows.times is None else rows.times, name=label)
+
+
+def read_values(data: Any, name: str) -> pd.Series:
+    """One series as floats, sorted and indexed by its times or labels; an array's count from 0."""
+    y = _read(data, name)
     if y.index.has_duplicates:
         raise ValueError(
             f"{name} has {y.index[y.index.duplicated()][0]} twice. Give one value for each time; "
@@ -78,8 +144,8 @@ def broken_at_holes(y: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     return np.insert(x, after, x[after]), np.insert(values, after, np.nan)
 
 
-def read_backtest(results: Any) -> tuple[pd.DataFrame, Any]:
-    """Check the frame of a backtest, and find its column of ids, which comes first."""
+def read_backtest(results: Any) -> tuple[pd.DataFrame, list[Any]]:
+    """Check the frame of a backtest, and find its key columns, which come first."""
     results = to_pandas(results)
     if not isinstance(results, pd.DataFrame) or not set(_BACKTEST) <= set(results.columns):
         raise ValueError(
@@ -87,7 +153,7 @@ def read_backtest(results: Any) -> tuple[pd.DataFrame, Any]:
         )
     if results.empty:
         raise ValueError("The backtest has no rows, so there is nothing to draw.")
-    return results, None if results.columns[0] in _BACKTEST else results.columns[0]
+    return results, results.columns[: results.columns.isin(_BACKTEST).argmax()].tolist()
 
 
 def check_has_ids(series: Any, has_ids: bool) -> None:

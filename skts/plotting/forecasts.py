@@ -12,15 +12,21 @@ from skts.plotting.data import (
     by_name,
     check_has_ids,
     choose_series,
+    choose_values,
     kind_of,
     read_backtest,
     read_values,
+    split_keys,
+    title_of,
 )
 from skts.validation import MAX_CELLS, check_int
 
 _BOUNDS = ["lower", "upper"]
 _LEAST_HISTORY, _HORIZONS_OF_HISTORY = 100, 4
 _MOST_PATHS = 60
+_ONE_BAND, _WHOLE_FAN = 0.22, 0.55
+"""The opacity of a band alone, and the most that the bands of a fan add up to."""
+_MOST_NAMED_BANDS = 4
 
 
 def plot_forecast(
@@ -32,19 +38,20 @@ def plot_forecast(
     series: Any = None,
     ax: Any = None,
 ) -> Any:
-    """Draw a forecast and its interval, after the history and beside the actual values.
+    """Draw a forecast with its interval or its fan of quantiles, beside what happened.
 
     Parameters
     ----------
     forecast : Series, DataFrame, or dict of them
-        What ``forecast`` or ``forecast_interval`` returned. A dict's keys go in the legend.
+        What ``forecast``, ``forecast_interval`` or ``forecast_quantiles`` returned. A dict's keys
+        go in the legend.
     history, actual : Series, frame of times and values, or array, optional
         The values before the forecast, and those that came true. Arrays, and the history of a
         ``freq="rows"`` forecast, end where the forecast begins or begin with it.
     last : int, "auto" or "all", default="auto"
         The rows of history to show. ``"auto"`` is four times the horizon, and at least 100.
     series : optional
-        For many series, the id of the one to draw.
+        For many series, the id of the one to draw: a tuple, if there are several keys.
     ax : Axes, optional
         Where to draw. None makes a figure.
 
@@ -63,15 +70,15 @@ def plot_forecast(
     ['history', 'forecast', 'interval']
     """
     given = by_name(forecast, "forecast")
-    frames = {name: _read_forecast(one, series) for name, one in given.items()}
+    frames = {name: read_forecast(one, series) for name, one in given.items()}
     index = next(iter(frames.values())).index
     for name, frame in frames.items():
         _check_same_axis(repr(name), frame.index, index)
     first = next(iter(given.values()))
-    id_name = first.index.names[0] if first.index.nlevels > 1 else None
-    history = _beside(choose_series(history, series, id_name), "history", index)
-    actual = _beside(choose_series(actual, series, id_name), "actual", index)
-    history = _recent(history, last, index)
+    keys = first.index.names[:-1]
+    history = _beside(choose_values(*split_keys(history, keys), series), "history", index)
+    actual = _beside(choose_values(*split_keys(actual, keys), series), "actual", index)
+    history = recent(history, last, index)
 
     ax = _time_axes(ax, index)
     if history is not None:
@@ -102,7 +109,7 @@ def plot_backtest(
         Draw the forecast of this step from every cutoff, as one line. By default whole forecasts
         are drawn, from cutoffs far enough apart that they do not overlap.
     series : optional
-        For many series, the id of the one to draw.
+        For many series, the id of the one to draw: a tuple, if there are several keys.
     ax : Axes, optional
         Where to draw. None makes a figure.
 
@@ -118,11 +125,11 @@ def plot_backtest(
     >>> plot_backtest(results).get_legend_handles_labels()[1]
     ['actual', 'forecasts from 3 of 8 cutoffs']
     """
-    results, id_name = read_backtest(results)
-    check_has_ids(series, id_name is not None)
-    results = choose_series(results, series, id_name)
+    results, keys = read_backtest(results)
+    check_has_ids(series, bool(keys))
+    results = choose_series(results, series, keys)
     if results.duplicated(["cutoff", "step"]).any():
-        raise ValueError("results has a forecast twice. Give one backtest, with its id column.")
+        raise ValueError("results has a forecast twice. Give one backtest, with its key columns.")
     actual = read_values(results.drop_duplicates("time")[["time", "y"]].set_index("time"), "y")
     steps = np.unique(results["step"])
     if step is not None and check_int("step", step) not in steps:
@@ -139,19 +146,28 @@ def plot_backtest(
     return _finish(ax, actual.index, series)
 
 
-def _read_forecast(forecast: Any, series: Any) -> pd.DataFrame:
-    """The column ``forecast`` and any bounds, of one series, in time order."""
+def read_forecast(forecast: Any, series: Any) -> pd.DataFrame:
+    """The forecast, bounds and quantiles of one series, in time order."""
     if isinstance(forecast, pd.Series):
         forecast = forecast.to_frame("forecast")
-    if not isinstance(forecast, pd.DataFrame) or "forecast" not in forecast or "cutoff" in forecast:
+    columns = _value_columns(forecast) if isinstance(forecast, pd.DataFrame) else []
+    if set(columns) <= set(_BOUNDS) or "cutoff" in forecast:
         raise ValueError(
-            "forecast must be what forecast or forecast_interval returns. Give predictions their "
-            "times with pd.Series(values, index); for a backtest, use plot_backtest."
+            "forecast must be what forecast, forecast_interval or forecast_quantiles returns. Give "
+            "predictions their times with pd.Series(values, index); for a backtest, use "
+            "plot_backtest."
         )
     check_has_ids(series, forecast.index.nlevels > 1)
     forecast = choose_series(forecast, series)
-    columns = forecast.columns.intersection(["forecast", *_BOUNDS])
-    return pd.DataFrame({name: read_values(forecast[name], name) for name in columns})
+    return pd.DataFrame({name: read_values(forecast[name], "forecast") for name in columns})
+
+
+def _levels(frame: pd.DataFrame) -> list[float]:
+    return sorted(name for name in frame.columns if isinstance(name, float) and 0 < name < 1)
+
+
+def _value_columns(frame: pd.DataFrame) -> list[Any]:
+    return [name for name in ("forecast", *_BOUNDS) if name in frame] + _levels(frame)
 
 
 def _beside(data: Any, name: str, index: pd.Index) -> pd.Series | None:
@@ -167,7 +183,7 @@ def _beside(data: Any, name: str, index: pd.Index) -> pd.Series | None:
     return y
 
 
-def _recent(history: pd.Series | None, last: Any, index: pd.Index) -> pd.Series | None:
+def recent(history: pd.Series | None, last: Any, index: pd.Index) -> pd.Series | None:
     """The history from ``last`` rows before a forecast with this index."""
     words = {"auto": max(_LEAST_HISTORY, _HORIZONS_OF_HISTORY * len(index)), "all": MAX_CELLS}
     last = words.get(last, last) if isinstance(last, str) else last
@@ -196,13 +212,35 @@ def _check_same_axis(name: str, own: pd.Index, index: pd.Index) -> None:
 
 
 def _draw_forecast(
-    ax: Any, times: pd.Index, frame: pd.DataFrame, name: Any, names_band: bool
-) -> None:
-    x, values = canvas.positions(times), frame["forecast"].to_numpy(float)
-    line = canvas.draw_line(ax, x, values, lw=1.7, label=canvas.legend_label(name))
-    if set(_BOUNDS) <= set(frame.columns):
-        label = "interval" if names_band else None
-        canvas.draw_band(ax, x, *frame[_BOUNDS].to_numpy(float).T, color=line.get_c(), label=label)
+    ax: Any, times: pd.Index, frame: pd.DataFrame, name: Any, names_bands: bool
+) -> Any:
+    """Draw a line, and a band for each pair of quantiles, the widest first; return the colour."""
+    x, levels = canvas.positions(times), _levels(frame)
+    centre = "forecast" if "forecast" in frame else 0.5 if 0.5 in levels else None
+    values = np.full(len(x), np.nan) if centre is None else frame[centre].to_numpy(float)
+    label = canvas.legend_label("median" if names_bands and centre == 0.5 else name)
+    label = "" if names_bands and centre is None else label
+    colour = canvas.draw_line(ax, x, values, lw=1.7, label=label).get_c()
+    below, above = [q for q in levels if q < 0.5], [q for q in levels[::-1] if q > 0.5]
+    bands: dict[str, Any] = {"interval": _BOUNDS} if set(_BOUNDS) <= set(frame.columns) else {}
+    bands |= {
+        f"{_percent(low)} to {_percent(high)}": [low, high] for low, high in zip(below, above)
+    }
+    alpha = min(_ONE_BAND, 1 - (1 - _WHOLE_FAN) ** (1 / max(len(bands), 1)))
+    for at, (label, ends) in enumerate(bands.items()):
+        canvas.draw_band(ax, x, *frame[ends].to_numpy(float).T, color=colour, alpha=alpha)
+        if names_bands and (len(bands) <= _MOST_NAMED_BANDS or at in (0, len(bands) - 1)):
+            # The legend shows the shade that a band has on top of the wider ones.
+            shade = {"color": colour, "alpha": 1 - (1 - alpha) ** (at + 1), "linewidth": 0}
+            ax.fill([], [], label=label, **shade)
+    for level in below[len(above) :] + above[len(below) :]:
+        style = {"color": colour, "lw": 1, "ls": "--", "label": _percent(level) * names_bands}
+        canvas.draw_line(ax, x, frame[level].to_numpy(float), **style)
+    return colour
+
+
+def _percent(level: float) -> str:
+    return f"{100 * level:.4g}%"
 
 
 def _draw_paths(ax: Any, results: pd.DataFrame) -> None:
@@ -216,12 +254,12 @@ def _draw_paths(ax: Any, results: pd.DataFrame) -> None:
     # Each path's first row comes twice, and the blanked copy is the break.
     rows = rows.iloc[np.insert(np.arange(len(rows)), firsts, firsts)].copy()
     is_break = ~rows["cutoff"].duplicated()
-    rows.loc[is_break.to_numpy(), rows.columns.intersection(["forecast", *_BOUNDS])] = np.nan
+    rows.loc[is_break.to_numpy(), _value_columns(rows)] = np.nan
     name = f"forecasts from {len(cutoffs):,} of {len(spans):,} cutoffs"
-    _draw_forecast(ax, pd.Index(rows["time"]), rows, name, True)
+    colour = _draw_forecast(ax, pd.Index(rows["time"]), rows, name, True)
     dots = rows.iloc[np.flatnonzero(is_break) + 1]
     x = canvas.positions(pd.Index(dots["time"]))
-    style = {"linestyle": "", "marker": "o", "markersize": 3.5, "color": ax.lines[-1].get_c()}
+    style = {"linestyle": "", "marker": "o", "markersize": 3.5, "color": colour}
     canvas.draw_line(ax, x, dots["forecast"].to_numpy(float), **style)
 
 
@@ -239,7 +277,7 @@ def _time_axes(ax: Any, index: pd.Index) -> Any:
 
 def _finish(ax: Any, index: pd.Index, series: Any) -> Any:
     if series is not None:
-        ax.set_title(canvas.plain(series))
+        ax.set_title(title_of(series))
     canvas.label_times(ax, index)
     canvas.add_legend(ax)
     return ax

@@ -8,7 +8,7 @@ import pandas as pd
 
 from skts.evaluation import losses
 from skts.plotting import canvas
-from skts.plotting.data import by_name, check_has_ids, choose_series, read_backtest
+from skts.plotting.data import by_name, check_has_ids, choose_series, read_backtest, title_of
 from skts.validation import check_choice
 
 _TITLES = {"mape": "MAPE (%)", "smape": "sMAPE (%)"}
@@ -25,10 +25,10 @@ def plot_error_by_step(
     ----------
     results : DataFrame, or dict of them
         What :func:`~skts.backtest` returned. A dict's keys go in the legend.
-    metric : {"mae", "mse", "rmse", "mape", "smape"}, default="mae"
+    metric : {"mae", "mse", "rmse", "mape", "smape", "bias"}, default="mae"
         The error. Missing values are skipped.
     series : optional
-        For many series, the id of one. None pools them all.
+        For many series, the id of one: a tuple, if there are several keys. None pools them all.
     ax : Axes, optional
         Where to draw. None makes a figure.
 
@@ -55,11 +55,12 @@ def plot_error_by_step(
         canvas.draw_line(ax, curve.index.to_numpy(), curve.to_numpy(), label=label, **style)
     ax.set(xlabel="steps ahead", ylabel=_title(metric))
     ax.update_datalim([(curve.index[0], 0)])
-    ax.lines[-1].sticky_edges.y.append(0)
+    if metric != "bias":
+        ax.lines[-1].sticky_edges.y.append(0)
     ax.autoscale_view()
     canvas.whole_ticks(ax.xaxis)
     if series is not None:
-        ax.set_title(canvas.plain(series))
+        ax.set_title(title_of(series))
     if isinstance(results, Mapping):
         canvas.add_legend(ax)
     return ax
@@ -74,8 +75,9 @@ def plot_leaderboard(board: Any, *, metric: str | None = None, ax: Any = None) -
     ----------
     board : DataFrame
         What :func:`~skts.compare` returned, or some of its rows.
-    metric : {"mae", "mse", "rmse", "mape", "smape", "mase", "seconds"}, optional
-        The column to draw. None is the one that ranked the board, and only it gets stars.
+    metric : str, optional
+        The column to draw, such as ``"mase"`` or ``"seconds"``; of ``"bias"``, its size. None is
+        the one that ranked the board, and only it gets stars.
     ax : Axes, optional
         Where to draw. None makes a figure.
 
@@ -96,8 +98,10 @@ def plot_leaderboard(board: Any, *, metric: str | None = None, ax: Any = None) -
         raise ValueError("board must be the frame that compare returns, or some of its rows.")
     ranked_by = board.attrs.get("metric")
     metric = (ranked_by or "mae") if metric is None else metric
-    check_choice("metric", metric, [name for name in (*losses.NAMES, "seconds") if name in board])
-    scores = board[metric].where(board["status"] != "failed").to_numpy(float) * _unit(metric)
+    check_choice(
+        "metric", metric, board.select_dtypes(float).columns.drop("p_value", errors="ignore")
+    )
+    scores = board[metric].where(board["status"] != "failed").abs().to_numpy(float) * _unit(metric)
     order = np.argsort(scores, kind="stable")
     board, scores = board.iloc[order], scores[order]
     is_baseline = (board["status"] == "baseline").to_numpy()
@@ -128,18 +132,21 @@ def plot_leaderboard(board: Any, *, metric: str | None = None, ax: Any = None) -
 
 
 def _title(metric: str) -> str:
-    return _TITLES.get(metric, metric if metric == "seconds" else metric.upper())
+    """A column such as "mae total" holds a metric at one level of a hierarchy."""
+    name, _, level = metric.partition(" ")
+    title = _TITLES.get(name, name if name in ("seconds", "bias", "pinball") else name.upper())
+    return canvas.plain(f"{title} {level}")
 
 
 def _unit(metric: str) -> int:
-    return 100 if metric in _TITLES else 1
+    return 100 if metric.partition(" ")[0] in _TITLES else 1
 
 
 def _by_step(results: Any, metric: str, series: Any) -> pd.Series:
-    results, id_name = read_backtest(results)
-    check_has_ids(series, id_name is not None)
+    results, keys = read_backtest(results)
+    check_has_ids(series, bool(keys))
     if series is not None:
-        results = choose_series(results, series, id_name)
+        results = choose_series(results, series, keys)
     results = results.dropna(subset=["y", "forecast"])
     if results.empty:
         raise ValueError("The backtest has no observed value, so there is no error to draw.")

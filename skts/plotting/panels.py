@@ -1,0 +1,132 @@
+"""A few series of many, side by side."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skts.clock import key_names
+from skts.plotting import canvas
+from skts.plotting.data import (
+    broken_at_holes,
+    choose_values,
+    ids_of,
+    read_values,
+    split_keys,
+    title_of,
+)
+from skts.plotting.forecasts import plot_forecast, read_forecast, recent
+from skts.validation import MAX_CELLS, check_int
+
+_MOST_SERIES = 100
+
+
+def plot_panel(
+    history: Any,
+    forecast: Any = None,
+    actual: Any = None,
+    *,
+    series: Any = 6,
+    series_id: Any = None,
+    last: int | str = "auto",
+    axes: Any = None,
+) -> np.ndarray:
+    """Draw a few series of many, each on its own axes, with any forecasts of them.
+
+    Parameters
+    ----------
+    history : Series indexed by keys and time, or frame of keys, times and values
+        The series.
+    forecast : Series or DataFrame, optional
+        What ``forecast``, ``forecast_interval`` or ``forecast_quantiles`` returned.
+    actual : like ``history``, optional
+        The values that came true, to draw beside the forecast.
+    series : int or list, default=6
+        The ids to draw; or how many, spread evenly from the largest series to the smallest.
+    series_id : str or list of str, optional
+        The key columns of a frame, if there is no forecast to name them.
+    last : int, "auto" or "all", default="auto"
+        The rows of history to show, as for :func:`plot_forecast`. With no forecast, ``"auto"``
+        is all of them.
+    axes : array of Axes, optional
+        One for each series. None makes a figure.
+
+    Returns
+    -------
+    ndarray of Axes, with one dimension
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skts.datasets import load_co2, load_sunspots
+    >>> from skts.plotting import plot_panel
+    >>> panel = pd.concat({"sunspots": load_sunspots(), "CO2": load_co2()})
+    >>> [ax.get_title() for ax in plot_panel(panel)]
+    ['CO2', 'sunspots']
+    """
+    is_keyed = isinstance(getattr(forecast, "index", None), pd.MultiIndex)
+    if not is_keyed and (forecast is not None or actual is not None):
+        raise ValueError("forecast must be that of many series, indexed by their keys and time.")
+    names = forecast.index.names[:-1] if is_keyed else key_names(series_id)
+    keys, values = split_keys(history, names)
+    if keys is None:
+        raise ValueError(
+            "history must hold many series. Name its key columns with series_id, or index it by "
+            "keys and time."
+        )
+    if pd.api.types.is_integer(series):
+        count = check_int("series", series, 1, _MOST_SERIES)
+        series = _spread(*(split_keys(forecast) if is_keyed else (keys, values)), count)
+    series = (
+        [series] if isinstance(series, str | tuple) or not np.iterable(series) else list(series)
+    )
+    check_int("The number of series", len(series), 1, _MOST_SERIES)
+    drawn: list[tuple[Any, ...]] = []
+    for one in series:
+        y = read_values(choose_values(keys, values, one), "history")
+        ahead = read_forecast(forecast, one) if is_keyed else None
+        later = choose_values(*split_keys(actual, names), one)
+        if ahead is not None:
+            drawn.append((recent(y, last, ahead.index), ahead, later))
+        else:
+            shown = len(y) if last in ("auto", "all") else check_int("last", last, 1, MAX_CELLS)
+            drawn.append((y.iloc[-shown:], None, None))
+
+    is_own_figure, axes = axes is None, _get_axes(axes, len(series))
+    for ax, one, (y, ahead, later) in zip(axes, series, drawn):
+        if ahead is None:
+            canvas.draw_line(ax, *broken_at_holes(y), lw=1.2)
+            canvas.label_times(ax, y.index)
+        else:
+            plot_forecast(ahead, y, later, last="all", ax=ax)
+            ax.get_legend().set_visible(ax is axes[0] and not is_own_figure)
+        ax.set_title(title_of(one), fontsize="medium")
+    if is_keyed and is_own_figure:
+        entries = axes[0].get_legend_handles_labels()
+        axes[0].figure.legend(*entries, loc="outside lower center", ncols=7, frameon=False)
+    return axes
+
+
+def _spread(keys: Any, values: Any, count: int) -> list[Any]:
+    """The ids of ``count`` series, at even ranks of their mean size."""
+    numbers = pd.DataFrame(values).select_dtypes("number").abs().mean(axis=1).to_numpy()
+    groups = pd.Series(numbers).groupby([keys[key] for key in keys], observed=True, sort=False)
+    ranked = groups.mean().sort_values(ascending=False, kind="stable").index.to_frame(index=False)
+    return ids_of(
+        ranked.iloc[np.unique(np.linspace(0, len(ranked) - 1, count).round().astype(int))]
+    )
+
+
+def _get_axes(axes: Any, count: int) -> np.ndarray:
+    plt = canvas.pyplot()
+    if axes is not None:
+        axes = np.ravel(axes)
+        if len(axes) < count or not all(isinstance(ax, plt.Axes) for ax in axes):
+            raise ValueError(f"axes must be {count} matplotlib Axes, one for each series.")
+        return axes[:count]
+    n_columns = 1 if count < 4 else 2 if count < 13 else 4
+    n_rows = -(-count // n_columns)
+    figure = plt.figure(figsize=(5 + 2.5 * n_columns, 2.2 * n_rows), layout="constrained")
+    return np.array(
+        [canvas.lighten(figure.add_subplot(n_rows, n_columns, at + 1)) for at in range(count)]
+    )
