@@ -9,6 +9,7 @@ import pandas as pd
 from skts.arrays import as_slice, extent, latest_known, marked, on_steps, span
 from skts.clock import Clock, Columns, Placement, Rows, check_timeless, read_keyed_rows, read_target
 from skts.clock.rows import without_empty_rows
+from skts.history.copies import resemblance
 from skts.history.needs import Needs
 from skts.history.segment import LONE, Layout, Panel, steps_of
 from skts.validation import check_cells, check_choice, read_weight, warn
@@ -110,7 +111,12 @@ class History:
         y, X = on_steps(batch.y, at, bounds[-1]), on_steps(batch.table, at, bounds[-1])
         block = Panel(y, X, bounds, clock.starts[series], series, self.ids, self.layout)
         if self.zero_filled:
-            block.y[~marked(at, len(y))], block.X = 0, _carried(X, at, block)
+            absent = ~marked(at, len(y))
+            block.y[absent], block.X = 0, _carried(X, at, block)
+            for position, column in enumerate(batch.table.T):
+                # A copy of y must stay one, or it would pass for a covariate.
+                if (kind := resemblance(column, batch.y)) is not None:
+                    block.X[absent, position] = 0 if kind == "same" else _at_zero(column, batch.y)
         return History(clock, self.columns, self.target, (block,), self.zero_filled)
 
     @property
@@ -246,6 +252,13 @@ def _last_values(data: Panel) -> np.ndarray:
     """Each series' last value of each column; NaN if it has none."""
     rows = np.maximum(latest_known(~np.isnan(data.X))[data.bounds[1:] - 1], data.bounds[:-1, None])
     return np.take_along_axis(data.X, rows, axis=0)
+
+
+def _at_zero(copy: np.ndarray, y: np.ndarray) -> float:
+    """The value that a rescaled copy of ``y`` takes where ``y`` is 0."""
+    y = np.where(np.isnan(copy), np.nan, y)
+    low, high = np.nanargmin(y), np.nanargmax(y)
+    return copy[low] - y[low] * (copy[high] - copy[low]) / (y[high] - y[low])
 
 
 def _carried(values: np.ndarray, given: np.ndarray, data: Panel) -> np.ndarray:
