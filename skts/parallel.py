@@ -3,8 +3,9 @@
 import os
 import threading
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -21,6 +22,19 @@ Result = TypeVar("Result")
 SECONDS_BEFORE_PROGRESS = 2
 _BATCHES_PER_JOB = 12
 _LARGEST_BATCH = 500
+_HIDDEN = ContextVar("hidden", default=False)
+
+
+@contextmanager
+def progress_bar(label: str | None, total: int) -> Iterator[tqdm]:
+    """A bar that shows once the work is slow. With no label, the bars inside it stay hidden too."""
+    token = _HIDDEN.set(_HIDDEN.get() or label is None)
+    style = {"delay": SECONDS_BEFORE_PROGRESS, "disable": _HIDDEN.get(), "leave": False}
+    try:
+        with tqdm(desc=label, total=total, **style) as bar:
+            yield bar
+    finally:
+        _HIDDEN.reset(token)
 
 
 def map_in_batches(
@@ -29,7 +43,8 @@ def map_in_batches(
     """The result for each item. ``label`` is that of the progress bar, if there is to be one."""
     check_jobs(n_jobs)
     if len(items) < 2:
-        return list(map(function, items))
+        with progress_bar(None, 1) if label is None else nullcontext():
+            return list(map(function, items))
     count = max(_BATCHES_PER_JOB * effective_n_jobs(n_jobs), len(items) // _LARGEST_BATCH)
     edges = np.linspace(0, len(items), min(count, len(items)) + 1).astype(int)
     # Not scikit-learn's Parallel, whose threads each reset the process's warning filters.
@@ -39,8 +54,7 @@ def map_in_batches(
     )
     results: list[Result] = []
     raised: dict[Any, None] = {}
-    style = {"delay": SECONDS_BEFORE_PROGRESS, "disable": label is None, "leave": False}
-    with tqdm(desc=label, total=len(items), **style) as bar:
+    with progress_bar(label, len(items)) as bar:
         for some, their_warnings in batches:
             results += some
             raised |= dict.fromkeys(their_warnings)

@@ -54,16 +54,14 @@ class Mixture(Distribution):
         if len(self.members) == 1:
             return self.members[0].quantiles(levels)
         asked, position = np.unique(np.append(levels, 0.5), return_inverse=True)
-        scores = np.abs(ndtri(levels))[:, None] * self.disagreement**0.5
-        centre, reach, seen = np.zeros(1), np.zeros(1), np.zeros(1)
-        for share, member in zip(self.shares[:, :, None], self.members):
-            values = np.where(share > 0, member.quantiles(asked)[:, position], 0)
-            median, total = values[:, -1:], seen + share
-            miss, step = median - centre, share / np.where(total > 0, total, 1)
-            # Welford's running variance; hypot sums the squares of huge numbers safely.
-            reach = np.hypot(reach, share**0.5 * (values[:, :-1] - median))
-            reach = np.hypot(reach, scores * (seen * step) ** 0.5 * miss)
-            centre, seen = centre + step * miss, total
+        shares = self.shares[:, :, None]
+        values = np.array([member.quantiles(asked) for member in self.members])
+        values = np.where(shares > 0, values, 0)
+        medians = values[:, :, position[-1:]]
+        centre = (shares * medians).sum(axis=0)
+        apart = self.disagreement**0.5 * ndtri(levels)[:, None] * (medians - centre)
+        reaches = np.hypot(values[:, :, position[:-1]] - medians, apart) * shares**0.5
+        reach = np.hypot.reduce(reaches, axis=0)  # hypot sums the squares of huge numbers safely.
         result = centre + np.sign(levels - 0.5)[:, None] * reach
         return np.maximum(result, np.reshape(self.floor, (-1, 1, 1)))
 

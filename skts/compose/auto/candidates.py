@@ -18,7 +18,7 @@ LEAST_TO_LEARN = 600
 _SPARSE = 0.3
 _LONG_SEASON = 13
 """From here on, decomposition is both quicker and more accurate than a seasonal ARIMA."""
-_BUDGET = 40.0
+_BUDGET = 60.0
 """The seconds, by a rough rule of thumb, that one member may spend on a panel."""
 
 
@@ -59,7 +59,7 @@ def candidates(data: Panel, brief: Brief) -> dict[str, Candidate]:
     learns = brief.series_id is not None or n_values >= LEAST_TO_LEARN
     found = {
         "statistical": _statistical(data, brief, len(typical)),
-        "mstl": _decomposed(brief, seasons, learns),
+        "mstl": _decomposed(brief, seasons, len(typical)),
         "intermittent": Candidate(None, f"{zeros:.0%} of the values are 0"),
         "boosted": Candidate(None, f"{n_values} values are too few to learn from"),
     }
@@ -78,36 +78,35 @@ def candidates(data: Panel, brief: Brief) -> dict[str, Candidate]:
 
 
 def _statistical(data: Panel, brief: Brief, length: int) -> Candidate:
-    season, plain = brief.season, not data.X.shape[1]
-    smoothing = 1e-3 + 8e-6 * min(length, 10_000) * (1 + (season > 1))
-    searching = (1e-3 + 1e-5 * min(length, 10_000) * min(season, 12)) * (1 if plain else 3)
-    few_cycles = length < 4 * season <= 240
-    if (season < _LONG_SEASON or few_cycles) and len(data.series) * (
-        smoothing + searching
-    ) <= _BUDGET:
-        return Candidate(
-            Statistical(season, brief.horizon),
-            "ARIMA, ETS and Theta suit any series",
-            1.0,
-            smoothing + searching,
-        )
-    why = "a long season" if season >= _LONG_SEASON else "so many series"
-    model = Statistical(season, brief.horizon, arima=False)
+    """The seasonal search of ARIMA is by far the slowest part, and pays on short series only."""
+    season, n_series, n_read = brief.season, len(data.series), min(length, 10_000)
+    smoothing = (2e-3 + 1e-5 * n_read) * (1 + (season > 1))
+    searching = (3e-3 + 2e-5 * n_read * min(season, 12)) * (1 + 2 * bool(data.X.shape[1]))
+    if season >= _LONG_SEASON and not length < 4 * season <= 240:
+        why = "a long season"
+    elif season > 1 and length >= LEAST_TO_LEARN:
+        why = "a long seasonal series"
+    elif n_series > 1 and n_series * searching > _BUDGET / 8:
+        why = "so many series"
+    else:
+        model = Statistical(season, brief.horizon)
+        return Candidate(model, "ARIMA, ETS and Theta suit any series", 1.0, smoothing + searching)
+    seconds = smoothing + bool(data.X.shape[1]) * (0.02 + 2e-5 * n_read)
     return Candidate(
-        model,
+        Statistical(season, brief.horizon, arima=False),
         f"ETS and Theta; no ARIMA for {why}",
         1.0,
-        smoothing + (0 if plain else searching / 2),
+        seconds,
     )
 
 
-def _decomposed(brief: Brief, seasons: list[float], learns: bool) -> Candidate:
+def _decomposed(brief: Brief, seasons: list[float], length: int) -> Candidate:
     if not seasons:
         return Candidate(None, "no season has two cycles in the data")
-    if not learns and seasons == [brief.season] and brief.season < _LONG_SEASON:
+    if length < LEAST_TO_LEARN and seasons == [brief.season] and brief.season < _LONG_SEASON:
         return Candidate(None, "the statistical models cover one short season")
     model = MSTLForecaster(season_length=seasons if brief.given else None)
-    return Candidate(model, f"seasons of {', '.join(f'{x:g}' for x in seasons)} steps", 1.0, 0.015)
+    return Candidate(model, f"seasons of {', '.join(f'{x:g}' for x in seasons)} steps", 1.0, 0.02)
 
 
 def _for_each_series(candidate: Candidate, data: Panel, brief: Brief) -> Candidate:

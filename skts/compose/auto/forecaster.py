@@ -6,9 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
-from skts import parallel
 from skts.base import BaseForecaster
 from skts.compose.auto.candidates import Brief, Candidate, candidates
 from skts.compose.auto.holidays import HolidayColumns
@@ -20,6 +18,7 @@ from skts.evaluation.fitting import fit_member
 from skts.forecasters.robust import Robust
 from skts.forecasters.seasons import check_seasons, suggested_seasons, supported_seasons
 from skts.history import Data, Layout, Needs, Panel
+from skts.parallel import progress_bar
 from skts.validation import as_floats, check_choice, check_jobs
 
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*\s*")
@@ -168,17 +167,14 @@ class AutoForecaster(Robust, Combination):
             weight, error, remark = verdicts.get(name, Verdict(0.0))
             self._selection[name] = weight, error, each.reason + remark
         odds = {name: verdicts[name].weight for name in fits}
-        self._disagreement = 1.0 if len(odds) == 1 else 0.5
+        self._disagreement = float("boosted" not in odds)  # Its quantiles are calibrated already.
         return self._keep(*_flattened(fits, odds))
 
     def _fit_several(
         self, tried: dict[str, Candidate], data: Data
     ) -> tuple[dict[str, Verdict], dict[str, tuple[Any, Any]]]:
         """The learned model holds the end out by itself. The others are fitted if they earn it."""
-        style = {"delay": parallel.SECONDS_BEFORE_PROGRESS, "leave": False, "unit": "step"}
-        with tqdm(
-            desc="AutoForecaster", total=len(tried) + 1, disable=not self.progress, **style
-        ) as bar:
+        with progress_bar("AutoForecaster" if self.progress else None, len(tried) + 1) as bar:
             fits = {}
             if "boosted" in tried:
                 fits["boosted"] = fit_member(tried["boosted"].estimator, data)

@@ -14,13 +14,15 @@ from skts.validation import TooShortError, quietly
 
 LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 _MOST_ORIGINS = 60
-_MOST_SERIES, _FEWEST_SERIES = 300, 20
-_BUDGET = 4.0
+_MOST_SERIES, _FEWEST_SERIES = 200, 12
+_BUDGET = 0.8
 """The seconds, by the candidates' rule of thumb, for fitting them to the sample."""
-
-
-_LEAST_WEIGHT = 0.08
-"""A member with less is not worth the time that each of its forecasts takes."""
+_LEAST_WEIGHT = 0.12
+"""A member with less adds more noise and time than accuracy."""
+_HANDICAP = 0.97
+"""The learned model is judged on an early fit, about this much worse than the final one."""
+_FREE_SECONDS, _LEAST_GAIN = 2.0, 0.015
+"""Members that cost a panel more time than this must lower its error by this share."""
 
 
 class Verdict(NamedTuple):
@@ -35,41 +37,62 @@ def judge(
     tried: dict[str, Candidate], learned: Any, data: Data, horizon: int
 ) -> dict[str, Verdict]:
     """``learned`` is the fitted BoostedForecaster, if it is among the candidates."""
-    early, n_held_out = (
-        (None, min(len(data) // 3, 4 * horizon)) if learned is None else learned._held_out()
-    )
-    trial = Trial.of(data, n_held_out, horizon, sum(each.seconds for each in tried.values()))
+    errors, n_independent = _held_out_errors(tried, learned, data, horizon)
     prior = np.array([each.prior for each in tried.values()])
-    weights, losses, remark = (
-        prior / prior.sum(),
-        np.full(len(tried), np.nan),
-        "; too little data to judge it",
-    )
-    if trial is not None:
-        try:
-            models = [
-                early if name == "boosted" else trial.fitted(each.estimator)
-                for name, each in tried.items()
-            ]
-            errors = np.array([trial.errors(model) for model in models])
-        except TooShortError:
-            errors = np.zeros((len(tried), len(LEVELS), 0))
-        errors = errors[:, :, ~np.isnan(errors).any(axis=(0, 1))]
-        if errors.size:
-            tilt = np.repeat(2 * LEVELS - 1, errors.shape[2])
-            errors = errors.reshape(len(tried), -1)
-            weights, remark = weigh(errors, prior, trial.n_independent, tilt), ""
-            losses = (np.abs(errors) + tilt * errors).mean(axis=1) / 2
-    weights = np.where(weights >= min(_LEAST_WEIGHT, weights.max()), weights, 0)
-    if isinstance(data, Panel):  # It alone serves a series that is new or very short.
-        at = list(tried).index("boosted")
-        weights[at] = max(weights[at], _LEAST_WEIGHT)
-    return {
-        name: Verdict(
-            float(weight), float(loss), remark if weight else "; the others forecast better"
+    if not errors.size:
+        shares = prior / prior.sum()
+        return {
+            name: Verdict(x, remark="; too little data to judge it")
+            for name, x in zip(tried, shares.tolist())
+        }
+    tilt = np.repeat(2 * LEVELS - 1, errors.shape[1] // len(LEVELS))
+
+    def pinball(errors: np.ndarray) -> np.ndarray:
+        return (np.abs(errors) + tilt * errors).mean(axis=-1) / 2
+
+    is_learned, losses = np.array(list(tried)) == "boosted", pinball(errors)
+    errors[is_learned] *= _HANDICAP
+    weights = weigh(errors, prior, n_independent, tilt)
+    weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
+    remarks = np.where(weights > 0, "", "; the others forecast better")
+    seconds = len(data.series) * np.array([each.seconds for each in tried.values()]) * (weights > 0)
+    if learned is not None and seconds.sum() > _FREE_SECONDS:
+        blend = weights[weights > 0] @ errors[weights > 0] / weights.sum()
+        if pinball(blend) > (1 - _LEAST_GAIN) * pinball(errors[is_learned]).item():
+            weights[seconds > 0], remarks = (
+                0,
+                np.where(seconds > 0, "; too little gain for its time", remarks),
+            )
+    if isinstance(data, Panel):  # The learned model alone serves a series that is new or short.
+        weights[is_learned], remarks[is_learned] = (
+            np.maximum(weights[is_learned], _LEAST_WEIGHT),
+            "",
         )
-        for name, weight, loss in zip(tried, weights / weights.sum(), losses)
-    }
+    columns = weights / weights.sum(), losses, remarks
+    return dict(zip(tried, map(Verdict, *(column.tolist() for column in columns))))
+
+
+def _held_out_errors(
+    tried: dict[str, Candidate], learned: Any, data: Data, horizon: int
+) -> tuple[np.ndarray, float]:
+    """A row of errors for each candidate, by level; and the ``n_independent`` of their trial."""
+    early, n_held_out = None, min(len(data) // 3, 4 * horizon)
+    if learned is not None:
+        early, n_held_out = learned._held_out()
+    trial = Trial.of(data, n_held_out, horizon, sum(each.seconds for each in tried.values()))
+    if trial is None:
+        return np.zeros(0), 0.0
+    try:
+        models = [
+            early if name == "boosted" else trial.fitted(each.estimator)
+            for name, each in tried.items()
+        ]
+    except TooShortError:
+        return np.zeros(0), 0.0
+    errors = np.array([trial.errors(model) for model in models])
+    return errors[:, :, ~np.isnan(errors).any(axis=(0, 1))].reshape(
+        len(tried), -1
+    ), trial.n_independent
 
 
 class Trial(NamedTuple):
@@ -122,7 +145,7 @@ class Trial(NamedTuple):
                 estimator, self._view(self.data.head(self.data.lengths - self.n_held_out))
             )[0]
 
-    def errors(self, model: BaseForecaster) -> np.ndarray:
+    def errors(self, model: Any) -> np.ndarray:
         """Values less quantiles, scaled, as (level, origin x step); NaN if either is unknown."""
         data = model._own_columns(self._view(self.data))
         with quietly(), np.errstate(all="ignore"):
