@@ -9,6 +9,7 @@ import pandas as pd
 
 from skts.base import BaseForecaster
 from skts.distributions import Distribution, Mixture, weighted_mean
+from skts.distributions.combined import Weight
 from skts.history import Data, Panel
 
 
@@ -39,6 +40,10 @@ class Combination(BaseForecaster):
         warmups = np.max([member._warmups(series) for member in members.values()], axis=0)
         self._n_warmup = warmups if len(series) > 1 else int(warmups[0])
 
+    def _weights_up_to(self, horizon: int) -> list[Weight]:
+        """Each member's weight: one number, or one for each step."""
+        return list(self._weights.values())
+
     def _each(self, state: Any, data: Data) -> Iterator[tuple[BaseForecaster, Any, Data]]:
         for member, own in zip(self._members.values(), state or [None] * len(self._members)):
             yield member, own, member._own_columns(data)
@@ -49,14 +54,14 @@ class Combination(BaseForecaster):
     def _forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
         each = self._each(state, data)
         forecasts = (member._forecast(own, seen, origins, horizon) for member, own, seen in each)
-        return weighted_mean(list(self._weights.values()), forecasts)
+        return weighted_mean(self._weights_up_to(horizon), forecasts)
 
     def _distribution(
         self, state: Any, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
         each = self._each(state, data)
         parts = [member._distribution(own, seen, origins, horizon) for member, own, seen in each]
-        return Mixture(list(self._weights.values()), parts, self._disagreement)
+        return Mixture(self._weights_up_to(horizon), parts, self._disagreement)
 
     def _with_series(self, data: Panel) -> Self:
         model = copy(self)

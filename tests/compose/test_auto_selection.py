@@ -96,11 +96,11 @@ def test_a_peak_follows_the_local_clock(n_days):
 
 def test_sparse_demand_adds_up_and_has_a_median_of_zero():
     rng = np.random.default_rng(0)
-    y = rng.poisson(3, 200) * (rng.random(200) < 0.2)
-    model = AutoForecaster().fit(None, y)
-    assert model.selection_.weight["intermittent"] > 0
-    assert model.forecast(30).sum() == pytest.approx(30 * y.mean(), rel=0.3)
-    assert model.forecast_quantiles(30)[0.5].max() < 0.4
+    demand = rng.poisson(3, (12, 200)) * (rng.random((12, 200)) < 0.2)
+    models = [AutoForecaster().fit(None, y) for y in demand]
+    assert all(model.selection_.weight["intermittent"] > 0 for model in models)
+    assert np.mean([model.forecast(30) for model in models]) == pytest.approx(0.6, rel=0.15)
+    assert np.mean([model.forecast_quantiles(30)[0.5] for model in models]) < 0.2
 
 
 def test_holidays_are_forecast_without_being_passed():

@@ -4,13 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skts.clock.grids import YEAR, FixedGrid
 from skts.compose.auto.local import Local
 from skts.compose.auto.statistical import Statistical
 from skts.compose.boosted import BoostedForecaster
 from skts.compose.mstl import MSTLForecaster
 from skts.compose.per_series import PerSeriesForecaster
 from skts.forecasters.intermittent import IntermittentForecaster
-from skts.forecasters.seasons import estimable_seasons
+from skts.forecasters.seasons import clock_shifts, estimable_seasons
 from skts.history import Panel
 
 LEAST_TO_LEARN = 600
@@ -63,6 +64,8 @@ def candidates(data: Panel, brief: Brief) -> dict[str, Candidate]:
         "intermittent": Candidate(None, f"{zeros:.0%} of the values are 0"),
         "boosted": Candidate(None, f"{n_values} values are too few to learn from"),
     }
+    if found["mstl"].estimator is not None and _changes_its_clock(data):
+        found["statistical"] = Candidate(None, "their season cannot follow a change of the clock")
     if sparse:
         model = IntermittentForecaster(series_id=brief.series_id)
         found["intermittent"] = found["intermittent"]._replace(estimator=model)
@@ -75,6 +78,17 @@ def candidates(data: Panel, brief: Brief) -> dict[str, Candidate]:
     for name in "statistical", "mstl":
         found[name] = _for_each_series(found[name], data, brief)
     return found
+
+
+def _changes_its_clock(data: Panel) -> bool:
+    """Whether the steps are shorter than a day, in a zone that has summer time."""
+    grid = data.layout.times
+    if not isinstance(grid, FixedGrid) or grid.zone is None:
+        return False
+    last = data.starts.max() + data.lengths.max()
+    return bool(
+        np.ptp(clock_shifts(grid, last + np.linspace(0, YEAR / grid.seconds, 13).astype(int)))
+    )
 
 
 def _statistical(data: Panel, brief: Brief, length: int) -> Candidate:

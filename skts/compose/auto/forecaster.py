@@ -14,6 +14,7 @@ from skts.compose.auto.judging import Verdict, judge
 from skts.compose.auto.statistical import Statistical, unwrapped
 from skts.compose.combination import Combination
 from skts.distributions import Distribution
+from skts.distributions.combined import Weight
 from skts.evaluation.fitting import fit_member
 from skts.forecasters.robust import Robust
 from skts.forecasters.seasons import check_seasons, suggested_seasons, supported_seasons
@@ -21,6 +22,7 @@ from skts.history import Data, Layout, Needs, Panel
 from skts.parallel import progress_bar
 from skts.validation import as_floats, check_choice, check_jobs
 
+_FADING = 5
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*\s*")
 
 
@@ -186,6 +188,11 @@ class AutoForecaster(Robust, Combination):
                     fits[name] = fit_member(tried[name].estimator, data)
                 bar.update()
         return verdicts, {name: fits[name] for name in tried if verdicts[name].weight}
+
+    def _weights_up_to(self, horizon: int) -> list[Weight]:
+        """Beyond the steps that it was trained for, the learned model gives way to the others."""
+        fading = np.minimum(self.horizon_ / np.arange(1, horizon + 1), 1) ** _FADING
+        return [w * fading if name == "boosted" else w for name, w in self._weights.items()]
 
     def _with_holidays(self, data: Any) -> Any:
         return data if self._holidays is None else self._holidays.added_to(data)

@@ -19,6 +19,8 @@ _BUDGET = 0.8
 """The seconds, by the candidates' rule of thumb, for fitting them to the sample."""
 _LEAST_WEIGHT = 0.12
 """A member with less adds more noise and time than accuracy."""
+_RESERVE, _NEAR = 0.02, 1.3
+"""The weight of a runner-up whose error is within this multiple of the learned model's."""
 _HANDICAP = 0.97
 """The learned model is judged on an early fit, about this much worse than the final one."""
 _FREE_SECONDS, _LEAST_GAIN = 2.0, 0.015
@@ -55,6 +57,10 @@ def judge(
     weights = weigh(errors, prior, n_independent, tilt)
     weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
     remarks = np.where(weights > 0, "", "; the others forecast better")
+    if len(data.series) == 1 and not weights[~is_learned].any():
+        reserve = np.where(is_learned, np.inf, losses).argmin()
+        if losses[reserve] < _NEAR * losses.min():
+            weights[reserve], remarks[reserve] = _RESERVE, "; kept for far steps"
     seconds = len(data.series) * np.array([each.seconds for each in tried.values()]) * (weights > 0)
     if learned is not None and seconds.sum() > _FREE_SECONDS:
         blend = weights[weights > 0] @ errors[weights > 0] / weights.sum()
