@@ -55,8 +55,8 @@ def span(starts: np.ndarray, lengths: np.ndarray) -> slice | np.ndarray:
 
 def extent(series: np.ndarray, steps: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """The first step of each series, and the one after its last; ``NEVER`` and below 0 if none."""
-    if size == 1 and len(steps):
-        return steps.min(keepdims=True), steps.max(keepdims=True) + 1
+    if size == 1 and len(steps):  # On a few numbers, argmin is several times quicker than min.
+        return steps[steps.argmin(), None].copy(), steps[steps.argmax(), None] + 1
     low, high = np.full(size, NEVER), np.full(size, -NEVER)
     np.minimum.at(low, series, steps)
     np.maximum.at(high, series, steps)

@@ -126,7 +126,7 @@ def as_floats(values: Any, name: str) -> np.ndarray:
         floats = values.to_numpy(np.float64)
     else:
         floats = values.to_numpy(np.float64, na_value=np.nan)
-    if np.isinf(floats).any():
+    if np.count_nonzero(np.isinf(floats)):
         row = np.argwhere(np.isinf(floats))[0][0]
         raise ValueError(
             f"{name} contains infinity in row {row}. Replace it with NaN to mark it as missing."

@@ -63,7 +63,7 @@ class Director(Model):
         for name in data.layout.categories:
             check_numeric(self._needs, name)
         self.n_features_in_, observed = len(data.layout.names), data
-        if np.isnan(data.y[data.bounds[:-1]] + 0 * data.y[data.bounds[1:] - 1]).any():
+        if not data.ends_are_observed:
             panel = Panel.of(data)
             first, settled = panel.observed_extent()
             require(first < NEVER, None, "has no observed values: all are NaN.")
@@ -93,13 +93,15 @@ class Director(Model):
     def _update_rows(self, X: Any, y: Any) -> None:
         old = self._fitted_record()
         rows, values = read_observations(X, y, self._fitted_keys())
-        history = replace(old.history, clock=old.history.clock.admitting(rows))
-        record = replace(old, history=history)
+        record, clock = old, old.history.clock.admitting(rows)
+        if clock is not old.history.clock:
+            record = replace(old, history=replace(old.history, clock=clock))
         record, onward, whole = record.updated(self._place(record, rows, values, new=True))
         if len(onward):
             record = record.after(onward, self._advance(old.state_of(onward), record.view(onward)))
-        model = self._serving(old, whole)
-        if len(whole):
+        model = self
+        if whole is not None and len(whole):
+            model = self._serving(old, whole)
             model._check_warmups(record, whole.series, whole.lengths)
             record = record.after(whole, model._advance(None, record.view(whole)))
         self.__dict__.update(vars(model), _record=record)
@@ -143,7 +145,7 @@ class Director(Model):
             return self._results(state, record.view(data), origins, int(request.horizon), levels)
 
     def _finite(self, results: np.ndarray, record: Record, series: np.ndarray) -> np.ndarray:
-        if not (finite := np.isfinite(results)).all():
+        if np.count_nonzero(finite := np.isfinite(results)) < results.size:
             row, step = np.argwhere(~finite)[0, :2]
             where = in_series(record.history.clock.ids, series[row])
             raise ValueError(

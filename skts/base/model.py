@@ -27,10 +27,8 @@ class Model(Estimator):
     @property
     def _needs(self) -> Needs:
         """How to read the data. It follows from the parameters, which may still be invalid."""
-        series_id, missing_rows = (
-            vars(self).get("series_id"),
-            vars(self).get("missing_rows", "unknown"),
-        )
+        own = vars(self)
+        series_id, missing_rows = own.get("series_id"), own.get("missing_rows", "unknown")
         return Needs(self.freq, series_id, missing_rows, self._uses_covariates)
 
     @property

@@ -58,7 +58,7 @@ def sorting_order(rows: Rows, series: np.ndarray, steps: np.ndarray) -> np.ndarr
     A repeated time is an error, and so are labels that do not increase within a series.
     """
     codes = steps if rows.ids is None else series * (int(np.ptp(steps)) + 1) + steps
-    if (codes[1:] > codes[:-1]).all():
+    if not np.count_nonzero(codes[1:] <= codes[:-1]):
         return None
     order = np.argsort(series if rows.times is None else codes, kind="stable")
     if not (falls := np.diff(codes[order]) <= 0).any():

@@ -60,7 +60,7 @@ class Clock:
         if times is not None and rows.labels is not None:
             labels = _labels_beside_times(rows.labels, steps, order, is_rows(freq))
         holes = np.zeros(0, np.int64)
-        if (ends - starts).sum() > rows.size:
+        if (times or labels) and (ends - starts).sum() > rows.size:
             grid = times or labels
             assert grid is not None
             if not sparse or (freq is None and times is not None):
@@ -78,7 +78,7 @@ class Clock:
     @property
     def offsets(self) -> np.ndarray:
         """With the series laid end to end, the row that step 0 of each would have."""
-        return np.cumsum(self.ends - self.starts) - self.ends
+        return (self.ends - self.starts).cumsum() - self.ends
 
     @property
     def grid(self) -> Grid:
@@ -141,13 +141,13 @@ class Clock:
     def _checked(self, rows: Rows, series: np.ndarray, steps: np.ndarray, new: bool) -> Placement:
         by_times = rows.times is not None and self.times is not None
         keys: Any = rows.times if by_times else rows.labels
-        starts = np.where(self.starts < self.ends, self.starts, 0)
         ahead = steps - self.ends[series]
 
         def where(row: Any) -> str:
             return f"{keys[row]}{in_series(self.ids, series[row])}"
 
         if ahead.min() < 0:
+            starts = np.where(self.starts < self.ends, self.starts, 0)
             checks.check_not_before(steps - starts[series], where)
             if not new and len(self.holes):
                 checks.check_given(np.isin(_codes(series, steps), self.holes), where)
@@ -205,7 +205,8 @@ class Clock:
         is_new = (self.starts == self.ends) & (low < NEVER)
         starts, before = np.where(is_new, low, self.starts), np.where(is_new, low, self.ends)
         ends, holes = np.maximum(before, high), self.holes
-        if (inside := steps < before[series]).any() and len(holes):
+        inside = steps < before[series]
+        if len(holes) and inside.any():
             holes = np.setdiff1d(holes, _codes(series, steps), assume_unique=True)
         if (ends - before).sum() > rows.size - np.count_nonzero(inside):
             if type(self.labels) is Grid:
@@ -215,8 +216,8 @@ class Clock:
                 counts = before - starts - np.bincount(holes // _CODE_STRIDE, minlength=len(ends))
                 checks.check_jump(self.grid, self.ids, placed[:2], self.end, counts, ends - starts)
             holes = np.union1d(holes, _missing_codes(before, ends, series[~inside], steps[~inside]))
-        clock = self.knowing(rows, placed)
-        return replace(clock, starts=starts, ends=ends, holes=holes)
+        grids = self.knowing(rows, placed)
+        return Clock(grids.times, grids.labels, self.ids, starts, ends, holes, self.order)
 
     def knowing(self, rows: Rows, placed: Placement) -> "Clock":
         """The clock with grids that have seen these rows, as ``freq="rows"`` needs."""

@@ -10,7 +10,7 @@ import numpy as np
 from skts.base import BaseForecaster
 from skts.distributions import Distribution, Gathered
 from skts.evaluation.fitting import fit_member
-from skts.history import Panel, Segment
+from skts.history import Panel, Segment, owners
 from skts.history.states import boxed
 from skts.parallel import map_in_batches
 from skts.validation import TooShortError, warn
@@ -44,7 +44,7 @@ class Members:
         self.n_warmup = np.append(
             self.n_warmup, np.ones(len(data.ids) - len(self.n_warmup), np.intp)
         )
-        self.n_warmup[data.series] = [np.max(model._n_warmup) for model in models.values()]
+        self.n_warmup[data.series] = [_longest(model._n_warmup) for model in models.values()]
         return boxed([fit.state for fit in fits])
 
     def with_series(
@@ -88,17 +88,22 @@ class Members:
     def _each(
         self, state: Any, data: Panel, origins: np.ndarray, call: Callable[..., Result]
     ) -> list[Result]:
-        edges, results = origins.searchsorted(data.bounds), []
+        edges, results = origins.searchsorted(data.bounds).tolist(), []
+        origins, numbers = origins - data.bounds[owners(data, origins)], data.series.tolist()
         for number in np.flatnonzero(np.diff(edges)).tolist():
-            model = self.models[data.series[number]]
+            model = self.models[numbers[number]]
             segment = model._own_columns(data.segment(number))
-            own = origins[edges[number] : edges[number + 1]] - data.bounds[number]
+            own = origins[edges[number] : edges[number + 1]]
             try:
                 results.append(call(model, None if state is None else state[number], segment, own))
             except ValueError as error:
                 name = data.ids.tolist()[data.series[number]]
                 raise ValueError(f"Series {name!r}: {error}") from error
         return results
+
+
+def _longest(warmup: Any) -> int:
+    return warmup.max() if isinstance(warmup, np.ndarray) else warmup
 
 
 def _describe(names: list[Any], errors: dict[Any, str]) -> str:

@@ -35,7 +35,7 @@ class Covariates:
         """Screen all the columns of the training data."""
         if unknown := [name for name in needs.past if name not in columns.names]:
             raise ValueError(f"past_covariates names {unknown}, but X has only {columns.names}.")
-        copies = find_copies(data, needs)
+        copies = find_copies(data, needs) if columns.names else []
         positions = [
             at for at in range(len(columns.names)) if at not in copies and needs.covariates
         ]
@@ -84,7 +84,9 @@ class Covariates:
         each series; without it, a series opens with its own first value, never another's. Holes
         in a static covariate do not count, unless the series has no value of it at all.
         """
-        data.X = X = data.X[:, self.positions]
+        if len(self.positions) < data.X.shape[1]:
+            data.X = data.X[:, self.positions]
+        X = data.X
         if not self.positions or not (missing := np.isnan(X)).any():
             return None
         firsts, opened = data.bounds[:-1], X.copy()

@@ -49,6 +49,8 @@ class Record:
 
         A row that lacks a covariate is not trained on, and a series begins with its first full row.
         """
+        if not history.columns.names and not needs.past and data.ends_are_observed:
+            return cls._of(history, Covariates([], [], [], [], False), data), data, data
         first, settled = data.observed_extent()
         _require_values(history, data, first)
         covariates = Covariates.choose(needs, history.columns, data)
@@ -78,6 +80,8 @@ class Record:
 
     @classmethod
     def _of(cls, history: History, covariates: Covariates, data: Panel) -> "Record":
+        if len(data.series) == len(history.clock.ends):
+            return cls(history, covariates, data.starts, data.starts + data.lengths)
         first, settled = np.full((2, len(history.clock.ends)), NEVER)
         first[data.series], settled[data.series] = data.starts, data.starts + data.lengths
         return cls(history, covariates, first, settled)
@@ -103,9 +107,9 @@ class Record:
 
     def after(self, data: Panel, state: Any) -> "Record":
         """The record once the model has reached the end of ``data``, with this state."""
-        size, settled = len(self.first), self.settled.copy()
-        settled[data.series] = data.starts + data.lengths
-        last_X = put_rows(self.last_X, data.series, data.X[data.bounds[1:] - 1], size)
+        size, last_X = len(self.first), data.X.take(data.bounds[1:] - 1, axis=0)
+        settled = put_rows(self.settled, data.series, data.starts + data.lengths, size)
+        last_X = put_rows(self.last_X, data.series, last_X, size)
         state = put_rows(self.state, data.series, state, size)
         return Record(self.history, self.covariates, self.first, settled, state, last_X)
 
@@ -130,7 +134,7 @@ class Record:
     def window(self, request: Request) -> tuple[Any, Panel, np.ndarray]:
         """The state, the data after it, and the row of each origin there."""
         series, origins, horizon = request[:3]
-        resumes = self.state is not None and (origins >= self.settled[series]).all()
+        resumes = self.state is not None and not np.count_nonzero(origins < self.settled[series])
         begin = self.settled if resumes else self.first
         stop = extent(series, origins, len(begin))[1] + (horizon - 1)
         data = self.history.read(begin, stop, self.layout)
@@ -138,7 +142,9 @@ class Record:
             data = data.between(data.observed_extent()[0], stop[data.series])
         offsets = np.zeros(len(begin), np.intp)
         offsets[data.series] = data.bounds[:-1] - data.starts
-        before = self.last_X[data.series] if resumes and self.last_X is not None else None
+        before = None
+        if resumes and self.covariates.positions and self.last_X is not None:
+            before = self.last_X[data.series]
         missing = self.covariates.fill(data, before)
         if missing is not None and request.if_lacking != "ignore":
             self._report_window(request, data, offsets, missing)
@@ -195,38 +201,44 @@ class Record:
                 "has none)."
             )
 
-    def updated(self, batch: Batch) -> tuple["Record", Panel, Panel]:
+    def updated(self, batch: Batch) -> tuple["Record", Panel, Panel | None]:
         """The record with these observations, and what the model must now run through.
 
         The first panel follows the state. The second holds whole series, which are new or revised.
         """
         history = self.history.updated(batch)
         clock, size = history.clock, len(history.clock.ends)
-        first, settled = (
-            np.append(x, np.full(size - len(x), NEVER)) for x in (self.first, self.settled)
-        )
-        low = np.minimum(
-            history.first_changed(batch), np.where(history.zero_filled, settled, NEVER)
-        )
-        afresh = ((low < settled) | (self.state is None)) & ((low < NEVER) | (first < NEVER))
+        unknown = np.full(size - len(self.first), NEVER)
+        first, settled = (np.concatenate([x, unknown]) for x in (self.first, self.settled))
+        low = history.first_changed(batch)
+        low = np.minimum(low, settled) if history.zero_filled else low
+        afresh = low < settled if self.state is not None else np.minimum(low, first) < NEVER
         # A series stays cut to its first full row, unless earlier rows are among the new ones.
         begin = np.where(afresh, np.where(low <= first, clock.starts, first), settled)
         data = history.read(begin, np.where(afresh | (low < NEVER), clock.ends, begin))
         data.layout, again = self.covariates.layout(data.layout), afresh[data.series]
-        opening, closing = data.observed_extent()
-        _require_values(history, data, np.where(again & (first[data.series] < NEVER), opening, 0))
-        first[data.series[again]] = opening[again]
-        record = replace(self, history=history, first=first, settled=settled)
-        onward = data.between(data.starts, np.where(again | (closing == NEVER), 0, closing))
-        whole = data.between(opening, np.where(again, closing, 0))
-        for part, last_X in (onward, self.last_X), (whole, None):
-            before = None if last_X is None else last_X[part.series]
-            if (missing := self.covariates.fill(part, before)) is not None:
-                since = np.repeat(low[part.series], part.lengths)
-                fresh, nothing = steps_of(part) >= since, np.zeros(len(part), bool)
-                holes = self.covariates.lacking(missing, ~np.isnan(part.y), fresh, nothing)
-                self._report(holes, batch.table is None)
+        onward, whole = data, None
+        if np.count_nonzero(again) or not data.ends_are_observed:
+            opening, closing = data.observed_extent()
+            had_values = again & (first[data.series] < NEVER)
+            _require_values(history, data, np.where(had_values, opening, 0))
+            first[data.series[again]] = opening[again]
+            onward = data.between(data.starts, np.where(again | (closing == NEVER), 0, closing))
+            whole = data.between(opening, np.where(again, closing, 0))
+            self._fill_update(whole, None, low, batch)
+        self._fill_update(onward, self.last_X, low, batch)
+        record = Record(history, self.covariates, first, settled, self.state, self.last_X)
         return record, onward, whole
+
+    def _fill_update(
+        self, data: Panel, last_X: np.ndarray | None, changed: np.ndarray, batch: Batch
+    ) -> None:
+        """Fill the covariates, and report the holes from each series' first ``changed`` step on."""
+        before = None if last_X is None else last_X[data.series]
+        if (missing := self.covariates.fill(data, before)) is not None:
+            fresh = steps_of(data) >= np.repeat(changed[data.series], data.lengths)
+            holes = self.covariates.lacking(missing, ~np.isnan(data.y), fresh, np.zeros_like(fresh))
+            self._report(holes, batch.table is None)
 
 
 def _require_values(history: History, data: Panel, first: np.ndarray) -> None:

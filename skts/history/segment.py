@@ -1,5 +1,6 @@
 """The arrays that a model's arithmetic receives."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -137,6 +138,11 @@ class Segment:
         """The number of each series."""
         return np.zeros(1, np.intp)
 
+    @property
+    def ends_are_observed(self) -> bool:
+        """Whether each series has its first and its last value."""
+        return not (math.isnan(self.y[0]) or math.isnan(self.y[-1]))
+
     def head(self, lengths: np.ndarray) -> "Segment":
         """The first ``lengths[0]`` rows."""
         return self[: lengths[0]]
@@ -181,17 +187,23 @@ class Panel:
         """The rows of each series."""
         return self.bounds[1:] - self.bounds[:-1]
 
+    @property
+    def ends_are_observed(self) -> bool:
+        """Whether each series has its first and its last value."""
+        if len(self.series) == 1:
+            return not (math.isnan(self.y[0]) or math.isnan(self.y[-1]))
+        return not np.isnan(self.y[np.append(self.bounds[:-1], self.bounds[1:] - 1)]).any()
+
     def observed_extent(self) -> tuple[np.ndarray, np.ndarray]:
         """Each series' first observed step, and the one after its last; ``NEVER`` if none."""
-        firsts, ends = self.bounds[:-1], self.bounds[1:]
-        if not np.isnan(self.y[firsts] + 0 * self.y[ends - 1]).any():
+        if self.ends_are_observed:
             return self.starts, self.starts + self.lengths
-        rows = np.append(np.flatnonzero(~np.isnan(self.y)), 0)
-        low, high, shift = (
-            rows[:-1].searchsorted(firsts),
-            rows[:-1].searchsorted(ends),
-            self.starts - firsts,
+        rows, shift = (
+            np.append(np.flatnonzero(~np.isnan(self.y)), 0),
+            self.starts - self.bounds[:-1],
         )
+        edges = rows[:-1].searchsorted(self.bounds)
+        low, high = edges[:-1], edges[1:]
         first, last = rows[low] + shift, rows[high - 1] + shift
         return np.where(low < high, first, NEVER), np.where(low < high, last + 1, NEVER)
 
@@ -209,7 +221,7 @@ class Panel:
 
     def segment(self, number: int) -> Segment:
         """The rows of one of these series."""
-        rows = slice(*self.bounds[number : number + 2])
+        rows = slice(self.bounds[number], self.bounds[number + 1])
         weight = None if self.weight is None else self.weight[rows]
         return Segment(self.y[rows], self.X[rows], int(self.starts[number]), self.layout, weight)
 
@@ -219,7 +231,7 @@ class Panel:
 
     def part(self, skipped: np.ndarray, lengths: np.ndarray) -> "Panel":
         """``lengths`` rows of each series after the ``skipped`` ones."""
-        if (lengths == self.lengths).all():
+        if not np.count_nonzero(lengths != self.lengths):
             return self
         kept = lengths > 0
         rows = span(np.where(kept, self.bounds[:-1] + skipped, 0), lengths)

@@ -106,7 +106,9 @@ class History:
     def _begun_with(self, batch: Batch) -> "History":
         assert batch.y is not None and batch.table is not None
         clock = self.clock.without_holes() if self.zero_filled else self.clock
-        at = clock.offsets[batch.placed.series] + batch.placed.steps
+        at = batch.placed.steps
+        if clock.ids is not None or clock.starts[0]:
+            at = clock.offsets[batch.placed.series] + at
         series, bounds = self._shape(clock.starts, clock.ends)
         y, X = on_steps(batch.y, at, bounds[-1]), on_steps(batch.table, at, bounds[-1])
         block = Panel(y, X, bounds, clock.starts[series], series, self.ids, self.layout)
@@ -134,6 +136,9 @@ class History:
         )
 
     def _shape(self, begin: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if len(begin) == 1 and (size := int(stop[0] - begin[0])) > 0:
+            check_cells("The steps of the series", size * (len(self.columns.names) + 1))
+            return np.zeros(1, np.intp), np.array([0, size])
         series = (stop > begin).nonzero()[0]
         bounds = np.zeros(len(series) + 1, np.intp)
         (stop - begin)[series].cumsum(out=bounds[1:])
@@ -143,17 +148,14 @@ class History:
     def read(self, begin: np.ndarray, stop: np.ndarray, layout: Layout | None = None) -> Panel:
         """A copy of each series' steps from ``begin`` to before ``stop``, if it has any."""
         series, bounds = self._shape(begin, stop)
-        y, X = np.full(bounds[-1], np.nan), np.full((bounds[-1], len(self.columns.names)), np.nan)
-        offsets = np.zeros(len(begin), np.intp)
-        offsets[series] = bounds[:-1] - begin[series]
+        y, X = np.empty(bounds[-1]), np.empty((bounds[-1], len(self.columns.names)))
+        y.fill(np.nan)
+        X.fill(np.nan)
+        data = Panel(y, X, bounds, begin[series], series, self.ids, layout or self.layout)
         for block in self.blocks:
-            low = np.maximum(begin[block.series], block.starts)
-            lengths = np.minimum(stop[block.series], block.starts + block.lengths) - low
-            if len(some := (lengths > 0).nonzero()[0]):
-                source = span((block.bounds[:-1] + low - block.starts)[some], lengths[some])
-                rows = span((offsets[block.series] + low)[some], lengths[some])
-                y[rows], X[rows] = block.y[source], block.X[source]
-        return Panel(y, X, bounds, begin[series], series, self.ids, layout or self.layout)
+            if (shared := _overlap(data, block, begin, stop)) is not None:
+                y[shared[0]], X[shared[0]] = block.y[shared[1]], block.X[shared[1]]
+        return data
 
     def whole(self) -> Panel:
         """All the data. Row ``clock.offsets[series] + step`` holds that step."""
@@ -193,7 +195,9 @@ class History:
                 else np.column_stack([data.y, data.X[:, present]])
             )
 
-        placed = self.clock.place(rows, np.hstack(parts) if parts else None, seen, new=new)
+        placed = self.clock.place(
+            rows, np.concatenate(parts, axis=1) if parts else None, seen, new=new
+        )
         if placed.assumed and not new and (self.clock.times or self.clock.labels):
             warn(
                 "The model was fitted on rows with an index, but these rows have none that it can "
@@ -248,6 +252,23 @@ class History:
         return block
 
 
+def _overlap(data: Panel, block: Panel, begin: np.ndarray, stop: np.ndarray) -> Any:
+    """The rows of ``data`` and those of ``block`` that are the same steps; None if none are."""
+    if len(begin) == 1:  # Python's integers are ten times quicker than arrays of one.
+        first, start = int(begin[0]), int(block.starts[0])
+        a, b = max(first, start), min(int(stop[0]), start + len(block))
+        return (slice(a - first, b - first), slice(a - start, b - start)) if a < b else None
+    low = np.maximum(begin[block.series], block.starts)
+    lengths = np.minimum(stop[block.series], block.starts + block.lengths) - low
+    if not len(some := (lengths > 0).nonzero()[0]):
+        return None
+    firsts = (
+        data.rows_at(block.series[some], low[some]),
+        (block.bounds[:-1] + low - block.starts)[some],
+    )
+    return [span(own, lengths[some]) for own in firsts]
+
+
 def _last_values(data: Panel) -> np.ndarray:
     """Each series' last value of each column; NaN if it has none."""
     rows = np.maximum(latest_known(~np.isnan(data.X))[data.bounds[1:] - 1], data.bounds[:-1, None])
@@ -277,7 +298,7 @@ def _observations(
     X: Any, y: Any, series_id: Any, weight: Any, name: str = "y", keep_blank: bool = False
 ) -> tuple[Rows, np.ndarray, Any, Any]:
     values, target = read_target(y, name)
-    if not keep_blank and np.isnan(values).any():
+    if not keep_blank and np.count_nonzero(np.isnan(values)):
         X, y, weight = without_empty_rows(X, y, weight)
         values = read_target(y, name)[0]
     rows = read_keyed_rows(X, y if hasattr(y, "__len__") else values, series_id)
