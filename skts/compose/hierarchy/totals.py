@@ -88,10 +88,10 @@ class SummedHistory(History):
     def first_changed(self, batch: Batch) -> np.ndarray:
         return self.structure.earliest(History.first_changed(self, batch))
 
-    def of_other(self, other: Any, series_id: Any) -> "SummedHistory":
+    def of_other(self, other: Any, series_id: Any, static: list[Any]) -> "SummedHistory":
         if isinstance(index := getattr(other, "index", None), pd.MultiIndex):
             _refuse_totals(index)
-        plain = History.of_other(self, other, series_id)
+        plain = History.of_other(self, other, series_id, static)
         history = replace(self, clock=plain.clock, target=plain.target, blocks=plain.blocks)
         return history._admitting().summed_from(0)
 
