@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -23,7 +24,7 @@ from skts import (
     PipelineForecaster,
     PyramidalExtrapolator,
 )
-from skts.datasets import load_co2
+from skts.datasets import load_co2, load_sunspots
 from skts.history.derived import derived_columns
 
 CO2 = load_co2()[-200:]
@@ -169,3 +170,18 @@ def test_lags_serve_a_forecaster_as_covariates():
     model = pipeline("DL", ARIMARegressor((0, 0, 0))).set_params(lagfeaturizer__lags=[1, 12])
     predicted = model.fit(CO2[:160].to_frame(), CO2[:160]).predict(CO2[160:].to_frame())
     assert (predicted - CO2[160:]).abs().mean() < 0.6 * CO2.diff()[160:].abs().mean()
+
+
+@pytest.mark.parametrize(
+    ("source", "most"),
+    [(load_co2, 0.5), (load_sunspots, 1.02), ("airline-passengers.csv", 0.5), ("UNRATE.csv", 1.02)],
+)
+def test_real_series_against_the_last_value(source, most, shared_data):
+    if callable(source):
+        y = source()
+    else:
+        y = pd.read_csv(shared_data(source), index_col=0, parse_dates=True).iloc[:, 0]
+    cut, grid = 4 * len(y) // 5, {"ridge__alpha": [0.1, 1]}
+    search = GridSearchCV(pipeline("DAL", Ridge()), grid, cv=TimeSeriesSplit(3))
+    predicted = search.fit(y[:cut].to_frame(), y[:cut]).predict(y[cut:].to_frame())
+    assert (predicted - y[cut:]).abs().mean() < most * y.diff()[cut:].abs().mean()

@@ -1,6 +1,7 @@
 """What differs between the libraries of regressors: early stopping, quantiles and column names."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,13 @@ def library(estimator: Any) -> str:
 
 def booster(regressor: Any) -> str | None:
     """Which of ``BOOSTERS`` a regressor, or a class that it extends, comes from."""
-    libraries = (kind.__module__.partition(".")[0] for kind in type(regressor).__mro__)
+    kind: type = type(regressor)
+    return _booster_of(kind)
+
+
+@lru_cache
+def _booster_of(kind: type) -> str | None:
+    libraries = (base.__module__.partition(".")[0] for base in kind.__mro__)
     return next((name for name in libraries if name in BOOSTERS), None)
 
 

@@ -71,7 +71,7 @@ class TableStep:
         step = self.estimator
         if library(step) != "sklearn" or isinstance(step, ColumnTransformer | FunctionTransformer):
             return False
-        values = list(vars(step).values())
+        values = [v for v in vars(step).values() if not isinstance(v, int | float | None)]
         in_place = vars(step).get("copy") is False  # It may have to read the table twice.
         return not (in_place or any(map(_holds_estimator, values)) or mentions(values, set(names)))
 

@@ -15,7 +15,7 @@ from skts.compose.pipeline.lag_table import LagTable
 from skts.compose.pipeline.parts import Steps
 from skts.compose.pipeline.regressors import quantile_levels
 from skts.compose.pipeline.table_model import TableColumns, TableModel
-from skts.history import Data, owners
+from skts.history import Data, owners, steps_of
 from skts.validation import MAX_CELLS, check_cells
 
 _FILLER_ROWS = 4000
@@ -50,7 +50,7 @@ class Sequences:
 
     def steps(self, rows: np.ndarray) -> np.ndarray:
         """The step of each row."""
-        return rows + (self.data.starts - self.data.bounds[:-1])[owners(self.data, rows)]
+        return steps_of(self.data)[rows]
 
     def examples(self, table: LagTable, origins: np.ndarray, ahead: np.ndarray) -> Examples:
         """The table at these origins, with one target for each of the steps ``ahead``."""
@@ -60,16 +60,17 @@ class Sequences:
                 "start or on a missing value. Use fewer lags, or fill the holes."
             )
         check_cells("The lag table", len(origins) * max(len(table.columns.names), len(ahead)))
-        first, last = origins + ahead[0], self.last_rows(origins)
+        first, several = origins + ahead[0], len(ahead) > 1
+        last = self.last_rows(origins) if several else first
         covariates = table.covariates(self.known, first, last)
         features, level, spread = table.build(self.lagged, origins, covariates)
-        rows = np.minimum(origins[:, None] + ahead, last[:, None])
-        target = (self.targets[rows] - level) / spread
-        weight = None if self.data.weight is None else np.nan_to_num(self.data.weight[rows])
-        if len(ahead) == 1:
-            target, weight = target[:, 0], None if weight is None else weight[:, 0]
-        else:
+        rows = np.minimum(origins[:, None] + ahead, last[:, None]) if several else first
+        target = self.targets[rows]
+        if table.scaler is not None:
+            target = ((target.reshape(len(rows), -1) - level) / spread).reshape(rows.shape)
+        if several:
             target[rows < origins[:, None] + ahead] = np.nan
+        weight = None if self.data.weight is None else np.nan_to_num(self.data.weight[rows])
         return Examples(features, target, weight, first, self.steps(first))
 
 
