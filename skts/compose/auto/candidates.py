@@ -56,7 +56,7 @@ def candidates(data: Panel, brief: Brief) -> dict[str, Candidate]:
         np.count_nonzero(~np.isnan(data.y)),
     )
     zeros = np.count_nonzero(data.y == 0) / n_values
-    sparse = zeros >= _SPARSE and not (data.y < 0).any() and zeros < 1
+    sparse = _SPARSE <= zeros < 1 and not (data.y < 0).any()
     learns = brief.series_id is not None or n_values >= LEAST_TO_LEARN
     found = {
         "statistical": _statistical(data, brief, len(typical)),
