@@ -1,7 +1,7 @@
 """Families of awkward series, on which no automatic forecast may be absurd.
 
 A family takes a ``Setting`` and gives the past and the future in one array. Whatever cannot be
-foreseen, such as a spike, happens in the past.
+foreseen, such as a spike, happens in the past; ``TURNING`` lists the exceptions.
 """
 
 import zlib
@@ -89,6 +89,7 @@ FAMILIES: dict[str, Callable[[Setting], np.ndarray]] = {
     "launch from token values": lambda s: np.where(s.age < 0.3, 0.01, s.usual()),
     "wave, past": lambda s: (1 + 1000 * np.exp(-(((s.age - 0.6) / 0.12) ** 2))) * s.jitter(),
     "wave, at its crest": lambda s: (1 + 900 * np.exp(-(((s.age - 1) / 0.2) ** 2))) * s.jitter(),
+    "wave, falling": lambda s: (1 + 900 * np.exp(-(((s.age - 0.88) / 0.2) ** 2))) * s.jitter(),
     "waves": lambda s: np.exp(4 + 3 * np.sin(17 * s.age)) * s.jitter(0.1),
     "collapse": lambda s: s.times(0.02, s.n - 8),
     "collapse to zero": lambda s: s.times(0, s.n - 10),
@@ -120,6 +121,8 @@ FAMILIES: dict[str, Callable[[Setting], np.ndarray]] = {
     "six values": lambda s: s.short(100 * s.jitter(0.3), 6),
 }
 GROWING = {"steady growth"}
+TURNING = {"wave, at its crest"}
+"""These turn down just after the origin, where the last value wins by luck."""
 
 
 class Case(NamedTuple):

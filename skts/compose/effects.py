@@ -12,13 +12,19 @@ from skts.history import Segment
 
 
 class AfterCovariates(Wrapper):
-    """Takes a known linear effect of the covariates out for ``estimator``, and adds it back."""
+    """Takes a known linear effect of the covariates out for ``estimator``, and adds it back.
+
+    ``inflation`` multiplies the variance, for the error of slopes that were fitted to this data.
+    """
 
     _uses_covariates = True
 
-    def __init__(self, estimator: Any, slopes: np.ndarray, *, freq: Any = None) -> None:
+    def __init__(
+        self, estimator: Any, slopes: np.ndarray, inflation: float = 1.0, *, freq: Any = None
+    ) -> None:
         self.estimator = estimator
         self.slopes = slopes
+        self.inflation = inflation
         self.freq = freq
 
     def _fit(self, data: Segment) -> Any:
@@ -48,5 +54,6 @@ class AfterCovariates(Wrapper):
         self, state: Any, data: Segment, origins: np.ndarray, horizon: int
     ) -> Distribution:
         rest = self.estimator_._distribution(state, self._rest(data), origins, horizon)
-        effect = self._ahead(data, origins, horizon)
-        return Mapped(rest, lambda rows, values: values + effect[rows, None])
+        stretch = self.inflation**0.5
+        offset = self._ahead(data, origins, horizon) + (1 - stretch) * rest.mean
+        return Mapped(rest, lambda rows, values: stretch * values + offset[rows, None])

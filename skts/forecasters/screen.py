@@ -122,6 +122,7 @@ def _screen(
             n_run = 0
             if _may_be_suspect(y, predictions, errors, counts):
                 judge, limit = _choose_judge(errors, counts, predictions)
+                limit *= _height(accepted, t, predictions[judge], errors.shape[1])
                 miss, jump = y - predictions[judge], y - accepted[t - 1]
                 far = min(abs(miss), 2 * abs(jump)) > limit * (1 + gap) + leeway[row]
                 far = far and _differ(y, predictions[judge]) and _differ(y, accepted[t - 1])
@@ -231,6 +232,15 @@ def _choose_judge(
             if limit < tightest:
                 judge, tightest = rule, limit
     return judge, tightest
+
+
+@helper
+def _height(accepted: np.ndarray, t: int, prediction: float, reach: int) -> float:
+    """How many times the recent values a prediction is, or 1. Noise often grows with the level."""
+    total, count = 0.0, min(t, reach)
+    for u in range(t - count, t):
+        total += abs(accepted[u])
+    return max(abs(prediction) * count / total, 1.0) if total else 1.0
 
 
 @helper

@@ -116,12 +116,13 @@ def test_intervals_cover_short_random_walks(kind, n):
     assert 0.82 < np.mean(hits) < 0.99
 
 
-@pytest.mark.parametrize("count", [10, 30, 45])
-def test_intervals_allow_for_the_error_of_many_slopes(count):
+@pytest.mark.parametrize("kind", [AutoARIMARegressor, AutoForecaster])
+@pytest.mark.parametrize("count", [10, 45])
+def test_intervals_allow_for_the_error_of_many_slopes(kind, count):
     rng, hits = np.random.default_rng(0), []
     for X in rng.normal(size=(15, 72, count)):
         y = 100 + 5 * X[:, 0] + rng.normal(size=72)
-        ahead = AutoARIMARegressor().fit(X[:60], y[:60]).forecast_interval(12, X[60:])
+        ahead = kind().fit(X[:60], y[:60]).forecast_interval(12, X[60:])
         hits.append((ahead["lower"] <= y[60:]) & (y[60:] <= ahead["upper"]))
     assert 0.82 < np.mean(hits) < 0.98
 

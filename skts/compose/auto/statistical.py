@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from skts.base import BaseForecaster
+from skts.compose.auto.hedging import Hedge, with_hedges
 from skts.compose.combination import Combination
 from skts.compose.effects import AfterCovariates
 from skts.compose.logs import OnLogarithms
@@ -15,6 +16,7 @@ from skts.forecasters.ets import ETSForecaster
 from skts.forecasters.ets.estimate import window
 from skts.forecasters.logarithm import suits_logarithms
 from skts.forecasters.theta import ThetaForecaster
+from skts.forecasters.uncertainty import regression_inflation
 from skts.history import Segment
 
 _SHARES = {"arima": 3, "ets": 2, "theta": 2, "log_ets": 1, "log_theta": 1}
@@ -32,6 +34,7 @@ class Statistical(Combination):
     """The three methods count equally, unless one forecasts the series far worse than another.
 
     With covariates, ARIMA estimates their effect, and the other members forecast what it leaves.
+    Without, naive forecasts join them after an upheaval.
     """
 
     _uses_covariates = True
@@ -62,8 +65,13 @@ class Statistical(Combination):
             "theta": ThetaForecaster(season, outliers=False),
         }
         if n_covariates:
-            slopes = fits["arima"][0]._model.slopes[-n_covariates:]
-            smoothers = {name: AfterCovariates(model, slopes) for name, model in smoothers.items()}
+            best = fits["arima"][0]._model
+            count = sum(row >= len(best.order.powers) for row in best.kept)
+            effect = (
+                best.slopes[-n_covariates:],
+                regression_inflation(best.n_observed, count, count),
+            )
+            smoothers = {name: AfterCovariates(model, *effect) for name, model in smoothers.items()}
         elif on_logs:
             smoothers |= {f"log_{name}": OnLogarithms(model) for name, model in smoothers.items()}
         fits |= {name: fit_member(model, data) for name, model in smoothers.items()}
@@ -71,12 +79,15 @@ class Statistical(Combination):
         if seasons.get("arima") == 1 < seasons["theta"]:  # A season too long for ARIMA to see.
             del fits["arima"]
         errors = _errors({name: member for name, (member, _) in fits.items()}, data, self.horizon)
-        return self._keep(fits, _odds(errors, on_logs))
+        state = self._keep(fits, _odds(errors, on_logs))
+        return with_hedges(self, state, data, season, self.horizon)
 
 
 def unwrapped(member: Any) -> Any:
-    """The model inside a member that takes logarithms, or the covariates' effect, out for it."""
-    return member.estimator_ if isinstance(member, OnLogarithms | AfterCovariates) else member
+    """The model inside a member that only changes its scale, or when it answers."""
+    return (
+        member.estimator_ if isinstance(member, OnLogarithms | AfterCovariates | Hedge) else member
+    )
 
 
 def _odds(errors: dict[str, float], on_logs: bool) -> dict[str, float]:

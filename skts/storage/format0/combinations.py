@@ -27,7 +27,7 @@ def _auto(old: dict[str, Any]) -> None:
             )
         elif name != "arima" and len(slopes):
             path = "skts.compose.effects:AfterCovariates"
-            members[name] = build(path, **inner, slopes=slopes, _centre=centre)
+            members[name] = build(path, **inner, slopes=slopes, inflation=1.0, _centre=centre)
     old["_members"], old["horizon_"] = members, 1  # It judged by one-step errors.
     old["_selection"] = {"statistical": (1.0, np.nan, "ARIMA, ETS and Theta suit any series")}
 

@@ -1,0 +1,164 @@
+"""Naive forecasts as a hedge, for a series that has just changed its nature."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from skts.arrays import forward_fill
+from skts.base import BaseForecaster
+from skts.compose.combination import Combination
+from skts.compose.wrapper import Wrapper
+from skts.distributions import Distribution, Mapped
+from skts.evaluation.fitting import fit_member
+from skts.forecasters.growth import is_steady
+from skts.forecasters.naive import NaiveForecaster
+from skts.history import Data, Segment
+
+_FEWEST_ORIGINS, _MOST_ORIGINS = 3, 72
+_SHARPNESS = 6
+_RESUMED_ODDS, _MOST_SLOWED_ODDS = 4.0, 50.0
+"""What the look of a series earns a hedge, before it has a record."""
+_UPHEAVAL = 4.0
+"""A move of the level by this many usual changes, and by half its size, is an upheaval."""
+
+
+class Hedge(Wrapper):
+    """A member that answers only from the first ``n_origins`` origins after the training data.
+
+    By then the other members have caught up.
+    """
+
+    def __init__(self, estimator: Any, n_origins: int, *, freq: Any = None) -> None:
+        self.estimator = estimator
+        self.n_origins = n_origins
+        self.freq = freq
+
+    def _fit(self, data: Segment) -> Any:
+        self.estimator_, state = fit_member(self.estimator, data)
+        self._n_warmup, self._end = self.estimator_._n_warmup, data.start + len(data)
+        return state
+
+    def _advance(self, state: Any, data: Segment) -> Any:
+        return self.estimator_._advance(state, data)
+
+    def _silence(self, data: Segment, origins: np.ndarray) -> np.ndarray:
+        """0 where it answers, and NaN where it abstains."""
+        age = data.start + origins[:, None] - self._end
+        return np.where((age >= 0) & (age < self.n_origins), 0.0, np.nan)
+
+    def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
+        return self.estimator_._forecast(state, data, origins, horizon) + self._silence(
+            data, origins
+        )
+
+    def _distribution(
+        self, state: Any, data: Segment, origins: np.ndarray, horizon: int
+    ) -> Distribution:
+        source, silence = (
+            self.estimator_._distribution(state, data, origins, horizon),
+            self._silence(data, origins),
+        )
+        return Mapped(source, lambda rows, values: values + silence[rows, None])
+
+
+def with_hedges(model: Combination, state: tuple, data: Data, season: int, horizon: int) -> tuple:
+    """Add the hedges that have earned it to a fitted combination, and return its new state.
+
+    After a launch, a wave or a collapse, a model has learnt mostly from a past that is over. The
+    last value, or the last season, gets weight if it has lately done clearly better.
+    """
+    if not isinstance(data, Segment) or data.X.shape[1]:
+        return state
+    fits, odds = (
+        dict(zip(model._members, zip(model._members.values(), state))),
+        dict(model._weights),
+    )
+    for name, fit, earned in _hedges(model, data, season, horizon):
+        fits[name], odds[name] = fit, odds.get(name, 0) + earned
+    return model._keep(fits, odds)
+
+
+def _hedges(
+    model: Combination, data: Segment, season: int, horizon: int
+) -> Iterator[tuple[str, tuple[BaseForecaster, Any], float]]:
+    """The name, the fit and the odds against ``model`` of each hedge that has any."""
+    y = forward_fill(data.y) / (np.nanmax(np.abs(data.y)) or 1.0)
+    season = season if len(y) >= 3 * season else 1
+    origins = np.arange(max(len(y) - _MOST_ORIGINS, season, model._n_warmup), len(y) + 1)
+    if len(origins) <= _FEWEST_ORIGINS:
+        return
+    if not _had_upheaval(y, season, displaced := _is_displaced(y, season)):
+        return
+    padded = _padded(data, horizon)
+    own = _recent_losses(Combination._forecast(model, None, padded, origins, horizon), data.y)
+    for lag in [1] if displaced else sorted({1, season}):
+        fit = fit_member(Hedge(NaiveForecaster("seasonal", lag), horizon), data)
+        losses = _recent_losses(fit[0].estimator_._forecast(None, padded, origins, horizon), data.y)
+        # A night or a winter is flat too. So judge most of a season, unless the season is gone.
+        odds = _odds(
+            own,
+            losses,
+            max(0 if displaced else min(season - season // 4, len(own)), _FEWEST_ORIGINS),
+        )
+        if displaced and _has_resumed(y, season):
+            lag, odds = season, odds + _RESUMED_ODDS
+            fit = fit_member(Hedge(NaiveForecaster("seasonal", lag), horizon), data)
+        elif displaced:
+            odds += _slowing(y)
+        if odds and not np.isnan(fit[0].estimator_.sigma_):
+            yield "naive" if lag == 1 else "seasonal_naive", fit, odds
+
+
+def _is_displaced(y: np.ndarray, season: int) -> bool:
+    """Whether the last values are far from those of a season before, by the season's own swing."""
+    change = np.abs(y[-_FEWEST_ORIGINS:] - y[-_FEWEST_ORIGINS - season : -season]).mean()
+    return season == 1 or change > np.ptp(y[-season - _FEWEST_ORIGINS :]) / 2
+
+
+def _has_resumed(y: np.ndarray, season: int) -> bool:
+    """Whether the last season has its old shape at a new level."""
+    last, old = (part - part.mean() for part in (y[-season:], y[-3 * season : -2 * season]))
+    moved = abs(y[-season:].mean() - y[-2 * season : -season].mean()) > np.ptp([last, old])
+    return season > 3 and moved and last @ old > 0.7 * np.linalg.norm(last) * np.linalg.norm(old)
+
+
+def _slowing(y: np.ndarray) -> float:
+    """Odds that are even if the series moves at a quarter of its fastest pace, and rise beyond."""
+    span = max(len(y) // 12, 2)
+    paces = np.abs(y[span:] - y[:-span])
+    odds = paces.max() / (4 * paces[-1] + paces.max() / _MOST_SLOWED_ODDS + 1e-300)
+    return float(odds) if odds > 0.7 else 0.0
+
+
+def _had_upheaval(y: np.ndarray, season: int, displaced: bool) -> bool:
+    width = max(season, 3)
+    levels = np.convolve(y, np.ones(width) / width, "valid")
+    levels = np.append(levels, y[-_FEWEST_ORIGINS:].mean()) if displaced else levels
+    usual = min(np.abs(y[lag:] - y[:-lag]).mean() for lag in (1, season))
+    least = max(np.abs(levels).max() / 2, _UPHEAVAL * usual)
+    return np.ptp(levels) > least and not is_steady(y, season)
+
+
+def _padded(data: Segment, horizon: int) -> Segment:
+    y = np.append(data.y, np.full(horizon, np.nan))
+    return Segment(y, np.zeros((len(y), 0)), data.start, data.layout)
+
+
+def _recent_losses(forecasts: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The loss over the last origin inside the data, over the last two, and so on.
+
+    The last row of ``forecasts`` is from the end of ``y``. It stands in for the values to come, so
+    a model that keeps changing its mind loses too. Near steps count most.
+    """
+    steps = np.arange(forecasts.shape[1])
+    rows = np.arange(len(y) - len(forecasts) + 1, len(y))[:, None] + steps
+    errors = np.abs(forecasts[:-1] - np.append(y, forecasts[-1])[rows]) / (steps + 1)
+    return np.nansum(errors, axis=1)[::-1].cumsum()
+
+
+def _odds(own: np.ndarray, naive: np.ndarray, least: int) -> float:
+    """From the hedge's best lead over at least so many origins. Over few, a lead may be luck."""
+    counts = np.arange(1, len(own) + 1)
+    leads = own / (naive + 1e-3 * own + 1e-300) / (1 + counts**-0.5)
+    return max(float(leads[least - 1 :].max()) ** _SHARPNESS - 1, 0.0)
