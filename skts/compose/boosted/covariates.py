@@ -17,10 +17,12 @@ class Covariates(NamedTuple):
 
     known: np.ndarray
     drivers: np.ndarray
-    """The known columns whose effect is also estimated in each window."""
+    """The columns whose effect is also estimated in each window."""
     past: np.ndarray
     lags: np.ndarray
-    """The steps by which each past column leads ``y``."""
+    """The steps by which each column leads ``y``; 0 for the known ones."""
+    persistence: np.ndarray
+    """Each column's correlation with its value a step before."""
     centre: np.ndarray
     scale: np.ndarray
     effects: dict[int, np.ndarray]
@@ -54,9 +56,12 @@ def choose_covariates(data: Panel, categorical: list[int], past: list[int]) -> C
     ranked = ranked[varies[ranked]]
     known, lagged = ranked[~is_past[ranked]], ranked[is_past[ranked]][:MAX_PAST]
     n_drivers = min(MAX_DRIVERS, 1 + int(data.lengths.max()) // 20)
-    drivers = known[dX.any(axis=0)[known]][:n_drivers]
+    # The best of many lags looks good by chance, so a past column has to pass a test.
+    drives = dX.any(axis=0) & (~is_past | (strength > 4.5 * np.sqrt(dy @ dy / len(y))))
+    drivers = ranked[drives[ranked]][:n_drivers]
+    persistence = (1 - sizes**2 / (2 * len(X))).clip(0, 1)
     return Covariates(
-        known[:MAX_KNOWN], drivers, lagged, lags[lagged], centre, scale, effects, flags
+        known[:MAX_KNOWN], drivers, lagged, lags, persistence, centre, scale, effects, flags
     )
 
 
@@ -66,6 +71,26 @@ def standardised(covariates: Covariates, values: np.ndarray, columns: np.ndarray
     values -= covariates.centre[columns]
     values /= covariates.scale[columns]
     return values
+
+
+def driver_history(covariates: Covariates, data: Panel) -> np.ndarray:
+    """The drivers of each row; a past one is read as many steps earlier as it leads."""
+    columns, lags = covariates.drivers, covariates.lags[covariates.drivers]
+    values = standardised(covariates, data.X.take(columns, axis=1), columns)
+    for at in np.flatnonzero(lags):
+        rows = np.arange(len(data)) - lags[at]
+        values[:, at] = values[np.maximum(rows, data.bounds[:-1].repeat(data.lengths)), at]
+    return values
+
+
+def driver_future(
+    covariates: Covariates, X: np.ndarray, firsts: np.ndarray, origins: np.ndarray, steps: np.ndarray
+) -> np.ndarray:
+    """The drivers of targets. A past one that is not yet known fades from its last value."""
+    columns, lags = covariates.drivers, covariates.lags[covariates.drivers]
+    unknown = np.maximum(steps[:, None] - lags + 1, 0) * (lags > 0)
+    rows = np.maximum((origins + steps)[:, None] - lags - unknown, firsts[:, None])
+    return standardised(covariates, X[rows, columns], columns) * covariates.persistence[columns] ** unknown
 
 
 def level_flags(covariates: Covariates, X: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -82,15 +107,15 @@ def past_terms(
     steps: np.ndarray,
 ) -> np.ndarray:
     """The past covariates' last values, and those that lead the target, less their recent mean."""
-    columns = covariates.past
+    columns, lags = covariates.past, covariates.lags[covariates.past]
 
     def before(steps_back: np.ndarray | int) -> np.ndarray:
         rows = np.maximum(origins[:, None] - steps_back, firsts[:, None])
         return standardised(covariates, X[rows, columns], columns)
 
-    leading, last = before(np.maximum(covariates.lags - steps[:, None], 1)), before(1)
+    leading, last = before(np.maximum(lags - steps[:, None], 1)), before(1)
     usual = np.mean([before(steps_back) for steps_back in range(1, LONGEST_LAG, 4)], axis=0)
-    others = [usual, before(2), before(covariates.lags + 1)]
+    others = [usual, before(2), before(lags + 1)]
     return np.hstack([last, leading - usual, *(last - other for other in others)])
 
 

@@ -65,13 +65,13 @@ def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -
     def trained(rows: Table, start: Network | None, share: float) -> Network:
         hidden = (64, 48) if effort < 1.5 else (128, 64)
         n_batches = min(1200 * effort, max(_PASSES * rows.n_targets / BATCH, 20))
-        start = start or network.untrained(rows, hidden, rng)
-        return network.train(start, rows, int(share * n_batches), plain.sparse, rng)
+        start = start or network.untrained(rows, hidden, plain.sparse, rng)
+        return network.train(start, rows, int(share * n_batches), rng)
 
     early = plain._replace(networks=[trained(before, None, 0.7)], trust=1.0)
     median = _in_units(early, after)[0][:, MEDIAN]
     raw = _best_share(after.target, median, after.weight)
-    early = early._replace(trust=(1 + raw) / 2)
+    early = early._replace(trust=(1 + 3 * raw) / 4)
     if regressor is not None or before.n_targets >= MIN_TARGETS_FOR_TREES:
         booster = _fit_regressor(regressor, early, before, effort, rng)
         median = early.trust * median
@@ -100,7 +100,7 @@ def predict(learner: Learner, table: Table) -> tuple[np.ndarray, np.ndarray]:
 
 def _baseline_only(y: np.ndarray) -> Learner:
     sparse = not (y < 0).any() and np.count_nonzero(y == 0) > 0.02 * len(y)
-    counts = sparse and not (y % 1 > 0).any()
+    counts = sparse and np.count_nonzero(y > 0) >= 10 and not (y % 1 > 0).any()
     return Learner([], None, 0.0, 0.0, np.ones(len(LEVELS)), 0.5, bool(sparse), bool(counts))
 
 
@@ -162,7 +162,7 @@ def _best_share(target: np.ndarray, correction: np.ndarray, weight: np.ndarray) 
 
 def _calibrated(learner: Learner, table: Table) -> Learner:
     """The learner, with the widening and correlation that its errors on these rows call for."""
-    n_targets, prior = table.n_targets, 1.15 + 2 / (table.n_targets + 1)
+    n_targets, prior = table.n_targets, 1.12 + 3 / (table.n_targets + 1)
     if not n_targets:
         return learner._replace(widening=np.full(len(LEVELS), prior))
     table = table[
@@ -171,7 +171,9 @@ def _calibrated(learner: Learner, table: Table) -> Learner:
         )
     ]
     quantiles, evidence = _in_units(learner, table)[0], n_targets / (n_targets + 20)
-    widening = _widening(table, quantiles) ** evidence * prior ** (1 - evidence)
+    # One period is calmer or wilder than the next, so a modest excess counts half.
+    excess = np.log(_widening(table, quantiles) / prior)
+    widening = prior * np.exp(evidence * (excess - (excess / 2).clip(-0.25, 0.25)))
     correlation = evidence * _correlation(table, quantiles) + (1 - evidence) * learner.correlation
     return learner._replace(widening=widening, correlation=correlation)
 

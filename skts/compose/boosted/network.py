@@ -3,7 +3,7 @@
 Two hidden layers read a row's features. Their outputs are
 
 - a weight for each term: the median is the weighted sum of the terms, plus a constant;
-- the same again for the mean;
+- for sparse demand, the same again for the mean;
 - the logarithm of each gap between neighbouring quantiles, which therefore never cross.
 
 All outputs start at 0, which is the baseline with normal errors, and weight decay pulls them back
@@ -44,10 +44,10 @@ class Network(NamedTuple):
     """The lowest and highest value of each input in training. Beyond them, it was not tested."""
 
 
-def untrained(table: Table, hidden: tuple[int, ...], rng: np.random.Generator) -> Network:
+def untrained(table: Table, hidden: tuple[int, ...], with_mean: bool, rng: np.random.Generator) -> Network:
     """A network that forecasts the baseline."""
     inputs, terms = _inputs(table), table.terms.clip(-_LARGEST_TERM, _LARGEST_TERM)
-    widths = (inputs.shape[1], *hidden, 2 * (terms.shape[1] + 1) + len(_GAPS))
+    widths = (inputs.shape[1], *hidden, (1 + with_mean) * (terms.shape[1] + 1) + len(_GAPS))
     weights = np.zeros(sum((a + 1) * b for a, b in pairwise(widths)), np.float32)
     for matrix, _ in _layers(weights, widths)[:-1]:
         matrix[:] = rng.normal(size=matrix.shape) / np.sqrt(len(matrix))
@@ -65,7 +65,7 @@ def predict(network: Network, table: Table) -> tuple[np.ndarray, np.ndarray]:
 
 
 def train(
-    network: Network, table: Table, n_batches: int, with_mean: bool, rng: np.random.Generator
+    network: Network, table: Table, n_batches: int, rng: np.random.Generator
 ) -> Network:
     """A copy of the network after some steps of gradient descent."""
     inputs = _inputs(table)
@@ -88,7 +88,7 @@ def train(
     for step, shift in enumerate(rng.integers(7 * BATCH, size=n_batches)):
         rows = order[step * BATCH : (step + 1) * BATCH]
         outputs = _forward(layers, inputs[rows] * kept[shift : shift + BATCH])
-        errors = _loss_gradient(outputs.pop(), terms[rows], spread[rows], target[rows], with_mean)
+        errors = _loss_gradient(outputs.pop(), terms[rows], spread[rows], target[rows])
         errors *= weight[rows, None]
         for layer in reversed(range(len(layers))):
             np.matmul(outputs[layer].T, errors, out=slopes[layer][0])
@@ -140,20 +140,19 @@ def _heads(
     output: np.ndarray, terms: np.ndarray, spread: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The quantiles, the mean, and the factor by which each gap is stretched."""
-    n_terms = terms.shape[1]
-    median = np.einsum("ij,ij->i", output[:, :n_terms], terms)
-    mean = np.einsum("ij,ij->i", output[:, n_terms : 2 * n_terms], terms)
-    stretch = np.exp(np.minimum(output[:, 2 * n_terms :], 3)) * spread[:, None]
-    return median[:, None] + stretch @ _GAPS_TO_QUANTILES, mean, stretch
+    gates = output[:, : -len(_GAPS)].reshape(len(terms), -1, terms.shape[1])
+    centres = np.einsum("ijk,ik->ij", gates, terms)
+    stretch = np.exp(np.minimum(output[:, -len(_GAPS) :], 3)) * spread[:, None]
+    return centres[:, :1] + stretch @ _GAPS_TO_QUANTILES, centres[:, -1], stretch
 
 
 def _loss_gradient(
-    output: np.ndarray, terms: np.ndarray, spread: np.ndarray, target: np.ndarray, with_mean: bool
+    output: np.ndarray, terms: np.ndarray, spread: np.ndarray, target: np.ndarray
 ) -> np.ndarray:
     """The derivative of each row's loss by the network's outputs."""
     quantiles, mean, stretch = _heads(output, terms, spread)
     by_quantile = (quantiles > target[:, None]) - LEVELS.astype(np.float32)
-    by_median = by_quantile.sum(axis=1, keepdims=True)
-    by_mean = (mean - target)[:, None] * with_mean
-    by_gap = (by_quantile @ _GAPS_TO_QUANTILES.T) * stretch
-    return np.hstack([by_median * terms, by_mean * terms, by_gap])
+    parts = [by_quantile.sum(axis=1, keepdims=True) * terms]
+    if output.shape[1] > terms.shape[1] + len(_GAPS):
+        parts.append((mean - target)[:, None] * terms)
+    return np.hstack([*parts, (by_quantile @ _GAPS_TO_QUANTILES.T) * stretch])

@@ -20,6 +20,7 @@ from skts.compose.boosted.window import (
     median_of,
     regress,
     remove_season,
+    remove_shifts,
     remove_spikes,
     smooth,
 )
@@ -125,6 +126,21 @@ def _drift(values: np.ndarray, reach: int) -> float:
 
 
 @helper
+def _steady_drift(values: np.ndarray) -> float:
+    """The long-run drift, as far as a random walk would not show it and the last values keep it."""
+    n, drift = len(values), _drift(values, len(values))
+    evidence = (n - 1) * (drift / (mean_change(values, 1) + 1e-150)) ** 2
+    if evidence <= 3:
+        return 0.0
+    roughness = 0.0
+    for t in range(max(n - 6, 2), n):
+        roughness += abs(values[t] - 2 * values[t - 1] + values[t - 2]) / 24
+    lately = min(_drift(values, 4) * np.sign(drift) + roughness, 1.5 * _drift(values, n // 3 + 1) * np.sign(drift))
+    pace = min(abs(drift), max(lately, 0.0))
+    return np.sign(drift) * pace * min((1 - 3 / evidence) * (1 + 3 / n), 1.0)
+
+
+@helper
 def _summarise(values: np.ndarray, drivers: np.ndarray, settings: Settings) -> Summary:
     """Clean ``values`` in place, and decompose them."""
     periods, spans = settings.periods, settings.spans
@@ -147,6 +163,7 @@ def _summarise(values: np.ndarray, drivers: np.ndarray, settings: Settings) -> S
     jump = plain[-1]
     remove_spikes(plain, periods)
     jump -= plain[-1]
+    remove_shifts(plain, periods)
 
     adjusted = plain.copy()
     cycles = np.zeros((len(periods), N_PROFILES + 1, round(periods[-1]) if len(periods) else 0))
@@ -155,13 +172,18 @@ def _summarise(values: np.ndarray, drivers: np.ndarray, settings: Settings) -> S
         if n > periods[s] + 1:
             strengths[s, 0], strengths[s, 1] = remove_season(adjusted, periods[s], cycles[s])
 
-    tail = adjusted[n - recent :]
+    steady_drift, tail = _steady_drift(adjusted), np.empty(recent)
+    for t in range(recent):
+        tail[t] = adjusted[n - recent + t] + steady_drift * (recent - 1 - t)
     lead = max(min((2 * settings.horizon + 2) // 3, recent // 3), 1)
-    levels, errors = np.empty(N_SPANS + len(LAGS) + 2), np.empty((2, N_SPANS))
+    levels, errors = np.empty(N_SPANS + len(LAGS) + 2), np.empty((3, N_SPANS))
     for k in range(N_SPANS):
         levels[k], errors[0, k], errors[1, k] = smooth(tail, spans[k], lead)
     near_level, near_error = _best_level(levels, errors[0])
-    far_level, far_error = _best_level(levels, errors[1])
+    for k in range(N_SPANS):  # Far errors are few and noisy, so near ones help to choose.
+        errors[2, k] = errors[0, k] + errors[1, k]
+    far_level, far_error = _best_level(levels, errors[2])
+    far_error = max(far_error - near_error, 0.0)
     for k in range(len(LAGS)):
         levels[N_SPANS + k] = adjusted[max(n - LAGS[k], 0)]
     levels[-2] = mean_of(adjusted)
@@ -169,8 +191,8 @@ def _summarise(values: np.ndarray, drivers: np.ndarray, settings: Settings) -> S
 
     change, size = mean_change(plain, m if n > 2 * m else 1), abs(mean_of(values[n - recent :]))
     unit = 0.45 * (near_error + far_error) + 0.1 * min(change, mean_change(plain, 1))
-    if unit <= 1e-9 * size:
-        unit = near_error = change = (0.3 * size / n if size else 1.0) / n
+    if unit <= 1e-9 * size + 1e-30:
+        unit = near_error = change = (0.15 * size / n if size else 1.0) / n
     # With few values, errors are taken to grow as a random walk's do.
     growth = np.log((far_error + 1e-3 * unit) / (near_error + 1e-3 * unit)) / np.log(lead + 0.1)
     evidence = n / lead if lead > 1 else 0.0
@@ -181,9 +203,6 @@ def _summarise(values: np.ndarray, drivers: np.ndarray, settings: Settings) -> S
         drifts[k] = _drift(adjusted, int(2 * spans[k + 1]))
     earlier = far_level - drifts[2] * min(spans[3], n / 2)  # The same growth, as a percentage.
     drifts[4] = drifts[2] * (min(far_level / earlier, 3.0) if min(earlier, far_level) > 0 else 1.0)
-    slowest = min(abs(drifts[0]), abs(drifts[1])) * (np.sign(drifts[0]) + np.sign(drifts[1])) / 2
-    steadiness = min(abs(drifts[0]) / (mean_change(adjusted, 1) + 1e-300), 1.0) ** 2
-    steady_drift = slowest * steadiness * max(1 - 2 / n**1.5, 0.0)
 
     zeros, late_zeros, idle, above, rises = 0, 0, 0, 0, 0
     late = min(int(spans[3]) + 1, recent)
@@ -272,10 +291,10 @@ def _describe(
     n, step = len(plain), min(ahead + 1, settings.horizon)
     blend = min((step - 1) / max(2 * settings.horizon / 3 - 1, 1), 1.0) ** 0.5
     level = summary.near_level + blend * (summary.far_level - summary.near_level)
-    # Beyond the trained horizon, trends fade.
+    # Beyond the trained horizon, trends fade; a steady one lasts half as long as it has lasted.
     fading = 3.0 * settings.horizon + 12
     reach = step + fading * (1 - np.exp((step - 1 - ahead) / fading))
-    level += summary.steady_drift * reach
+    level += summary.steady_drift * max(reach, min(ahead + 1, n / 2))
     effect, seasonal = 0.0, 0.0
     for i in range(len(now)):
         effect += summary.slopes[0, i] * now[i]
@@ -358,6 +377,7 @@ def _phase(ahead: int, period: float) -> int:
 def describe(
     y: np.ndarray,
     X: np.ndarray,
+    future: np.ndarray,
     clock: np.ndarray,
     firsts: np.ndarray,
     origins: np.ndarray,
@@ -372,6 +392,8 @@ def describe(
     ----------
     y, X : ndarray
         Series laid end to end, of a usual size near 1, and their drivers, of spread 1.
+    future : ndarray of shape (n_targets, n_drivers)
+        The drivers at the targets.
     clock : ndarray
         The number of each row on the clock that the seasons follow.
     firsts, origins, steps : ndarray of shape (n_targets,)
@@ -410,9 +432,10 @@ def describe(
             row = origins[at] + steps[at]
             ahead = max(clock[row] - clock[end - 1] - 1, 0)
             measures[0, at] = _describe(
-                summary, values, drivers, X[row], ahead, settings, terms[at], traits[at]
+                summary, values, drivers, future[at], ahead, settings, terms[at], traits[at]
             )
-            spread = summary.near_error * (ahead + 1) ** summary.error_growth / summary.unit
+            noise = summary.near_error * (ahead + 1) ** summary.error_growth
+            spread = np.hypot(noise, 0.1 * summary.steady_drift * (ahead + 1)) / summary.unit
             measures[1, at], measures[2, at] = summary.unit, summary.change
             measures[3, at], measures[4, at], measures[5, at] = summary.size, lowest, spread
     return measures

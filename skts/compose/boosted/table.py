@@ -15,6 +15,8 @@ from skts.compose.boosted.calendar import (
 from skts.compose.boosted.covariates import (
     Covariates,
     choose_covariates,
+    driver_future,
+    driver_history,
     level_flags,
     past_terms,
     standardised,
@@ -23,6 +25,7 @@ from skts.compose.boosted.rows import N_SPANS, Settings, describe, widths
 from skts.history import Panel, owners, steps_of
 
 _LARGEST_TARGET = 50.0
+ALIGN = 0.5
 
 
 class Design(NamedTuple):
@@ -103,7 +106,8 @@ def make_table(design: Design, data: Panel, origins: np.ndarray, steps: np.ndarr
     covariates, settings, rows = design.covariates, design.settings, origins + steps
     series = owners(data, rows)
     firsts = data.bounds[series]
-    drivers = standardised(covariates, data.X.take(covariates.drivers, axis=1), covariates.drivers)
+    drivers = driver_history(covariates, data)
+    future = np.ascontiguousarray(driver_future(covariates, data.X, firsts, origins, steps))
     clock = np.arange(len(data))
     if design.local_clock:
         clock += local_shifts(data.layout, steps_of(data))
@@ -112,7 +116,7 @@ def make_table(design: Design, data: Panel, origins: np.ndarray, steps: np.ndarr
     y = data.y / design.typical
     # A model loaded from a memory map has read-only arrays, for which numba would compile again.
     settings = settings._replace(periods=np.array(settings.periods), spans=np.array(settings.spans))
-    measures = describe(y, drivers, clock, firsts, origins, steps, settings, terms, traits)
+    measures = describe(y, drivers, future, clock, firsts, origins, steps, settings, terms, traits)
     measures[:-1] *= design.typical
 
     known = standardised(covariates, data.X[rows[:, None], covariates.known], covariates.known)
@@ -142,7 +146,13 @@ def training_table(design: Design, data: Panel, n_rows: int, rng: np.random.Gene
         odds = np.minimum(n_origins, np.median(n_origins[n_origins > 0]))
         series = np.sort(rng.choice(len(ends), wanted, p=odds / odds.sum()))
         ages = (n_origins[series] * rng.random(wanted) ** 1.5).astype(int)
-        origins = np.sort(ends[series] - 1 - ages)
+        origins = ends[series] - 1 - ages
+        cycle = round(settings.periods[0]) if len(settings.periods) else 1
+        if cycle > 12 and settings.horizon % cycle == 0 and ALIGN:
+            # Whole days are mostly forecast from the time of day at which the data ends.
+            aligned = ends[series] - cycle * (ages // cycle + 1)
+            origins = np.where((rng.random(wanted) < ALIGN) & (aligned > data.bounds[series]), aligned, origins)
+        origins.sort()
     parts = np.arange(per_origin) + rng.random((len(origins), per_origin))
     steps = (parts * settings.horizon / per_origin).astype(int).ravel()
     origins = origins.repeat(per_origin)

@@ -6,6 +6,7 @@ from skts.forecasters.compilation import helper
 
 SPIKE = 8.0
 """A lone value is an outlier if it is this many usual changes away from its neighbours."""
+_SHIFT, _MOST_JUMPS = 6.0, 3
 N_PROFILES = 4
 _SLOW, _FAST = 0.08, 0.4
 """The weight of the newest cycle in a slowly and in a quickly changing seasonal profile."""
@@ -93,6 +94,44 @@ def remove_spikes(values: np.ndarray, periods: np.ndarray) -> None:
                     is_spike = False
         if is_spike:
             values[t] = (before + after) / 2
+
+
+@helper
+def remove_shifts(values: np.ndarray, periods: np.ndarray) -> None:
+    """Bring the values before a sudden, lasting change of level to the level after it.
+
+    Three values confirm a shift. A series that jumps often is left alone: that is its nature.
+    """
+    n, m = len(values), round(periods[0]) if len(periods) else 1
+    usual = min(mean_change(values, 1), mean_change(values, m if n > 3 * m else 1))
+    found, n_found, n_jumps = np.empty(_MOST_JUMPS, np.intp), 0, 0
+    for t in range(1, n):
+        jump = values[t] - values[t - 1]
+        if abs(jump) <= _SHIFT * usual:
+            continue
+        comes_round = False
+        for period in periods:
+            for other in (t - round(period), t + round(period)):
+                if 0 < other < n and (values[other] - values[other - 1]) / jump > 0.6:
+                    comes_round = True
+        n_jumps += not comes_round
+        if n_jumps > _MOST_JUMPS:
+            return
+        if not comes_round and 3 <= t <= n - 3:
+            around = max(mean_change(values[t - 3 : t], 1), mean_change(values[t : t + 3], 1))
+            if abs(jump) > 3 * around:
+                found[n_found], n_found = t, n_found + 1
+    for k in range(n_found):
+        t, start, stop = found[k], found[k - 1] if k else 0, found[k + 1] if k + 1 < n_found else n
+        # Like is compared with like: whole cycles, or the same phases of two.
+        width = min(max(m, 3), stop - t, t - start)
+        first = t - m if t - m >= start and m > width else t - width
+        before, after = mean_of(values[first : first + width]), mean_of(values[t : t + width])
+        # The season and the noise shrink with a fall, and grow a little with a rise.
+        ratio = after / before if after >= 0 and before > 0 else 1.0
+        ratio = min(ratio, np.sqrt(ratio), 2.0)
+        for earlier in range(t):
+            values[earlier] = after + ratio * (values[earlier] - before)
 
 
 @helper
