@@ -84,13 +84,20 @@ def driver_history(covariates: Covariates, data: Panel) -> np.ndarray:
 
 
 def driver_future(
-    covariates: Covariates, X: np.ndarray, firsts: np.ndarray, origins: np.ndarray, steps: np.ndarray
+    covariates: Covariates,
+    X: np.ndarray,
+    firsts: np.ndarray,
+    origins: np.ndarray,
+    steps: np.ndarray,
 ) -> np.ndarray:
     """The drivers of targets. A past one that is not yet known fades from its last value."""
     columns, lags = covariates.drivers, covariates.lags[covariates.drivers]
     unknown = np.maximum(steps[:, None] - lags + 1, 0) * (lags > 0)
     rows = np.maximum((origins + steps)[:, None] - lags - unknown, firsts[:, None])
-    return standardised(covariates, X[rows, columns], columns) * covariates.persistence[columns] ** unknown
+    return (
+        standardised(covariates, X[rows, columns], columns)
+        * covariates.persistence[columns] ** unknown
+    )
 
 
 def level_flags(covariates: Covariates, X: np.ndarray, rows: np.ndarray) -> np.ndarray:

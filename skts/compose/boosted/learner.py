@@ -52,7 +52,8 @@ class Fit(NamedTuple):
 
 def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -> Fit:
     """Fit to a sample of the data's origins and steps."""
-    effort = float(np.clip(len(data) * (len(data.bounds) > 2) / 100_000, 1, 3))
+    n_series = len(data.lengths)
+    effort = float(np.clip(len(data) / 100_000, 1, min(n_series**0.5, 3)))
     table = training_table(design, data, int(60_000 * effort), rng)
     n_held_out = _n_held_out(data, design.settings.horizon)
     cuts = data.bounds[owners(data, table.origin) + 1] - n_held_out
@@ -68,17 +69,20 @@ def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -
         start = start or network.untrained(rows, hidden, plain.sparse, rng)
         return network.train(start, rows, int(share * n_batches), rng)
 
-    early = plain._replace(networks=[trained(before, None, 0.7)], trust=1.0)
-    median = _in_units(early, after)[0][:, MEDIAN]
-    raw = _best_share(after.target, median, after.weight)
-    early = early._replace(trust=(1 + 3 * raw) / 4)
-    if regressor is not None or before.n_targets >= MIN_TARGETS_FOR_TREES:
-        booster = _fit_regressor(regressor, early, before, effort, rng)
-        median = early.trust * median
-        correction = booster.predict(_features(after, median))
-        boost = _best_share(after.target - median, correction, after.weight)
-        if regressor is not None or boost > 0.2:
-            early = early._replace(regressor=booster, boost=max(boost, 0.2))
+    early = plain._replace(networks=[trained(before, None, 0.7)])
+    correction = _in_units(early._replace(trust=1.0), after)[0][:, MEDIAN]
+    # The final networks will have seen more, so they keep some trust whatever happened here.
+    early = early._replace(trust=(1 + 3 * _best_share(after, 0.0, correction)[0]) / 4)
+    # On one series with no covariates, trees have been found to learn only its noise.
+    suits_trees = before.n_targets >= MIN_TARGETS_FOR_TREES and (n_series > 1 or data.X.size > 0)
+    if regressor is not None or suits_trees:
+        booster, median = (
+            _fit_regressor(regressor, early, before, effort, rng),
+            early.trust * correction,
+        )
+        boost, gain = _best_share(after, median, booster.predict(_features(after, median)))
+        if regressor is not None or gain > 0.002 + 0.02 / n_series:
+            early = early._replace(regressor=booster, boost=max(0.8 * boost, 0.2))
     early = _calibrated(early, after)
 
     networks = [trained(table, early.networks[0], 0.5), trained(table, None, 1.0)]
@@ -154,10 +158,13 @@ def _fit_regressor(
     return clone(regressor).fit(_features(table, median), table.target - median)
 
 
-def _best_share(target: np.ndarray, correction: np.ndarray, weight: np.ndarray) -> float:
-    """The share of a correction, from 0 to 1, that leaves the least absolute error."""
+def _best_share(
+    table: Table, start: np.ndarray | float, correction: np.ndarray
+) -> tuple[float, float]:
+    """The share of a correction that leaves the least error, and the share of error it removes."""
     shares = np.linspace(0, 1, 11)
-    return float(shares[(np.abs(target - shares[:, None] * correction) @ weight).argmin()])
+    losses = np.abs(table.target - start - shares[:, None] * correction) @ table.weight + 1e-300
+    return float(shares[losses.argmin()]), float(1 - losses.min() / losses[0])
 
 
 def _calibrated(learner: Learner, table: Table) -> Learner:

@@ -44,7 +44,9 @@ class Network(NamedTuple):
     """The lowest and highest value of each input in training. Beyond them, it was not tested."""
 
 
-def untrained(table: Table, hidden: tuple[int, ...], with_mean: bool, rng: np.random.Generator) -> Network:
+def untrained(
+    table: Table, hidden: tuple[int, ...], with_mean: bool, rng: np.random.Generator
+) -> Network:
     """A network that forecasts the baseline."""
     inputs, terms = _inputs(table), table.terms.clip(-_LARGEST_TERM, _LARGEST_TERM)
     widths = (inputs.shape[1], *hidden, (1 + with_mean) * (terms.shape[1] + 1) + len(_GAPS))
@@ -64,9 +66,7 @@ def predict(network: Network, table: Table) -> tuple[np.ndarray, np.ndarray]:
     return _heads(_forward(layers, inputs)[-1], terms, table.spread)[:2]
 
 
-def train(
-    network: Network, table: Table, n_batches: int, rng: np.random.Generator
-) -> Network:
+def train(network: Network, table: Table, n_batches: int, rng: np.random.Generator) -> Network:
     """A copy of the network after some steps of gradient descent."""
     inputs = _inputs(table)
     limits = np.stack([inputs.min(axis=0), inputs.max(axis=0)])

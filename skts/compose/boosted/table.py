@@ -21,11 +21,12 @@ from skts.compose.boosted.covariates import (
     past_terms,
     standardised,
 )
-from skts.compose.boosted.rows import N_SPANS, Settings, describe, widths
+from skts.compose.boosted.rows import describe, widths
+from skts.compose.boosted.summary import Settings
+from skts.compose.boosted.trend import N_SPANS
 from skts.history import Panel, owners, steps_of
 
 _LARGEST_TARGET = 50.0
-ALIGN = 0.5
 
 
 class Design(NamedTuple):
@@ -122,7 +123,11 @@ def make_table(design: Design, data: Panel, origins: np.ndarray, steps: np.ndarr
     known = standardised(covariates, data.X[rows[:, None], covariates.known], covariates.known)
     past = past_terms(covariates, data.X, firsts, origins, steps)
     numbers, waves = calendar(data.layout, data.starts[series] + rows - firsts, design.calendar)
-    terms = np.hstack([terms, known.clip(-1e6, 1e6), past.clip(-1e6, 1e6)], dtype=np.float32)
+    earlier = [
+        driver_future(covariates, data.X, firsts, origins, steps - lag) for lag in (1, 3, 6, 9, 12)
+    ]
+    rises = [future - earlier[0], future - np.mean(earlier[1:], axis=0)]
+    terms = np.hstack([terms, np.hstack([known, past, *rises]).clip(-1e6, 1e6)], dtype=np.float32)
     indicators = np.hstack([waves, level_flags(covariates, data.X, rows)], dtype=np.float32)
     return Table(terms, traits, indicators, numbers, *measures, data.y[rows], origins, steps)
 
@@ -146,13 +151,7 @@ def training_table(design: Design, data: Panel, n_rows: int, rng: np.random.Gene
         odds = np.minimum(n_origins, np.median(n_origins[n_origins > 0]))
         series = np.sort(rng.choice(len(ends), wanted, p=odds / odds.sum()))
         ages = (n_origins[series] * rng.random(wanted) ** 1.5).astype(int)
-        origins = ends[series] - 1 - ages
-        cycle = round(settings.periods[0]) if len(settings.periods) else 1
-        if cycle > 12 and settings.horizon % cycle == 0 and ALIGN:
-            # Whole days are mostly forecast from the time of day at which the data ends.
-            aligned = ends[series] - cycle * (ages // cycle + 1)
-            origins = np.where((rng.random(wanted) < ALIGN) & (aligned > data.bounds[series]), aligned, origins)
-        origins.sort()
+        origins = np.sort(ends[series] - 1 - ages)
     parts = np.arange(per_origin) + rng.random((len(origins), per_origin))
     steps = (parts * settings.horizon / per_origin).astype(int).ravel()
     origins = origins.repeat(per_origin)

@@ -1,15 +1,18 @@
-"""Kernels that prepare and decompose a *window*: the last values of a series before an origin."""
+"""Kernels that measure and clean a *window*: the last values of a series before an origin."""
 
 import numpy as np
 
 from skts.forecasters.compilation import helper
 
-SPIKE = 8.0
-"""A lone value is an outlier if it is this many usual changes away from its neighbours."""
-_SHIFT, _MOST_JUMPS = 6.0, 3
-N_PROFILES = 4
-_SLOW, _FAST = 0.08, 0.4
-"""The weight of the newest cycle in a slowly and in a quickly changing seasonal profile."""
+_SPIKE, _SHIFT = 8.0, 6.0
+"""How many usual changes make a lone value an outlier, and a lasting change a shift."""
+_MOST_JUMPS = 3
+
+
+@helper
+def shortest_cycle(periods: np.ndarray) -> int:
+    """The steps in the first season, or 1 if there is none."""
+    return round(periods[0]) if len(periods) else 1
 
 
 @helper
@@ -72,28 +75,42 @@ def _changes(values: np.ndarray) -> tuple[float, int]:
 
 @helper
 def remove_spikes(values: np.ndarray, periods: np.ndarray) -> None:
-    """Replace lone outliers by their neighbours' mean. The last value has only one neighbour."""
+    """Replace outliers, alone or in pairs, by the mean of the values on both sides.
+
+    The last value has only one side, so it is an outlier until the next one agrees with it.
+    """
     n = len(values)
     total, count = _changes(values)
     if count < 8:
         return
     # The least that a spike can be, given that its own changes are part of the total.
-    least = SPIKE * total / (count + 2 * SPIKE)
+    least = _SPIKE * total / (count + 2 * _SPIKE)
     for t in range(n):
-        before, after = values[t - 1 if t else 1], values[t + 1 if t < n - 1 else t - 1]
-        size = max(values[t] - max(before, after), min(before, after) - values[t])
-        if size <= least or (t == n - 2 and abs(after - before) > size):
+        before = values[t - 1 if t else 1]
+        if abs(values[t] - before) <= least:
             continue
-        earlier, n_earlier = _changes(values[max(t - 12, 0) : t])
-        later, n_later = _changes(values[t + 1 : t + 13])
-        is_spike = size > SPIKE * (earlier + later) / max(n_earlier + n_later, 1)
-        for period in periods:  # A peak that comes every cycle is no outlier.
-            m = round(period)
-            for other in (t - m, t + m):
-                if 0 <= other < n and abs(values[other] - values[t]) < 0.6 * size:
-                    is_spike = False
-        if is_spike:
-            values[t] = (before + after) / 2
+        for stop in range(t + 1, t + 3 if 0 < t < n - 2 else t + 2):
+            after = values[stop] if stop < n else before
+            low, high = min(values[t], values[stop - 1]), max(values[t], values[stop - 1])
+            size = max(low - max(before, after), min(before, after) - high)
+            if size > least and _is_outlier(values, t, stop, size, periods):
+                for odd in range(t, stop):
+                    values[odd] = (before + after) / 2
+                break
+
+
+@helper
+def _is_outlier(
+    values: np.ndarray, start: int, stop: int, size: float, periods: np.ndarray
+) -> bool:
+    """Whether a spike dwarfs the changes around it, and does not come every cycle."""
+    for period in periods:
+        for other in (start - round(period), start + round(period)):
+            if 0 <= other < len(values) and abs(values[other] - values[start]) < 0.6 * size:
+                return False
+    earlier, n_earlier = _changes(values[max(start - 12, 0) : start])
+    later, n_later = _changes(values[stop : stop + 12])
+    return size > _SPIKE * (earlier + later) / max(n_earlier + n_later, 1)
 
 
 @helper
@@ -102,7 +119,7 @@ def remove_shifts(values: np.ndarray, periods: np.ndarray) -> None:
 
     Three values confirm a shift. A series that jumps often is left alone: that is its nature.
     """
-    n, m = len(values), round(periods[0]) if len(periods) else 1
+    n, m = len(values), shortest_cycle(periods)
     usual = min(mean_change(values, 1), mean_change(values, m if n > 3 * m else 1))
     found, n_found, n_jumps = np.empty(_MOST_JUMPS, np.intp), 0, 0
     for t in range(1, n):
@@ -132,181 +149,3 @@ def remove_shifts(values: np.ndarray, periods: np.ndarray) -> None:
         ratio = min(ratio, np.sqrt(ratio), 2.0)
         for earlier in range(t):
             values[earlier] = after + ratio * (values[earlier] - before)
-
-
-@helper
-def moving_average(values: np.ndarray, width: int) -> np.ndarray:
-    """The centred mean of ``width`` values, continued to both ends along its slope."""
-    n, half = len(values), width // 2
-    last = half + n - width
-    means = np.empty(n)
-    total = mean_of(values[:width]) * width
-    means[half] = total / width
-    entering, inner = values[width:], means[half + 1 :]
-    for t in range(n - width):
-        total += entering[t] - values[t]
-        inner[t] = total / width
-    reach = min(width, n - width)
-    for t in range(half):
-        means[t] = means[half] - (half - t) * (means[half + reach] - means[half]) / width
-    for t in range(last + 1, n):
-        means[t] = means[last] + (t - last) * (means[last] - means[last - reach]) / width
-    return means
-
-
-@helper
-def _running_profile(swings: np.ndarray, period: float, gain: float, profile: np.ndarray) -> None:
-    """Write, for each step and one more cycle, a fading mean of its phase in earlier cycles."""
-    n, m = len(swings), round(period)
-    usual = mean_change(swings, m)
-    profile[:] = 0.0
-    start = m
-    for cycle in range(int(n / period), -1, -1):  # Counted back from the end.
-        lag = round((cycle + 1) * period) - round(cycle * period)
-        stop = n - round((cycle - 1) * period) if cycle else len(profile)
-        while start < stop:
-            # The first cycles are averaged plainly.
-            seen = max(start // m, 1)
-            end = min(stop, (seen + 1) * m)
-            share, source = max(gain, 1 / seen), max(start - lag, 0)
-            limit = (1 + 8 * share) * usual if seen > 3 else np.inf  # One odd cycle counts less.
-            new, old, swing = profile[start:end], profile[source:], swings[source:]
-            for t in range(min(len(new), len(swing))):
-                new[t] = old[t] + share * min(max(swing[t] - old[t], -limit), limit)
-            start = end
-
-
-@helper
-def remove_season(values: np.ndarray, period: float, cycle: np.ndarray) -> tuple[float, float]:
-    """Subtract a season from ``values``, each step's being estimated from earlier cycles.
-
-    Four profiles compete: slow, fast, smoothed across phases, and in proportion to the level.
-    The best is shrunk by its regression coefficient. The rows of ``cycle`` receive the next cycle
-    of each profile, and then of the one used.
-
-    Returns the coefficient, and the share of the variance that the season explains.
-    """
-    n, m = len(values), round(period)
-    trend = moving_average(values, m)
-    swings, ratios = np.empty(n), np.empty(n)
-    floor, lowest = 0.1 * abs(mean_of(trend)), np.inf
-    for t in range(n):
-        swings[t] = values[t] - trend[t]
-        trend[t] = max(trend[t], 0.0) + floor
-        ratios[t] = swings[t] / trend[t]
-        lowest = min(lowest, values[t])
-    profiles = np.empty((N_PROFILES, n + m))
-    _running_profile(swings, period, _SLOW, profiles[0])
-    _running_profile(swings, period, _FAST, profiles[1])
-    _running_profile(moving_average(swings, 2 * (m // 48) + 3), period, _SLOW, profiles[2])
-    proportional = floor > 0 and lowest > -floor
-    _running_profile(ratios if proportional else swings, period, 2 * _SLOW, profiles[3])
-    if proportional:
-        for t in range(n + m):
-            profiles[3, t] *= trend[min(t, n - 1)]
-
-    first = max(m, n - max(8 * m, 100))
-    best, coefficient, explained = 0, 0.0, 0.0
-    for k in range(N_PROFILES):
-        actual, fitted = swings[first:], profiles[k, first:]
-        cross, fitted_squares, squares = 0.0, 1e-300, 1e-300
-        for t in range(len(actual)):
-            cross += actual[t] * fitted[t]
-            fitted_squares += fitted[t] ** 2
-            squares += actual[t] ** 2
-        slope = min(max(cross / fitted_squares, 0.0), 1.0)
-        share = slope * (2 * cross - slope * fitted_squares) / squares
-        if share > explained + 1e-9:
-            best, coefficient, explained = k, slope, share
-    # A fit on few values may be luck.
-    evidence = (n - first) * explained / max(1 - explained, 1e-9)
-    coefficient *= max(1 - 2 / max(evidence, 1e-9), 0.0) * min((n - first) / min(m, 8), 1.0)
-    used = profiles[best]
-    for t in range(m):
-        used[t] = used[t + m]  # The first cycle has none before it.
-        for k in range(N_PROFILES):
-            cycle[k, t] = profiles[k, n + t]
-        cycle[N_PROFILES, t] = coefficient * used[n + t]
-    for t in range(n):
-        values[t] -= coefficient * used[t]
-    return coefficient, explained
-
-
-@helper
-def regress(values: np.ndarray, drivers: np.ndarray, lag: int) -> np.ndarray:
-    """The slopes of ``values`` on each row of ``drivers``, with little weight on large errors.
-
-    Both are taken as changes over ``lag`` steps or, with a lag of 0, from their means.
-    """
-    k, n = len(drivers), max(len(values) - lag, 0)
-    table = np.empty((k + 1, n))
-    for i in range(k + 1):
-        series = drivers[i] if i < k else values
-        later, row, mean = series[lag:], table[i], mean_of(series)
-        for t in range(n):
-            row[t] = later[t] - (series[t] if lag else mean)
-    weights, errors = np.ones(n), table[k].copy()
-    slopes = _shrunk_slopes(table, weights)
-    for i in range(k):
-        for t in range(n):
-            errors[t] -= slopes[i] * table[i, t]
-    for t in range(n):
-        errors[t] = abs(errors[t])
-    limit = 1.5 * mean_of(errors) + 1e-300
-    for t in range(n):
-        weights[t] = limit / max(errors[t], limit) * (0.5 + t / n)
-    return _shrunk_slopes(table, weights)
-
-
-@helper
-def _shrunk_slopes(table: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Regress the last row on the others by coordinate descent; a weak slope shrinks to 0."""
-    k, n = len(table) - 1, len(weights)
-    gram = np.empty((k + 1, k + 1))
-    for i in range(k + 1):
-        for j in range(i + 1):
-            total = 0.0
-            for t in range(n):
-                total += weights[t] * table[i, t] * table[j, t]
-            gram[i, j] = gram[j, i] = total
-    slopes = np.zeros(k)
-    for _ in range(20):
-        unexplained = gram[k, k]
-        for i in range(k):
-            unexplained -= slopes[i] * gram[i, k]
-        noise = max(unexplained, 0.0) / max(n - k, 1)
-        for i in range(k):
-            cross = gram[i, k]
-            for j in range(k):
-                cross -= gram[i, j] * slopes[j] * (i != j)
-            if n > 3 and gram[i, i] > 1e-9 and cross != 0:
-                trust = max(1 - 3 * noise * gram[i, i] / cross / cross, 0.0)
-                slopes[i] = trust * cross / gram[i, i] / (1 + 1 / n)
-    return slopes
-
-
-@helper
-def smooth(values: np.ndarray, span: float, lead: int) -> tuple[float, float, float]:
-    """Exponential smoothing: the last level, and its recent errors 1 and ``lead`` steps ahead."""
-    n = len(values)
-    levels, level = np.empty(n), values[0]
-    warmup = min(int(span), n)
-    for t in range(warmup):
-        level += (values[t] - level) / (t + 1)
-        levels[t] = level
-    gain = 1 / span
-    for t in range(warmup, n):
-        level = (1 - gain) * level + gain * values[t]
-        levels[t] = level
-    return level, _recent_error(values, levels, 1), _recent_error(values, levels, lead)
-
-
-@helper
-def _recent_error(values: np.ndarray, levels: np.ndarray, lead: int) -> float:
-    """The mean absolute error of levels as forecasts, with weights that rise towards the end."""
-    actual, total, weights = values[lead:], 0.0, 1e-300
-    for t in range(len(actual)):
-        weight = (t + 1.0) ** 2
-        total += weight * abs(actual[t] - levels[t])
-        weights += weight
-    return total / weights
