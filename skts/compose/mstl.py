@@ -54,6 +54,8 @@ class MSTLForecaster(Wrapper):
         The fitted model of the adjusted series.
     season_lengths_ : list of numbers
         The seasons in use, shortest first.
+    season_length_ : number
+        The shortest of them, as other seasonal models give it; 1 for none.
     seasonal_ : {None, "add", "mul"}
         Whether the seasons are absent, offsets or factors.
     rates_ : ndarray of shape (n_seasons,)
@@ -116,6 +118,7 @@ class MSTLForecaster(Wrapper):
                 "MSTLForecaster in a PerSeriesForecaster."
             )
         self.season_lengths_ = periods = self._choose_seasons(data)
+        self.season_length_ = periods[0] if periods else 1
         self._seasons = seasons = (
             Decomposition.fit(data, periods, self._plain_covariates(data)) if periods else None
         )

@@ -41,7 +41,7 @@ def test_a_day_and_a_week_are_found_and_agree_with_statsmodels():
     y = LOAD + noise(len(LOAD))
     model = MSTLForecaster().fit(None, y)
     parts = model.components_
-    assert model.season_lengths_ == [24, 168] and model.seasonal_ == "add"
+    assert (model.season_lengths_, model.season_length_, model.seasonal_) == ([24, 168], 24, "add")
     assert_allclose(parts.sum(axis=1), y)
     reference = MSTL(y, periods=(24, 168)).fit().seasonal
     assert np.abs(parts.season_24 - reference.seasonal_24).mean() < 0.5
