@@ -60,8 +60,8 @@ def make_engine(
 def needs_of(model: "PipelineForecaster") -> Needs:
     """How to read the data. The parameters may still be invalid."""
     steps, past = [step for _, step in flatten(model.estimator)], model.past_covariates
-    if model._member is not None:
-        needs = model._member._needs
+    if steps and isinstance(steps[-1], BaseForecaster):
+        needs = steps[-1]._needs
     else:
         lagged = any(isinstance(step, LagFeaturizer) for step in steps)
         encodes = len(steps) > 1 and not isinstance(steps[-2], LagFeaturizer)

@@ -40,11 +40,15 @@ def paths(estimator: Any) -> list[str]:
 
 
 def _leaves(estimator: Any, path: tuple[str, ...]) -> list[tuple[tuple[str, ...], Any]]:
-    if isinstance(estimator, Pipeline):
-        return [leaf for name, step in estimator.steps for leaf in _leaves(step, (*path, name))]
-    return (
-        [] if estimator is None or isinstance(estimator, str) else [(path or ("model",), estimator)]
-    )
+    leaves = []
+    for name, step in (
+        estimator.steps if isinstance(estimator, Pipeline) else [("model", estimator)]
+    ):
+        if Pipeline in type(step).__mro__:  # isinstance is slow on an abstract class.
+            leaves += _leaves(step, (*path, name))
+        elif step is not None and not isinstance(step, str):
+            leaves.append(((*path, name), step))
+    return leaves
 
 
 def split(estimator: Any) -> Parts:

@@ -1,6 +1,5 @@
 """One step after the LagFeaturizer, and the kind of table that it is given."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -96,7 +95,8 @@ class TableStep:
             return getattr(self.estimator, method)(self.prepare(data))
         if booster(self.estimator):
             return predict_array(self.estimator, data)
-        nameless = copy.copy(self.estimator)
+        nameless = object.__new__(type(self.estimator))  # Far quicker than copy.copy.
+        vars(nameless).update(vars(self.estimator))
         vars(nameless).pop("feature_names_in_", None)
         return getattr(nameless, method)(data)
 
