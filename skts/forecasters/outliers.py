@@ -10,6 +10,7 @@ from skts.forecasters.screen import N_CONFIRMING, Memory, Verdicts, screen
 from skts.history import Segment
 
 _MORE_ROUNDS = 2
+_DWARFING = 10
 _REWEIGHTINGS = 4
 NO_OUTLIERS = np.zeros((2, 0))
 
@@ -21,6 +22,8 @@ class Findings(NamedTuple):
     slopes: np.ndarray = np.zeros(0)
     centres: np.ndarray = np.zeros(0)
     """The effect of the covariates is ``(X - centres) @ slopes``."""
+    opening: tuple[int, float, int] = (0, math.nan, 0)
+    """The first step and the first value of the training data, and its length."""
     settled: np.ndarray = np.zeros((3, 0))
     """Rows of steps, values and stand-ins (NaN for none), where later values decided."""
 
@@ -48,15 +51,14 @@ def clean_training(data: Segment, periods: Sequence[int]) -> tuple[Findings, Cle
 
     So a yearly peak is kept in its first year too. Shifts stay in, for the model to learn from.
     """
-    findings = Findings(tuple(periods), *_regress(data))
+    findings = Findings(tuple(periods), *_regress(data), (data.start, float(data.y[0]), len(data)))
     effect = findings.effect(data)
     rest, leeway = data.y - effect, np.abs(effect)
     stand_ins, suspects, memory = _from_both_sides(rest, leeway, periods)
     y, outliers = data.y, NO_OUTLIERS
     if suspects.any() or not np.isnan(stand_ins).all():
-        if np.count_nonzero(rest[~np.isnan(rest)]) == 1:  # The only sale so far is no mistake.
-            stand_ins[:-N_CONFIRMING] = np.nan
         stand_ins = _unmasked(rest, leeway, periods, stand_ins) + effect
+        stand_ins[: 1 - N_CONFIRMING][_are_rare_sales(y)[: 1 - N_CONFIRMING]] = np.nan
         found = ~np.isnan(stand_ins)
         table = np.array([data.start + np.arange(len(y)), y, stand_ins])
         y, outliers, settled = np.where(found, stand_ins, y), table[:2, found], suspects | found
@@ -69,9 +71,11 @@ def clean(
 ) -> Cleaned:
     """Screen later values, each by those before it. Training values keep their verdicts."""
     effect, periods = findings.effect(data), findings.periods
-    verdicts, after = screen(
-        memory or Memory.blank(periods[0]), data.y - effect, np.abs(effect), periods
-    )
+    start, first, length = findings.opening
+    replays = memory is None and start == data.start and math.isclose(first, data.y[0])
+    n_settled = replays * (length - N_CONFIRMING + 1)
+    before = memory or Memory.blank(periods[0])
+    verdicts, after = screen(before, data.y - effect, np.abs(effect), periods, n_settled)
     stand_ins, shifts = verdicts.stand_ins + effect, verdicts.shifts
     if memory is None and findings.settled.size:
         steps, values, decided = findings.settled
@@ -117,6 +121,14 @@ def _unmasked(
         found = ~np.isnan(more)
         stand_ins = np.where(found, more, stand_ins)
     return stand_ins
+
+
+def _are_rare_sales(y: np.ndarray) -> np.ndarray:
+    """Where a series that is mostly 0 has a value that does not dwarf the other ones."""
+    sales = np.sort(y[y > 0])
+    if np.count_nonzero(y == 0) <= len(sales):
+        return np.zeros(len(y), bool)
+    return (y > 0) & (y <= (_DWARFING * sales[-2] if len(sales) > 1 else np.inf))
 
 
 def _lone_stand_ins(verdicts: Verdicts) -> np.ndarray:

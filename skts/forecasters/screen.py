@@ -26,6 +26,8 @@ _MULTIPLE = 3.0
 """A suspect's error is this many times a large error: for normal noise, about 7 deviations."""
 _RARITY = 25
 """A large error is one that only one in this many exceeds."""
+_N_RECORDS = 3
+"""A surprise that has come this often, as floods and price spikes do, is normal for the series."""
 _LEAST_JUDGED = 6
 _TRAVEL = 0.7
 """The share of the series' recent travel that a miss must exceed; more in a short series."""
@@ -42,6 +44,8 @@ class Memory(NamedTuple):
     """The latest sizes of error that were not 0, as a ring for each rule."""
     counts: np.ndarray
     """For each rule, how many errors went into its ring, and how many values it has predicted."""
+    records: np.ndarray
+    """The largest surprises ever among the accepted values, largest first."""
     run: np.ndarray
     """The errors of the latest values, as far as they were suspects in a row; then NaN."""
     limit: float
@@ -55,7 +59,7 @@ class Memory(NamedTuple):
         """The memory before a series."""
         errors = np.zeros((_N_RULES, min(max(3 * season, 60), 500)))
         counts, run = np.zeros((_N_RULES, 2), np.intp), np.full(N_CONFIRMING, np.nan)
-        return cls(np.zeros(0), np.zeros(0), errors, counts, run, 0.0, 0, 0)
+        return cls(np.zeros(0), np.zeros(0), errors, counts, np.zeros(_N_RECORDS), run, 0.0, 0, 0)
 
 
 class Verdicts(NamedTuple):
@@ -78,9 +82,9 @@ def screen(
     first ``n_settled`` verdicts against later values.
     """
     values, accepted = np.concatenate([memory.values, y]), np.concatenate([memory.accepted, y])
-    arrays = values, accepted, *map(np.array, memory[2:5])
+    arrays = values, accepted, *map(np.array, memory[2:6])
     *verdicts, limit, judge, gap = _screen(
-        *arrays, *memory[5:], np.array(leeway), n_settled, np.array(periods)
+        *arrays, *memory[6:], np.array(leeway), n_settled, np.array(periods)
     )
     reach = max(memory.errors.shape[1], _N_CYCLES * max(periods[0], max(periods) * 3 // 4)) + 8
     kept = values[-reach:].copy(), accepted[-reach:].copy()
@@ -93,6 +97,7 @@ def _screen(
     accepted: np.ndarray,
     errors: np.ndarray,
     counts: np.ndarray,
+    records: np.ndarray,
     run: np.ndarray,
     limit: float,
     judge: int,
@@ -123,6 +128,9 @@ def _screen(
             if _may_be_suspect(y, predictions, errors, counts):
                 judge, limit = _choose_judge(errors, counts, predictions)
                 limit *= _height(accepted, t, predictions[judge], errors.shape[1])
+                limit = max(limit, _MULTIPLE * records[-1])
+                if not accepted[t - 1] and y > 0:  # The sizes of rare sales vary widely.
+                    limit *= _MULTIPLE
                 miss, jump = y - predictions[judge], y - accepted[t - 1]
                 far = min(abs(miss), 2 * abs(jump)) > limit * (1 + gap) + leeway[row]
                 far = far and _differ(y, predictions[judge]) and _differ(y, accepted[t - 1])
@@ -131,6 +139,8 @@ def _screen(
                     far = abs(miss) > _TRAVEL * travel * (1 + 12 / counts[0, 1])
                 n_run = int(far and not _recurs(values, accepted, t, jump, periods))
             _record(y, predictions, errors, counts)
+            if not n_run and judged[row] and not gap:
+                _note(_surprise(y, predictions), records)
         else:
             n_run += 1
         gap = 0
@@ -139,6 +149,7 @@ def _screen(
             accepted[t] = stand_ins[row] = predictions[judge]
         if n_run == N_CONFIRMING:
             shifts[row], n_run = _median(run[0], run[1], run[2]), 0
+            _note(abs(run[0]), records)
             _reinstate(values, accepted, t)
     for i in range(n_run, N_CONFIRMING):
         run[i] = math.nan
@@ -187,6 +198,22 @@ def _record(y: float, predictions: np.ndarray, errors: np.ndarray, counts: np.nd
         if _differ(y, predictions[rule]):
             errors[rule, counts[rule, 0] % errors.shape[1]] = abs(y - predictions[rule])
             counts[rule, 0] += 1
+
+
+@helper
+def _surprise(y: float, predictions: np.ndarray) -> float:
+    """The error of the rule that came nearest."""
+    least = math.inf
+    for prediction in predictions:
+        least = abs(y - prediction) if abs(y - prediction) < least else least
+    return least
+
+
+@helper
+def _note(surprise: float, records: np.ndarray) -> None:
+    for i in range(len(records)):
+        if surprise > records[i]:
+            records[i], surprise = surprise, records[i]
 
 
 @helper

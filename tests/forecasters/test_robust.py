@@ -219,3 +219,13 @@ def test_spikes_that_fade_leave_no_offset_behind():
     model = AutoARIMARegressor(1, d=0, log=False).fit(None, y[:250])
     ahead = model.forecast_origins(np.arange(100, 650, 150), 24, None, y[250:])
     assert_allclose(ahead, 50, atol=3)
+
+
+def test_floods_that_the_training_data_shows_to_be_normal_are_kept():
+    rng = np.random.default_rng(0)
+    y = 10 + rng.normal(size=1500)
+    for start in range(30, 1500, 110):
+        y[start : start + 12] += rng.uniform(60, 150) * 0.8 ** np.arange(12)
+    y[1400] = 5000
+    model = ThetaForecaster().fit(None, y[:700]).update(None, y[700:])
+    assert model.outliers_.to_dict() == {1400: 5000}

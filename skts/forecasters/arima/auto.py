@@ -140,6 +140,7 @@ class AutoARIMARegressor(Robust, BaseARIMA):
 
     def _fit(self, data: Any) -> tuple:
         self._check_parameters()
+        data.season_length(self.season_length)
         self._needs_logs = self.log not in ("auto", False)
         self._check_sign(data)
         return super()._fit(data)

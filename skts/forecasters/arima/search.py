@@ -120,8 +120,8 @@ class _Search:
 
     def has_slow_holes(self) -> bool:
         """Whether missing values would make each candidate cost many long passes of the filter."""
-        work = len(self.data) * self.base.season**2
-        return self.n_observed < len(self.data) and work > _SLOW_HOLES
+        n_holes = len(self.data) - self.n_observed
+        return n_holes > 0 and len(self.data) * max(self.base.season**2, 50 * n_holes) > _SLOW_HOLES
 
     def has_slow_covariates(self) -> bool:
         """Whether the regression would be most of the cost of each step of each climb."""
