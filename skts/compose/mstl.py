@@ -87,7 +87,7 @@ class MSTLForecaster(Wrapper):
     @property
     def _models(self) -> list[Any]:
         if self.estimator is None:
-            return [AutoARIMARegressor(season_length=1, max_p=3, max_q=2)]
+            return [AutoARIMARegressor(season_length=1, max_p=2, max_q=1)]
         return [self.estimator]
 
     @property

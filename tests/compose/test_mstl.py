@@ -14,6 +14,7 @@ from statsmodels.tsa.seasonal import MSTL
 
 from skts import (
     ARIMARegressor,
+    AutoARIMARegressor,
     LagFeaturizer,
     MSTLForecaster,
     NaiveForecaster,
@@ -134,13 +135,16 @@ def test_swings_return_to_the_usual_level_only_if_earlier_ones_did(memory, least
     assert not fit_reversion(np.arange(9000.0), 24).shares.any()
 
 
-def test_a_spell_of_weather_fades():
-    y = LOAD + lfilter([1], [1, -1.48, 0.49], 0.3 * noise(len(LOAD), 2))
-    end = 900 + np.abs(y - LOAD).to_numpy()[900:1400].argmax()
-    model = MSTLForecaster().fit(None, y[:end])
-    swing = (model.forecast(168) - LOAD).dropna()
-    assert abs(swing[-24:].mean()) < abs(swing.iloc[0]) / 2
-    assert abs(swing[-24:].mean()) < abs(model.estimator_.forecast(168)[-24:].mean() - LOAD.mean())
+def test_letting_spells_of_weather_fade_cuts_the_error_a_week_ahead():
+    hours = pd.date_range("2024-01-01", periods=8000, freq="h")
+    weather = lfilter([1], [1, -1.48, 0.49], 0.3 * noise(8000, 2))
+    y, origins = pd.Series(np.resize(LOAD, 8000) + weather, hours), np.arange(0, 3800, 50)
+    model, errors = MSTLForecaster().fit(None, y[:4000]), []
+    assert model.estimator_.order_[1] == 1  # On its own, it would keep each swing.
+    for each in model, MSTLForecaster(AutoARIMARegressor(1, d=1)).fit(None, y[:4000]):
+        forecasts = each.forecast_origins(origins, 168, None, y[4000:])[:, -1]
+        errors.append(np.abs(forecasts - y.iloc[4167 + origins]).mean())
+    assert errors[0] < 0.9 * errors[1]
 
 
 def test_a_replay_of_a_long_series_forecasts_as_the_fit_did():
@@ -201,6 +205,14 @@ def test_intervals_cover():
         band = MSTLForecaster().fit(None, y[:-96]).forecast_interval(96, coverage=0.8)
         inside.append(y[-96:].between(band.lower, band.upper).mean())
     assert 0.74 < np.mean(inside) < 0.88
+
+
+def test_old_spikes_do_not_set_the_spread():
+    y = LOAD + noise(len(LOAD))
+    calm = MSTLForecaster(ARIMARegressor((1, 0, 0))).fit(None, y).forecast_interval(24)
+    y[:600] += 6 * noise(600, 1)
+    band = MSTLForecaster(ARIMARegressor((1, 0, 0))).fit(None, y).forecast_interval(24)
+    assert 1 < (band.upper - band.lower).mean() / (calm.upper - calm.lower).mean() < 2.5
 
 
 def test_a_covariate_with_a_season_of_its_own_keeps_its_effect():

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from skts.distributions import Distribution
 from skts.forecasters.mstl.decomposition import Decomposition
 from skts.forecasters.mstl.tracking import Tracker
 from skts.history import Segment
+
+_SLACK, _LEAST_FACTOR = 1.3, 0.25
+"""How far a one-step spread may exceed the recent jumps, and the most that it is cut back."""
 
 
 class Outlook:
@@ -55,21 +59,38 @@ class Seasonal(Distribution):
         self.effects = outlook.effects(self.rows, source.mean[:, None], source.mean)
         self.mean = outlook.seasons.restore(source.mean, self.effects[:, 0])
 
+    @cached_property
+    def _spreads(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each origin: the factor on the source's spread, and the size of recent errors.
+
+        Old spikes can leave a model less sure of the next step than a repeat of the last value has
+        lately been. Its spread is then cut back.
+        """
+        seasons, trackers = self.outlook.seasons, self.outlook.trackers(self.rows)
+        recent = [(x.scale, x.variances[0] ** 0.5, x.n_observed) for _, x in trackers]
+        scales, jumps, counts = np.array(recent).T
+        units = np.abs(self.source.mean[:, 0]) if seasons.multiplicative else seasons.unit
+        low, high = self.source.quantiles(ndtr(np.array([-1.0, 1.0])))[:, :, 0].T
+        cuts = _SLACK * jumps * units / np.where(high > low, (high - low) / 2, np.nan)
+        known = (counts > 6 * max(seasons.periods[0], 24)) & (cuts > 0)
+        factors = self.widening * np.where(known, cuts.clip(_LEAST_FACTOR, 1), 1)
+        # A normal error's standard deviation is 1.25 times its mean size.
+        return factors[:, None, None], 1.25 * scales[:, None, None]
+
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
         seasons, centre = self.outlook.seasons, self.source.mean[:, None]
-        distances = self.widening * (self.source.quantiles(levels) - centre)
+        factors, stds = self._spreads
+        distances = factors * (self.source.quantiles(levels) - centre)
         if (drift := seasons.drift(centre.shape[2])).any():
-            # A normal error's standard deviation is 1.25 times its mean size.
-            stds = [1.25 * tracker.scale for _, tracker in self.outlook.trackers(self.rows)]
             units = np.abs(centre) if seasons.multiplicative else seasons.unit
-            extra = np.array(stds)[:, None, None] * ndtri(levels)[:, None] * drift * units
+            extra = stds * ndtri(levels)[:, None] * drift * units
             # Variances add, so the quantiles move out by less than the extra spread.
             distances += np.sign(extra) * (np.hypot(distances, extra) - np.abs(distances))
         return seasons.restore(centre + distances, self.effects)
 
     def paths(self, rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
         centre = self.source.mean[rows, None]
-        paths = centre + self.widening * (self.source.paths(rows, shocks) - centre)
+        paths = centre + self._spreads[0][rows] * (self.source.paths(rows, shocks) - centre)
         return self.outlook.seasons.restore(paths, self.outlook.effects(rows, paths, centre[:, 0]))
 
     def check(self, levels: np.ndarray) -> None:
