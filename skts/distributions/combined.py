@@ -19,6 +19,8 @@ _GOLDEN = (5**0.5 - 1) / 2
 def weighted_mean(weights: Sequence[Weight], forecasts: Iterable[np.ndarray]) -> np.ndarray:
     """The combined point forecast. A member abstains by forecasting NaN."""
     stacked = np.array(list(forecasts))
+    if all(isinstance(weight, float) for weight in weights) and np.isfinite(stacked.sum()):
+        return (stacked.T * (np.array(weights) / sum(weights))).T.sum(axis=0)
     shares = _shares(weights, stacked)
     return np.where(shares > 0, shares * stacked, 0 * shares).sum(axis=0)
 

@@ -171,8 +171,11 @@ class Robust(BaseForecaster):
         return view.watches, advance_signs(signs, data), self._advance_clean(own, view.data)
 
     def _forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
-        view, (_, signs, own) = self._view(state, data, origins), state or _OPENING
+        _, signs, own = state or _OPENING
+        view = self._view(state, data, origins)
         mean = self._forecast_clean(own, view.data, origins, horizon) + view.offsets[:, None]
+        if not self._unsteady and mean.min() >= 0:
+            return mean
         return np.maximum(
             level_off(mean, view.limits[:, None]), floors(signs, data, origins)[:, None]
         )
@@ -197,6 +200,11 @@ class Robust(BaseForecaster):
         (offsets, spreads), limits = np.zeros((2, len(origins))), np.full(len(origins), np.inf)
         if not self._findings and not self._noiseless:
             return View(data, watches, offsets, spreads, limits)
+        if len(origins) == 1 and not origins[0] and isinstance(data, Segment) and state:
+            watch = watches[0]  # The plain forecast has nothing to screen.
+            if not watch.shift and not self._noiseless:
+                limits[:] = watch.largest if self._unsteady else np.inf
+                return View(data, watches, offsets, spreads, limits)
         y, tracked, edges = data.y.copy(), [], origins.searchsorted(data.bounds)
         for i, (number, series) in enumerate(zip(data.series.tolist(), _segments(data))):
             before, own = watches[i], y[data.bounds[i] : data.bounds[i + 1]]

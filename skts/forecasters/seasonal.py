@@ -48,7 +48,7 @@ def classical(
         trend = _trend(y if complete else fill(y, pattern, multiplicative), period)
         trend = _continued(trend, period, multiplicative, to_ends)
         detrended = y / trend - 1 if multiplicative else y - trend
-        rows = np.flatnonzero(~np.isnan(detrended))
+        rows = (~np.isnan(detrended)).nonzero()[0]
         pattern = _phase_means(rows % period, detrended[rows], period)
     return trend, pattern
 

@@ -24,7 +24,7 @@ _SHARES = {"arima": 3, "ets": 2, "theta": 2, "log_ets": 1, "log_theta": 1}
 _TOLERATED = 2.0
 """A member keeps its share while its errors are within this multiple of the best one's. Smaller
 gaps in the training data say more about overfitting than about the future."""
-_N_JUDGED = 100
+_N_JUDGED = 40
 _LEAST_ERROR = 1e-9
 """Smaller errors, as a share of the series' size, all count as an exact fit."""
 _LEAST_ODDS = 0.01

@@ -162,7 +162,9 @@ class AutoARIMARegressor(Robust, BaseARIMA):
         self._averages, states = [], []
         for on_logs, ranked in rankings.items():
             if self._log_share or not on_logs:  # Plain models stay on, in case y reaches 0.
-                leaders = [c for c in ranked[: MOST_MEMBERS if self.average else 1] if c.admissible]
+                share = self._log_share if on_logs else 1.0  # A small share needs few models.
+                count = 1 + round((MOST_MEMBERS - 1) * min(1.5 * share, 1)) * self.average
+                leaders = [c for c in ranked[:count] if c.admissible]
                 average, state = Average.of(leaders, on_logs)
                 self._averages.append(average)
                 states.append(state)

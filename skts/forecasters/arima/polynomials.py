@@ -164,3 +164,20 @@ def describe(point: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarr
     for i in range(size + 1):
         rows[0, i], rows[1, i], rows[2, i] = ar[i][0], ma[i][0], covariances[i][0]
     return plain, rows
+
+
+@compiled
+def roots_are_clear(point: np.ndarray, terms: np.ndarray, least: float) -> bool:
+    """Whether each factor's roots lie beyond ``least``, by the Schur-Cohn test.
+
+    The lags of each factor must be evenly spaced from 0.
+    """
+    values = coefficients(point, terms, len(point))
+    for i in range(len(point)):
+        values[i] = values[i] * ((2 * (terms[i, FACTOR] % 2) - 1) * least ** (terms[i, RANK] + 1.0))
+    for i in range(len(point) - 1, -1, -1):
+        rank, last = terms[i, RANK], values[i]
+        if abs(last[0]) >= 1:
+            return False
+        _reflect(values, i - rank, rank, 0 - last, 1 / (1 - last * last))
+    return True

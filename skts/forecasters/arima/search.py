@@ -11,7 +11,7 @@ import numpy as np
 from skts.forecasters.arima.estimate import climb, solve
 from skts.forecasters.arima.model import Model, penalty
 from skts.forecasters.arima.order import MAX_COEFFICIENTS, MAX_STATE, Order, first_lags
-from skts.forecasters.arima.polynomials import describe
+from skts.forecasters.arima.polynomials import describe, roots_are_clear
 from skts.forecasters.arima.regression import Regression
 from skts.forecasters.seasonal import classical, fill
 from skts.history import Segment
@@ -173,7 +173,7 @@ class _Search:
         loglikelihood = regression.loglikelihood(loss) - self.shift
         cost = penalty(self.criterion, n_slopes + n_terms + 1, regression.n_observed)
         score = cost - 2 * loglikelihood
-        admissible = math.isfinite(loss) and _roots_are_clear(point, order)
+        admissible = math.isfinite(loss) and roots_are_clear(point, order.terms, _LEAST_ROOT)
         self.candidates[shape] = Candidate(
             order, regression, point, loglikelihood, score, admissible
         )
@@ -207,17 +207,3 @@ def _least_length(order: Order, n_slopes: int) -> float:
     if order.furthest_lag > MAX_STATE or order.n_terms > MAX_COEFFICIENTS:
         return math.inf
     return order.least_length(n_slopes + 2)  # AICc needs two observations to spare.
-
-
-def _roots_are_clear(point: np.ndarray, order: Order) -> bool:
-    """Whether each factor's roots lie beyond ``_LEAST_ROOT``, by the Schur-Cohn test."""
-    values = iter(describe(point, order.terms)[0].tolist())
-    for factor, lags in enumerate(order.lags):
-        sign = 1 if factor % 2 else -1
-        rest = [sign * next(values) * _LEAST_ROOT**lag for lag in lags]
-        while rest:
-            last = rest.pop()
-            if abs(last) >= 1:
-                return False
-            rest = [(a - last * b) / (1 - last * last) for a, b in zip(rest, reversed(rest))]
-    return True

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from skts.forecasters.compilation import compiled
 from skts.forecasters.ets.likelihood import (
     ALPHA,
     BETA,
@@ -155,11 +156,17 @@ class Sample:
         return opening
 
 
+@compiled
 def _line(rows: np.ndarray, values: np.ndarray) -> tuple[float, float]:
     """The least-squares line: its value just before row 0, and its slope."""
-    middle, mean = rows.sum() / len(rows), values.sum() / len(rows)
-    centred = rows - middle
-    slope = centred @ (values - mean) / (centred @ centred) if len(rows) > 1 else 0.0
+    middle = mean = product = square = 0.0
+    for i in range(len(rows)):
+        middle, mean = middle + rows[i], mean + values[i]
+    middle, mean = middle / len(rows), mean / len(rows)
+    for i in range(len(rows)):
+        product += (rows[i] - middle) * (values[i] - mean)
+        square += (rows[i] - middle) * (rows[i] - middle)
+    slope = product / square if square else 0.0
     return mean - slope * (middle + 1), slope
 
 
