@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,24 @@ def test_imports_point_up_the_layers_and_are_public():
                 assert parts[1] in LAYERS[: layer + 1], f"{path} imports {'.'.join(parts)}"
             if parts[0] == "sklearn":
                 assert not any(part.startswith("_") for part in parts), f"{path} imports {parts}"
+
+
+def test_no_modules_import_each_other_in_a_cycle():
+    modules = {
+        ("skts", *path.relative_to(ROOT).with_suffix("").parts): path for path in ROOT.rglob("*.py")
+    }
+
+    def source_of(parts):
+        """The module, or else the package, that an imported name comes from."""
+        heads = (tuple(parts[:size]) for size in range(len(parts), 0, -1))
+        return next(m for head in heads for m in (head, (*head, "__init__")) if m in modules)
+
+    graph = {
+        module: {source_of(parts) for parts in imports(path) if parts[0] == "skts"}
+        for module, path in modules.items()
+    }
+    assert ("skts", "base", "model") in graph["skts", "base", "director"]
+    TopologicalSorter(graph).prepare()
 
 
 def test_heavy_libraries_load_only_when_needed():

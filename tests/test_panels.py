@@ -240,6 +240,17 @@ def test_a_panel_behaves_as_its_series_alone(holes, updates, options):
         assert_allclose(model.predict(rows.assign(id="b")), alone.predict(rows), atol=1e-8)
 
 
+def test_mistakes_are_not_taken_for_new_series(frame):
+    frame = frame.assign(id=frame.id.map(ord))
+    model, last = PerSeriesForecaster(NaiveForecaster(), "id").fit(frame, frame.y), frame[-1:]
+    with pytest.raises(ValueError, match="'100' is one that the model knows"):
+        model.update(last.astype({"id": str}), last.y)
+    with pytest.raises(ValueError, match="mistyped"):
+        model.update(last.assign(id=1, day=pd.Timestamp("2202-01-01")), last.y)
+    with pytest.raises(ValueError, match="history must be.*set_index"):
+        model.forecast(1, history=frame)
+
+
 def test_a_threaded_fit_leaves_the_warnings_of_the_process_alone(frame):
     model = PerSeriesForecaster(ConformalForecaster(NaiveForecaster()), "id", n_jobs=3)
     before = list(warnings.filters), warnings.showwarning

@@ -30,6 +30,7 @@ PANEL_WITHOUT_TIMES = (
     "Many series need times: give X a datetime column or index (see pd.to_datetime), or an "
     "integer index of steps."
 )
+_LONG_SILENCE = 200
 _DATE_LIKE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ,]+\d{2,4}|\d\d?[-/]\d{4}|[A-Za-z]{3,9}\W+\d{4}")
 
 
@@ -119,6 +120,31 @@ def check_jump(
         edges = np.append(end - 1, later)
         hole = edges[np.diff(edges).argmax() :][:2]
         _refuse_hole(grid, in_series(ids, last), hole, count, sizes[last])
+
+
+def check_silence(grid: Grid, ids: pd.Index | None, used: np.ndarray, n_earlier: int) -> None:
+    """Raise if no series has a row for far longer than all the rest of the data lasts.
+
+    ``used`` are the sorted steps that have rows, after ``n_earlier`` steps of known data.
+    """
+    gaps = np.diff(used, prepend=used[0])
+    least = _LONG_SILENCE * (5 if ids is None else 1)  # One item may well go unsold for long.
+    if gaps.max() > max(2 * (n_earlier + gaps.sum() - gaps.max()), least):
+        before, after = grid.keys(used[gaps.argmax() - 1 :][:2])
+        raise ValueError(
+            f"There is no row at all from {before} to {after}, which is most of the time. Correct "
+            "a mistyped time, or else add rows inside that stretch."
+        )
+
+
+def check_same_type(known: pd.Index, new: pd.Index) -> None:
+    """Raise if a new id is a known one in another type, as 7 and "7" are."""
+    written = [pd.MultiIndex.from_frame(ids.to_frame().astype(str)) for ids in (known, new)]
+    if (twins := written[1].isin(written[0])).any():
+        raise ValueError(
+            f"The id {new[twins].tolist()[0]!r} is one that the model knows, but in another type. "
+            "Convert the key columns with astype to the types that fit saw."
+        )
 
 
 def _refuse_hole(grid: Grid, where: str, hole: np.ndarray, count: int, size: int) -> None:

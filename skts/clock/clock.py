@@ -66,6 +66,8 @@ class Clock:
             if not sparse or (freq is None and times is not None):
                 in_order = slice(None) if order is None else order
                 checks.check_grid_fits(grid, rows.ids, series[in_order], steps[in_order])
+            else:
+                checks.check_silence(grid, rows.ids, np.sort(pd.unique(steps)), 0)
             holes = _missing_codes(starts, ends, series, steps)
         unsorted = None if order is None or rows.ids is not None else steps
         return cls(times, labels, rows.ids, starts, ends, holes, unsorted), steps
@@ -93,6 +95,7 @@ class Clock:
         new = rows.ids[self.ids.get_indexer(rows.ids) < 0]
         if not len(new):
             return self
+        checks.check_same_type(self.ids, new)
         starts, ends = (np.append(x, np.full(len(new), self.end)) for x in (self.starts, self.ends))
         return replace(self, ids=self.ids.append(new), starts=starts, ends=ends)
 
@@ -205,6 +208,9 @@ class Clock:
         is_new = (self.starts == self.ends) & (low < NEVER)
         starts, before = np.where(is_new, low, self.starts), np.where(is_new, low, self.ends)
         ends, holes = np.maximum(before, high), self.holes
+        if sparse or (self.ids is not None and is_new.any()):
+            later = np.append(self.end - 1, np.unique(steps[steps >= self.end]))
+            checks.check_silence(self.grid, self.ids, later, self.end)
         inside = steps < before[series]
         if len(holes) and inside.any():
             holes = np.setdiff1d(holes, _codes(series, steps), assume_unique=True)
@@ -233,8 +239,8 @@ class Clock:
         return self if unchanged else replace(self, times=times, labels=labels)
 
     def without_holes(self) -> "Clock":
-        """The clock if every series had a row at each step up to the end of the data."""
-        ends = np.full(len(self.ends), self.end)
+        """The clock if every series that has begun had a row at each step up to the data's end."""
+        ends = np.where(self.starts < self.ends, self.end, self.ends)
         return replace(self, ends=ends, holes=self.holes[:0], order=None)
 
     def of_other(self, rows: Rows, sparse: bool = False) -> tuple["Clock", Placement]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from skts.base.director import width_of
 from skts.base.forecaster import asked_levels
@@ -24,7 +25,7 @@ _COLUMNS = ("cutoff", "time", "step", "y", "forecast", "lower", "upper")
 
 
 def backtest(
-    estimator: Any,
+    estimator: BaseEstimator,
     X: Any,
     y: Any,
     *,
@@ -107,7 +108,7 @@ def backtest(
     return _tidy(history, plan, forecasts, made, names)
 
 
-def check_agrees(estimator: Any, read_with: Needs, history: History) -> None:
+def check_agrees(estimator: BaseEstimator, read_with: Needs, history: History) -> None:
     """Raise if the estimator would have read the data in another way."""
     needs = forecaster_of(estimator)._needs
     if key_names(needs.series_id) != key_names(read_with.series_id):
@@ -117,6 +118,11 @@ def check_agrees(estimator: Any, read_with: Needs, history: History) -> None:
         )
     if needs.totals is not None and needs.totals != read_with.totals:
         raise ValueError("The hierarchies have different levels. Give them all the same.")
+    if needs.missing_rows != read_with.missing_rows:
+        raise ValueError(
+            f"The data is read with missing_rows={read_with.missing_rows!r}, but this model has "
+            f"{needs.missing_rows!r}. Set it, or put the model in PerSeriesForecaster."
+        )
     freq = history.layout.freq if read_with.freq is None else read_with.freq
     if needs.freq is not None and (is_rows(freq) != is_rows(needs.freq) or freq != needs.freq):
         raise ValueError(
@@ -126,7 +132,7 @@ def check_agrees(estimator: Any, read_with: Needs, history: History) -> None:
 
 
 def run_plan(
-    estimator: Any,
+    estimator: BaseEstimator,
     history: History,
     plan: Plan,
     levels: np.ndarray | None,
@@ -148,7 +154,11 @@ def run_plan(
 
 
 def _run_block(
-    estimator: Any, history: History, plan: Plan, levels: np.ndarray | None, origins: np.ndarray
+    estimator: BaseEstimator,
+    history: History,
+    plan: Plan,
+    levels: np.ndarray | None,
+    origins: np.ndarray,
 ) -> np.ndarray:
     """Fit at the first of these origins, and forecast from them all."""
     clock, width = history.clock, width_of(levels)

@@ -1,10 +1,10 @@
 """A backtest inside a model's training data, whose errors give intervals or weights."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from skts.arrays import ranges
 from skts.base import BaseForecaster
@@ -24,7 +24,7 @@ class Calibration:
     """
 
     def __init__(
-        self, estimator: Any, data: Data, heads: np.ndarray, n_fits: int, max_origins: int
+        self, estimator: BaseEstimator, data: Data, heads: np.ndarray, n_fits: int, max_origins: int
     ) -> None:
         """``heads`` are the rows of each series that are only trained on."""
         self.data, self.failure = data, ""
@@ -39,7 +39,7 @@ class Calibration:
                 estimator, heads - (-part * spans // n_fits), np.flatnonzero(parts == part)
             )
 
-    def _add_fit(self, estimator: Any, lengths: np.ndarray, chosen: np.ndarray) -> None:
+    def _add_fit(self, estimator: BaseEstimator, lengths: np.ndarray, chosen: np.ndarray) -> None:
         """Fit to these heads, for the ``chosen`` origins; they give no errors if that fails."""
         whole, series, origins = Panel.of(self.data), self.series[chosen], self.origins[chosen]
         heads = whole.head(lengths)

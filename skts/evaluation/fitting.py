@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from skts.base import BaseForecaster
 from skts.clock.keys import key_columns
@@ -18,13 +18,13 @@ from skts.validation import TooShortError
 _IMMUTABLE = frozenset({type(None), bool, int, float, str})
 
 
-def searched(estimator: Any) -> Any:
+def searched(estimator: BaseEstimator) -> Any:
     """The estimator that a search such as ``GridSearchCV`` tunes, or else ``estimator`` itself."""
     is_search = hasattr(estimator, "refit") and hasattr(estimator, "estimator")
     return estimator.estimator if is_search else estimator
 
 
-def forecaster_of(estimator: Any) -> BaseForecaster:
+def forecaster_of(estimator: BaseEstimator) -> BaseForecaster:
     """The estimator itself, or the forecaster that it searches over."""
     model = searched(estimator)
     if not isinstance(model, BaseForecaster):
@@ -48,7 +48,7 @@ def _is_fixed(value: Any) -> bool:
     return type(value) in _IMMUTABLE or (type(value) is tuple and all(map(_is_fixed, value)))
 
 
-def _chosen(estimator: Any, data: Data) -> BaseForecaster:
+def _chosen(estimator: BaseEstimator, data: Data) -> BaseForecaster:
     """An unfitted clone of a forecaster, or of the winner of a search on ``data``."""
     if isinstance(estimator, BaseForecaster):
         # clone takes as long as a small fit, and is needless if nothing inside can change.
@@ -74,13 +74,13 @@ def _chosen(estimator: Any, data: Data) -> BaseForecaster:
     return clone(search.estimator).set_params(**search.best_params_)
 
 
-def fit_member(estimator: Any, data: Data) -> tuple[BaseForecaster, Any]:
+def fit_member(estimator: BaseEstimator, data: Data) -> tuple[BaseForecaster, Any]:
     """A copy of a forecaster, or a search's best, fitted to prepared arrays; and its state."""
     member = _chosen(estimator, data)
     return member, member._fit_member(data)
 
 
-def fit_window(estimator: Any, history: History, data: Panel) -> BaseForecaster:
+def fit_window(estimator: BaseEstimator, history: History, data: Panel) -> BaseForecaster:
     """The same for a part of the history, as ``fit`` would read it."""
     model = _chosen(estimator, data)
     model._fit_history(history, data)

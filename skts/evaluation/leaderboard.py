@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr
+from sklearn.base import BaseEstimator
 
 from skts.base import BaseForecaster
 from skts.base.director import width_of
@@ -156,7 +157,12 @@ class _Runs:
         self.seconds: dict[str, float] = {}
 
     def add(
-        self, name: str, estimator: Any, needs: Needs, n_jobs: int | None, label: str | None
+        self,
+        name: str,
+        estimator: BaseEstimator,
+        needs: Needs,
+        n_jobs: int | None,
+        label: str | None,
     ) -> None:
         """Backtest a model, or note why that fails."""
         started = time.perf_counter()

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
@@ -182,7 +183,7 @@ class _Scorer:
         return value if self.greater_is_better else -value
 
     def _predict(
-        self, model: Any, X: Any, y: Any, lagged: bool, levels: np.ndarray | None
+        self, model: BaseEstimator, X: Any, y: Any, lagged: bool, levels: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Rows of the fold, and for each its forecast and any quantiles."""
         if isinstance(model, BaseForecaster):  # Unlike predict, this reads the index of y too.
@@ -224,7 +225,7 @@ class _RollingScorer(_Scorer):
     gap: int
 
     def _predict(
-        self, model: Any, X: Any, y: Any, lagged: bool, levels: np.ndarray | None
+        self, model: BaseEstimator, X: Any, y: Any, lagged: bool, levels: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         reach = self.gap + self.horizon
         if isinstance(model, BaseForecaster) and not (lagged and reach > 1):
@@ -262,7 +263,7 @@ class _RollingScorer(_Scorer):
         return rows[order], results[pair, step + self.gap][order]
 
 
-def _unwrapped(estimator: Any, X: Any) -> tuple[Any, Any, bool]:
+def _unwrapped(estimator: BaseEstimator, X: Any) -> tuple[Any, Any, bool]:
     """What predicts, its ``X``, and whether a ``LagFeaturizer`` comes on the way.
 
     A pipeline is opened only if it ends in a forecaster.
@@ -308,7 +309,7 @@ def _has_lags(step: Any) -> bool:
     return isinstance(step, LagFeaturizer)
 
 
-def _scales(metric: str, model: Any, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+def _scales(metric: str, model: BaseEstimator, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The scale of each row, from the history that the forecaster holds; and its series."""
     if not isinstance(model, BaseForecaster):
         raise ValueError(f"{metric!r} needs a forecaster, which knows its history. Use 'mae'.")

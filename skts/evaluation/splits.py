@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.model_selection import BaseCrossValidator, TimeSeriesSplit
 
 from skts.clock import Clock, Rows, check_timeless, read_keyed_rows, read_target
+from skts.clock.rows import without_empty_rows
 from skts.validation import MAX_CELLS, check_int
 
 
@@ -49,13 +50,14 @@ def temporal_split(
     X, y = (*arrays, None)[:2]
     if isinstance(X, np.ndarray | list | tuple | range) and np.asarray(X).dtype.kind in "fiub":
         X, y = None, X if y is None else y  # Plain numbers say nothing about time.
-    ranks = _time_ranks(_read(X, y, series_id)[0])
+    rows, positions = _read(X, y, series_id)
+    ranks = _time_ranks(rows)
     order = np.argsort(ranks, kind="stable")
     edges = np.floor(np.cumsum(shares[:-1]) * (ranks.max() + 1) + 0.5 + 1e-9)
-    parts = np.split(order, ranks[order].searchsorted(edges))
+    parts = np.split(positions[order], ranks[order].searchsorted(edges))
     if not all(map(len, parts)):
         raise ValueError(f"{ranks.max() + 1} times are too few for ratios={ratios!r}.")
-    return [None if array is None else _take(array, rows) for array in arrays for rows in parts]
+    return [None if array is None else _take(array, part) for array in arrays for part in parts]
 
 
 class PanelTimeSeriesSplit(BaseCrossValidator):
@@ -123,9 +125,9 @@ class PanelTimeSeriesSplit(BaseCrossValidator):
         ------
         train, test : ndarray of int
         """
-        rows, series = _read(X, y, self.series_id)
-        ranks = _time_ranks(rows)
-        observed = True if y is None else ~np.isnan(read_target(y)[0])
+        rows, positions = _read(X, y, self.series_id)
+        ranks, series = _time_ranks(rows), rows.numbers
+        observed = True if y is None else ~np.isnan(read_target(y)[0][positions])
         sizes = {"max_train_size": self.max_train_size, "test_size": self.test_size}
         folds = TimeSeriesSplit(self.n_splits, gap=self.gap, **sizes)
         for number, times in enumerate(folds.split(np.arange(ranks.max() + 1))):
@@ -137,7 +139,7 @@ class PanelTimeSeriesSplit(BaseCrossValidator):
                     f"In fold {number}, no series has both test rows and min_history="
                     f"{self.min_history} values to train on. Use fewer splits, or lower it."
                 )
-            yield np.flatnonzero(train & kept), np.flatnonzero(test & kept)
+            yield positions[train & kept], positions[test & kept]
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of folds."""
@@ -149,11 +151,15 @@ def _optional_size(name: str, value: Any) -> int | None:
 
 
 def _read(X: Any, y: Any, series_id: Any) -> tuple[Rows, np.ndarray]:
-    """The rows, and the number of each one's series."""
+    """The rows but the empty ones, and the position of each among those given."""
+    positions, values = None, X if y is None and isinstance(X, pd.Series) else y
+    if hasattr(values, "__len__"):
+        X, values, positions = without_empty_rows(X, values, np.arange(len(values)))
+        y = None if y is None else values
     rows = read_keyed_rows(X, y, series_id)
     if rows.times is None and isinstance(rows.text_label, tuple):
         raise ValueError("The index has several levels. Set series_id to the one of the ids.")
-    return rows, rows.numbers
+    return rows, np.arange(rows.size) if positions is None else positions
 
 
 def _time_ranks(rows: Rows) -> np.ndarray:

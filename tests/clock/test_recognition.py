@@ -6,10 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
 from skts import NaiveForecaster, PerSeriesForecaster, backtest
+from skts.evaluation import PanelTimeSeriesSplit, temporal_split
 
 RNG, T = np.random.default_rng(0), np.arange(120)
 NOISE = RNG.normal(size=(120, 2))
@@ -102,6 +104,9 @@ def test_empty_spreadsheet_rows_are_skipped():
                 *model.fit(f, f.y).update(f[-9:], f.y[-9:]).forecast(2),
                 model.score(f, f.y),
                 *backtest(model, f, f.y, horizon=2)["forecast"],
+                *temporal_split(f, f.y)[-2],
+                *temporal_split(f.set_index("day").y)[-1],
+                *cross_val_score(model, f, f.y, cv=PanelTimeSeriesSplit(2)),
             ]
             for f in (clean, sheet)
         ]

@@ -75,6 +75,25 @@ def test_an_unnamed_copy_of_y_is_no_covariate():
     assert_allclose(model.fit(SALES, SALES.y.to_numpy()).forecast(2), expected)
 
 
+def test_history_forecasts_only_its_own_series(models):
+    history = SALES[SALES.id == "slow"].set_index(["id", "day"]).y
+    assert fitted(models)[0].forecast(1, history=history).index.unique("id").tolist() == ["slow"]
+
+
+def test_a_mistyped_year_does_not_turn_everything_to_zero(models):
+    model, typo = fitted(models)[0], SALES[:1].assign(day=pd.Timestamp("2042-02-25"))
+    before, both = model.forecast(2), pd.concat([SALES, typo])
+    for call, frame in (model.update, typo), (model.fit, both):
+        with pytest.raises(ValueError, match="2042-02-25.*mistyped"):
+            call(frame, frame.y)
+    assert_series_equal(model.forecast(2), before)
+
+
+def test_models_on_one_leaderboard_read_missing_rows_alike(models):
+    board = compare(dict(zip(["zero", "unknown"], models)), SALES, SALES.y, horizon=2)
+    assert board.loc["zero", "status"] == "ok" and "missing_rows" in board.loc["unknown", "error"]
+
+
 def test_a_nan_stays_unknown():
     y = pd.Series([6, np.nan, 6], DAYS[[0, 1, 3]])
     model = PerSeriesForecaster(NaiveForecaster("mean"), missing_rows="zero", freq="D")
