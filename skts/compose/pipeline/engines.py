@@ -1,6 +1,6 @@
 """Which engine runs a pipeline, and what it asks of the data."""
 
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.utils import get_tags
@@ -17,17 +17,28 @@ from skts.history import Data, Needs, Panel
 from skts.preprocessing.lags import LagFeaturizer
 from skts.validation import check_choice, check_int
 
-if TYPE_CHECKING:
-    from skts.compose.pipeline.forecaster import PipelineForecaster
+
+class Settings(Protocol):
+    """The parameters of ``PipelineForecaster`` that decide its engine."""
+
+    estimator: Any
+    covariates: Any
+    past_covariates: Any
+    strategy: str
+    max_horizon: int | None
+    scale_by_origin: bool
+    series_id: Any
+    missing_rows: str
+    freq: Any
 
 
 def make_engine(
-    model: "PipelineForecaster", parts: Parts, data: Data
+    model: Settings, parts: Parts, data: Data
 ) -> LagEngine | CovariateEngine | MemberEngine | Members:
     """The unfitted engine. A setting that would have no effect is refused."""
     check_choice("strategy", model.strategy, ("recursive", "direct"))
     check_choice("scale_by_origin", model.scale_by_origin, (False, True))
-    direct, past, last = model.strategy == "direct", list(model._needs.past), parts.final[1]
+    direct, past, last = model.strategy == "direct", list(needs_of(model).past), parts.final[1]
     if direct or model.max_horizon is not None:
         check_int("max_horizon, which strategy='direct' needs,", model.max_horizon)
     readers = [model.covariates, parts.table, None if isinstance(last, BaseForecaster) else last]
@@ -57,7 +68,7 @@ def make_engine(
     return Members() if isinstance(data, Panel) else MemberEngine(parts, encoder)
 
 
-def needs_of(model: "PipelineForecaster") -> Needs:
+def needs_of(model: Settings) -> Needs:
     """How to read the data. The parameters may still be invalid."""
     steps, past = [step for _, step in flatten(model.estimator)], model.past_covariates
     if steps and isinstance(steps[-1], BaseForecaster):

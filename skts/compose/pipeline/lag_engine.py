@@ -1,7 +1,7 @@
 """A regressor on lags, as a forecaster."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,12 @@ from sklearn.base import clone
 
 from skts.arrays import forward_fill
 from skts.compose.pipeline.closures import Closures
-from skts.compose.pipeline.encoding import Encoder
 from skts.compose.pipeline.explosion import Reach
 from skts.compose.pipeline.fit_options import Examples, FitOptions
-from skts.compose.pipeline.lag_run import LagRun
+from skts.compose.pipeline.lag_run import LagFit, LagRun
 from skts.compose.pipeline.lag_table import LagTable
 from skts.compose.pipeline.parts import Parts
 from skts.compose.pipeline.scaling import OriginScaler
-from skts.compose.pipeline.series_steps import SeriesSteps
 from skts.compose.pipeline.table_model import TableModel
 from skts.compose.pipeline.training import (
     Sequences,
@@ -31,25 +29,8 @@ from skts.history import Data, Panel
 from skts.validation import warn
 
 
-@dataclass
-class LagEngine:
+class LagEngine(LagFit):
     """The state is each series' last values and covariates, a network's state, and its age."""
-
-    encoder: Encoder
-    past: list[Any]
-    max_horizon: int | None
-    """None for the recursive strategy."""
-    steps: SeriesSteps = field(default_factory=SeriesSteps)
-    closures: Closures = field(default_factory=Closures)
-    table: LagTable = None  # type: ignore[assignment]
-    models: list[TableModel] = field(default_factory=list)
-    past_at: list[int] = field(default_factory=list)
-    n_warmup: int = 0
-    """The values that one row of the table is made from."""
-    memory: int = 0
-    reach: Reach | None = None
-    filler: tuple[LagTable, TableModel] | None = None
-    """What filled the holes in the training data."""
 
     def fit(
         self, parts: Parts, data: Data, options: FitOptions, too_short: Callable[[int], None]
@@ -90,11 +71,6 @@ class LagEngine:
         if self.max_horizon is None:
             self.reach = Reach.of(data, own.targets, known, self.models[0].regressor)
         return self.advance(None, data)
-
-    @property
-    def is_stateful(self) -> bool:
-        """Whether the regressor is a network that carries a state along the series."""
-        return bool(getattr(self.models[0].regressor, "stateful", False))
 
     def sequences(self, data: Data, series: np.ndarray, known: np.ndarray) -> Sequences:
         """What tables of ``data`` are made from, given its transformed values and covariates."""

@@ -1,24 +1,54 @@
 """One pass of a lag model over some data: its history, its holes and its origins."""
 
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn import config_context
 
 from skts.arrays import chunks
+from skts.compose.pipeline.closures import Closures
+from skts.compose.pipeline.encoding import Encoder
+from skts.compose.pipeline.explosion import Reach
+from skts.compose.pipeline.lag_table import LagTable
 from skts.compose.pipeline.recursion import Origins, Recursion
+from skts.compose.pipeline.series_steps import SeriesSteps
+from skts.compose.pipeline.table_model import TableModel
 from skts.compose.pipeline.timeline import LONGEST_FILL, Timeline
 from skts.history import Data
 
-if TYPE_CHECKING:
-    from skts.compose.pipeline.lag_engine import LagEngine
+
+@dataclass
+class LagFit:
+    """What a lag model has learned."""
+
+    encoder: Encoder
+    past: list[Any]
+    max_horizon: int | None
+    """None for the recursive strategy."""
+    steps: SeriesSteps = field(default_factory=SeriesSteps)
+    closures: Closures = field(default_factory=Closures)
+    table: LagTable = None  # type: ignore[assignment]
+    models: list[TableModel] = field(default_factory=list)
+    past_at: list[int] = field(default_factory=list)
+    n_warmup: int = 0
+    """The values that one row of the table is made from."""
+    memory: int = 0
+    reach: Reach | None = None
+    filler: tuple[LagTable, TableModel] | None = None
+    """What filled the holes in the training data."""
+
+    @property
+    def is_stateful(self) -> bool:
+        """Whether the regressor is a network that carries a state along the series."""
+        return bool(getattr(self.models[0].regressor, "stateful", False))
 
 
 class LagRun:
     """Positions are those of a ``Timeline``."""
 
-    def __init__(self, engine: "LagEngine", state: Any, data: Data) -> None:
+    def __init__(self, engine: LagFit, state: Any, data: Data) -> None:
         self.engine, self.data, self.stateful = engine, data, engine.is_stateful
         opening: Any = None, None, None, np.zeros(len(data.series), np.intp)
         tail, self.X_tail, network, ages = state or opening
