@@ -109,11 +109,12 @@ def test_undefined_metrics_are_nan():
 def test_a_panel_is_scored_on_the_rows_that_every_model_has():
     X, y = panel(a=(0, 40), b=(5, 33), late=(22, 40))
     options = {"horizon": 2, "initial": 20, "refit": True}
-    models = {"global": global_model(), "local": PerSeriesForecaster(DRIFT, "shop"), "one": DRIFT}
+    lags = PerSeriesForecaster(global_model().set_params(series_id=None), "shop")
+    models = {"lags": lags, "local": PerSeriesForecaster(DRIFT, "shop"), "one": DRIFT}
     seasonal = PerSeriesForecaster(NaiveForecaster("seasonal"), "shop", fallback=NaiveForecaster())
     with pytest.warns(UserWarning, match="late"):
         board = compare(models, X, y, **options)
-        rows = backtest(models["global"], X, y, **options)
+        rows = backtest(lags, X, y, **options)
         references = {"local": models["local"], "seasonal naive": seasonal}
         references = {name: backtest(model, X, y, **options) for name, model in references.items()}
     assert "PerSeriesForecaster" in board.loc["one", "error"]

@@ -69,8 +69,8 @@ def _number_series(frame: pd.DataFrame, names: list[Any]) -> tuple[np.ndarray, p
 
 
 def _factorize_runs(ids: pd.Series) -> tuple[np.ndarray, Any]:
-    """``pd.factorize``, hashing each run of equal Python objects only once."""
-    if ids.dtype == object:
+    """``pd.factorize``, hashing each run of equal ids only once."""
+    if isinstance(ids.dtype, np.dtype) and ids.dtype.kind in "Oiu":
         cells = ids.to_numpy()
         with suppress(TypeError):  # pd.NA cannot be compared; it is reported as a missing id.
             starts = np.flatnonzero(np.append(True, cells[1:] != cells[:-1]))

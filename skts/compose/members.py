@@ -40,12 +40,23 @@ class Members:
         fits = map_in_batches(partial(_fit_first, candidates), segments, n_jobs, "series")
         self._report(dict(zip(data.ids[data.series].tolist(), fits)))
         models = {number: fit.model for number, fit in zip(data.series.tolist(), fits) if fit.model}
-        self.models = self.models | models
-        self.n_warmup = np.append(
-            self.n_warmup, np.ones(len(data.ids) - len(self.n_warmup), np.intp)
-        )
+        self._admit(data)
+        self.models |= models
         self.n_warmup[data.series] = [_longest(model._n_warmup) for model in models.values()]
         return boxed([fit.state for fit in fits])
+
+    def _admit(self, data: Panel) -> None:
+        """Make room for the series of ``data``, and share nothing that changes with a copy."""
+        added = np.ones(len(data.ids) - len(self.n_warmup), np.intp)
+        self.n_warmup, self.models = np.append(self.n_warmup, added), dict(self.models)
+
+    def numbers(self) -> list[int]:
+        """The series that are served."""
+        return list(self.models)
+
+    def model(self, number: int) -> BaseForecaster:
+        """The model of a series."""
+        return self.models[number]
 
     def with_series(
         self, candidates: list[Any], data: Panel, n_jobs: int | None = None
@@ -91,7 +102,7 @@ class Members:
         edges, results = origins.searchsorted(data.bounds).tolist(), []
         origins, numbers = origins - data.bounds[owners(data, origins)], data.series.tolist()
         for number in np.flatnonzero(np.diff(edges)).tolist():
-            model = self.models[numbers[number]]
+            model = self.model(numbers[number])
             segment = model._own_columns(data.segment(number))
             own = origins[edges[number] : edges[number + 1]]
             try:

@@ -1,16 +1,19 @@
 """A separate model for each of many series."""
 
 from copy import copy
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from skts.base import BaseForecaster
 from skts.compose.members import Members
+from skts.compose.naive_members import members_for
 from skts.compose.wrapper import Wrapper
 from skts.distributions import Distribution
 from skts.evaluation.fitting import searched
 from skts.history import Data, Panel
+from skts.validation import check_jobs
 
 
 class PerSeriesForecaster(Wrapper):
@@ -81,7 +84,8 @@ class PerSeriesForecaster(Wrapper):
                     "estimator and fallback must be forecasters of one series, or searches over "
                     f"one; got {model!r}. Put a Pipeline in PipelineForecaster."
                 )
-        members, panel = Members(), Panel.of(data)
+        check_jobs(self.n_jobs)
+        members = members_for(self.estimator, panel := Panel.of(data))
         state = members.fit(self._models, panel, self.n_jobs)
         self._keep(members, panel)
         return state
@@ -94,9 +98,14 @@ class PerSeriesForecaster(Wrapper):
     def _keep(self, members: Members, data: Panel) -> None:
         self._members, self.failures_ = members, members.failures
         self._n_warmup = members.n_warmup if len(data.ids) > 1 else members.n_warmup[0]
-        self.estimators_ = dict(
-            zip(data.ids[list(members.models)].tolist(), members.models.values())
-        )
+        self._ids = data.ids
+        self.__dict__.pop("estimators_", None)
+
+    @cached_property
+    def estimators_(self) -> dict[Any, BaseForecaster]:
+        """The model of each id."""
+        numbers = self._members.numbers()
+        return dict(zip(self._ids[numbers].tolist(), map(self._members.model, numbers)))
 
     def _advance(self, state: Any, data: Data) -> np.ndarray:
         return self._members.advance(state, Panel.of(data))
