@@ -9,6 +9,7 @@ import pandas as pd
 
 from skts.base import BaseForecaster
 from skts.compose.auto.candidates import Brief, Candidate, candidates
+from skts.compose.auto.hedging import with_hedges
 from skts.compose.auto.holidays import HolidayColumns
 from skts.compose.auto.judging import Verdict, judge
 from skts.compose.auto.statistical import Statistical, unwrapped
@@ -170,7 +171,10 @@ class AutoForecaster(Robust, Combination):
             self._selection[name] = weight, error, each.reason + remark
         odds = {name: verdicts[name].weight for name in fits}
         self._disagreement = float("boosted" not in odds)  # Its quantiles are calibrated already.
-        return self._keep(*_flattened(fits, odds))
+        state = self._keep(*_flattened(fits, odds))
+        if list(fits) == ["statistical"]:  # It has its own hedges.
+            return state
+        return with_hedges(self, state, data, season, self.horizon_)
 
     def _fit_several(
         self, tried: dict[str, Candidate], data: Data
