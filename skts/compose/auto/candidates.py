@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skts.arrays import latest_known
 from skts.clock.grids import YEAR, FixedGrid
 from skts.compose.auto.local import Local
 from skts.compose.auto.statistical import Statistical
@@ -16,7 +17,8 @@ from skts.history import Panel
 
 LEAST_TO_LEARN = 600
 """The values of a lone series below which the learned model does not repay its time."""
-_SPARSE = 0.3
+_SPARSE, _MOST_RETURNS = 0.3, 0.05
+"""Demand is sparse with this share of zeros, and at most this many negative values to a sale."""
 _LONG_SEASON = 13
 """From here on, decomposition is both quicker and more accurate than a seasonal ARIMA."""
 _BUDGET = 60.0
@@ -55,8 +57,8 @@ def candidates(data: Panel, brief: Brief) -> dict[str, Candidate]:
         estimable_seasons(typical, brief.seasons),
         np.count_nonzero(~np.isnan(data.y)),
     )
-    zeros = np.count_nonzero(data.y == 0) / n_values
-    sparse = _SPARSE <= zeros < 1 and not (data.y < 0).any()
+    zeros = _share_of_zeros(data)
+    sparse = zeros >= _SPARSE and (data.y < 0).sum() <= _MOST_RETURNS * (data.y > 0).sum()
     learns = brief.series_id is not None or n_values >= LEAST_TO_LEARN
     found = {
         "statistical": _statistical(data, brief, len(typical)),
@@ -78,6 +80,14 @@ def candidates(data: Panel, brief: Brief) -> dict[str, Candidate]:
     for name in "statistical", "mstl":
         found[name] = _for_each_series(found[name], data, brief)
     return found
+
+
+def _share_of_zeros(data: Panel) -> float:
+    """Counted from each series' first sale, since the time before a launch is no sparse demand."""
+    sold = np.nan_to_num(data.y) != 0
+    begun = latest_known(sold) >= np.repeat(data.bounds[:-1], data.lengths)
+    zeros = np.count_nonzero(begun & (data.y == 0))
+    return zeros / max(zeros + np.count_nonzero(sold), 1)
 
 
 def _changes_its_clock(data: Panel) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from skts.base import BaseForecaster
 from skts.compose.auto.candidates import Brief, Candidate, candidates
-from skts.compose.auto.hedging import with_hedges
+from skts.compose.auto.hedging import Hedge, with_hedges
 from skts.compose.auto.holidays import HolidayColumns
 from skts.compose.auto.judging import Verdict, judge
 from skts.compose.auto.statistical import Statistical, unwrapped
@@ -126,6 +126,10 @@ class AutoForecaster(Robust, Combination):
         table = pd.DataFrame.from_dict(
             self._selection, "index", columns=["weight", "error", "reason"]
         )
+        hedges = self.weights_[[isinstance(member, Hedge) for member in self._members.values()]]
+        table["weight"] *= 1 - hedges.sum()
+        for name, weight in hedges.items():
+            table.loc[name] = weight, np.nan, "it has lately done better, after an upheaval"
         return table.rename_axis("member")
 
     @property
