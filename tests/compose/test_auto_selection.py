@@ -96,10 +96,10 @@ def test_a_peak_follows_the_local_clock(n_days):
 
 def test_sparse_demand_adds_up_and_has_a_median_of_zero():
     rng = np.random.default_rng(0)
-    demand = rng.poisson(3, (12, 200)) * (rng.random((12, 200)) < 0.2)
+    demand = rng.poisson(3, (60, 200)) * (rng.random((60, 200)) < 0.2)
     models = [AutoForecaster().fit(None, y) for y in demand]
-    assert all(model.selection_.weight["intermittent"] > 0 for model in models)
-    assert np.mean([model.forecast(30) for model in models]) == pytest.approx(0.6, rel=0.15)
+    assert np.mean([model.selection_.weight["intermittent"] for model in models]) > 0.5
+    assert np.mean([model.forecast(30) for model in models]) == pytest.approx(0.6, rel=0.1)
     assert np.mean([model.forecast_quantiles(30)[0.5] for model in models]) < 0.2
 
 
@@ -115,6 +115,14 @@ def test_holidays_are_forecast_without_being_passed():
     assert_allclose(model.forecast(7), [100, 100, 100, 40, 100, 100, 100], atol=12)
     with pytest.raises(ValueError, match="holidays needs times"):
         model.fit(None, y.to_numpy()[:50])
+
+
+def test_a_wild_covariate_neither_hides_an_effect_nor_invents_one():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"price": rng.uniform(4, 6, 104), "gauge": rng.normal(5, 1e-4, 104)}, DAYS)
+    y = (200 - 20 * X.price + rng.normal(size=104)).rename("units")
+    X.iloc[40, 0], X.iloc[97:, 1] = 9999, 5.5
+    assert_allclose(AutoForecaster().fit(X[:97], y[:97]).forecast(7, X[97:]), y[97:], atol=6)
 
 
 def test_text_is_a_category_unless_it_is_numbers_read_wrongly():

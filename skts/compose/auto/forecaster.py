@@ -12,6 +12,7 @@ from skts.compose.auto.candidates import Brief, Candidate, candidates
 from skts.compose.auto.hedging import Hedge, with_hedges
 from skts.compose.auto.holidays import HolidayColumns
 from skts.compose.auto.judging import Verdict, judge
+from skts.compose.auto.readings import tamed, usual_ranges
 from skts.compose.auto.statistical import Statistical, unwrapped
 from skts.compose.combination import Combination
 from skts.distributions import Distribution
@@ -89,6 +90,7 @@ class AutoForecaster(Robust, Combination):
 
     _uses_covariates = True
     _holidays: HolidayColumns | None = None
+    _ranges: np.ndarray | None = None
 
     def __init__(
         self,
@@ -155,8 +157,9 @@ class AutoForecaster(Robust, Combination):
         check_jobs(self.n_jobs)
         _refuse_broken_numbers(data)
         self.horizon_ = data.layout.horizon(self.horizon)
+        self._ranges = usual_ranges(data) if self.outliers and data.X.shape[1] else None
         self._holidays = None if self.holidays is None else HolidayColumns(self.holidays, data)
-        return super()._fit(self._with_holidays(data))
+        return super()._fit(self._prepared(data))
 
     def _fit_clean(self, data: Data) -> tuple:
         seasons, given = self._seasons(data.layout), self.season_length is not None
@@ -202,22 +205,23 @@ class AutoForecaster(Robust, Combination):
         fading = np.minimum(self.horizon_ / np.arange(1, horizon + 1), 1) ** _FADING
         return [w * fading if name == "boosted" else w for name, w in self._weights.items()]
 
-    def _with_holidays(self, data: Any) -> Any:
+    def _prepared(self, data: Any) -> Any:
+        data = data if self._ranges is None else tamed(data, self._ranges)
         return data if self._holidays is None else self._holidays.added_to(data)
 
     def _advance(self, state: Any, data: Data) -> tuple:
-        return super()._advance(state, self._with_holidays(data))
+        return super()._advance(state, self._prepared(data))
 
     def _forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
-        return super()._forecast(state, self._with_holidays(data), origins, horizon)
+        return super()._forecast(state, self._prepared(data), origins, horizon)
 
     def _distribution(
         self, state: Any, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
-        return super()._distribution(state, self._with_holidays(data), origins, horizon)
+        return super()._distribution(state, self._prepared(data), origins, horizon)
 
     def _with_series(self, data: Panel) -> Self:
-        return super()._with_series(self._with_holidays(data))
+        return super()._with_series(self._prepared(data))
 
 
 def _flattened(
