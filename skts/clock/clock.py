@@ -56,7 +56,10 @@ class Clock:
         times, labels, steps = _find_grids(rows, freq)
         series = rows.numbers
         order = checks.sorting_order(rows, series, steps)
-        starts, ends = extent(series, steps, 1 if rows.ids is None else len(rows.ids))
+        if rows.ids is None and order is None:
+            starts, ends = steps[:1].copy(), steps[-1:] + 1
+        else:
+            starts, ends = extent(series, steps, 1 if rows.ids is None else len(rows.ids))
         if times is not None and rows.labels is not None:
             labels = _labels_beside_times(rows.labels, steps, order, is_rows(freq))
         holes = np.zeros(0, np.int64)

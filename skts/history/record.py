@@ -136,7 +136,8 @@ class Record:
         series, origins, horizon = request[:3]
         resumes = self.state is not None and not np.count_nonzero(origins < self.settled[series])
         begin = self.settled if resumes else self.first
-        stop = extent(series, origins, len(begin))[1] + (horizon - 1)
+        last = origins[-1:] if self.is_lone else extent(series, origins, len(begin))[1] - 1
+        stop = last + horizon
         data = self.history.read(begin, stop, self.layout)
         if not resumes and np.isnan(data.y[data.bounds[:-1]]).any():  # A first value was revised.
             data = data.between(data.observed_extent()[0], stop[data.series])

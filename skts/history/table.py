@@ -90,7 +90,7 @@ class History:
 
     def of_other(self, other: Any, series_id: Any, static: list[Any]) -> "History":
         """The history of other values, at the same frequency. Known ids keep ``static`` columns."""
-        if len(shape := getattr(other, "shape", ())) > 1 and shape[1] > 1:
+        if max(getattr(other, "shape", ())[1:], default=1) > 1:
             raise ValueError(
                 "history must be one column of values: a pandas Series indexed by time and, for "
                 "many series, by their keys (see set_index). Its covariates go in X."
