@@ -70,7 +70,8 @@ def candidates(data: Panel, brief: Brief) -> dict[str, Candidate]:
         found["statistical"] = Candidate(None, "their season cannot follow a change of the clock")
     if sparse:
         model = IntermittentForecaster(series_id=brief.series_id)
-        found["intermittent"] = found["intermittent"]._replace(estimator=model)
+        # The others' quantiles are those of a bell curve, which sparse demand is not.
+        found["intermittent"] = found["intermittent"]._replace(estimator=model, prior=6.0)
     if learns:
         given = brief.seasons or 1 if brief.given else None
         model = BoostedForecaster(
