@@ -1,11 +1,14 @@
 """The root of every skts estimator."""
 
 import inspect
+from copy import copy
 from typing import Any, Self
 
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
 from skts import storage
+
+_IMMUTABLE = frozenset({type(None), bool, int, float, str})
 
 
 class Estimator(BaseEstimator):
@@ -31,3 +34,19 @@ class Estimator(BaseEstimator):
         twin = object.__new__(type(self))
         twin.__dict__.update(vars(self))
         return twin
+
+
+def quick_clone(estimator: Any, *, safe: bool = True) -> Any:
+    """``clone``, which takes as long as a small fit, unless a plain copy is the same thing.
+
+    It is for an unfitted estimator of skts or scikit-learn whose parameters cannot change.
+    """
+    if type(estimator).__module__.startswith(("skts.", "sklearn.")):
+        own = vars(estimator)
+        if _is_fixed(tuple(own.values())) and not any("_" in (n[0], n[-1]) for n in own):
+            return copy(estimator)
+    return clone(estimator, safe=safe)
+
+
+def _is_fixed(value: Any) -> bool:
+    return type(value) in _IMMUTABLE or (type(value) is tuple and all(map(_is_fixed, value)))

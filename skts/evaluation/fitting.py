@@ -1,7 +1,6 @@
 """Fit a forecaster, or a search over one, to the data before a cutoff."""
 
 from collections.abc import Callable
-from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +10,10 @@ from sklearn.base import BaseEstimator, clone
 
 from skts.base import BaseForecaster
 from skts.clock.keys import key_columns
+from skts.estimator import quick_clone
 from skts.history import Data, History, Panel, steps_of
 from skts.history.record import Request
 from skts.validation import TooShortError
-
-_IMMUTABLE = frozenset({type(None), bool, int, float, str})
 
 
 def searched(estimator: BaseEstimator) -> Any:
@@ -44,15 +42,10 @@ def frame_of(data: Data, keyed: bool) -> pd.DataFrame:
     return X
 
 
-def _is_fixed(value: Any) -> bool:
-    return type(value) in _IMMUTABLE or (type(value) is tuple and all(map(_is_fixed, value)))
-
-
 def _chosen(estimator: BaseEstimator, data: Data) -> BaseForecaster:
     """An unfitted clone of a forecaster, or of the winner of a search on ``data``."""
     if isinstance(estimator, BaseForecaster):
-        # clone takes as long as a small fit, and is needless if nothing inside can change.
-        return copy(estimator) if _is_fixed(tuple(vars(estimator).values())) else clone(estimator)
+        return quick_clone(estimator)
     search, layout, observed = clone(estimator), data.layout, ~np.isnan(data.y)
     needs = search.estimator._needs
     X = frame_of(data, keyed=needs.series_id is not None)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
-from sklearn.base import clone
 
 from skts.arrays import forward_fill
 from skts.compose.pipeline.closures import Closures
@@ -25,6 +24,7 @@ from skts.compose.pipeline.training import (
     predicts_all_steps,
 )
 from skts.distributions import Distribution, Paths, Quantiles
+from skts.estimator import quick_clone
 from skts.history import Data, Panel
 from skts.validation import warn
 
@@ -36,7 +36,7 @@ class LagEngine(LagFit):
         self, parts: Parts, data: Data, options: FitOptions, too_short: Callable[[int], None]
     ) -> Any:
         """Fit every step; ``too_short(least)`` raises if no series is that long."""
-        lags, final = clone(parts.lags[0][1]), [*parts.table, parts.final]
+        lags, final = quick_clone(parts.lags[0][1]), [*parts.table, parts.final]
         lags._resolve()
         if getattr(parts.final[1], "stateful", False) and (
             self.max_horizon or len(data.series) > 1

@@ -5,11 +5,12 @@ from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import RegressorMixin, clone
+from sklearn.base import RegressorMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_memory
 
 from skts.base import BaseForecaster
+from skts.estimator import quick_clone
 from skts.preprocessing.lags import LagFeaturizer
 
 Steps = list[tuple[str, Any]]
@@ -86,7 +87,7 @@ def split(estimator: Any) -> Parts:
 def fresh(step: Any) -> Any:
     """A copy of a step to fit."""
     try:
-        return clone(step, safe=False)
+        return quick_clone(step, safe=False)
     except RuntimeError:  # CatBoost copies its lists, which clone refuses and a Pipeline does not.
         return deepcopy(step)
 

@@ -11,7 +11,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from skts.arrays import groups, ranges
 from skts.compose.pipeline.parts import Steps, cached, has_memory
@@ -22,6 +21,7 @@ from skts.compose.pipeline.pointwise import (
     transform_pointwise,
     undo_pointwise,
 )
+from skts.estimator import quick_clone
 from skts.history import Data, Panel
 from skts.preprocessing.arcsin import ArcsinScaler
 from skts.validation import TooShortError
@@ -255,7 +255,7 @@ def _fit_columns(
     fitted, seen, warmup = [], [], 0
     for name, original in steps:
         if hasattr(original, "transform_after") or isinstance(original, ArcsinScaler):
-            step = clone(original)
+            step = quick_clone(original)
             if getattr(step, "freq", None) is not None:
                 step.set_params(freq=None)  # These rows are consecutive steps already.
             result = _transform(name, step.fit(wide), wide, 0)
