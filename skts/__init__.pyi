@@ -1,3 +1,4 @@
+from . import cluster as cluster
 from .base import BaseForecaster as BaseForecaster
 from .compose import AutoForecaster as AutoForecaster
 from .compose import BoostedForecaster as BoostedForecaster

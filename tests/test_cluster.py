@@ -4,6 +4,7 @@ import logging
 import os
 from pathlib import Path
 
+import dask.dataframe as dd
 import joblib
 import numpy as np
 import pandas as pd
@@ -12,7 +13,14 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GridSearchCV
 
-from skts import NaiveForecaster, PerSeriesForecaster, backtest
+from skts import (
+    ARIMARegressor,
+    HierarchicalForecaster,
+    NaiveForecaster,
+    PerSeriesForecaster,
+    backtest,
+    cluster,
+)
 from skts.evaluation import PanelTimeSeriesSplit
 
 pytestmark = [
@@ -40,8 +48,8 @@ class Witness(NaiveForecaster):
 def client():
     local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
-        Client(cluster) as client,
+        LocalCluster(n_workers=2, threads_per_worker=1, **local) as workers,
+        Client(workers) as client,
     ):
         yield client
 
@@ -80,3 +88,68 @@ def test_a_worker_that_dies_loses_nothing(client, frame, tmp_path):
         model.fit(frame, frame.y)
     assert (tmp_path / "died").exists()
     pd.testing.assert_series_equal(model.forecast(3), expected)
+
+
+def assert_same_rows(found, expected):
+    found, expected = (
+        table.rename(columns=str)
+        .astype({"id": str})
+        .sort_values(list(table.columns[:3]), ignore_index=True)
+        for table in (found, expected)
+    )
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False)
+
+
+def test_a_dask_frame_is_forecast_on_workers_though_one_dies(client, frame, tmp_path):
+    dd.from_pandas(frame.sort_values("day"), npartitions=4, sort=False).to_parquet(tmp_path / "in")
+    model = PerSeriesForecaster(Witness(folder=str(tmp_path)), "id")
+    result = cluster.forecast(model, dd.read_parquet(tmp_path / "in"), 3, quantiles=[0.1, 0.9])
+    result.to_parquet(tmp_path / "out")
+    assert (tmp_path / "died").exists()
+    local = model.fit(frame, frame.y).forecast_interval(3, coverage=0.8)
+    expected = local.set_axis(["forecast", 0.1, 0.9], axis=1).reset_index()
+    assert_same_rows(pd.read_parquet(tmp_path / "out"), expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*left out at some cutoffs")
+@pytest.mark.parametrize("missing_rows", ["unknown", "zero"])
+def test_partitions_share_the_frequency_the_end_and_the_cutoffs(frame, missing_rows):
+    step = (frame.day - frame.day[0]).dt.days
+    spans = [step >= 0, step < 21, step >= 13, step < 5, (step % 7 > 0) & (step < 29)]
+    parts = [frame[(frame.id == at) & rows] for at, rows in enumerate(spans)]
+    whole, model = pd.concat(parts), NaiveForecaster("drift")
+    model = PerSeriesForecaster(model, "id", missing_rows=missing_rows)
+    apart = dd.concat([dd.from_pandas(part, npartitions=1) for part in [*parts, frame[:0]]])
+    found = cluster.forecast(model, apart, 2, shuffle=False).compute(scheduler="sync")
+    assert_same_rows(found, model.fit(whole, whole.y).forecast(2).rename("forecast").reset_index())
+    plan = {"horizon": 4, "initial": 10, "stride": 2, "refit": 2, "quantiles": [0.5]}
+    found = cluster.backtest(model, apart, shuffle=False, **plan).compute(scheduler="sync")
+    assert_same_rows(found, backtest(model, whole, whole.y, **plan))
+
+
+def test_future_covariates_follow_their_series(client, frame):
+    frame = frame[frame.id < 5].astype({"id": str})
+    frame["price"] = np.random.default_rng(0).normal(size=len(frame))
+    past, future = (
+        frame[frame.day < "2020-01-29"],
+        frame[frame.day >= "2020-01-29"].drop(columns="y"),
+    )
+    model = PerSeriesForecaster(ARIMARegressor((0, 1, 0)), "id")
+    given = dd.from_pandas(past.astype({"id": "category"}).set_index("day"), npartitions=3)
+    found = cluster.forecast(model, given, 2, future=dd.from_pandas(future, npartitions=2))
+    expected = model.fit(past, past.y).forecast(2, future).rename("forecast").reset_index()
+    assert_same_rows(found.compute(), expected)
+
+
+def test_what_cannot_be_partitioned_is_refused(frame):
+    model, lazy = PerSeriesForecaster(NaiveForecaster(), "id"), dd.from_pandas(frame, npartitions=2)
+    cases = {
+        "must be a Dask frame": (model, frame),
+        "needs a series_id": (NaiveForecaster(), lazy),
+        "span the partitions": (HierarchicalForecaster(model, [[]], series_id="id"), lazy),
+        "no column 'y'": (model, lazy.drop(columns="y")),
+        "one column of times": (model, lazy.astype({"day": str})),
+    }
+    for message, arguments in cases.items():
+        with pytest.raises(ValueError, match=message):
+            cluster.forecast(*arguments, 1)

@@ -16,7 +16,7 @@ LAYERS = [
     "storage", "estimator", "arrays", "validation", "parallel", "clock", "history", "distributions",
     "base",
     "preprocessing", "forecasters", "diagnostics", "neural", "evaluation", "compose", "datasets",
-    "plotting", "__init__",
+    "plotting", "cluster", "__init__",
 ]  # fmt: skip
 
 

@@ -1,0 +1,276 @@
+"""Forecasts and backtests of a Dask frame, each partition on a worker.
+
+The client sees only the distinct times. From them it settles what a partition cannot know alone:
+the frequency, the end of the data and the cutoffs.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from skts.base.forecaster import asked_levels
+from skts.clock import Clock, Rows, key_names
+from skts.clock.frequency import is_rows
+from skts.evaluation import backtesting
+from skts.evaluation.fitting import forecaster_of
+from skts.evaluation.plan import Plan
+from skts.validation import TooShortError, check_int
+
+__all__ = ["backtest", "forecast"]
+
+
+def forecast(
+    estimator: Any,
+    frame: Any,
+    horizon: int,
+    *,
+    target: Any = "y",
+    future: Any = None,
+    coverage: float | None = None,
+    quantiles: Sequence[float] | None = None,
+    shuffle: bool = True,
+) -> Any:
+    """Fit a copy of a forecaster to each partition of a Dask frame, and forecast its series.
+
+    Parameters
+    ----------
+    estimator : forecaster with a ``series_id``, or a search over one
+        A global model learns from the series of its own partition only.
+    frame : Dask DataFrame
+        The key columns, one column of times, the target and any covariates.
+    horizon : int
+        The number of steps.
+    target : str, default="y"
+        The column to forecast.
+    future : Dask DataFrame, optional
+        The keys, times and covariates of the steps to forecast.
+    coverage : float, optional
+        Also give prediction intervals.
+    quantiles : sequence of float, optional
+        Also give these quantiles.
+    shuffle : bool, default=True
+        Bring each series' rows together first. Set False only if no series spans two partitions,
+        and ``future`` is partitioned alike.
+
+    Returns
+    -------
+    Dask DataFrame
+        Not yet computed. The keys, the time and ``forecast``; with ``coverage``, ``lower`` and
+        ``upper``; and a column for each quantile, named by its level as text, as Parquet needs.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd, pandas as pd
+    >>> from skts import NaiveForecaster, PerSeriesForecaster, cluster
+    >>> days = pd.date_range("2024-01-01", periods=2).repeat(2)
+    >>> sales = pd.DataFrame({"shop": [1, 2, 1, 2], "day": days, "y": [1, 10, 2, 20]})
+    >>> model = PerSeriesForecaster(NaiveForecaster("drift"), "shop")
+    >>> result = cluster.forecast(model, dd.from_pandas(sales, npartitions=2), 1)
+    >>> result.compute().sort_values("shop", ignore_index=True)
+       shop        day  forecast
+    0     1 2024-01-03       3.0
+    1     2 2024-01-03      30.0
+    """
+    horizon, names = check_int("horizon", horizon), _result_names(coverage, quantiles)
+    job, frame = _Job.of(estimator, frame, target)
+    work = partial(_forecast_part, job, horizon, asked_levels(coverage, quantiles), names)
+    columns = {job.time: frame.dtypes[job.time], **dict.fromkeys(names, float)}
+    frames = [frame] if future is None else [frame, _with_time_column(future, "future")]
+    return _on_partitions(work, frames, job.keys, columns, shuffle)
+
+
+def backtest(
+    estimator: Any,
+    frame: Any,
+    *,
+    horizon: int,
+    target: Any = "y",
+    initial: Any = None,
+    stride: int = 1,
+    gap: int = 0,
+    refit: bool | int | str = False,
+    window: int | None = None,
+    coverage: float | None = None,
+    quantiles: Sequence[float] | None = None,
+    shuffle: bool = True,
+) -> Any:
+    """Backtest a forecaster on each partition of a Dask frame. All share the same cutoffs.
+
+    Parameters
+    ----------
+    estimator, frame, target, shuffle
+        As for :func:`forecast`.
+    horizon, initial, stride, gap, refit, window, coverage, quantiles
+        As for :func:`skts.backtest`.
+
+    Returns
+    -------
+    Dask DataFrame
+        Not yet computed. The columns of :func:`skts.backtest`, with quantiles named as text.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd, pandas as pd
+    >>> from skts import NaiveForecaster, PerSeriesForecaster, cluster
+    >>> days = pd.date_range("2024-01-01", periods=4).repeat(2)
+    >>> sales = pd.DataFrame({"shop": [1, 2] * 4, "day": days, "y": range(8)})
+    >>> model = PerSeriesForecaster(NaiveForecaster(), "shop")
+    >>> results = cluster.backtest(model, dd.from_pandas(sales, npartitions=2), horizon=1)
+    >>> float((results["y"] - results["forecast"]).mean().compute())
+    2.0
+    """
+    names, (job, frame) = _result_names(coverage, quantiles), _Job.of(estimator, frame, target)
+    plan = Plan.of(job.clock, horizon, initial, stride, gap, refit, window)
+    options = {"horizon": horizon, "stride": stride, "gap": gap, "refit": refit, "window": window}
+    options |= {"coverage": coverage, "quantiles": quantiles, "progress": False}
+    work = partial(_backtest_part, job, [int(block[0]) for block in plan.blocks()], options)
+    columns = dict.fromkeys(["cutoff", "time"], frame.dtypes[job.time]) | {"step": np.int64}
+    columns |= dict.fromkeys(["y", *names], float)
+    return _on_partitions(work, [frame], job.keys, columns, shuffle)
+
+
+@dataclass
+class _Job:
+    """What every partition shares."""
+
+    estimator: Any
+    keys: list[Any]
+    time: Any
+    target: Any
+    clock: Clock
+    """That of the distinct times of all the data."""
+    last: Any
+
+    @classmethod
+    def of(cls, estimator: Any, frame: Any, target: Any) -> tuple["_Job", Any]:
+        """Check the input. The frame comes back with its times in a column."""
+        estimator, frame = clone(estimator), _with_time_column(frame, "frame")
+        model = forecaster_of(estimator)
+        needs, keys = model._needs, key_names(model._needs.series_id)
+        if not keys:
+            raise ValueError("The estimator needs a series_id. Put it in PerSeriesForecaster.")
+        if needs.totals is not None:
+            raise ValueError("A hierarchy's totals span the partitions. Fit it in one process.")
+        if is_rows(needs.freq):
+            raise ValueError("With freq='rows', partitions would step differently. Set another.")
+        if absent := [name for name in (*keys, target) if name not in frame.columns]:
+            raise ValueError(f"frame has no column {absent[0]!r}. Check series_id and target.")
+        times = [name for name, kind in frame.dtypes.items() if _is_time(kind) and name not in keys]
+        if len(times) != 1:
+            raise ValueError(
+                f"frame must have one column of times, but has {times}. Convert one with "
+                "dask.dataframe.to_datetime, or drop the others."
+            )
+        distinct = pd.Index(frame[times[0]].dropna().drop_duplicates().compute()).sort_values()
+        clock = Clock.fit(Rows(len(distinct), distinct), needs.freq, sparse=True)[0]
+        if needs.freq is None:
+            model.set_params(freq=getattr(clock.times, "offset", None))
+        return cls(estimator, keys, times[0], target, clock, distinct[-1]), frame
+
+    @property
+    def fills_zeros(self) -> bool:
+        return forecaster_of(self.estimator)._needs.missing_rows == "zero"
+
+    def to_the_end(self, part: pd.DataFrame) -> pd.DataFrame:
+        """The partition, whose latest series has a row at the end of all the data."""
+        latest = part.iloc[[part[self.time].argmax()]].copy()
+        if latest[self.time].iloc[0] == self.last:
+            return part
+        latest.loc[:, self.time], latest[self.target] = self.last, 0 if self.fills_zeros else np.nan
+        return pd.concat([part, latest], ignore_index=True)
+
+
+def _forecast_part(
+    job: _Job,
+    horizon: int,
+    levels: np.ndarray | None,
+    names: list[str],
+    part: pd.DataFrame,
+    future: pd.DataFrame | None = None,
+) -> pd.DataFrame | None:
+    part = job.to_the_end(part) if job.fills_zeros else part
+    model = clone(job.estimator).fit(part.drop(columns=job.target), part[job.target])
+    if future is not None and future.empty:
+        if part[job.time].max() < job.last:  # All its series are discontinued.
+            return None
+        future = None
+    model = getattr(model, "best_estimator_", model)
+    values, index, _ = model._forecast_ahead(horizon, future, None, levels)
+    return pd.DataFrame(values, index.set_names([*job.keys, job.time]), names).reset_index()
+
+
+def _backtest_part(
+    job: _Job, fits: list[int], options: dict[str, Any], part: pd.DataFrame
+) -> pd.DataFrame | None:
+    """``fits`` are the steps of all the data at which the model is fitted."""
+    times, padded = pd.Index(part[job.time].dropna()), job.to_the_end(part)
+    first, last = job.clock.grid.steps(times[[times.argmin(), times.argmax()]])
+    X, y = padded.drop(columns=job.target), padded[job.target]
+    for fit in fits:
+        if first < fit and (job.fills_zeros or fit + options["gap"] <= last):
+            try:
+                results = backtesting.backtest(job.estimator, X, y, initial=fit - first, **options)
+            except TooShortError:
+                if first == 0:
+                    raise
+                continue  # Its series began late, and join at a later fit.
+            results = results.rename(columns=lambda x: str(x) if isinstance(x, float) else x)
+            return results if job.fills_zeros else results[results["time"] <= times.max()]
+    return None
+
+
+def _on_partitions(
+    work: Callable[..., pd.DataFrame | None],
+    frames: list[Any],
+    keys: list[Any],
+    columns: dict[Any, Any],
+    shuffle: bool,
+) -> Any:
+    """A Dask frame of the keys and ``columns``, from ``work`` on each partition of the frames."""
+    import dask
+    import dask.dataframe as dd
+
+    if taken := set(keys) & set(columns):
+        raise ValueError(f"series_id={taken.pop()!r} is a column of the result. Rename it.")
+    # Equal keys must have equal types to reach the same partition.
+    kinds = {key: frames[0].dtypes[key] for key in keys}
+    kinds = {key: getattr(kind, "categories", kind) for key, kind in kinds.items()}
+    kinds = {key: kind.dtype if isinstance(kind, pd.Index) else kind for key, kind in kinds.items()}
+    size, frames = frames[0].npartitions, [frame.astype(kinds) for frame in frames]
+    if shuffle:
+        frames = [frame.shuffle(keys, ignore_index=True, npartitions=size) for frame in frames]
+    elif frames[-1].npartitions != size:
+        raise ValueError("With shuffle=False, future must have as many partitions as frame.")
+    empty = pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in (kinds | columns).items()})
+    task = dask.delayed(partial(_shaped, work, empty), name="skts")
+    parts = [task(*each) for each in zip(*(frame.to_delayed() for frame in frames))]
+    return dd.from_delayed(parts, meta=empty)
+
+
+def _shaped(work: Callable[..., Any], empty: pd.DataFrame, *parts: pd.DataFrame) -> pd.DataFrame:
+    result = work(*(part.reset_index(drop=True) for part in parts)) if len(parts[0]) else None
+    return empty if result is None else result.astype(empty.dtypes.to_dict())
+
+
+def _result_names(coverage: Any, quantiles: Any) -> list[str]:
+    levels, names = asked_levels(None, quantiles), ["forecast"]
+    names += [] if asked_levels(coverage, None) is None else ["lower", "upper"]
+    return names + ([] if levels is None else list(map(str, levels.tolist())))
+
+
+def _is_time(kind: Any) -> bool:
+    return kind.kind == "M" or isinstance(kind, pd.PeriodDtype)
+
+
+def _with_time_column(frame: Any, name: str) -> Any:
+    if not hasattr(frame, "npartitions") or not hasattr(frame, "columns"):
+        raise ValueError(
+            f"{name} must be a Dask frame, such as dask.dataframe.read_parquet gives. Data that "
+            "fits in memory needs only the estimator's own fit."
+        )
+    return frame.reset_index() if _is_time(frame.index.dtype) else frame
