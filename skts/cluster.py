@@ -126,6 +126,7 @@ def backtest(
     """
     names, (job, frame) = _result_names(coverage, quantiles), _Job.of(estimator, frame, target)
     plan = Plan.of(job.clock, horizon, initial, stride, gap, refit, window)
+    options: dict[str, Any]
     options = {"horizon": horizon, "stride": stride, "gap": gap, "refit": refit, "window": window}
     options |= {"coverage": coverage, "quantiles": quantiles, "progress": False}
     work = partial(_backtest_part, job, [int(block[0]) for block in plan.blocks()], options)

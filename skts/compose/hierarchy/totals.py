@@ -37,7 +37,7 @@ class Levels:
 
     def among(self, ids: pd.Index) -> np.ndarray:
         """Which of these series are totals."""
-        return summed_keys(ids).any(axis=1)
+        return np.asarray(summed_keys(ids).any(axis=1))
 
     def added_to(self, history: History) -> "SummedHistory":
         """A history that also holds the totals, and keeps them up to date."""
