@@ -1,7 +1,8 @@
 """Steps at which a series is regularly missing, such as nights, Sundays or winters.
 
 A model never learns their values, so it cannot fill them with forecasts. They take the latest
-earlier value instead: in training, in the history, and inside a forecast.
+earlier value instead: in training, in the history, and inside a forecast. In data finer than a
+day, a closed day repeats the day before, which keeps the daily shape in the lags.
 """
 
 from dataclasses import dataclass, field, replace
@@ -11,8 +12,7 @@ import pandas as pd
 from scipy.signal import correlate
 from scipy.special import pdtrc
 
-from skts.arrays import latest_known, marked
-from skts.clock.grids import Grid
+from skts.clock.grids import FixedGrid, Grid
 from skts.clock.ledger import Ledger
 from skts.history import Data, owners, steps_of
 
@@ -30,6 +30,8 @@ class Closures:
 
     cycles: list[Cycle] = field(default_factory=list)
     codes: list[np.ndarray] = field(default_factory=list)
+    day: int = 1
+    """How many steps back a closed day's values come from."""
 
     def __bool__(self) -> bool:
         return bool(self.cycles)
@@ -38,25 +40,28 @@ class Closures:
         codes = dict(zip(self.cycles, self.codes))
         for cycle, own in zip(other.cycles, other.codes):
             codes[cycle] = np.union1d(codes.get(cycle, own), own)
-        return Closures(list(codes), list(codes.values()))
+        return Closures(list(codes), list(codes.values()), self.day)
 
     @classmethod
-    def of(cls, data: Data) -> "Closures":
-        """The closures of each series."""
-        if not (missing := np.isnan(data.y)).any():
-            return cls()
-        return cls.find(
-            missing, data.series.repeat(data.lengths), steps_of(data), data.layout.times
-        )
+    def of(cls, data: Data, reach: int = 1) -> "Closures":
+        """The closures of each series, for a model that remembers ``reach`` steps."""
+        grid, found = data.layout.times, cls()
+        if (missing := np.isnan(data.y)).any():
+            found = cls.find(missing, data.series.repeat(data.lengths), steps_of(data), grid)
+        day = np.timedelta64(1, "D") / grid.step if isinstance(grid, FixedGrid) else 1
+        found.day = int(day) if day % 1 == 0 and day <= reach else 1
+        return found
 
     def carried(self, data: Data) -> Data:
-        """``data`` with the latest value in each closed step, unless that is missing too."""
+        """``data`` with an earlier value in each closed step, unless that is missing too."""
         if not self or not len(holes := np.flatnonzero(np.isnan(data.y))):
             return data
-        closed = self.at(data.series[owners(data, holes)], steps_of(data)[holes], data.layout.times)
-        kept = ~marked(holes[closed], len(data))
-        kept[data.bounds[:-1]] = True
-        return replace(data, y=data.y[latest_known(kept)])
+        own, source = owners(data, holes), np.arange(len(data))
+        back = self.at(data.series[own], steps_of(data)[holes], data.layout.times)
+        source[holes] -= np.where(holes - back >= data.bounds[own], back, 0)
+        while (source[holes] != (further := source[source[holes]])).any():
+            source[holes] = further
+        return replace(data, y=data.y[source])
 
     @classmethod
     def find(
@@ -80,12 +85,16 @@ class Closures:
         return found
 
     def at(self, series: np.ndarray, steps: np.ndarray, grid: Grid | None) -> np.ndarray:
-        """Whether each step is closed; ``series`` broadcasts against ``steps``."""
-        closed = np.zeros(steps.shape, bool)
+        """How many steps back each step's value comes from; 0 if it is open.
+
+        ``series`` broadcasts against ``steps``.
+        """
+        back = np.zeros(steps.shape, np.intp)
         for cycle, codes in zip(self.cycles, self.codes):
             if _has_calendar(grid) or not isinstance(cycle, str):
-                closed |= np.isin(_codes(cycle, series, steps, grid), codes)
-        return closed
+                closed = np.isin(_codes(cycle, series, steps, grid), codes) & (back != 1)
+                back[closed] = self.day if cycle in _CALENDAR[1:] else 1
+        return back
 
 
 def _has_calendar(grid: Grid | None) -> bool:

@@ -45,7 +45,7 @@ class LagEngine(LagFit):
                 "A stateful network runs along one series, step by step. Use strategy='recursive' "
                 "and, for many series, PerSeriesForecaster."
             )
-        self.closures, known = Closures.of(data), self.encoder.fit_transform(data)
+        self.closures, known = Closures.of(data, lags.n_warmup_), self.encoder.fit_transform(data)
         horizon, carried = self.max_horizon or 1, self.closures.carried(data)
         at_once = bool(self.max_horizon) and predicts_all_steps(final, bool(known.shape[1]))
         needed = lags.n_warmup_ + (1 if at_once else horizon)
@@ -84,7 +84,7 @@ class LagEngine(LagFit):
     def _filled(self, data: Data) -> np.ndarray:
         """The values with forecasts in their holes, or the latest value if nothing can forecast."""
         if self.filler is None and not self.models:
-            return forward_fill(data.y)
+            return forward_fill(self.closures.carried(data).y)
         engine = self
         if self.filler is not None:
             engine = replace(self, table=self.filler[0], models=[self.filler[1]], max_horizon=None)

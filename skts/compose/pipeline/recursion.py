@@ -89,17 +89,19 @@ class Recursion:
         return outputs, undo(outputs, scores is not None)
 
     def _closed(self, origins: Origins, horizon: int) -> np.ndarray | None:
-        """Which of the steps ahead are closed, if any."""
+        """How far back the value of each step ahead comes from, if any of them is closed."""
         if not self.closures:
             return None
-        size = origins.history.shape[1] - 1
+        history, size = origins.history, origins.history.shape[1]
         steps = origins.steps[:, None] + np.arange(-size, horizon)
-        closed = self.closures.at(origins.series[:, None], steps, self.grid)
+        back = self.closures.at(origins.series[:, None], steps, self.grid)
         # A series whose closed steps have values of their own again has reopened.
-        before, moved = closed[:, :size], np.diff(origins.history) != 0
-        reopened = 2 * (before & moved).sum(axis=1) > before.sum(axis=1)
-        closed = closed[:, size:] & ~reopened[:, None]
-        return closed if closed.any() else None
+        source = np.arange(size) - back[:, :size]
+        closed = (back[:, :size] > 0) & (source >= 0)
+        moved = history != np.take_along_axis(history, np.maximum(source, 0), axis=1)
+        reopened = 2 * (closed & moved).sum(axis=1) > closed.sum(axis=1)
+        back = back[:, size:] * ~reopened[:, None]
+        return back if back.any() else None
 
     def _across_closures(
         self,
@@ -108,11 +110,12 @@ class Recursion:
         scores: np.ndarray | None,
         outputs: np.ndarray | None,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """A step at a time in the series' own units, where a closed step repeats the last value."""
+        """A step at a time in the series' own units, where closed steps repeat earlier ones."""
         predicted = np.empty(closed.shape) if outputs is None else outputs
         values = np.empty(closed.shape)
         for step in range(closed.shape[1]):
-            now, latest = slice(step, step + 1), origins.history[:, -1:]
+            now = slice(step, step + 1)
+            latest = np.take_along_axis(origins.history, -closed[:, now], axis=1)
             windows, undo = self.windows(origins)
             if outputs is None:
                 own = None if scores is None else scores[:, now]

@@ -70,13 +70,21 @@ def quantile_levels(regressor: Any) -> np.ndarray | None:
         case "xgboost" if regressor.objective == "reg:quantileerror":
             levels = regressor.get_params().get("quantile_alpha")
         case "catboost":
-            settings = regressor.get_params()
-            loss = str(settings.get("objective") or settings.get("loss_function"))
-            if found := re.match(r"MultiQuantile:.*alpha=([^;]+)", loss):
+            if found := re.match(r"MultiQuantile:.*alpha=([^;]+)", _loss(regressor)):
                 levels = found[1].split(",")
         case None if library(regressor) == "skts":
             levels = getattr(regressor, "quantiles", None)
     return np.sort(np.array(levels, float)) if np.size(levels) > 1 else None
+
+
+def predicts_variance(regressor: Any) -> bool:
+    """Whether each prediction is followed by its variance."""
+    return booster(regressor) == "catboost" and "RMSEWithUncertainty" in _loss(regressor)
+
+
+def _loss(catboost: Any) -> str:
+    settings = catboost.get_params()
+    return str(settings.get("objective") or settings.get("loss_function"))
 
 
 def predict_array(regressor: Any, table: np.ndarray) -> np.ndarray:

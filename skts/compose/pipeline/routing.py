@@ -109,12 +109,8 @@ def pop_later_rows(params: dict[str, Any], X: Any) -> tuple[Any, Any] | None:
         isinstance(pair, tuple) and _is_like(pair[0], X) for pair in pairs
     ):
         return None
-    if len(pairs) > 1:
-        raise ValueError(
-            "eval_set must hold one pair (X, y) of later rows, or tables from make_table."
-        )
     del params["eval_set"]
-    return pairs[0]
+    return pairs[-1]  # Boosters stop on the last pair, and only report on the others.
 
 
 def _is_like(rows: Any, X: Any) -> bool:

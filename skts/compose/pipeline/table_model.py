@@ -9,7 +9,12 @@ from sklearn import linear_model
 
 from skts.compose.pipeline.fit_options import Examples, FitOptions
 from skts.compose.pipeline.parts import Steps, cached, fresh
-from skts.compose.pipeline.regressors import held_out_share, quantile_levels, validation_params
+from skts.compose.pipeline.regressors import (
+    held_out_share,
+    predicts_variance,
+    quantile_levels,
+    validation_params,
+)
 from skts.compose.pipeline.table_steps import TableStep
 from skts.history.segment import with_categories
 from skts.preprocessing.base import SeriesTransformer
@@ -115,7 +120,8 @@ class TableModel:
     def predict_point(self, table: Any) -> np.ndarray:
         """Forecasts of shape (row, step); of several quantiles, the median."""
         if (levels := self.levels) is None or hasattr(self.regressor, "predict_quantiles"):
-            return self.predict(table).reshape(len(table), -1)
+            outputs = self.predict(table).reshape(len(table), -1)
+            return outputs[:, :1] if predicts_variance(self.regressor) else outputs
         weights = [np.interp(0.5, levels, one) for one in np.eye(len(levels))]
         return self.predict_quantiles(table).swapaxes(1, 2) @ weights
 

@@ -50,6 +50,7 @@ SERIES = {
     "nights, across a clock change": (shop("America/New_York"), 24),
     "nights, with no dates": (shop().reset_index(drop=True), 24),
     "nights and outages": (scattered(shop(), 0.05), 24),
+    "nights and weekends": (shop().loc[lambda y: y.index.day_of_week < 5].asfreq("h"), 24),
     "Sundays": (week([6]), 7),
     "Mondays and Thursdays": (week([0, 3]), 7),
     "winters": (campsite(), 12),
@@ -75,6 +76,27 @@ def test_as_good_as_the_seasonal_naive_forecast(name, kind):
     }[kind]
     naive = NaiveForecaster("seasonal", season)
     assert error(model, y, season) < 1.5 * error(naive, y, season)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lag_model(Differencer(24), LagFeaturizer(24), Ridge()),
+        lag_model(LagFeaturizer(24), Ridge(), strategy="direct", max_horizon=72),
+    ],
+)
+def test_the_daily_shape_survives_a_weekend(model):
+    y = SERIES["nights and weekends"][0]
+    train, test = y[:"2024-04-05"], y.loc["2024-04-08"].dropna()
+    assert (model.fit(None, train).predict(test.index[:14]) - test[:14]).abs().mean() < 4
+
+
+def test_a_closed_day_is_the_same_in_training_and_forecasting():
+    y = SERIES["nights and weekends"][0]["2024-03-04":]
+    model = lag_model(LagFeaturizer(24), Ridge()).fit(None, y)
+    table, target = model.make_table(None, y)
+    assert table["y_lag_24"]["2024-03-11 09:00"] == y["2024-03-08 09:00"]
+    assert_allclose(model.predict(target.index), model.regressors_[0].predict(table))
 
 
 def test_training_and_forecasting_read_the_same_table():

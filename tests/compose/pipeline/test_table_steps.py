@@ -226,8 +226,15 @@ def test_later_rows_may_hold_a_new_series():
     trees = booster("xgboost", early_stopping_rounds=2)
     model = lag_model(StandardScaler(), LagFeaturizer(7), trees, series_id="id")
     later = frame[~early], frame["y"][~early]
-    model.fit(frame[early], frame["y"][early], eval_set=[later])
+    model.fit(frame[early], frame["y"][early], eval_set=[(frame[early], frame["y"][early]), later])
     table, target = model.make_table(*later)
     error = np.sqrt(((model.regressors_[0].predict(table) - target) ** 2).mean())
     assert_allclose(model.regressors_[0].best_score, error, 1e-5)
     assert model.series_ids_.tolist() == ["s0", "s1"]
+
+
+def test_catboosts_variance_is_no_forecast():
+    model = lag_model(LagFeaturizer(2), booster("catboost", loss_function="RMSEWithUncertainty"))
+    forecast = model.fit(None, Y).forecast(2)
+    mean, _ = model.regressors_[0].predict(lag_frame(Y[-2:].to_numpy()))[0]
+    assert_allclose(forecast.iloc[0], mean)
