@@ -36,7 +36,7 @@ from skts import (
 )
 from skts.datasets import load_co2, load_sunspots
 
-LAGS = {"hospital": 36, "nn5_daily": 420, "m4_yearly": 12, "m4_hourly": 168, "tourism_monthly": 36}
+LAGS = {"hospital": 48, "nn5_daily": 420, "m4_yearly": 12, "m4_hourly": 168, "tourism_monthly": 36}
 
 
 def on_panel(frame, task):

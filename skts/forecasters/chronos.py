@@ -99,7 +99,7 @@ class ChronosForecaster(WindowForecaster):
         if self._past and type(pipeline).__name__ != "Chronos2Pipeline":
             warn(
                 f"{self._source} cannot read covariates, so {data.layout.names} are ignored. "
-                "amazon/chronos-2 reads them."
+                "Leave them out of X, or use amazon/chronos-2, which reads them."
             )
             self._past = []
 

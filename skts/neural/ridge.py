@@ -38,9 +38,10 @@ def _solve(X: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray
     variances, covariances = np.maximum(variances, 0), directions.T @ (y @ X)
     candidates = covariances / (variances + _PENALTIES[:, None])
     errors = y @ y - (candidates * (2 * covariances - variances * candidates)).sum(axis=1)
-    n_fitted = 1 + (variances / (variances + _PENALTIES[:, None])).sum(axis=1)
-    # A candidate that leaves less than one row spare has no error to be judged by.
-    n_spare = len(y) - n_fitted
+    n_slopes = (variances / (variances + _PENALTIES[:, None])).sum(axis=1)
+    # Each slope counts twice. Otherwise nearly collinear columns get large slopes that cancel
+    # on the training rows, and not beyond their range.
+    n_spare = len(y) - 1 - 2 * n_slopes
     scores = np.where(n_spare >= 1, np.maximum(errors, 0) / np.maximum(n_spare, 1) ** 2, np.inf)
     coef = directions @ candidates[scores.argmin() if n_spare[-1] >= 1 else -1]
     return coef, float(y_mean - X_mean @ coef)

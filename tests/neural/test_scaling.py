@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import LinearRegression, QuantileRegressor
+from sklearn.pipeline import make_pipeline
 
+from skts import ArcsinScaler, Differencer, LagFeaturizer
 from skts.datasets import load_co2, load_sunspots
 from skts.neural.columns import Columns
 from skts.neural.ridge import ridge
@@ -85,6 +87,15 @@ def test_robust_ridge_is_near_least_absolute_error():
     reference = QuantileRegressor(alpha=0).fit(X, y)
     found = np.hstack(ridge(X, y, np.ones(300), robust=True))
     assert_allclose(found, [*reference.coef_, reference.intercept_], atol=0.03)
+
+
+def test_transformed_lags_beside_the_raw_ones_do_no_harm_beyond_their_range():
+    y = load_sunspots()
+    train, test = y.iloc[:247], y.iloc[247:]
+    steps = make_pipeline(Differencer(), ArcsinScaler(), LagFeaturizer(12))
+    scaling = automatic(steps.fit_transform(train.to_frame(), train), train.to_numpy())
+    predictions = scaling.split(steps.transform(test.to_frame()).to_numpy())[1][:, 0]
+    assert np.abs(predictions - test).mean() < y.diff().iloc[247:].abs().mean()
 
 
 def test_ridge_does_not_fit_noise_with_more_columns_than_rows():
