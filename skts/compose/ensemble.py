@@ -163,8 +163,8 @@ def _backtest_weights(members: list[Any], data: Data, horizon: int) -> np.ndarra
     backtests = [Calibration(m, data, data.lengths - spans, _N_FITS, most) for m in members]
     if failed := [backtest.failure for backtest in backtests if not backtest.fits]:
         raise ValueError(
-            "weights='backtest' needs every member to fit the first two thirds of the data, with "
-            f"some left over. Give a longer series, or fixed weights. {failed[0]}"
+            f"{failed[0] or 'The series is too short.'} This was the fit of a member to the first "
+            "two thirds of the data, which weights='backtest' needs."
         )
     scales = mase_scales(data.y, data.bounds[:-1], data.bounds[1:], 1)[:, None, None]
     errors = np.array([(backtest.errors(horizon) / scales).ravel() for backtest in backtests])
