@@ -39,6 +39,8 @@ def _refuse() -> NoReturn:
 
 
 class _Kernel(CPUDispatcher):
+    _cache: Any
+
     def __call__(self, *args: Any) -> Any:
         try:
             return super().__call__(*args)

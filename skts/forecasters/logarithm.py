@@ -12,6 +12,8 @@ from skts.history import Segment
 
 _TOKEN = 20.0
 """A value this many times smaller than the next is a token, whose exact size means nothing."""
+_MOST_GROWTH = math.log(10)
+"""No growth is trusted to compound beyond tenfold."""
 _HEADROOM = 0.3
 """What is added to the logarithm of a growing series' ceiling, for its next seasonal peak."""
 _STRAIGHT = 0.5
@@ -66,7 +68,9 @@ class Antilog(NamedTuple):
         """From the ``marks`` at some origins, and the ``steady_growth``."""
         logs = np.log(np.where(latest > 0, highest / unit, np.nan))
         logs += _HEADROOM * (growth > 0)
-        return cls(logs[:, None] + growth * np.arange(1, horizon + 1), unit)
+        return cls(
+            logs[:, None] + np.minimum(growth * np.arange(1, horizon + 1), _MOST_GROWTH), unit
+        )
 
     def forecast(self, logs: np.ndarray) -> np.ndarray:
         """Point forecasts in the units of the series. They are medians."""

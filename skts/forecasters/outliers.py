@@ -1,16 +1,17 @@
 """One series as a robust model sees it: with stand-ins for its outliers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from skts.forecasters.habits import Habits
 from skts.forecasters.screen import N_CONFIRMING, Memory, Verdicts, screen
 from skts.history import Segment
 
 _MORE_ROUNDS = 2
-_DWARFING = 10
+_LONGEST_BURST = 15
 _REWEIGHTINGS = 4
 NO_OUTLIERS = np.zeros((2, 0))
 
@@ -19,6 +20,7 @@ class Findings(NamedTuple):
     """What the screen learnt from the training data."""
 
     periods: tuple[int, ...]
+    habits: Habits = Habits()
     slopes: np.ndarray = np.zeros(0)
     centres: np.ndarray = np.zeros(0)
     """The effect of the covariates is ``(X - centres) @ slopes``."""
@@ -49,16 +51,17 @@ class Cleaned(NamedTuple):
 def clean_training(data: Segment, periods: Sequence[int]) -> tuple[Findings, Cleaned]:
     """Screen forwards and backwards. A value is an outlier unless either pass clears it.
 
-    So a yearly peak is kept in its first year too. Shifts stay in, for the model to learn from.
+    So a yearly peak is kept in its first year too. Shifts that last stay in.
     """
-    findings = Findings(tuple(periods), *_regress(data), (data.start, float(data.y[0]), len(data)))
+    opening, habits = (data.start, float(data.y[0]), len(data)), Habits.of(data.y, periods[0])
+    findings = Findings(tuple(periods), habits, *_regress(data), opening)
     effect = findings.effect(data)
-    rest, leeway = data.y - effect, np.abs(effect)
+    rest, leeway = data.y - effect, np.abs(effect) + habits.leeway
     stand_ins, suspects, memory = _from_both_sides(rest, leeway, periods)
     y, outliers = data.y, NO_OUTLIERS
     if suspects.any() or not np.isnan(stand_ins).all():
         stand_ins = _unmasked(rest, leeway, periods, stand_ins) + effect
-        stand_ins[: 1 - N_CONFIRMING][_are_rare_sales(y)[: 1 - N_CONFIRMING]] = np.nan
+        stand_ins = findings.habits.conformed(stand_ins, y)
         found = ~np.isnan(stand_ins)
         table = np.array([data.start + np.arange(len(y)), y, stand_ins])
         y, outliers, settled = np.where(found, stand_ins, y), table[:2, found], suspects | found
@@ -70,13 +73,15 @@ def clean(
     findings: Findings, data: Segment, memory: Memory | None, outliers: np.ndarray
 ) -> Cleaned:
     """Screen later values, each by those before it. Training values keep their verdicts."""
-    effect, periods = findings.effect(data), findings.periods
+    effect, periods, habits = findings.effect(data), findings.periods, findings.habits
     start, first, length = findings.opening
     replays = memory is None and start == data.start and math.isclose(first, data.y[0])
     n_settled = replays * (length - N_CONFIRMING + 1)
     before = memory or Memory.blank(periods[0])
-    verdicts, after = screen(before, data.y - effect, np.abs(effect), periods, n_settled)
-    stand_ins, shifts = verdicts.stand_ins + effect, verdicts.shifts
+    verdicts, after = screen(
+        before, data.y - effect, np.abs(effect) + habits.leeway, periods, n_settled
+    )
+    stand_ins, shifts = habits.conformed(verdicts.stand_ins + effect, data.y), verdicts.shifts
     if memory is None and findings.settled.size:
         steps, values, decided = findings.settled
         rows = steps.astype(np.intp) - data.start
@@ -105,7 +110,31 @@ def _from_both_sides(
     ahead, behind = _lone_stand_ins(forwards), _lone_stand_ins(backwards)[::-1]
     stand_ins = np.where(forwards.judged, ahead, behind) / 2
     stand_ins += np.where(backwards.judged[::-1], behind, ahead) / 2
+    confirmed = ~np.isnan(backwards.stand_ins[::-1]) | ~backwards.judged[::-1]
+    for rows in _bursts(y, forwards):
+        if confirmed[rows[-1]]:
+            stand_ins[rows] = _continued(y, rows, forwards.stand_ins[rows[0]], periods[0])
     return stand_ins, suspects, memory
+
+
+def _bursts(y: np.ndarray, verdicts: Verdicts) -> Iterator[np.ndarray]:
+    """The observed rows of each shift that ended soon and at once, as a promotion or a closure."""
+    suspects = np.flatnonzero(~np.isnan(verdicts.stand_ins))
+    for last in np.flatnonzero(verdicts.shifts[suspects]):
+        first, shift = suspects[max(last + 1 - N_CONFIRMING, 0)], verdicts.shifts[suspects[last]]
+        rows = np.arange(first, min(first + _LONGEST_BURST + 1, first + len(y) // 8 + 1, len(y)))
+        rows = rows[~np.isnan(y[rows])]
+        shares = (y[rows] - verdicts.stand_ins[first]) / shift
+        if (end := (shares < 0.5).argmax()) >= N_CONFIRMING and abs(shares[end]) < 0.25:
+            yield rows[:end]
+
+
+def _continued(y: np.ndarray, rows: np.ndarray, level: float, season: int) -> np.ndarray:
+    """Stand-ins for a burst: the season before it, from its first value's stand-in on."""
+    if rows[0] < season:
+        return np.full(len(rows), level)
+    earlier = y[rows[0] - season + (rows - rows[0]) % season]
+    return level + np.nan_to_num(earlier - earlier[0])
 
 
 def _unmasked(
@@ -121,14 +150,6 @@ def _unmasked(
         found = ~np.isnan(more)
         stand_ins = np.where(found, more, stand_ins)
     return stand_ins
-
-
-def _are_rare_sales(y: np.ndarray) -> np.ndarray:
-    """Where a series that is mostly 0 has a value that does not dwarf the other ones."""
-    sales = np.sort(y[y > 0])
-    if np.count_nonzero(y == 0) <= len(sales):
-        return np.zeros(len(y), bool)
-    return (y > 0) & (y <= (_DWARFING * sales[-2] if len(sales) > 1 else np.inf))
 
 
 def _lone_stand_ins(verdicts: Verdicts) -> np.ndarray:

@@ -13,10 +13,11 @@ from skts.clock.grids import WEEK, YEAR
 from skts.clock.keys import keyed_index
 from skts.distributions import Distribution, Mapped, floored
 from skts.forecasters.growth import is_steady, level_off
+from skts.forecasters.habits import Habits
 from skts.forecasters.outliers import NO_OUTLIERS, Findings, clean, clean_training
 from skts.forecasters.screen import Memory
 from skts.forecasters.seasons import check_seasons
-from skts.forecasters.tracking import NO_ERRORS, Shift, Sums, Widened, follow, track
+from skts.forecasters.tracking import NO_ERRORS, Shift, Sums, Widened, follow, follow_factors, track
 from skts.history import Data, Panel, Record, Segment
 from skts.history.states import boxed
 from skts.validation import check_choice
@@ -46,6 +47,7 @@ class View(NamedTuple):
     data: Any
     watches: np.ndarray
     offsets: np.ndarray
+    factors: np.ndarray
     spreads: np.ndarray
     """The standard deviation of the recent one-step errors; 0 if they are not tracked."""
     limits: np.ndarray
@@ -173,7 +175,8 @@ class Robust(BaseForecaster):
     def _forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
         _, signs, own = state or _OPENING
         view = self._view(state, data, origins)
-        mean = self._forecast_clean(own, view.data, origins, horizon) + view.offsets[:, None]
+        mean = self._forecast_clean(own, view.data, origins, horizon)
+        mean = mean * view.factors[:, None] + view.offsets[:, None]
         if not self._unsteady and mean.min() >= 0:
             return mean
         return np.maximum(
@@ -185,6 +188,8 @@ class Robust(BaseForecaster):
     ) -> Distribution:
         view, (_, signs, own) = self._view(state, data, origins), state or _OPENING
         result = self._distribution_clean(own, view.data, origins, horizon)
+        if (view.factors != 1).any():
+            result = Mapped(result, lambda rows, values: values * view.factors[rows, None, None])
         if view.spreads.any():
             result = Widened(result, view.spreads)
         # The distribution moves with its forecast, so one that rests on the floor keeps a width.
@@ -198,13 +203,14 @@ class Robust(BaseForecaster):
         """Screen the data, track the errors, and say how to correct each origin's forecast."""
         watches = boxed([Watch()] * len(data.series)) if state is None else state[0].copy()
         (offsets, spreads), limits = np.zeros((2, len(origins))), np.full(len(origins), np.inf)
+        factors = offsets + 1
         if not self._findings and not self._noiseless:
-            return View(data, watches, offsets, spreads, limits)
+            return View(data, watches, offsets, factors, spreads, limits)
         if len(origins) == 1 and not origins[0] and isinstance(data, Segment) and state:
             watch = watches[0]  # The plain forecast has nothing to screen.
             if not watch.shift and not self._noiseless:
                 limits[:] = watch.largest if self._unsteady else np.inf
-                return View(data, watches, offsets, spreads, limits)
+                return View(data, watches, offsets, factors, spreads, limits)
         y, tracked, edges = data.y.copy(), [], origins.searchsorted(data.bounds)
         for i, (number, series) in enumerate(zip(data.series.tolist(), _segments(data))):
             before, own = watches[i], y[data.bounds[i] : data.bounds[i + 1]]
@@ -216,17 +222,28 @@ class Robust(BaseForecaster):
                 largest = np.fmax.accumulate(np.concatenate([[before.largest], sizes]))
                 limits[mine] = largest[origins[mine] - data.bounds[i]]
                 watches[i] = watches[i]._replace(largest=float(largest[-1]))
-            if before.shift or shifts.any() or number in self._noiseless:
+            habits = self._findings[number].habits if number in self._findings else Habits()
+            if habits.closes and (before.shift or shifts.any()):
+                size, confirms = habits.peak, shifts != 0
+                scales, shift = follow_factors(
+                    before.shift or Shift(), series.y, own, confirms, size, self._season
+                )
+                watches[i], mine = watches[i]._replace(shift=shift), slice(edges[i], edges[i + 1])
+                factors[mine] = scales[origins[mine] - data.bounds[i]]
+                moved = np.minimum(own / scales[:-1], 2 * size)
+                moved = np.where(confirms, moved, np.minimum(own / scales[1:], 2 * size))
+                own[:] = np.where(scales[:-1] * scales[1:] == 1, own, habits.conformed(moved, own))
+            elif before.shift or shifts.any() or number in self._noiseless:
                 set_aside, moves = series.y - own, np.zeros(len(own) + 1)
                 shifted = np.logical_or.accumulate(np.append(bool(before.shift), shifts != 0))
                 if shifted[-1]:
                     own += shifts
                     moves, shift = follow(before.shift or Shift(), own, shifts, self._season)
                     watches[i] = watches[i]._replace(shift=shift)
-                    own -= moves[1:]
+                    own[:] = np.where(moves[1:], habits.conformed(own - moves[1:], own), own)
                 tracked.append(_Stretch(i, set_aside, moves, shifted))
         if not tracked:
-            return View(replace(data, y=y), watches, offsets, spreads, limits)
+            return View(replace(data, y=y), watches, offsets, factors, spreads, limits)
         seen = replace(data, y=y)
         for stretch, (rows, errors) in zip(tracked, self._errors(state, seen, tracked)):
             watch = watches[stretch.position]
@@ -238,7 +255,7 @@ class Robust(BaseForecaster):
             known = rows.searchsorted(at)
             offsets[mine] = stretch.offsets[at] + stretch.shifted[at] * means[known]
             spreads[mine] = deviations[known]
-        return View(seen, watches, offsets, spreads, limits)
+        return View(seen, watches, offsets, factors, spreads, limits)
 
     @property
     def _season(self) -> int:

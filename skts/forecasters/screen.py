@@ -28,7 +28,7 @@ _RARITY = 25
 """A large error is one that only one in this many exceeds."""
 _N_RECORDS = 3
 """A surprise that has come this often, as floods and price spikes do, is normal for the series."""
-_LEAST_JUDGED = 6
+_LEAST_JUDGED, _RECENT = 6, 30
 _TRAVEL = 0.7
 """The share of the series' recent travel that a miss must exceed; more in a short series."""
 _ROUNDING = 1e-9
@@ -88,7 +88,7 @@ def screen(
     )
     reach = max(memory.errors.shape[1], _N_CYCLES * max(periods[0], max(periods) * 3 // 4)) + 8
     kept = values[-reach:].copy(), accepted[-reach:].copy()
-    return Verdicts(*verdicts), Memory(*kept, *arrays[2:], limit, judge, gap)
+    return Verdicts(*verdicts), Memory._make([*kept, *arrays[2:], limit, judge, gap])
 
 
 @compiled
@@ -122,6 +122,8 @@ def _screen(
             seasonal = predictions[_SEASONAL_RULE]
             accepted[t], gap = accepted[t - 1] if math.isnan(seasonal) else seasonal, gap + 1
             continue
+        if n_run and not y and t >= periods[0] > 1 and not values[t - periods[0]]:
+            continue  # Closed as usual, which says nothing of a shift.
         judged[row], miss = counts[0, 1] >= _LEAST_JUDGED, y - predictions[judge]
         if not (n_run and miss * math.copysign(1.0, run[0]) > limit / 2 and _differ(y, y - miss)):
             n_run = 0
@@ -129,11 +131,12 @@ def _screen(
                 judge, limit = _choose_judge(errors, counts, predictions)
                 limit *= _height(accepted, t, predictions[judge], errors.shape[1])
                 limit = max(limit, _MULTIPLE * records[-1])
-                if not accepted[t - 1] and y > 0:  # The sizes of rare sales vary widely.
-                    limit *= _MULTIPLE
                 miss, jump = y - predictions[judge], y - accepted[t - 1]
+                if not accepted[t - 1] and judge >= _SEASONAL_RULE and predictions[judge] > limit:
+                    jump = miss  # It always jumps when it opens.
                 far = min(abs(miss), 2 * abs(jump)) > limit * (1 + gap) + leeway[row]
                 far = far and _differ(y, predictions[judge]) and _differ(y, accepted[t - 1])
+                far = far and not _returns(accepted, t, min(limit, abs(miss) / 2) / 2)
                 if far and row >= n_settled:
                     travel = _travel(accepted, t, periods[0], errors.shape[1])
                     far = abs(miss) > _TRAVEL * travel * (1 + 12 / counts[0, 1])
@@ -280,6 +283,17 @@ def _travel(accepted: np.ndarray, t: int, season: int, reach: int) -> float:
 
 
 @helper
+def _returns(accepted: np.ndarray, t: int, near: float) -> bool:
+    """Whether a value is back at a level that the series held a little earlier."""
+    count = 0
+    for u in range(max(t - _RECENT, 0), t):
+        count = count + 1 if abs(accepted[u] - accepted[t]) <= near else 0
+        if count == N_CONFIRMING:
+            return True
+    return False
+
+
+@helper
 def _recurs(
     values: np.ndarray, accepted: np.ndarray, t: int, jump: float, periods: np.ndarray
 ) -> bool:
@@ -299,7 +313,7 @@ def _reinstate(values: np.ndarray, accepted: np.ndarray, t: int) -> None:
     first, count = t, 1
     while count < N_CONFIRMING and first:
         first -= 1
-        count += not math.isnan(values[first])
+        count += _differ(values[first], accepted[first])
     for u in range(first, t + 1):
         if not math.isnan(values[u]):
             accepted[u] = values[u]

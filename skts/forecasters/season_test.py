@@ -55,5 +55,5 @@ def _unexplained(y: np.ndarray, period: int) -> tuple[float, int, int]:
             for i in range(n):
                 table[later, i] -= slope * table[column, i]
     for count in counts:
-        n_means += count > 0
+        n_means += 1 if count else 0
     return square, n_means, n

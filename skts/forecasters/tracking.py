@@ -33,7 +33,8 @@ def follow(shift: Shift, y: np.ndarray, jumps: np.ndarray, season: int) -> tuple
     """The offset before each value and after the last. ``jumps`` are the shifts they confirmed.
 
     A series may come back too gently for the screen to see. So the offset is withdrawn once the
-    series has been nearer to home for as long as it was away, or for a season.
+    series has been nearer to home for as long as it was away, or for a season, or right at
+    home for three values.
     """
     offset, home, n_away, n_back = shift
     offsets = [offset]
@@ -45,10 +46,26 @@ def follow(shift: Shift, y: np.ndarray, jumps: np.ndarray, season: int) -> tuple
         ):  # A zero may be a closed day.
             share = (value - home) / offset
             n_away, n_back = (n_away, n_back + 1) if share < 0.5 else (n_away + 1, 0)
-            if n_back >= min(n_away + 1, max(season, 3)):
+            if n_back >= min(n_away + 1, 3 if abs(share) < 0.25 else max(season, 3)):
                 offset, n_away, n_back = offset * share * (share > 0.25), n_away * (share > 0.25), 0
         offsets.append(offset)
     return np.array(offsets), Shift(offset, home, n_away, n_back)
+
+
+def follow_factors(
+    shift: Shift,
+    y: np.ndarray,
+    stand_ins: np.ndarray,
+    confirms: np.ndarray,
+    size: float,
+    season: int,
+) -> tuple[np.ndarray, Shift]:
+    """``follow`` on logarithms, for a series of about this size whose zeros must stay zeros."""
+    logs, expected = (np.log(np.maximum(x, size / 1000)) for x in (y, stand_ins))
+    jumps = np.where(confirms, logs - expected, 0.0)
+    known = np.where(confirms | ((y > 0) & (y == stand_ins)), logs, np.nan)
+    offsets, shift = follow(shift, known, jumps, season)
+    return np.exp(offsets), shift
 
 
 def track(

@@ -134,3 +134,9 @@ def test_a_search_among_many_covariates_ends_near_the_exact_fit():
     model = AutoARIMARegressor(log=False).fit(X, y)
     exact = ARIMARegressor(model.order_, trend=model.trend_).fit(X, y)
     assert model.order_[2] and 0 <= exact.loglikelihood_ - model.loglikelihood_ < 1.5
+
+
+@with_auto
+def test_a_launch_does_not_compound_for_months(kind):
+    y = np.exp(0.12 * np.arange(60) + 0.03 * np.random.default_rng(0).normal(size=60))
+    assert kind().fit(None, dated(y, "D")).forecast(90).max() < 40 * y.max()

@@ -229,3 +229,48 @@ def test_floods_that_the_training_data_shows_to_be_normal_are_kept():
     y[1400] = 5000
     model = ThetaForecaster().fit(None, y[:700]).update(None, y[700:])
     assert model.outliers_.to_dict() == {1400: 5000}
+
+
+@each_kind
+@pytest.mark.parametrize("factor", [5, 0.3])
+@pytest.mark.parametrize("start", [200, 203])
+def test_a_closed_day_stays_closed_after_a_shift(kind, factor, start):
+    t, noise = np.arange(231), np.random.default_rng(0).normal(size=231)
+    y = dated((100 + 3 * noise) * (t % 7 < 6) * np.where(t >= start, factor, 1), "D")
+    model = kind().fit(None, y[:196])
+    together = model.forecast_origins([28], 7, None, y[196:])[0]
+    assert_allclose(together, y[224:], rtol=0.12, atol=5 * factor + 1)
+    for row in range(196, 224):
+        model.update(None, y[row : row + 1])
+    assert_allclose(model.forecast(7), together, atol=1e-6)
+
+
+def test_the_model_sees_counts_as_counts():
+    rng = np.random.default_rng(0)
+    for rate in np.repeat([0.05, 0.5, 2, 30], 10):
+        y = rng.poisson(rate * rng.lognormal(0, 0.7, 120)) * 1.0
+        y[[40, 100]] = 5000, 9000
+        y[110:] *= 20
+        model = ThetaForecaster().fit(None, y[:30]).update(None, y[30:])
+        seen = model._view(None, model._record.data().segment(0), np.zeros(0, int)).data.y
+        assert (seen >= 0).all() and (seen == seen.round()).all()
+
+
+@with_auto
+@pytest.mark.parametrize(("factor", "n_after"), [(4, 1), (4, 2), (2, 2)])
+@pytest.mark.parametrize("n_fitted", [190, 205])
+def test_the_end_of_a_promotion_is_no_outlier(kind, factor, n_after, n_fitted):
+    y = 100 + 3 * np.random.default_rng(0).normal(size=203 + n_after)
+    y = times(dated(y, "D"), factor, slice(200, 203))
+    model = kind().fit(None, y[:n_fitted])
+    model = model.update(None, y[n_fitted:]) if n_fitted < len(y) else model
+    assert np.abs(model.forecast(28) - 100).mean() < 15
+    assert (model.outliers_ > 150).all()
+
+
+@each_kind
+def test_a_closure_of_two_weeks_is_set_aside(kind):
+    y = times(dated(usual(200, swing=0).to_numpy(), "D"), 0, slice(180, 194))
+    model = kind().fit(None, y)
+    assert model.outliers_.index.equals(y.index[180:194])
+    assert_allclose(model.forecast(28), 100, atol=8)

@@ -122,7 +122,8 @@ def _orthogonalize(rows: np.ndarray) -> tuple[list[int], np.ndarray, np.ndarray]
 
     Returns the regressors kept, the matrix that makes the new rows from the old, and the new rows.
     """
-    (count, n), kept = rows.shape, []
+    count, n = rows.shape
+    kept: list[int] = []
     work = np.concatenate([rows, np.eye(count)], axis=1)
     for row in range(count):
         done, own = work[: len(kept)], work[row]
