@@ -137,7 +137,10 @@ def test_each_member_reads_only_the_covariates_that_it_can_know():
         ({"estimators": [("weights", NaiveForecaster())]}, "not parameters"),
         ({"estimators": [("ridge", Ridge())]}, "PipelineForecaster"),
         ({"last": "drop", "weekly": "drop"}, "list of"),
-        ({"weights": "backtest", "weekly__season_length": 140}, "^NaiveForecaster needs.*two thirds"),
+        (
+            {"weights": "backtest", "weekly__season_length": 140},
+            "^NaiveForecaster needs.*two thirds",
+        ),
     ],
 )
 def test_bad_parameters(options, message):

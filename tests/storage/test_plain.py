@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, clone
 
 import skts
 from skts import storage
-from tests import test_stored
+from tests.storage import test_stored
 from tests.stored import grids
 from tests.zoo import FORECASTERS, PANEL_FORECASTERS, exported, required
 

@@ -11,7 +11,7 @@ from skts import ARIMARegressor, AutoARIMARegressor
 from skts.datasets import load_co2
 from skts.forecasters.kpss import kpss
 from skts.forecasters.seasonal import seasonal_strength
-from tests.test_arima import arma
+from tests.forecasters.arima.test_arima import arma
 
 TIME = np.arange(120)
 SEASON = np.sin(TIME * np.pi / 6)

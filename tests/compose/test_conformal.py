@@ -18,7 +18,7 @@ from skts import (
     backtest,
 )
 from skts.evaluation import PanelTimeSeriesSplit, interval_coverage
-from tests.test_backtest import DRIFT, global_model, panel, series
+from tests.evaluation.test_backtest import DRIFT, global_model, panel, series
 from tests.zoo import lag_model
 
 RIDGE = lag_model(Differencer(), LagFeaturizer(3), Ridge())

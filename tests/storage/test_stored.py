@@ -1,6 +1,6 @@
 """Models that were pickled by a release still open, and forecast as they did.
 
-For a new release, run ``python -m tests.test_stored`` with the oldest supported dependencies.
+For a new release, run ``python -m tests.storage.test_stored`` with the oldest dependencies.
 Never rewrite the files of an earlier release.
 """
 
@@ -19,7 +19,7 @@ import skts
 from tests.stored import grids
 from tests.zoo import FORECASTERS, lag_model
 
-FOLDER = Path(__file__).parent / "stored"
+FOLDER = Path(__file__).parents[1] / "stored"
 T = np.arange(60)
 Y = pd.Series(
     50 + T / 3 + 5 * np.sin(T * np.pi / 6) + np.sin(T**2),

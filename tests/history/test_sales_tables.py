@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 from skts import LagFeaturizer, PipelineForecaster
 
-JOB = runpy.run_path(str(Path(__file__).parents[1] / "docs/examples/nightly_job.py"))
+JOB = runpy.run_path(str(Path(__file__).parents[2] / "docs/examples/nightly_job.py"))
 
 
 def test_the_column_of_sales_is_never_a_covariate():

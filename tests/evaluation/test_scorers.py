@@ -23,7 +23,7 @@ from skts.evaluation import (
     smape,
     winkler_score,
 )
-from tests.test_backtest import DRIFT, global_model, panel, series
+from tests.evaluation.test_backtest import DRIFT, global_model, panel, series
 from tests.zoo import lag_model
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 
 from skts.evaluation import PanelTimeSeriesSplit, temporal_split
-from tests.test_backtest import global_model, panel, series
+from tests.evaluation.test_backtest import global_model, panel, series
 
 
 @pytest.mark.parametrize(
