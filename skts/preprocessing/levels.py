@@ -30,9 +30,9 @@ def copies_of_target(values: np.ndarray, y: np.ndarray) -> dict[int, int]:
     best: dict[int, list[tuple[float, int]]] = {}
     for at, column in enumerate(values.T):
         # Lags repeat the first value until their history begins, which shows how far back they are.
-        for lag in {0, max(_first_change(column) - start, 0)}:
+        for lag in {0, 1, max(_first_change(column) - start, 0)}:
             earlier, later = y[: len(y) - lag], column[lag:]
-            if len(later) > 2 and resemblance(later, earlier):
+            if len(later) > 2 and (resemblance(later, earlier) or _is_near(later, earlier)):
                 best.setdefault(lag, []).append((_straightness(later, earlier), at))
     return {lag: max(best[lag])[1] for lag in sorted(best)}
 
@@ -49,6 +49,13 @@ def choose_levels(
 
 def _first_change(series: np.ndarray) -> int:
     return int((np.abs(series - series[0]) > 0).argmax())
+
+
+def _is_near(column: np.ndarray, y: np.ndarray) -> bool:
+    """Whether a column is ``y`` but for rounding or a few filled values."""
+    distances = np.abs(column - y)
+    distances = distances[~np.isnan(distances)]
+    return len(distances) >= 10 and bool(distances.mean() < 0.4 * np.abs(np.diff(y)).mean())
 
 
 def _straightness(column: np.ndarray, y: np.ndarray) -> float:

@@ -185,3 +185,18 @@ def test_real_series_against_the_last_value(source, most, shared_data):
     search = GridSearchCV(pipeline("DAL", Ridge()), grid, cv=TimeSeriesSplit(3))
     predicted = search.fit(y[:cut].to_frame(), y[:cut]).predict(y[cut:].to_frame())
     assert (predicted - y[cut:]).abs().mean() < most * y.diff()[cut:].abs().mean()
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        CO2.round(),
+        CO2.mask(np.arange(200) % 70 == 50).ffill(),
+        CO2.shift(1, fill_value=CO2.iloc[0] - 1),
+    ],
+    ids=["rounded", "filled", "a step earlier"],
+)
+def test_a_column_that_is_nearly_y_keeps_the_level(column):
+    X = column.to_frame()
+    predicted = pipeline("DAL", Ridge()).fit(X[:160], CO2[:160]).predict(X[160:])
+    assert (predicted - CO2[160:]).abs().mean() < CO2.diff()[160:].abs().mean()

@@ -14,6 +14,7 @@ from skts.clock import Columns, Rows, read_rows
 from skts.clock.rows import to_pandas
 from skts.compose.pipeline.parts import mentions, nested
 from skts.compose.pipeline.table_model import as_given
+from skts.compose.pipeline.table_steps import check_row_by_row
 from skts.estimator import Estimator
 from skts.history import Data, Layout, Panel, steps_of
 from skts.preprocessing.invertible import InvertibleFilter
@@ -92,6 +93,8 @@ class Encoder:
         self.n_warmup += sum(
             getattr(step, "n_warmup_", 0) for step in _fitted_inside(self.transformer)
         )
+        if not self.n_warmup:
+            check_row_by_row("the covariates transformer", self.transformer, frame)
         return table[own]
 
     def transform(self, data: Data, before: np.ndarray | None) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from typing import Any, Protocol
 
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.utils import get_tags
 
@@ -15,7 +16,7 @@ from skts.compose.pipeline.parts import Parts, flatten, mentions, nested
 from skts.compose.pipeline.regressors import booster
 from skts.history import Data, Needs, Panel
 from skts.preprocessing.lags import LagFeaturizer
-from skts.validation import check_choice, check_int
+from skts.validation import check_choice, check_int, warn
 
 
 class Settings(Protocol):
@@ -44,7 +45,15 @@ def make_engine(
     readers = [model.covariates, parts.table, None if isinstance(last, BaseForecaster) else last]
     ids = data.ids.names if isinstance(data, Panel) else []
     keys = [key for key in ids if mentions(readers, [key])]
+    if (
+        ids
+        and not (keys or parts.lags or isinstance(last, BaseForecaster))
+        and model.covariates is None
+    ):
+        keys = _keys_without_lags(parts, ids)
     encoder = Encoder.of(model.covariates, data, past if parts.lags else [], keys)
+    if not parts.table and model.covariates is None and not mentions(last, keys):
+        encoder.dtypes = {k: v for k, v in encoder.dtypes.items() if k not in keys}  # Categories.
     if parts.lags:
         return LagEngine(encoder, past, model.max_horizon if direct else None)
     if past and (model.past_covariates is not None or model.covariates is not None):
@@ -66,6 +75,20 @@ def make_engine(
             "gets one series at a time. Use it by itself, or set series_id only on the outside."
         )
     return Members() if isinstance(data, Panel) else MemberEngine(parts, encoder)
+
+
+def _keys_without_lags(parts: Parts, ids: list[Any]) -> list[Any]:
+    """With no lags, only the id tells the series apart, so a model that can read it gets it."""
+    first = [*parts.table, parts.final][0][1]
+    if isinstance(first, HistGradientBoostingRegressor) or booster(first) == "lightgbm":
+        return ids
+    selections = [part[2] for step in nested(first) for part in getattr(step, "transformers", ())]
+    if any(map(callable, selections)):
+        warn(
+            f"The series id {ids} reaches only a step that names it, so a column selector will "
+            "not find it. If the model needs it, list it in the ColumnTransformer by name."
+        )
+    return []
 
 
 def needs_of(model: Settings) -> Needs:

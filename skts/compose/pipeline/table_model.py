@@ -15,7 +15,7 @@ from skts.compose.pipeline.regressors import (
     quantile_levels,
     validation_params,
 )
-from skts.compose.pipeline.table_steps import TableStep
+from skts.compose.pipeline.table_steps import TableStep, check_row_by_row
 from skts.history.segment import with_categories
 from skts.preprocessing.base import SeriesTransformer
 
@@ -106,7 +106,10 @@ class TableModel:
         data, lags = rows.table if floats else own.frame(rows.table), set(own.names[: own.n_lags])
         for at, step in enumerate(self.steps[:-1]):
             fit, names = cached(_fit_transform, options.memory), self.names_out
+            latest = data[-10:].copy() if isinstance(data, pd.DataFrame | np.ndarray) else None
             step, data = fit(step, data, names, rows.target, options.of_step(step.name, rows))
+            if latest is not None and not step.takes_array:
+                check_row_by_row(f"the step {step.name!r}", step.estimator, step.prepare(latest))
             step.check_keeps(lags, names or [])
             self.steps[at], self.names_out = step, step.names_out(data, names)
         return data

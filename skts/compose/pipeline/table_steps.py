@@ -129,6 +129,25 @@ class TableStep:
             )
 
 
+def check_row_by_row(name: str, transformer: Any, data: Any) -> None:
+    """Refuse a user's own fitted transformer whose result for a row depends on those before it."""
+    if is_familiar(transformer) or not isinstance(data, pd.DataFrame | np.ndarray):
+        return
+
+    def last_row(count: int) -> pd.DataFrame:
+        rows = (data.iloc if isinstance(data, pd.DataFrame) else data)[-count:].copy()
+        return as_frame(transformer.transform(rows), None).select_dtypes("number").iloc[-1:]
+
+    alone, again, together = last_row(1), last_row(1), last_row(10)
+    if alone.equals(again) and alone.shape == together.shape:  # A random step cannot be judged.
+        a, b = (row.to_numpy(float, na_value=np.nan) for row in (alone, together))
+        if not np.allclose(a, b, rtol=1e-3, atol=1e-6, equal_nan=True):
+            raise ValueError(
+                f"The result of {name} for a row depends on other rows, which a forecast does not "
+                "have. To lag a covariate, use covariates=LagFeaturizer(...) or past_covariates."
+            )
+
+
 def as_frame(data: Any, names: list[str] | None) -> pd.DataFrame:
     """Any step's output as a pandas frame."""
     if isinstance(data, pd.DataFrame):

@@ -238,3 +238,23 @@ def test_catboosts_variance_is_no_forecast():
     forecast = model.fit(None, Y).forecast(2)
     mean, _ = model.regressors_[0].predict(lag_frame(Y[-2:].to_numpy()))[0]
     assert_allclose(forecast.iloc[0], mean)
+
+
+def test_a_step_that_reads_other_rows_is_refused():
+    X = pd.DataFrame({"price": wave(seed=1)})
+    shift = FunctionTransformer(lambda X: X.assign(before=X["price"].shift(1).fillna(0)))
+    lags = LagFeaturizer(2)
+    for model in lag_model(lags, shift, Ridge()), lag_model(lags, Ridge(), covariates=shift):
+        with pytest.raises(ValueError, match="covariates=LagFeaturizer"):
+            model.fit(X, Y)
+
+
+def test_with_no_lags_a_booster_gets_the_id():
+    frame = long_frame([50, 50])
+    trees = HistGradientBoostingRegressor(max_iter=5)
+    model = PipelineForecaster(trees, series_id="id").fit(frame, frame["y"])
+    X = frame[["price", "id"]].astype({"id": "category"})
+    assert_allclose(model.predict(frame)[1:50], trees.fit(X, frame["y"]).predict(X)[1:50])
+    floats = make_column_transformer((StandardScaler(), make_column_selector(dtype_include=float)))
+    with pytest.warns(UserWarning, match="by name"):
+        lag_model(floats, Ridge(), series_id="id").fit(frame, frame["y"])
