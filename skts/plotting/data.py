@@ -1,12 +1,14 @@
 """Read series and backtests as users have them, for the plots to draw."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from skts.clock import Clock, Rows, check_timeless
+from skts.clock.grids import Grid
 from skts.clock.rows import read_lone_series, to_pandas
 from skts.compose.hierarchy.structure import ALL
 from skts.plotting.canvas import plain, positions
@@ -124,6 +126,32 @@ def read_values(data: Any, name: str) -> pd.Series:
     return y.sort_index()
 
 
+def read_times(data: Any) -> pd.Index:
+    """The sorted distinct times or labels of many series."""
+    return _read(data, "history").index.unique().sort_values()
+
+
+def grid_of(times: pd.Index) -> Grid | None:
+    """The steps of a forecast or a panel, which one of its sparse series may not show."""
+    with suppress(ValueError):  # Irregular times have no steps, but can still be drawn.
+        if kind_of(times) != "no times":
+            return Clock.fit(Rows(len(times), times), sparse=True)[0].grid
+    return None
+
+
+def with_zeros(y: pd.Series, times: pd.Index, ahead: bool) -> pd.Series:
+    """``y`` with 0 for its absent rows, to the end of ``times``, or their start if ``ahead``."""
+    times = times if len(times) > 2 else times.union(y.index)
+    if (grid := grid_of(times)) is None:
+        raise ValueError("missing_rows='zero' needs times that show a frequency.")
+    steps = grid.steps(y.index)
+    later = times[times > y.index[-1]]
+    end = steps[-1] + 1 if later.empty else grid.steps(later[[0 if ahead else -1]])[0] + (not ahead)
+    values = np.zeros(end - steps[0])
+    values[steps - steps[0]] = y
+    return pd.Series(values, grid.span(steps[0], end), name=y.name)
+
+
 def kind_of(index: pd.Index) -> str:
     """What an index holds. Two kinds cannot share an axis."""
     if index.dtype.kind in "iu":
@@ -131,12 +159,12 @@ def kind_of(index: pd.Index) -> str:
     return "zoned times" if getattr(index, "tz", None) else "times with no zone"
 
 
-def broken_at_holes(y: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+def broken_at_holes(y: pd.Series, grid: Grid | None = None) -> tuple[np.ndarray, np.ndarray]:
     """The points of a line, with a NaN wherever rows are absent."""
     x, values = positions(y.index), y.to_numpy()
     rows = Rows(len(y), labels=x) if x.dtype.kind in "iu" else Rows(len(y), y.index)
     try:
-        is_hole = np.diff(Clock.fit(rows)[1]) > 1
+        is_hole = np.diff(Clock.fit(rows)[1] if grid is None else grid.steps(y.index)) > 1
     except ValueError:  # Irregular or sparse times have no steps, but can still be drawn.
         gaps = np.diff(x)
         is_hole = gaps > _LONG_GAP * np.median(gaps) if len(gaps) else np.zeros(0, bool)

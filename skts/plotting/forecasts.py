@@ -13,13 +13,15 @@ from skts.plotting.data import (
     check_has_ids,
     choose_series,
     choose_values,
+    grid_of,
     kind_of,
     read_backtest,
     read_values,
     split_keys,
     title_of,
+    with_zeros,
 )
-from skts.validation import MAX_CELLS, check_int
+from skts.validation import MAX_CELLS, check_choice, check_int
 
 _BOUNDS = ["lower", "upper"]
 _LEAST_HISTORY, _HORIZONS_OF_HISTORY = 100, 4
@@ -35,6 +37,7 @@ def plot_forecast(
     actual: Any = None,
     *,
     last: int | str = "auto",
+    missing_rows: str = "unknown",
     series: Any = None,
     ax: Any = None,
 ) -> Any:
@@ -50,6 +53,8 @@ def plot_forecast(
         ``freq="rows"`` forecast, end where the forecast begins or begin with it.
     last : int, "auto" or "all", default="auto"
         The rows of history to show. ``"auto"`` is four times the horizon, and at least 100.
+    missing_rows : {"unknown", "zero"}, default="unknown"
+        Whether an absent row of the history is a break in the line, or 0 as in a table of sales.
     series : optional
         For many series, the id of the one to draw: a tuple, if there are several keys.
     ax : Axes, optional
@@ -78,11 +83,19 @@ def plot_forecast(
     keys = first.index.names[:-1]
     history = _beside(choose_values(*split_keys(history, keys), series), "history", index)
     actual = _beside(choose_values(*split_keys(actual, keys), series), "actual", index)
-    history = recent(history, last, index)
+    check_choice("missing_rows", missing_rows, ("unknown", "zero"))
+    if history is not None and missing_rows == "zero":
+        history = with_zeros(history, index, ahead=True)
+    history, grid = (
+        recent(history, last, index),
+        grid_of(index) if keys and len(index) > 7 else None,
+    )
 
     ax = _time_axes(ax, index)
     if history is not None:
-        canvas.draw_line(ax, *broken_at_holes(history), color=canvas.GREY, lw=1.2, label="history")
+        canvas.draw_line(
+            ax, *broken_at_holes(history, grid), color=canvas.GREY, lw=1.2, label="history"
+        )
     if actual is not None:
         canvas.draw_line(ax, *broken_at_holes(actual), color=canvas.ink(), lw=1.2, label="actual")
     if history is not None and actual is not None:

@@ -10,13 +10,16 @@ from skts.plotting import canvas
 from skts.plotting.data import (
     broken_at_holes,
     choose_values,
+    grid_of,
     ids_of,
+    read_times,
     read_values,
     split_keys,
     title_of,
+    with_zeros,
 )
 from skts.plotting.forecasts import plot_forecast, read_forecast, recent
-from skts.validation import MAX_CELLS, check_int
+from skts.validation import MAX_CELLS, check_choice, check_int
 
 _MOST_SERIES = 100
 
@@ -29,6 +32,7 @@ def plot_panel(
     series: Any = 6,
     series_id: Any = None,
     last: int | str = "auto",
+    missing_rows: str = "unknown",
     axes: Any = None,
 ) -> np.ndarray:
     """Draw a few series of many, each on its own axes, with any forecasts of them.
@@ -48,6 +52,8 @@ def plot_panel(
     last : int, "auto" or "all", default="auto"
         The rows of history to show, as for :func:`plot_forecast`. With no forecast, ``"auto"``
         is all of them.
+    missing_rows : {"unknown", "zero"}, default="unknown"
+        Whether an absent row of the history is a break in the line, or 0 as in a table of sales.
     axes : array of Axes, optional
         One for each series. None makes a figure.
 
@@ -81,9 +87,13 @@ def plot_panel(
         [series] if isinstance(series, str | tuple) or not np.iterable(series) else list(series)
     )
     check_int("The number of series", len(series), 1, _MOST_SERIES)
+    check_choice("missing_rows", missing_rows, ("unknown", "zero"))
+    times = read_times(values)
+    grid = grid_of(times)
     drawn: list[tuple[Any, ...]] = []
     for one in series:
         y = read_values(choose_values(keys, values, one), "history")
+        y = with_zeros(y, times, ahead=False) if missing_rows == "zero" else y
         ahead = read_forecast(forecast, one) if is_keyed else None
         later = choose_values(*split_keys(actual, names), one)
         if ahead is not None:
@@ -95,10 +105,10 @@ def plot_panel(
     is_own_figure, axes = axes is None, _get_axes(axes, len(series))
     for ax, one, (y, ahead, later) in zip(axes, series, drawn):
         if ahead is None:
-            canvas.draw_line(ax, *broken_at_holes(y), lw=1.2)
+            canvas.draw_line(ax, *broken_at_holes(y, grid), lw=1.2)
             canvas.label_times(ax, y.index)
         else:
-            plot_forecast(ahead, y, later, last="all", ax=ax)
+            plot_forecast(pd.concat({0: ahead}), y, later, last="all", ax=ax)
             ax.get_legend().set_visible(ax is axes[0] and not is_own_figure)
         ax.set_title(title_of(one), fontsize="medium")
     if is_keyed and is_own_figure:

@@ -203,6 +203,22 @@ def test_a_fan_pairs_the_quantiles_from_the_outside_in(y):
     assert len(ax.collections[0].get_paths()) == 3 and legend(ax)[-1] == "10% to 90%"
 
 
+def test_a_sparse_series_is_drawn_on_the_steps_of_its_panel():
+    days = pd.date_range("2024-01-01", periods=30)
+    sold = pd.concat({"fast": pd.Series(5.0, days), "slow": pd.Series(1.0, days[3:24:10])})
+    forecast = pd.concat({"slow": pd.Series(0.1, days[:14] + pd.Timedelta(days=30))})
+    for missing_rows, expected in {
+        "unknown": [1, np.nan, 1, np.nan, 1],
+        "zero": np.arange(27) % 10 == 0,
+    }.items():
+        for ax in (
+            plot_forecast(forecast, sold, series="slow", missing_rows=missing_rows),
+            plot_panel(sold, forecast, missing_rows=missing_rows)[0],
+            plot_panel(sold, missing_rows=missing_rows)[1],
+        ):
+            assert_array_equal(ax.lines[0].get_ydata(), expected)
+
+
 def test_several_keys_and_totals(y):
     parts = {("a", 1): y, ("a", 2): 10 * y, ("$b^$", 1): 100 * y}
     series = pd.concat(parts, names=["shop", "item", "day"])

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 _FEWEST_ERRORS = 4
+_NEW_VARIANCE = 0.01
+"""A series with fewer errors barely moves, since the models of its totals know little of it."""
 _LEAST_SHRINKAGE = 1e-6
 _LEAST_VARIANCE = 1e-10
 """As a share of the usual one. With these floors, the covariance can always be inverted."""
@@ -52,15 +54,14 @@ class Errors:
     def covariance(self, method: str, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """``d`` and ``F`` of the method's covariance ``diag(d) + F @ F.T``.
 
-        ``sizes`` counts the bottom series in each series. One with no errors of its own gets the
-        usual variance of a bottom series, times that.
+        ``sizes`` counts the bottom series in each series.
         """
         if method == "ols":
             return np.ones(len(sizes)), self.scores[:, :0]
         variances = self.squares if method == "wls" else self.variances
         known = variances > 0
         usual = np.median((variances / sizes)[known]) if known.any() else 1.0
-        variances = np.where(np.isnan(variances), sizes, variances / usual)
+        variances = np.where(np.isnan(variances), _NEW_VARIANCE * sizes, variances / usual)
         variances = np.maximum(variances, _LEAST_VARIANCE * sizes)
         if method == "wls":
             return variances, self.scores[:, :0]

@@ -1,8 +1,8 @@
 """A history that holds the totals of a hierarchy beside its bottom series.
 
 A member of a total counts as 0 before its first value. Where it has no value, it counts at its
-latest one, until it has been silent for so long that it is taken to be discontinued. So a total
-never depends on later rows, and does not dip when one member reports late.
+latest one, until it has had no row for so long that it is taken to be discontinued. So a total
+never depends on later rows, and does not dip when one member reports late or is out of stock.
 """
 
 from dataclasses import dataclass, field, replace
@@ -20,6 +20,8 @@ from skts.history.copies import find_copies
 from skts.history.covariates import is_static
 
 _LEAST_PATIENCE = 4
+_MOST_TURNOVER = 0.2
+"""The share of a total that may be newly begun or discontinued, for its own forecast to count."""
 
 
 @dataclass(eq=False)
@@ -50,6 +52,7 @@ class Levels:
             history.blocks,
             history.zero_filled,
             structure=Structure.of(kept, history.ids),
+            blanks=_blanks(history),
             copies=find_copies(data, Needs()),
             static=[at for at in range(data.X.shape[1]) if is_static(data, at)],
         ).summed_from(0)
@@ -59,7 +62,7 @@ class Standing(NamedTuple):
     """What is known of each series (a row) at some origins (the columns)."""
 
     active: np.ndarray
-    """Whether it has begun, and is not discontinued."""
+    """Whether it has begun and is not discontinued; of a total, whether it has kept its members."""
     latest: np.ndarray
     """Its latest value, if it is an active bottom series; else 0."""
     floor: np.ndarray
@@ -71,6 +74,8 @@ class SummedHistory(History):
     """All its series run to the end of the data, so that they are forecast from the same step."""
 
     structure: Structure = field(kw_only=True)
+    blanks: np.ndarray = field(kw_only=True)
+    """The series and the steps of the rows that were given with no value."""
     copies: list[int] = field(kw_only=True)
     """The columns of ``X`` that are ``y`` itself."""
     static: list[int] = field(kw_only=True)
@@ -78,7 +83,7 @@ class SummedHistory(History):
 
     @property
     def patience(self) -> int:
-        """A series is discontinued once it misses more steps than this, while others go on."""
+        """A series is discontinued once it lacks more rows than this, while others go on."""
         return max(self.layout.season_length(), _LEAST_PATIENCE)
 
     def level_names(self) -> pd.Categorical:
@@ -92,20 +97,27 @@ class SummedHistory(History):
         if isinstance(index := getattr(other, "index", None), pd.MultiIndex):
             _refuse_totals(index)
         plain = History.of_other(self, other, series_id, static)
-        history = replace(self, clock=plain.clock, target=plain.target, blocks=plain.blocks)
+        history = replace(
+            self, clock=plain.clock, target=plain.target, blocks=plain.blocks, blanks=_blanks(plain)
+        )
         return history._admitting().summed_from(0)
 
     def updated(self, batch: Batch) -> "SummedHistory":
         _refuse_totals(self.ids[np.unique(batch.placed.series)])
-        history: Any = History.updated(self, batch)
+        history: Any = History.updated(self._noting_blanks(batch), batch)
         return history._admitting().summed_from(min(batch.placed.steps.min(), self.clock.end))
 
     def with_rows(self, batch: Batch) -> "SummedHistory":
-        history: Any = History.with_rows(self, batch)
+        history: Any = History.with_rows(self._noting_blanks(batch), batch)
         steps, totals = batch.placed.steps, ~self.structure.is_bottom
         begin = np.where(totals, np.maximum(self.clock.starts, steps.min()), NEVER)
         stop = max(steps.max() + 1, self.clock.end)
         return replace(history, blocks=(*history.blocks, history._totals(begin, stop)))
+
+    def _noting_blanks(self, batch: Batch) -> "SummedHistory":
+        if batch.y is None or not (blank := np.isnan(batch.y)).any():
+            return self
+        return replace(self, blanks=np.hstack([self.blanks, np.array(batch.placed[:2])[:, blank]]))
 
     def _admitting(self) -> "SummedHistory":
         """The history whose structure has any new series of the clock, and their totals."""
@@ -136,12 +148,20 @@ class SummedHistory(History):
         shape = len(data.series), stop - begin
         return data.y.reshape(shape).T, data.X.reshape(*shape, data.X.shape[1]).swapaxes(0, 1)
 
+    def _listed(self, y: np.ndarray, begin: int) -> np.ndarray:
+        """Where the bottom series have a row, given their values from this step on."""
+        listed, (series, steps), bottom = ~np.isnan(y), self.blanks, self.structure.is_bottom
+        inside = (steps >= begin) & (steps < begin + len(y)) & bottom[series]
+        listed[steps[inside] - begin, (bottom.cumsum() - 1)[series[inside]]] = True
+        return listed
+
     def _look_back(self, step: int) -> int:
         """A step from which on lies the latest value of each series that is active at this one."""
         reach = self.patience + 1
         while reach < step:
-            reported = ~np.isnan(self._bottom(step - reach, step)[0]).all(axis=1)
-            if reported.sum() > self.patience:
+            y = self._bottom(step - reach, step)[0]
+            known, listed = ~np.isnan(y), self._listed(y, step - reach)
+            if known.any(axis=1).sum() > self.patience and (known.any(0) == listed.any(0)).all():
                 return step - reach
             reach *= 2
         return 0
@@ -154,7 +174,7 @@ class SummedHistory(History):
         first = self._look_back(int(block.starts.min()))
         (y, X), members = self._bottom(first, stop), self.structure.summing_matrix()[block.series]
         inside = np.arange(first, stop) >= block.starts[:, None]
-        active, latest = _carried(y, self.patience)
+        active, latest = _carried(y, self._listed(y, first), self.patience)
         mostly_known = 2 * (members @ ~np.isnan(y.T)) > members @ active.T
         block.y[:] = np.where(mostly_known, members @ latest.T, np.nan)[inside]
         opening = self.read(self.clock.starts, np.where(begin < stop, self.clock.starts + 1, 0)).X
@@ -169,22 +189,30 @@ class SummedHistory(History):
 
     def standing(self, origins: np.ndarray) -> Standing:
         """The standing of each series at these increasing origins."""
-        first, bottom = self._look_back(int(origins[0])), self.structure.is_bottom
-        y = self._bottom(first, int(origins[-1]))[0]
-        active, known = (x[origins - first - 1].T for x in _carried(y, self.patience - 1))
+        before = np.maximum(origins - 2 * self.patience, 1)
+        first, bottom = self._look_back(int(before[0])), self.structure.is_bottom
+        y, members = self._bottom(first, int(origins[-1]))[0], self.structure.summing_matrix()
+        carried = _carried(y, self._listed(y, first), self.patience - 1)
+        (active, known), (was_active, earlier) = (
+            [x[steps - first - 1].T for x in carried] for steps in (origins, before)
+        )
+        # A total's model lags behind a change of members, and would pass its error on to the rest.
+        sizes = np.maximum(np.abs(known), np.abs(earlier))
+        steady = members @ (sizes * (active != was_active)) <= _MOST_TURNOVER * (members @ sizes)
         latest, floor = np.zeros((2, len(bottom), len(origins)))
         latest[bottom] = known
         if any((block.y < 0).any() for block in self.blocks):
             negative = np.logical_or.accumulate(self._bottom(0, int(origins[-1]))[0] < 0)
             floor[bottom] = np.where(negative[origins - 1].T, -np.inf, 0)
-        return Standing(self.structure.summing_matrix() @ active > 0, latest, floor)
+        return Standing((members @ active > 0) & (steady | bottom[:, None]), latest, floor)
 
     def actual(self) -> np.ndarray:
         """A total is the plain sum, and is unknown where a member has a hole."""
         y, members = self._bottom(0, self.clock.end)[0], self.structure.summing_matrix()
         known = ~np.isnan(y)
         goes_on = (
-            np.logical_or.accumulate(known[::-1])[::-1] | _carried(y, self.patience - 1)[0][-1]
+            np.logical_or.accumulate(known[::-1])[::-1]
+            | _carried(y, self._listed(y, 0), self.patience - 1)[0][-1]
         )
         holes = ~known & np.logical_or.accumulate(known) & goes_on
         usable = (members @ holes.T == 0) & (members @ known.T > 0)
@@ -193,14 +221,24 @@ class SummedHistory(History):
         return sums[(self.clock.starts[:, None] <= steps) & (steps < self.clock.ends[:, None])]
 
 
-def _carried(y: np.ndarray, patience: int) -> tuple[np.ndarray, np.ndarray]:
-    """Where each column has a value at most ``patience`` rows back; and that value, or 0.
+def _carried(y: np.ndarray, listed: np.ndarray, patience: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where each column has begun and was lately ``listed``; and its latest value there, or 0.
 
-    Rows with no value at all, as in a closure, are not counted.
+    Steps with no value at all, as in a closure, do not count against ``patience``.
     """
     rows, counts = latest_known(~np.isnan(y)), np.cumsum(~np.isnan(y).all(axis=1))
-    active = (rows >= 0) & (counts[:, None] - counts[rows] <= patience)
+    active = (rows >= 0) & (counts[:, None] - counts[latest_known(listed)] <= patience)
     return active, np.where(active, np.take_along_axis(y, rows, axis=0), 0)
+
+
+def _blanks(history: History) -> np.ndarray:
+    data, clock = history.whole(), history.clock
+    offsets, found = clock.offsets, [np.zeros((2, 0), np.intp)]
+    for series in data.series[np.logical_or.reduceat(np.isnan(data.y), data.bounds[:-1])]:
+        steps = clock._given(series)
+        steps = steps[np.isnan(data.y[offsets[series] + steps])]
+        found.append(np.array([np.full(len(steps), series), steps]))
+    return np.hstack(found)
 
 
 def _shared(values: np.ndarray, members: sparse.csr_array, is_category: bool) -> np.ndarray:

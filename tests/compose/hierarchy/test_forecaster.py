@@ -130,6 +130,22 @@ def test_a_hole_does_not_lower_a_total():
             )
 
 
+@pytest.mark.parametrize("n_days", [3, 7, 8, 18])
+def test_an_item_out_of_stock_goes_on_and_a_discontinued_one_leaves_the_others_alone(n_days):
+    frame = sales(shops=["x"], items=["p", "q"])
+    frame["units"] = np.repeat([100, 50], 60) + np.tile(np.sin(np.arange(60) ** 2), 2)
+    out = (frame["item"] == "p") & (frame["day"] >= DAYS[60 - n_days])
+    blank = frame.assign(units=frame["units"].mask(out))
+    updated = fitted(frame[frame["day"] < DAYS[40]], NaiveForecaster())
+    for _, rows in blank[blank["day"] >= DAYS[40]].groupby("day"):
+        updated.update(rows, rows["units"])
+    for model in updated, fitted(blank), fitted(blank, NaiveForecaster(), missing_rows="zero"):
+        assert_allclose(model.forecast(1)["x"], [150, 100, 50], atol=4)
+    for estimator in MEAN, NaiveForecaster():
+        forecast = fitted(frame[~out], estimator).forecast(1)["x"]
+        assert_allclose(forecast, [150, 100, 50] if n_days < 7 else [50, 0, 50], atol=4)
+
+
 def test_a_closure_discontinues_nothing():
     frame = sales().assign(units=lambda rows: np.where(rows["day"] < DAYS[30], 10.0, np.nan))
     model = fitted(frame)
