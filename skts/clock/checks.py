@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skts.clock.columns import Columns
-from skts.clock.frequency import commonest
+from skts.clock.frequency import check_labels_are_steps, commonest
 from skts.clock.grids import Grid
 from skts.clock.keys import in_series
 from skts.clock.rows import Rows
@@ -38,6 +38,10 @@ def check_timeless(rows: Rows, columns: Columns | None = None, takes_text: bool 
     """With no times, refuse text that may be the times, since the rows may be unsorted."""
     if rows.times is not None:
         return
+    # Each series would otherwise take its steps from its rows' numbers in the frame.
+    if columns and rows.ids is not None and isinstance(rows.table, pd.DataFrame):
+        for name in columns.dtypes.keys() - set(rows.keys):
+            check_labels_are_steps(np.unique(rows.table[name].dropna()), f"Column {name!r}")
     text = [] if rows.text_label is None else [("The index", rows.text_label)]
     for name, error in columns.text_errors.items() if columns else ():
         first = columns.categories[name][0]  # type: ignore[union-attr]

@@ -85,7 +85,7 @@ def find_grid(times: pd.Index, freq: Any) -> tuple[grids.Grid, np.ndarray]:
     return nearest, nearest.steps(times)  # Raises, naming the first time off the grid.
 
 
-def check_labels_are_steps(labels: np.ndarray) -> None:
+def check_labels_are_steps(labels: np.ndarray, where: str = "The index") -> None:
     """Raise if sorted, distinct integer labels are dates in disguise, such as 202152, 202201.
 
     Counted as steps, they would have a long hole at each new year or month.
@@ -104,7 +104,7 @@ def check_labels_are_steps(labels: np.ndarray) -> None:
         if valid and rolls_over:
             row = gaps.argmax()
             raise ValueError(
-                f"The index looks like {meaning} ({labels[row]} is followed by {labels[row + 1]}), "
+                f"{where} looks like {meaning} ({labels[row]} is followed by {labels[row + 1]}), "
                 f"but integer labels count steps. Make them dates with {cure}, or, if the rows "
                 "are consecutive steps, use reset_index(drop=True)."
             )

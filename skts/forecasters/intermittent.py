@@ -161,7 +161,10 @@ def _smooth(
         for t in range(bounds[series], bounds[series + 1]):
             chance = timing if tsb or not timing else (1 - sba * beta / 2) / timing
             if found < len(origins) and origins[found] == t:
-                for number, value in enumerate((chance, size, spread, fraction, lowest)):
+                # The first few steps cannot show that a sale is certain. The mean stays the same.
+                doubt = 1 + max(1 / max(n_steps, 1) - 0.125, 0)
+                shown = chance / doubt, size * doubt, spread, fraction, lowest
+                for number, value in enumerate(shown):
                     expected[number, found] = value
                 found += 1
             if math.isnan(y[t]):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skts import NaiveForecaster
+from skts import NaiveForecaster, PerSeriesForecaster
 from skts.clock.frequency import check_labels_are_steps, find_grid
 
 
@@ -184,3 +184,9 @@ def test_dates_written_as_integers_get_a_cure_that_works(freq, code):
 )
 def test_other_labels_are_steps(labels):
     assert check_labels_are_steps(labels) is None
+
+
+def test_a_panel_with_a_column_of_year_weeks_is_refused():
+    X = pd.DataFrame({"id": list("aaaabbbb"), "week": [202151, 202152, 202201, 202202] * 2})
+    with pytest.raises(ValueError, match="Column 'week' looks like"):
+        PerSeriesForecaster(NaiveForecaster(), "id").fit(X, range(8))

@@ -141,3 +141,10 @@ def test_an_item_that_had_never_sold_follows_its_updates():
 def test_bad_parameters(bad):
     with pytest.raises(ValueError, match=f"{next(iter(bad))} must be"):
         IntermittentForecaster(**bad).fit(None, [0, 1])
+
+
+def test_a_first_sale_leaves_room_for_none_and_for_more():
+    model = IntermittentForecaster().fit(None, [1])
+    frame = model.forecast_interval(1)
+    assert frame.forecast.item() == pytest.approx(1)
+    assert frame.lower.item() == 0 and frame.upper.item() >= 3
