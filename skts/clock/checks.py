@@ -134,11 +134,27 @@ def check_silence(grid: Grid, ids: pd.Index | None, used: np.ndarray, n_earlier:
     gaps = np.diff(used, prepend=used[0])
     least = _LONG_SILENCE * (5 if ids is None else 1)  # One item may well go unsold for long.
     if gaps.max() > max(2 * (n_earlier + gaps.sum() - gaps.max()), least):
-        before, after = grid.keys(used[gaps.argmax() - 1 :][:2])
-        raise ValueError(
-            f"There is no row at all from {before} to {after}, which is most of the time. Correct "
-            "a mistyped time, or else add rows inside that stretch."
-        )
+        _refuse_silence(grid, used[gaps.argmax() - 1 :][:2])
+
+
+def unusual_silence(grid: Grid) -> float:
+    """The steps with no row at all that may show a mistyped time: two months, and at least 10."""
+    return max(60 * 86_400 / grid.seconds, 10) if grid.seconds else _LONG_SILENCE
+
+
+def check_last_rows(grid: Grid, used: np.ndarray) -> None:
+    """Raise if the last one or two ``used`` steps follow a silence unlike any before it."""
+    gaps = np.diff(used)
+    if len(gaps) > 10 and gaps[-2:].max() > max(10 * gaps[:-2].max(), unusual_silence(grid)):
+        _refuse_silence(grid, used[-3:][gaps[-2:].argmax() :][:2])
+
+
+def _refuse_silence(grid: Grid, edges: np.ndarray) -> None:
+    before, after = grid.keys(edges)
+    raise ValueError(
+        f"There is no row at all from {before} to {after}, far longer than is usual in this data. "
+        "Correct a mistyped time, or else give one series a row for each step of that stretch."
+    )
 
 
 def check_same_type(known: pd.Index, new: pd.Index) -> None:

@@ -69,8 +69,9 @@ class Clock:
             if not sparse or (freq is None and times is not None):
                 in_order = slice(None) if order is None else order
                 checks.check_grid_fits(grid, rows.ids, series[in_order], steps[in_order])
-            else:
-                checks.check_silence(grid, rows.ids, np.sort(pd.unique(steps)), 0)
+            if sparse:
+                checks.check_silence(grid, rows.ids, used := np.sort(pd.unique(steps)), 0)
+                checks.check_last_rows(grid, used)
             holes = _missing_codes(starts, ends, series, steps)
         unsorted = None if order is None or rows.ids is not None else steps
         return cls(times, labels, rows.ids, starts, ends, holes, unsorted), steps

@@ -8,6 +8,7 @@ import pandas as pd
 
 from skts.arrays import as_slice, extent, latest_known, marked, on_steps, span
 from skts.clock import Clock, Columns, Placement, Rows, check_timeless, read_keyed_rows, read_target
+from skts.clock.checks import check_last_rows, unusual_silence
 from skts.clock.rows import without_empty_rows
 from skts.history.copies import resemblance
 from skts.history.needs import Needs
@@ -224,6 +225,7 @@ class History:
         clock = self.clock.extended(batch.rows, batch.placed, self.zero_filled)
         low, high = extent(*batch.placed[:2], len(clock.ends))
         if self.zero_filled:
+            self._check_last_rows(batch.placed.steps)
             clock = clock.without_holes()
             # From the last known row, whose covariates are carried into the steps that have none.
             known = np.where(self.clock.starts < self.clock.ends, self.clock.ends, low)
@@ -234,6 +236,14 @@ class History:
             given[block.rows_at(*batch.placed[:2])] = True
             block.y[~given], block.X = 0, _carried(block.X, given.nonzero()[0], block)
         return self._with_block(clock, block)
+
+    def _check_last_rows(self, steps: np.ndarray) -> None:
+        """One row with next year's date would fill every series with zeros up to it."""
+        grid, last = self.clock.grid, self.clock.end - 1
+        later = np.union1d([last], steps[steps > last])
+        if np.diff(later, prepend=last).max() > unusual_silence(grid):
+            data = self.whole()
+            check_last_rows(grid, np.union1d(steps_of(data)[data.y != 0], later))
 
     def _with_block(self, clock: Clock, block: Panel) -> "History":
         history = replace(self, clock=clock, blocks=(*self.blocks, block))

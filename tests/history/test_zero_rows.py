@@ -80,11 +80,18 @@ def test_history_forecasts_only_its_own_series(models):
     assert fitted(models)[0].forecast(1, history=history).index.unique("id").tolist() == ["slow"]
 
 
-def test_a_mistyped_year_does_not_turn_everything_to_zero(models):
-    model, typo = fitted(models)[0], SALES[:1].assign(day=pd.Timestamp("2042-02-25"))
+def test_a_long_closure_is_taken_once_it_is_written_out(models):
+    model, later = fitted(models)[0], pd.date_range(DAYS[55], periods=99)
+    rows = pd.DataFrame({"id": "busy", "day": later, "size": 0, "y": [0] * 98 + [7]})
+    assert model.update(rows, rows.y).forecast(1).index[0][1] == later[-1] + later.freq
+
+
+@pytest.mark.parametrize("day", ["2042-02-25", "2024-06-25"])
+def test_a_mistyped_time_does_not_turn_everything_to_zero(models, day):
+    model, typo = fitted(models)[0], SALES[:1].assign(day=pd.Timestamp(day))
     before, both = model.forecast(2), pd.concat([SALES, typo])
     for call, frame in (model.update, typo), (model.fit, both):
-        with pytest.raises(ValueError, match="2042-02-25.*mistyped"):
+        with pytest.raises(ValueError, match=f"{day}.*mistyped"):
             call(frame, frame.y)
     assert_series_equal(model.forecast(2), before)
 
