@@ -120,7 +120,7 @@ def _from_both_sides(
 def _bursts(y: np.ndarray, verdicts: Verdicts) -> Iterator[np.ndarray]:
     """The observed rows of each shift that ended soon and at once, as a promotion or a closure."""
     suspects = np.flatnonzero(~np.isnan(verdicts.stand_ins))
-    for last in np.flatnonzero(verdicts.shifts[suspects]):
+    for last in np.flatnonzero(verdicts.shifts[suspects]).tolist():
         first, shift = suspects[max(last + 1 - N_CONFIRMING, 0)], verdicts.shifts[suspects[last]]
         rows = np.arange(first, min(first + _LONGEST_BURST + 1, first + len(y) // 8 + 1, len(y)))
         rows = rows[~np.isnan(y[rows])]
