@@ -12,6 +12,7 @@ from skts.arrays import chunks
 from skts.base import WindowForecaster
 from skts.base.signs import advance_signs, floors
 from skts.compose.boosted import learner
+from skts.compose.boosted.counts import are_counts, holds_counts, in_whole_numbers
 from skts.compose.boosted.network import LEVELS
 from skts.compose.boosted.periods import choose_periods
 from skts.compose.boosted.table import choose_design, make_table
@@ -130,13 +131,14 @@ class BoostedForecaster(WindowForecaster):
         lagged = list(range(len(self._encoder.names), data.X.shape[1]))
         self._design = choose_design(data, self.season_lengths_, self.horizon_, categorical, lagged)
         self._learned = learner.fit(self._design, data, self.regressor, rng)
+        self._counts = holds_counts(data.y)
         self._n_context = self._design.settings.context + self._encoder.n_warmup
 
     def _encoded(self, data: Panel, known: np.ndarray) -> Panel:
         """``data`` with the transformed covariates, and then the past ones."""
         return replace(data, X=np.hstack([known, data.X[:, self._past]]) if self._past else known)
 
-    def _window_distribution(self, data: Panel, origins: np.ndarray, horizon: int) -> Quantiles:
+    def _window_distribution(self, data: Panel, origins: np.ndarray, horizon: int) -> Distribution:
         data, final = self._encoded(data, self._encoder.transform(data, None)), self._learned.final
         size = len(origins) * horizon
         mean, values = np.empty(size), np.empty((size, len(LEVELS)))
@@ -148,8 +150,10 @@ class BoostedForecaster(WindowForecaster):
             table = make_table(self._design, part, origins[which] - data.bounds[first], steps)
             mean[some], values[some] = learner.predict(final, table)
         values = values.reshape(len(origins), horizon, -1).swapaxes(1, 2)
-        kind = Counts if final.counts else Quantiles
-        return kind(mean.reshape(-1, horizon), LEVELS, values, final.correlation)
+        quantiles = Quantiles(mean.reshape(-1, horizon), LEVELS, values, final.correlation)
+        return in_whole_numbers(
+            quantiles, are_counts(data, origins, self._design.settings.context, self._counts)
+        )
 
     # The state also says which series have been negative, since the others never become so.
 
@@ -172,13 +176,6 @@ class BoostedForecaster(WindowForecaster):
         early = copy(self)
         early._learned = self._learned._replace(final=self._learned.early)
         return early, self._learned.n_held_out
-
-
-class Counts(Quantiles):
-    """Quantiles and paths in whole numbers. The mean stays as it is."""
-
-    def _at(self, values: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        return super()._at(values, scores).round() + 0.0  # Adding 0 turns -0.0 into 0.0.
 
 
 def _series_range(data: Panel, first: int, stop: int) -> Panel:

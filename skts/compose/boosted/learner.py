@@ -36,10 +36,8 @@ class Learner(NamedTuple):
     """The factor on each quantile's distance from the median."""
     correlation: float
     """Between the errors at two steps from one origin."""
-    sparse: bool
-    """Whether the data is demand with zeros, whose forecast is a mean."""
-    counts: bool
-    """Whether that demand is in whole numbers."""
+    mean_factor: float
+    """The factor on the means of sparse demand."""
 
 
 class Fit(NamedTuple):
@@ -53,20 +51,21 @@ class Fit(NamedTuple):
 def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -> Fit:
     """Fit to a sample of the data's origins and steps."""
     n_series = len(data.lengths)
-    effort = float(np.clip(len(data) / 100_000, 1, min(n_series**0.5, 3)))
+    effort = float(np.clip(len(data) / 150_000, 1, min(n_series**0.5, 3)))
     table = training_table(design, data, int(60_000 * effort), rng)
     n_held_out = _n_held_out(data, design.settings.horizon)
     cuts = data.bounds[owners(data, table.origin) + 1] - n_held_out
-    before, after = table[table.origin + table.step < cuts], table[table.origin >= cuts]
-    plain = _baseline_only(data.y)
+    before, within = table[table.origin + table.step < cuts], table.step < design.settings.horizon
+    after = table[(table.origin >= cuts) & within]
+    plain = Learner([], None, 0.0, 0.0, np.ones(len(LEVELS)), 0.5, 1.0)
     if before.n_targets < MIN_TARGETS or not len(after) or not table.target.any():
-        plain = _calibrated(plain, table)
+        plain = _calibrated(plain, table[within])
         return Fit(plain, plain, n_held_out)
 
     def trained(rows: Table, start: Network | None, share: float) -> Network:
         hidden = (64, 48) if effort < 1.5 else (128, 64)
         n_batches = min(1200 * effort, max(_PASSES * rows.n_targets / BATCH, 20))
-        start = start or network.untrained(rows, hidden, plain.sparse, rng)
+        start = start or network.untrained(rows, hidden, rng)
         return network.train(start, rows, int(share * n_batches), rng)
 
     early = plain._replace(networks=[trained(before, None, 0.7)])
@@ -96,16 +95,9 @@ def predict(learner: Learner, table: Table) -> tuple[np.ndarray, np.ndarray]:
     """The point forecast of each row, and its quantiles at ``LEVELS``."""
     quantiles, mean = _in_units(learner, table)
     median = quantiles[:, MEDIAN]
-    # Where noise is small beside the level, the mean is the median, which is estimated better.
-    noisy = np.clip(table.unit / (0.1 * table.size + 1e-300) - 1.5, 0, 1) * learner.sparse
-    point = table.baseline + table.unit * (median + noisy * (mean - median))
+    median, mean = table.baseline + table.unit * np.array([median, mean])
+    point = median + table.sparsity * (learner.mean_factor * mean - median)
     return point, table.baseline[:, None] + table.unit[:, None] * quantiles
-
-
-def _baseline_only(y: np.ndarray) -> Learner:
-    sparse = not (y < 0).any() and np.count_nonzero(y == 0) > 0.02 * len(y)
-    counts = sparse and np.count_nonzero(y > 0) >= 10 and not (y % 1 > 0).any()
-    return Learner([], None, 0.0, 0.0, np.ones(len(LEVELS)), 0.5, bool(sparse), bool(counts))
 
 
 def _n_held_out(data: Panel, horizon: int) -> int:
@@ -168,7 +160,7 @@ def _best_share(
 
 
 def _calibrated(learner: Learner, table: Table) -> Learner:
-    """The learner, with the widening and correlation that its errors on these rows call for."""
+    """The learner, calibrated by its errors on these rows."""
     n_targets, prior = table.n_targets, 1.12 + 3 / (table.n_targets + 1)
     if not n_targets:
         return learner._replace(widening=np.full(len(LEVELS), prior))
@@ -177,12 +169,22 @@ def _calibrated(learner: Learner, table: Table) -> Learner:
             np.unique(table.origin, return_inverse=True)[1] % (len(table) // 10_000 + 1) == 0
         )
     ]
-    quantiles, evidence = _in_units(learner, table)[0], n_targets / (n_targets + 20)
+    (quantiles, mean), evidence = _in_units(learner, table), n_targets / (n_targets + 20)
     # One period is calmer or wilder than the next, so a modest excess counts half.
     excess = np.log(_widening(table, quantiles) / prior)
     widening = prior * np.exp(evidence * (excess - (excess / 2).clip(-0.25, 0.25)))
     correlation = evidence * _correlation(table, quantiles) + (1 - evidence) * learner.correlation
-    return learner._replace(widening=widening, correlation=correlation)
+    mean_factor = _mean_factor(table, mean)
+    return learner._replace(widening=widening, correlation=correlation, mean_factor=mean_factor)
+
+
+def _mean_factor(table: Table, mean: np.ndarray) -> float:
+    """Half of the correction that would have made sparse demand add up, if it is no accident."""
+    weight = table.sparsity / table.change
+    expected = np.maximum(table.baseline + table.unit * mean, 0)
+    actual = np.maximum(table.baseline + table.unit * table.target, 0)
+    prior = 300 * len(table) / table.n_targets  # As if this many more sales had been on target.
+    return float(np.clip((weight @ actual + prior) / (weight @ expected + prior), 0.7, 1.4) ** 0.5)
 
 
 def _widening(table: Table, quantiles: np.ndarray) -> np.ndarray:

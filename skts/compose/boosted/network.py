@@ -44,11 +44,10 @@ class Network(NamedTuple):
     """The lowest and highest value of each input in training. Beyond them, it was not tested."""
 
 
-def untrained(
-    table: Table, hidden: tuple[int, ...], with_mean: bool, rng: np.random.Generator
-) -> Network:
+def untrained(table: Table, hidden: tuple[int, ...], rng: np.random.Generator) -> Network:
     """A network that forecasts the baseline."""
     inputs, terms = _inputs(table), table.terms.clip(-_LARGEST_TERM, _LARGEST_TERM)
+    with_mean = int(table.sparsity.any())
     widths = (inputs.shape[1], *hidden, (1 + with_mean) * (terms.shape[1] + 1) + len(_GAPS))
     weights = np.zeros(sum((a + 1) * b for a, b in pairwise(widths)), np.float32)
     for matrix, _ in _layers(weights, widths)[:-1]:
@@ -62,7 +61,7 @@ def predict(network: Network, table: Table) -> tuple[np.ndarray, np.ndarray]:
     """The quantiles at ``LEVELS`` and the mean of each row, in units from its baseline."""
     # In double precision, so that a row's result does not depend on the rows beside it.
     layers = _layers(network.weights.astype(float), network.widths)
-    inputs, terms = _scaled(network, table)
+    inputs, terms = _scaled(network, _inputs(table), table)
     return _heads(_forward(layers, inputs)[-1], terms, table.spread)[:2]
 
 
@@ -73,10 +72,9 @@ def train(network: Network, table: Table, n_batches: int, rng: np.random.Generat
     network = network._replace(
         limits=limits.clip(*(network.centre + np.outer([-6, 6], network.scale))).astype(np.float32)
     )
-    inputs, terms = _scaled(network, table)
-    target, weight, spread = (
-        a.astype(np.float32) for a in (table.target, table.weight, table.spread)
-    )
+    inputs, terms = _scaled(network, inputs, table)
+    columns = table.target, table.weight, table.spread, table.sparsity
+    target, weight, spread, sparsity = (column.astype(np.float32) for column in columns)
     weight /= weight.mean()
     weights = network.weights.copy()
     gradient, momentum, squares = np.zeros((3, len(weights)), np.float32)
@@ -88,7 +86,9 @@ def train(network: Network, table: Table, n_batches: int, rng: np.random.Generat
     for step, shift in enumerate(rng.integers(7 * BATCH, size=n_batches)):
         rows = order[step * BATCH : (step + 1) * BATCH]
         outputs = _forward(layers, inputs[rows] * kept[shift : shift + BATCH])
-        errors = _loss_gradient(outputs.pop(), terms[rows], spread[rows], target[rows])
+        errors = _loss_gradient(
+            outputs.pop(), terms[rows], spread[rows], target[rows], sparsity[rows]
+        )
         errors *= weight[rows, None]
         for layer in reversed(range(len(layers))):
             np.matmul(outputs[layer].T, errors, out=slopes[layer][0])
@@ -109,9 +109,11 @@ def _inputs(table: Table) -> np.ndarray:
     return np.hstack([squashed, table.traits, table.indicators])
 
 
-def _scaled(network: Network, table: Table) -> tuple[np.ndarray, np.ndarray]:
-    """The inputs, and the terms with a constant."""
-    inputs = (_inputs(table).clip(*network.limits) - network.centre) / network.scale
+def _scaled(network: Network, inputs: np.ndarray, table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """The inputs, scaled in place, and the terms with a constant."""
+    np.clip(inputs, *network.limits, out=inputs)
+    inputs -= network.centre
+    inputs /= network.scale
     terms = table.terms.clip(-_LARGEST_TERM, _LARGEST_TERM) * network.term_scale
     return inputs, np.hstack([terms, np.ones((len(terms), 1), np.float32)])
 
@@ -143,16 +145,20 @@ def _heads(
     gates = output[:, : -len(_GAPS)].reshape(len(terms), -1, terms.shape[1])
     centres = np.einsum("ijk,ik->ij", gates, terms)
     stretch = np.exp(np.minimum(output[:, -len(_GAPS) :], 3)) * spread[:, None]
-    return centres[:, :1] + stretch @ _GAPS_TO_QUANTILES, centres[:, -1], stretch
+    return centres[:, :1] + stretch @ _GAPS_TO_QUANTILES, centres[:, 1:].sum(axis=1), stretch
 
 
 def _loss_gradient(
-    output: np.ndarray, terms: np.ndarray, spread: np.ndarray, target: np.ndarray
+    output: np.ndarray,
+    terms: np.ndarray,
+    spread: np.ndarray,
+    target: np.ndarray,
+    sparsity: np.ndarray,
 ) -> np.ndarray:
     """The derivative of each row's loss by the network's outputs."""
     quantiles, mean, stretch = _heads(output, terms, spread)
     by_quantile = (quantiles > target[:, None]) - LEVELS.astype(np.float32)
     parts = [by_quantile.sum(axis=1, keepdims=True) * terms]
     if output.shape[1] > terms.shape[1] + len(_GAPS):
-        parts.append((mean - target)[:, None] * terms)
+        parts.append((sparsity * (mean - target))[:, None] * terms)
     return np.hstack([*parts, (by_quantile @ _GAPS_TO_QUANTILES.T) * stretch])

@@ -28,6 +28,8 @@ from skts.forecasters.compilation import compiled, helper
 
 ZERO = 0
 """The term that guesses 0."""
+ZEROS = 3
+"""The trait that holds the share of zeros."""
 MEASURES = ("baseline", "unit", "change", "size", "lowest", "spread")
 """What ``describe`` returns. All but the last are on the scale of the series."""
 _N_CYCLES = 12
@@ -162,7 +164,7 @@ def _describe_level(
         term = put(terms, term, ((drift - trend.steady_drift) * reach / unit,))
     for other in summary.levels:
         term = put(terms, term, ((other - level) / unit,))
-    trait = put(traits, 0, (math.log(step), step / horizon, math.asinh(seasonal / unit)))
+    trait = put(traits, 0, (math.log(ahead + 1), step / horizon, math.asinh(seasonal / unit)))
     for shared in summary.traits:
         trait = put(traits, trait, (shared,))
     return level + seasonal, term, trait

@@ -21,12 +21,13 @@ from skts.compose.boosted.covariates import (
     past_terms,
     standardised,
 )
-from skts.compose.boosted.rows import describe, widths
+from skts.compose.boosted.rows import ZEROS, describe, widths
 from skts.compose.boosted.summary import Settings
 from skts.compose.boosted.trend import N_SPANS
 from skts.history import Panel, owners, steps_of
 
 _LARGEST_TARGET = 50.0
+_SHARE_BEYOND, _REACH = 0.08, 16
 
 
 class Design(NamedTuple):
@@ -78,6 +79,13 @@ class Table:
     def weight(self) -> np.ndarray:
         """Weights under which the loss is close to the mean absolute scaled error."""
         return (self.unit / self.change).clip(0.1, 2)
+
+    @property
+    def sparsity(self) -> np.ndarray:
+        """How far a row is demand with zeros, whose forecast is a mean, from 0 to 1."""
+        # Where noise is small beside the level, as in a shop that closes, the median serves better.
+        noisy = np.clip(self.unit / (0.1 * self.size + 1e-300) - 1.5, 0, 1)
+        return noisy * np.minimum(self.traits[:, ZEROS] / 0.02, 1)
 
     @property
     def n_targets(self) -> int:
@@ -155,6 +163,9 @@ def training_table(design: Design, data: Panel, n_rows: int, rng: np.random.Gene
     parts = np.arange(per_origin) + rng.random((len(origins), per_origin))
     steps = (parts * settings.horizon / per_origin).astype(int).ravel()
     origins = origins.repeat(per_origin)
+    # A few steps lie beyond the horizon, so that longer forecasts are no guess.
+    beyond = rng.random(len(steps)) < _SHARE_BEYOND
+    steps[beyond] = settings.horizon * _REACH ** rng.random(beyond.sum())
     usable = origins + steps < ends[series].repeat(per_origin)
     usable[usable] = ~np.isnan(data.y[(origins + steps)[usable]])
     table = make_table(design, data, origins[usable], steps[usable])

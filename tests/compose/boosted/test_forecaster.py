@@ -102,6 +102,17 @@ def test_sparse_demand_adds_up_and_its_quantiles_are_counts():
     assert samples.mean(axis=1).sum() == pytest.approx(7 * rates.sum(), rel=0.15)
 
 
+def test_sparse_series_get_means_beside_dense_ones_returns_and_fractions():
+    rng = np.random.default_rng(0)
+    values = np.vstack([rng.poisson(0.2, (30, 70)), 500 + 20 * noise((60, 70))])
+    values[0, 5], values[1, 5] = -1, 0.5
+    model = fitted(long_frame(values), 7)
+    assert model.forecast(7).loc[:29].mean() == pytest.approx(0.2, rel=0.15)
+    fractions = model.forecast_quantiles(7) % 1
+    assert (fractions.loc[2:29] == 0).all(axis=None)
+    assert (fractions.loc[30:] > 0).all(axis=None)
+
+
 def test_numeric_categorical_and_static_covariates():
     rng = np.random.default_rng(0)
     price, event = rng.uniform(size=(12, 100)), rng.choice(["none", "fair", "storm"], (12, 100))

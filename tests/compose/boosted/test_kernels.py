@@ -140,11 +140,11 @@ def test_the_gradient_is_that_of_the_loss():
         quantiles, mean, _ = network._heads(output, terms, spread)
         errors = target[:, None] - quantiles
         pinball = np.maximum(network.LEVELS * errors, (network.LEVELS - 1) * errors)
-        return pinball.sum(axis=1) + (mean - target) ** 2 / 2
+        return pinball.sum(axis=1) + (mean - target) ** 2 / 4
 
     nudges = 1e-7 * np.eye(output.shape[1])
     expected = np.transpose([(loss(output + nudge) - loss(output)) / 1e-7 for nudge in nudges])
-    assert_allclose(network._loss_gradient(output, terms, spread, target), expected, atol=1e-4)
+    assert_allclose(network._loss_gradient(output, terms, spread, target, 0.5), expected, atol=1e-4)
 
 
 def test_the_network_learns_which_term_to_trust_and_how_wide_the_errors_are():
@@ -158,8 +158,9 @@ def test_the_network_learns_which_term_to_trust_and_how_wide_the_errors_are():
         target=centre + (0.5 + kind) * noise(4000, 1),
         weight=np.ones(4000),
         spread=np.ones(4000),
+        sparsity=np.zeros(4000),
     )
-    fitted = network.train(network.untrained(table, (16, 16), False, rng), table, 600, rng)
+    fitted = network.train(network.untrained(table, (16, 16), rng), table, 600, rng)
     quantiles = network.predict(fitted, table)[0]
     assert np.abs(quantiles[:, network.MEDIAN] - centre).mean() < 0.25
     widths = quantiles[:, -2] - quantiles[:, 1]
