@@ -12,7 +12,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from skts.compose.boosted import network
 from skts.compose.boosted.network import BATCH, LEVELS, MEDIAN, Network
-from skts.compose.boosted.rows import ZERO
+from skts.compose.boosted.rows import LENGTH, ZERO
 from skts.compose.boosted.table import Design, Table, training_table
 from skts.history import Panel, owners
 
@@ -95,6 +95,8 @@ def predict(learner: Learner, table: Table) -> tuple[np.ndarray, np.ndarray]:
     """The point forecast of each row, and its quantiles at ``LEVELS``."""
     quantiles, mean = _in_units(learner, table)
     median = quantiles[:, MEDIAN]
+    # Rare sales put the mean above every quantile, but not far above the baseline as well.
+    mean = mean.clip(quantiles[:, 1], np.maximum(quantiles[:, -1], 1))
     median, mean = table.baseline + table.unit * np.array([median, mean])
     point = median + table.sparsity * (learner.mean_factor * mean - median)
     return point, table.baseline[:, None] + table.unit[:, None] * quantiles
@@ -115,6 +117,8 @@ def _in_units(learner: Learner, table: Table) -> tuple[np.ndarray, np.ndarray]:
         results = [network.predict(one, table) for one in learner.networks]
         quantiles, mean = (np.mean(parts, axis=0) for parts in zip(*results))
     offsets = (quantiles - quantiles[:, [MEDIAN]]) * learner.widening
+    if learner.networks:  # They learn from longer windows, and a few values understate their noise.
+        offsets *= np.minimum(1 + (4 / np.expm1(table.traits[:, [LENGTH]])) ** 2, 2.5)
     median = learner.trust * quantiles[:, MEDIAN]
     if learner.regressor is not None:
         median = median + learner.boost * learner.regressor.predict(_features(table, median))

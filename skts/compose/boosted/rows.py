@@ -23,13 +23,13 @@ from skts.compose.boosted.summary import (
     summarise,
 )
 from skts.compose.boosted.trend import N_DRIFTS
-from skts.compose.boosted.window import fill_holes, mean_of, median_of, shortest_cycle
+from skts.compose.boosted.window import fill_holes, launch, mean_of, median_of, shortest_cycle
 from skts.forecasters.compilation import compiled, helper
 
 ZERO = 0
 """The term that guesses 0."""
-ZEROS = 3
-"""The trait that holds the share of zeros."""
+ZEROS, LENGTH = 3, 9
+"""The traits that hold the share of zeros, and ``log1p`` of the number of values."""
 MEASURES = ("baseline", "unit", "change", "size", "lowest", "spread")
 """What ``describe`` returns. All but the last are on the scale of the series."""
 _N_CYCLES = 12
@@ -81,6 +81,7 @@ def describe(
         while end > firsts[begin] and np.isnan(y[end - 1]):
             end -= 1
         start = max(firsts[begin], end - settings.context)
+        start += launch(y[start:end])
         while start < end and np.isnan(y[start]):
             start += 1
         if start == end:
@@ -155,6 +156,9 @@ def _describe_level(
     fading = 3.0 * horizon + 12
     reach = step + fading * (1 - math.exp((step - 1 - ahead) / fading))
     level += trend.steady_drift * max(reach, min(ahead + 1.0, len(summary.plain) / 2))
+    if not trend.steady_drift:  # If its errors do not grow, a series returns to its mean.
+        returned = 1 - math.exp((step - 1 - ahead) / horizon)
+        level += returned * max(1 - trend.error_growth / 0.4, 0.0) * (summary.levels[-1] - level)
     seasonal = 0.0
     for season, period in enumerate(settings.periods):
         seasonal += summary.cycles[season, N_PROFILES, _phase(ahead, period)]

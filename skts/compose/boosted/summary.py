@@ -90,12 +90,16 @@ def summarise(values: np.ndarray, drivers: np.ndarray, settings: Settings) -> Su
     last = plain[-1]
     remove_spikes(plain, periods)
     jump = last - plain[-1]
-    remove_shifts(plain, periods)
+    began = remove_shifts(plain, periods)
     adjusted, strengths = plain.copy(), np.zeros((len(periods), 2))
     cycles = np.zeros((len(periods), N_PROFILES + 1, round(periods[-1]) if len(periods) else 0))
     for s in range(len(periods)):
         if n > periods[s] + 1:
-            strengths[s, 0], strengths[s, 1] = remove_season(adjusted, periods[s], cycles[s])
+            is_left = _is_left_to_next(plain, periods, s)
+            target = adjusted.copy() if is_left else adjusted
+            strengths[s, 0], strengths[s, 1] = remove_season(target, periods[s], cycles[s])
+            for t in range(cycles.shape[2] * is_left):
+                cycles[s, N_PROFILES, t] = 0.0
     trend = find_trend(adjusted, recent, spans, settings.horizon)
 
     change, size = mean_change(plain, m if n > 2 * m else 1), abs(mean_of(values[n - recent :]))
@@ -105,14 +109,24 @@ def summarise(values: np.ndarray, drivers: np.ndarray, settings: Settings) -> Su
         unit = near_error = change = (0.15 * size / n if size else 1.0) / n
 
     zeros, late_zeros, idle, above, rises = 0, 0, 0, 0, 0
-    for t in range(n - recent, n):
+    recent_level = min(recent, n - began)  # Zeros before a launch do not make a series sparse.
+    for t in range(n - recent_level, n):
         zeros += values[t] == 0
         late_zeros += values[t] == 0 and t >= n - late
         idle = idle + 1 if values[t] == 0 else 0
         above += adjusted[t] > trend.levels[-1] + 1e-6 * unit
         rises += adjusted[t] > adjusted[max(t - 1, 0)] + 1e-6 * unit
     traits = np.empty(n_shared_traits(len(periods)))
-    at = put(traits, 0, (zeros / recent, late_zeros / late, above / recent, rises / recent))
+    at = put(
+        traits,
+        0,
+        (
+            zeros / recent_level,
+            late_zeros / min(late, recent_level),
+            above / recent_level,
+            rises / recent_level,
+        ),
+    )
     at = put(
         traits,
         at,
@@ -142,6 +156,17 @@ def put(row: np.ndarray, at: int, features: tuple[float, ...]) -> int:
     for k in range(len(features)):
         row[at + k] = features[k]
     return at + len(features)
+
+
+@helper
+def _is_left_to_next(values: np.ndarray, periods: np.ndarray, season: int) -> bool:
+    """Whether the next season holds this one and repeats much better, as an office's week does."""
+    if season + 1 == len(periods) or periods[season + 1] % periods[season]:
+        return False
+    short, long = round(periods[season]), round(periods[season + 1])
+    if len(values) < 1.5 * long:
+        return False
+    return mean_change(values, long) < 0.6 * mean_change(values, short)
 
 
 @helper

@@ -77,7 +77,7 @@ def _changes(values: np.ndarray) -> tuple[float, int]:
 def remove_spikes(values: np.ndarray, periods: np.ndarray) -> None:
     """Replace outliers, alone or in pairs, by the mean of the values on both sides.
 
-    The last value has only one side, so it is an outlier until the next one agrees with it.
+    The last values have only one side, so they are outliers until a third agrees with them.
     """
     n = len(values)
     total, count = _changes(values)
@@ -89,7 +89,7 @@ def remove_spikes(values: np.ndarray, periods: np.ndarray) -> None:
         before = values[t - 1 if t else 1]
         if abs(values[t] - before) <= least:
             continue
-        for stop in range(t + 1, t + 3 if 0 < t < n - 2 else t + 2):
+        for stop in range(t + 1, t + 3 if 0 < t < n - 1 else t + 2):
             after = values[stop] if stop < n else before
             low, high = min(values[t], values[stop - 1]), max(values[t], values[stop - 1])
             size = max(low - max(before, after), min(before, after) - high)
@@ -108,44 +108,104 @@ def _is_outlier(
         for other in (start - round(period), start + round(period)):
             if 0 <= other < len(values) and abs(values[other] - values[start]) < 0.6 * size:
                 return False
+    if stop == len(values):  # A return to the usual level, after an outage, is no outlier.
+        alike = 0
+        for value in values:
+            alike += abs(value - values[start]) < 0.4 * size
+        if alike > len(values) / 2:
+            return False
     earlier, n_earlier = _changes(values[max(start - 12, 0) : start])
     later, n_later = _changes(values[stop : stop + 12])
     return size > _SPIKE * (earlier + later) / max(n_earlier + n_later, 1)
 
 
 @helper
-def remove_shifts(values: np.ndarray, periods: np.ndarray) -> None:
-    """Bring the values before a sudden, lasting change of level to the level after it.
+def remove_shifts(values: np.ndarray, periods: np.ndarray) -> int:
+    """Undo sudden changes of level, and return the step at which the present level began.
 
-    Three values confirm a shift. A series that jumps often is left alone: that is its nature.
+    Three values confirm a shift, and the earlier values are then brought to the new level. One
+    that is soon reversed, such as an outage, is filled like a hole instead. A series that jumps
+    often is left alone: that is its nature.
     """
     n, m = len(values), shortest_cycle(periods)
-    usual = min(mean_change(values, 1), mean_change(values, m if n > 3 * m else 1))
-    found, n_found, n_jumps = np.empty(_MOST_JUMPS, np.intp), 0, 0
+    least = _SHIFT * min(mean_change(values, 1), mean_change(values, m if n > 3 * m else 1))
+    jumps, n_jumps = np.empty(_MOST_JUMPS, np.intp), 0
     for t in range(1, n):
-        jump = values[t] - values[t - 1]
-        if abs(jump) <= _SHIFT * usual:
+        if abs(values[t] - values[t - 1]) > least and not _comes_round(values, t, periods):
+            if n_jumps == _MOST_JUMPS:
+                return 0
+            jumps[n_jumps], n_jumps = t, n_jumps + 1
+    began, done = 0, 0
+    for t in jumps[:n_jumps]:
+        if t <= done or not 3 <= t <= n - 3 or _comes_round(values, t, periods):
             continue
-        comes_round = False
-        for period in periods:
-            for other in (t - round(period), t + round(period)):
-                if 0 < other < n and (values[other] - values[other - 1]) / jump > 0.6:
-                    comes_round = True
-        n_jumps += not comes_round
-        if n_jumps > _MOST_JUMPS:
-            return
-        if not comes_round and 3 <= t <= n - 3:
-            around = max(mean_change(values[t - 3 : t], 1), mean_change(values[t : t + 3], 1))
-            if abs(jump) > 3 * around:
-                found[n_found], n_found = t, n_found + 1
-    for k in range(n_found):
-        t, start, stop = found[k], found[k - 1] if k else 0, found[k + 1] if k + 1 < n_found else n
-        # Like is compared with like: whole cycles, or the same phases of two.
-        width = min(max(m, 3), stop - t, t - start)
-        first = t - m if t - m >= start and m > width else t - width
-        before, after = mean_of(values[first : first + width]), mean_of(values[t : t + width])
-        # The season and the noise shrink with a fall, and grow a little with a rise.
-        ratio = after / before if after >= 0 and before > 0 else 1.0
-        ratio = min(ratio, np.sqrt(ratio), 2.0)
-        for earlier in range(t):
-            values[earlier] = after + ratio * (values[earlier] - before)
+        jump = values[t] - values[t - 1]
+        if abs(jump) <= 2.5 * max(
+            _least_change(values[t - 3 : t]), _least_change(values[t : t + 3])
+        ):
+            continue  # Part of a ramp or a swing.
+        stop = t + 1
+        while stop < n and not _reverses(values, stop, jump, m):
+            stop += 1
+        if stop == n:
+            _relevel(values, began, t, m)
+            began = t
+        elif stop - t <= n // 4:
+            for odd in range(t, stop):
+                values[odd] = np.nan
+            fill_holes(values, m)
+            done = stop
+    return began
+
+
+@helper
+def _least_change(three: np.ndarray) -> float:
+    return min(abs(three[1] - three[0]), abs(three[2] - three[1]))
+
+
+@helper
+def _comes_round(values: np.ndarray, t: int, periods: np.ndarray) -> bool:
+    """Whether the jump into step ``t`` also happened a cycle earlier or, in the first, later."""
+    jump = values[t] - values[t - 1]
+    for period in periods:
+        other = t - round(period) if t > round(period) else t + round(period)
+        if other < len(values) and (values[other] - values[other - 1]) / jump > 0.6:
+            return True
+    return jump == 0
+
+
+@helper
+def _reverses(values: np.ndarray, t: int, jump: float, period: int) -> bool:
+    """Whether step ``t`` takes back most of a jump, other than by its regular fall to 0."""
+    if period > 1 and t >= period and values[t] == 0 and values[t - period] == 0:
+        return False
+    return (values[t] - values[t - 1]) / jump < -0.5
+
+
+@helper
+def launch(values: np.ndarray) -> int:
+    """The step at which a run of opening zeros gives way to regular sales, or else 0."""
+    first = 0
+    while first < len(values) and values[first] == 0:
+        first += 1
+    sales = 0
+    for t in range(first, len(values) if first >= 8 else 0):
+        sales += abs(values[t]) > 0
+    return first if sales >= max(5, 0.8 * (len(values) - first)) else 0
+
+
+@helper
+def _relevel(values: np.ndarray, start: int, shift: int, period: int) -> None:
+    """Move the values before ``shift``, whose level dates from ``start``, to the level after it."""
+    # Like is compared with like: whole cycles, or the same phases of two.
+    width = min(max(period, 3), len(values) - shift, shift - start)
+    first = shift - period if shift - period >= start and period > width else shift - width
+    before, after = mean_of(values[first : first + width]), mean_of(values[shift : shift + width])
+    # The season and the noise shrink with a fall, and grow a little with a rise.
+    ratio = after / before if after >= 0 and before > 0 else 1.0
+    closes = False  # A series that goes down to 0 in each cycle can only have been multiplied.
+    for t in range(max(shift - period, 0), shift):
+        closes |= values[t] == 0
+    ratio = ratio if closes else min(ratio, np.sqrt(ratio), 2.0)
+    for t in range(shift):
+        values[t] = after + ratio * (values[t] - before)

@@ -43,10 +43,10 @@ MONTHLY = 100 + 10 * np.sin(2 * np.pi * np.arange(96) / 12) + 3 * noise(96)
 @pytest.fixture(scope="module")
 def swinging():
     """Series of very different sizes whose errors change sign: nothing that the baseline knows."""
-    swings = noise((150, 64))
+    swings = noise((250, 64))
     for t in range(1, 64):
         swings[:, t] -= 0.8 * swings[:, t - 1]
-    sizes = np.geomspace(1e-2, 1e4, 150)[:, None]
+    sizes = np.geomspace(1e-2, 1e4, 250)[:, None]
     past, future = split(long_frame(sizes * (30 + swings)), 4)
     ideal = 30 + swings[:, [59]] * (-0.8) ** np.arange(1, 5)
     return fitted(past, 4), past, future, sizes, ideal
@@ -104,13 +104,13 @@ def test_sparse_demand_adds_up_and_its_quantiles_are_counts():
 
 def test_sparse_series_get_means_beside_dense_ones_returns_and_fractions():
     rng = np.random.default_rng(0)
-    values = np.vstack([rng.poisson(0.2, (30, 70)), 500 + 20 * noise((60, 70))])
+    values = np.vstack([rng.poisson(0.2, (60, 70)), 500 + 20 * noise((60, 70))])
     values[0, 5], values[1, 5] = -1, 0.5
     model = fitted(long_frame(values), 7)
-    assert model.forecast(7).loc[:29].mean() == pytest.approx(0.2, rel=0.15)
+    assert model.forecast(7).loc[:59].mean() == pytest.approx(0.2, rel=0.15)
     fractions = model.forecast_quantiles(7) % 1
-    assert (fractions.loc[2:29] == 0).all(axis=None)
-    assert (fractions.loc[30:] > 0).all(axis=None)
+    assert (fractions.loc[2:59] == 0).all(axis=None)
+    assert (fractions.loc[60:] > 0).all(axis=None)
 
 
 def test_numeric_categorical_and_static_covariates():
@@ -198,6 +198,33 @@ def test_a_confirmed_shift_is_followed(before):
     result = model.forecast_interval(12)
     assert_allclose(result.forecast, 300, rtol=0.12)
     assert (result.upper > result.lower).all()
+
+
+@pytest.mark.parametrize(("value", "back_for"), [(0, 6), (0, 2), (9999, 3)])
+def test_an_outage_that_has_ended_is_forgotten(value, back_for):
+    wave = 100 + 20 * np.sin(2 * np.pi * np.arange(214) / 7)
+    y = dated(wave + 3 * noise(214), "D")[:200]
+    y.iloc[-back_for - 14 : -back_for] = value
+    result = BoostedForecaster().fit(None, y).forecast_interval(14)
+    assert np.abs(result.forecast - wave[200:]).mean() < 4
+    assert (result.upper - result.lower).between(7, 40).all()  # Between the noise and the swing.
+
+
+def test_an_office_week_is_forecast_from_a_sunday_night():
+    hours = pd.date_range("2024-01-01", periods=24 * 23, freq="h")
+    is_open = (hours.hour >= 8) & (hours.hour < 18) & (hours.day_of_week < 5)
+    y = pd.Series((100 + 3 * noise(len(hours))) * is_open, hours)
+    assert np.abs(BoostedForecaster().fit(None, y[:-48]).forecast(48) - y[-48:]).mean() < 4
+
+
+def test_a_launch_and_a_rise_with_closed_days_in_an_update_are_followed():
+    values = 100 + 3 * noise((10, 126)) + 15 * np.sin(2 * np.pi * np.arange(126) / 7)
+    values[0, :109], values[1, 6::7] = 0, 0
+    values[1, 105:] *= 5
+    known, future = split(long_frame(values), 7)
+    past, later = split(known, 14)
+    model = fitted(past, 7).update(later.drop(columns="y"), later.y)
+    assert_allclose(model.forecast_quantiles(7)[0.5][:14], future.y[:14], rtol=0.2, atol=10)
 
 
 def test_a_steady_trend_goes_on_beyond_the_trained_horizon():

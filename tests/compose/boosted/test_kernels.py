@@ -85,7 +85,7 @@ def test_holes_follow_the_cycle_before():
     assert_array_equal(changed(window.fill_holes, [1, np.nan, np.nan, 4], 1), [1, 1, 1, 4])
 
 
-@pytest.mark.parametrize("where", [[0], [30], [30, 31], [58], [59]])
+@pytest.mark.parametrize("where", [[0], [30], [30, 31], [58], [59], [58, 59]])
 def test_spikes_are_removed(where):
     values = noise(60)
     values[where] = 500
