@@ -52,6 +52,8 @@ def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -
     """Fit to a sample of the data's origins and steps."""
     n_series = len(data.lengths)
     effort = float(np.clip(len(data) / 150_000, 1, min(n_series**0.5, 3)))
+    if n_series == 1:
+        effort = 0.75  # A fit of one series has to stay quick.
     table = training_table(design, data, int(60_000 * effort), rng)
     n_held_out = _n_held_out(data, design.settings.horizon)
     cuts = data.bounds[owners(data, table.origin) + 1] - n_held_out
@@ -88,6 +90,9 @@ def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -
     final = early._replace(networks=networks, regressor=None)
     if early.regressor is not None:
         final = final._replace(regressor=_fit_regressor(regressor, final, table, effort, rng))
+    # Sparse demand has to add up: undo the networks' own bias, and most of what time adds to it.
+    ageing = _shortfall(early, after) / _shortfall(early, before)
+    final = final._replace(mean_factor=_shortfall(final, table) * ageing**0.75)
     return Fit(final, early, n_held_out)
 
 
@@ -173,22 +178,24 @@ def _calibrated(learner: Learner, table: Table) -> Learner:
             np.unique(table.origin, return_inverse=True)[1] % (len(table) // 10_000 + 1) == 0
         )
     ]
-    (quantiles, mean), evidence = _in_units(learner, table), n_targets / (n_targets + 20)
+    quantiles, evidence = _in_units(learner, table)[0], n_targets / (n_targets + 20)
     # One period is calmer or wilder than the next, so a modest excess counts half.
     excess = np.log(_widening(table, quantiles) / prior)
     widening = prior * np.exp(evidence * (excess - (excess / 2).clip(-0.25, 0.25)))
     correlation = evidence * _correlation(table, quantiles) + (1 - evidence) * learner.correlation
-    mean_factor = _mean_factor(table, mean)
-    return learner._replace(widening=widening, correlation=correlation, mean_factor=mean_factor)
+    return learner._replace(widening=widening, correlation=correlation)
 
 
-def _mean_factor(table: Table, mean: np.ndarray) -> float:
-    """Half of the correction that would have made sparse demand add up, if it is no accident."""
-    weight = table.sparsity / table.change
-    expected = np.maximum(table.baseline + table.unit * mean, 0)
-    actual = np.maximum(table.baseline + table.unit * table.target, 0)
-    prior = 300 * len(table) / table.n_targets  # As if this many more sales had been on target.
-    return float(np.clip((weight @ actual + prior) / (weight @ expected + prior), 0.7, 1.4) ** 0.5)
+def _shortfall(learner: Learner, table: Table) -> float:
+    """The sum of the sparse demand in these rows over that of its forecasts."""
+    rows = np.flatnonzero(table.sparsity > 0.5)
+    if not len(rows):
+        return 1.0
+    table = table[rows[:: len(rows) // 40_000 + 1]]
+    expected = np.maximum(predict(learner, table)[0], 0) / table.change
+    actual = np.maximum(table.baseline + table.unit * table.target, 0) / table.change
+    prior = 100 * len(table) / table.n_targets  # As if this many more sales had been on target.
+    return float(np.clip((actual.sum() + prior) / (expected.sum() + prior), 0.7, 1.4))
 
 
 def _widening(table: Table, quantiles: np.ndarray) -> np.ndarray:

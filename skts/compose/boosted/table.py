@@ -27,6 +27,7 @@ from skts.compose.boosted.trend import N_SPANS
 from skts.history import Panel, owners, steps_of
 
 _LARGEST_TARGET = 50.0
+_SERIES_FOR_YOUNG = 20
 _SHARE_BEYOND, _REACH = 0.08, 16
 
 
@@ -160,6 +161,12 @@ def training_table(design: Design, data: Panel, n_rows: int, rng: np.random.Gene
         series = np.sort(rng.choice(len(ends), wanted, p=odds / odds.sum()))
         ages = (n_origins[series] * rng.random(wanted) ** 1.5).astype(int)
         origins = np.sort(ends[series] - 1 - ages)
+    if len(ends) >= _SERIES_FOR_YOUNG:
+        # A new series is forecast from its first values, so learn from the first steps too.
+        young = np.setdiff1d(ranges(data.bounds[:-1] + 1, np.minimum(warmup, 30) - 1), origins)
+        young = rng.choice(young, min(len(young), len(origins) // 12), replace=False)
+        origins = np.sort(np.append(origins, young))
+        series = owners(data, origins)
     parts = np.arange(per_origin) + rng.random((len(origins), per_origin))
     steps = (parts * settings.horizon / per_origin).astype(int).ravel()
     origins = origins.repeat(per_origin)

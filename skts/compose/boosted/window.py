@@ -140,9 +140,8 @@ def remove_shifts(values: np.ndarray, periods: np.ndarray) -> int:
         if t <= done or not 3 <= t <= n - 3 or _comes_round(values, t, periods):
             continue
         jump = values[t] - values[t - 1]
-        if abs(jump) <= 2.5 * max(
-            _least_change(values[t - 3 : t]), _least_change(values[t : t + 3])
-        ):
+        unrest = max(mean_change(values[t - 3 : t], 1), mean_change(values[t : t + 3], 1))
+        if abs(jump) <= 3 * unrest:
             continue  # Part of a ramp or a swing.
         stop = t + 1
         while stop < n and not _reverses(values, stop, jump, m):
@@ -159,11 +158,6 @@ def remove_shifts(values: np.ndarray, periods: np.ndarray) -> int:
 
 
 @helper
-def _least_change(three: np.ndarray) -> float:
-    return min(abs(three[1] - three[0]), abs(three[2] - three[1]))
-
-
-@helper
 def _comes_round(values: np.ndarray, t: int, periods: np.ndarray) -> bool:
     """Whether the jump into step ``t`` also happened a cycle earlier or, in the first, later."""
     jump = values[t] - values[t - 1]
@@ -177,7 +171,7 @@ def _comes_round(values: np.ndarray, t: int, periods: np.ndarray) -> bool:
 @helper
 def _reverses(values: np.ndarray, t: int, jump: float, period: int) -> bool:
     """Whether step ``t`` takes back most of a jump, other than by its regular fall to 0."""
-    if period > 1 and t >= period and values[t] == 0 and values[t - period] == 0:
+    if t > period > 1 and values[t] == values[t - period] == 0 != values[t - period - 1]:
         return False
     return (values[t] - values[t - 1]) / jump < -0.5
 

@@ -97,7 +97,9 @@ def test_spikes_are_removed(where):
 def test_seasonal_peaks_and_sparse_demand_are_left_alone():
     peaks = noise(200) + 500 * (np.arange(200) % 50 == 49)
     demand = np.random.default_rng(0).poisson(0.2, 200).astype(float)
-    for values in (peaks, demand):
+    rare = np.zeros(200)
+    rare[[120, 180, 181]] = 5
+    for values in (peaks, demand, rare[:150], rare[130:]):
         assert_array_equal(changed(window.remove_spikes, values, np.array([50.0])), values)
         assert_array_equal(changed(window.remove_shifts, values, np.array([50.0])), values)
 
