@@ -149,8 +149,8 @@ class BoostedForecaster(WindowForecaster):
             part = _series_range(data, first, last + 1)
             table = make_table(self._design, part, origins[which] - data.bounds[first], steps)
             mean[some], values[some] = learner.predict(final, table)
-        values = values.reshape(len(origins), horizon, -1).swapaxes(1, 2)
-        quantiles = Quantiles(mean.reshape(-1, horizon), LEVELS, values, final.correlation)
+        by_level = values.reshape(len(origins), horizon, -1).swapaxes(1, 2)
+        quantiles = Quantiles(mean.reshape(-1, horizon), LEVELS, by_level, final.correlation)
         return in_whole_numbers(
             quantiles, are_counts(data, origins, self._design.settings.context, self._counts)
         )

@@ -192,10 +192,11 @@ def _shortfall(learner: Learner, table: Table) -> float:
     if not len(rows):
         return 1.0
     table = table[rows[:: len(rows) // 40_000 + 1]]
-    expected = np.maximum(predict(learner, table)[0], 0) / table.change
-    actual = np.maximum(table.baseline + table.unit * table.target, 0) / table.change
-    prior = 100 * len(table) / table.n_targets  # As if this many more sales had been on target.
-    return float(np.clip((actual.sum() + prior) / (expected.sum() + prior), 0.7, 1.4))
+    expected, actual = (values.clip(0) for values in (predict(learner, table)[0], table.actual))
+    # Few sales, or a few large ones, say little.
+    n_sales = actual.sum() ** 2 / (actual @ actual + 1e-300) * table.n_targets / len(table)
+    ratio = np.clip(actual.sum() / (expected.sum() + 1e-300), 0.7, 1.4)
+    return float(ratio ** (n_sales / (n_sales + 100)))
 
 
 def _widening(table: Table, quantiles: np.ndarray) -> np.ndarray:

@@ -157,7 +157,7 @@ def _loss_gradient(
 ) -> np.ndarray:
     """The derivative of each row's loss by the network's outputs."""
     quantiles, mean, stretch = _heads(output, terms, spread)
-    by_quantile = (quantiles > target[:, None]) - LEVELS.astype(np.float32)
+    by_quantile: np.ndarray = (quantiles > target[:, None]) - LEVELS.astype(np.float32)
     parts = [by_quantile.sum(axis=1, keepdims=True) * terms]
     if output.shape[1] > terms.shape[1] + len(_GAPS):
         parts.append((sparsity * (mean - target))[:, None] * terms)

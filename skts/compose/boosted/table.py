@@ -138,7 +138,8 @@ def make_table(design: Design, data: Panel, origins: np.ndarray, steps: np.ndarr
     rises = [future - earlier[0], future - np.mean(earlier[1:], axis=0)]
     terms = np.hstack([terms, np.hstack([known, past, *rises]).clip(-1e6, 1e6)], dtype=np.float32)
     indicators = np.hstack([waves, level_flags(covariates, data.X, rows)], dtype=np.float32)
-    return Table(terms, traits, indicators, numbers, *measures, data.y[rows], origins, steps)
+    columns = [terms, traits, indicators, numbers, *measures, data.y[rows], origins, steps]
+    return Table(*columns)
 
 
 def training_table(design: Design, data: Panel, n_rows: int, rng: np.random.Generator) -> Table:
