@@ -46,16 +46,23 @@ def fit(sales, path):
     save(model.fit(sales, sales["units"]), path)
 
 
-def run_night(new_sales, path):
-    """From one day's rows: the sales outside their intervals, and the demand over the lead time."""
-    model = pickle.loads(path.read_bytes())
-
-    # Before the update, while the new values are still unseen. A series with no row sold nothing.
-    expected = model.forecast_interval(1, coverage=0.999)
+def find_surprises(model, new_sales):
+    """The sales outside their intervals, on the days that the model has not seen yet."""
+    next_day = model.forecast(1).index.get_level_values("day").max()
+    n_days = (new_sales["day"] - next_day).dt.days.to_numpy().max(initial=0) + 1
+    expected = model.forecast_interval(n_days, coverage=0.999)
+    expected = expected[expected.index.isin(new_sales["day"], level="day")]
+    # A series with no row sold nothing.
     sold = new_sales.set_index([*KEYS, "day"])["units"].reindex(expected.index, fill_value=0)
-    surprises = expected.assign(sold=sold).query("not lower <= sold <= upper")
+    return expected.assign(sold=sold).query("not lower <= sold <= upper")
 
-    save(model.update(new_sales, new_sales["units"]), path)
+
+def run_night(new_sales, path):
+    """From all the rows since the last run: the surprises, and the demand over the lead time."""
+    model = pickle.loads(path.read_bytes())
+    surprises = find_surprises(model, new_sales)
+    if len(new_sales):
+        save(model.update(new_sales, new_sales["units"]), path)
 
     # Quantiles do not add up over days, so add up whole paths and take the quantiles of the sums.
     paths = model.forecast_samples(LEAD_TIME, random_state=0)

@@ -1,8 +1,7 @@
 """What is settled before training: the rows, the scaling, the linear path and the layers."""
 
-from typing import Any
-
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from skts.neural.columns import Columns
 from skts.neural.network import Network
@@ -15,7 +14,7 @@ _VALIDATION_FRACTION = 0.1
 
 
 def plan(
-    model: Any, rows: Rows, columns: Columns, sample_shape: tuple[int, ...]
+    model: BaseEstimator, rows: Rows, columns: Columns, sample_shape: tuple[int, ...]
 ) -> tuple[Network, Rows, Rows]:
     """The untrained network that the parameters of ``model`` ask for, and the rows to train
     and to validate it on."""
@@ -38,7 +37,7 @@ def plan(
     return network, training, validation
 
 
-def _validation_fraction(model: Any) -> float:
+def _validation_fraction(model: BaseEstimator) -> float:
     if model.validation_fraction is None:
         return _VALIDATION_FRACTION if model.early_stopping else 0
     return check_share("validation_fraction", model.validation_fraction)

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from skts.neural.columns import Columns, Indices
 from skts.validation import check_cells, check_choice, check_fraction, check_int, check_ints
@@ -42,7 +43,7 @@ class Architecture:
     """The columns that each output reads beside the recurrent layers, if there are any."""
 
     @classmethod
-    def of(cls, model: Any, columns: Columns, n_columns: int, n_outputs: int) -> Self:
+    def of(cls, model: BaseEstimator, columns: Columns, n_columns: int, n_outputs: int) -> Self:
         """Read and check the parameters of ``model``."""
         units = tuple(check_ints("units", model.units))
         check_int("The number of layers in units", len(units), most=_MAX_LAYERS)
@@ -134,7 +135,7 @@ class UpdateRule:
     quantiles: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, model: Any) -> Self:
+    def of(cls, model: BaseEstimator) -> Self:
         """Read and check the parameters of ``model``."""
         check_choice("loss", model.loss, _LOSSES + PERCENTAGE_LOSSES + LOG_LOSSES)
         if model.clipnorm is not None and model.clipvalue is not None:
@@ -172,7 +173,7 @@ class Schedule:
     """Whether the network is left out unless it clearly improves on the linear path."""
 
     @classmethod
-    def of(cls, model: Any, n_rows: int) -> Self:
+    def of(cls, model: BaseEstimator, n_rows: int) -> Self:
         """Read and check the parameters of ``model``, for training on ``n_rows``."""
         patience = check_int("patience", model.patience)
         epochs = min(-(-_ROWS_TO_TRAIN_ON // n_rows), _MOST_EPOCHS)

@@ -88,7 +88,7 @@ def _share_of_zeros(data: Panel) -> float:
     sold = np.nan_to_num(data.y) != 0
     begun = latest_known(sold) >= np.repeat(data.bounds[:-1], data.lengths)
     zeros = np.count_nonzero(begun & (data.y == 0))
-    return zeros / max(zeros + np.count_nonzero(sold), 1)
+    return float(zeros / max(int(zeros + np.count_nonzero(sold)), 1))
 
 
 def _changes_its_clock(data: Panel) -> bool:

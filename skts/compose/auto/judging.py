@@ -6,6 +6,7 @@ import numpy as np
 
 from skts.base import BaseForecaster
 from skts.compose.auto.candidates import Candidate
+from skts.compose.boosted import BoostedForecaster
 from skts.compose.weighing import weigh
 from skts.evaluation.fitting import fit_member
 from skts.evaluation.losses import mase_scales
@@ -36,7 +37,7 @@ class Verdict(NamedTuple):
 
 
 def judge(
-    tried: dict[str, Candidate], learned: Any, data: Data, horizon: int
+    tried: dict[str, Candidate], learned: BoostedForecaster | None, data: Data, horizon: int
 ) -> dict[str, Verdict]:
     """``learned`` is the fitted BoostedForecaster, if it is among the candidates."""
     errors, n_independent = _held_out_errors(tried, learned, data, horizon)
@@ -79,7 +80,7 @@ def judge(
 
 
 def _held_out_errors(
-    tried: dict[str, Candidate], learned: Any, data: Data, horizon: int
+    tried: dict[str, Candidate], learned: BoostedForecaster | None, data: Data, horizon: int
 ) -> tuple[np.ndarray, float]:
     """A row of errors for each candidate, by level; and the ``n_independent`` of their trial."""
     early, n_held_out = None, min(len(data) // 3, 4 * horizon)
@@ -90,7 +91,7 @@ def _held_out_errors(
         return np.zeros(0), 0.0
     try:
         models = [
-            early if name == "boosted" else trial.fitted(each.estimator)
+            early if early and name == "boosted" else trial.fitted(each.estimator)
             for name, each in tried.items()
         ]
     except TooShortError:
@@ -151,7 +152,7 @@ class Trial(NamedTuple):
                 estimator, self._view(self.data.head(self.data.lengths - self.n_held_out))
             )[0]
 
-    def errors(self, model: Any) -> np.ndarray:
+    def errors(self, model: BaseForecaster) -> np.ndarray:
         """Values less quantiles, scaled, as (level, origin x step); NaN if either is unknown."""
         data = model._own_columns(self._view(self.data))
         with quietly(), np.errstate(all="ignore"):

@@ -30,7 +30,7 @@ class _WeightsIfRegressor:
     def __init__(self, fit: Callable[..., Any]) -> None:
         self.fit = fit
 
-    def __get__(self, model: Any, owner: type) -> Any:
+    def __get__(self, model: "PipelineForecaster | None", owner: type) -> Any:
         weighs = model is None or model._member is None
         return (self.fit if weighs else BaseForecaster.fit).__get__(model, owner)
 
