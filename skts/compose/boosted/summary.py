@@ -166,7 +166,7 @@ def _is_left_to_next(values: np.ndarray, periods: np.ndarray, season: int) -> bo
     short, long = round(periods[season]), round(periods[season + 1])
     if len(values) < 1.5 * long:
         return False
-    return mean_change(values, long) < 0.6 * mean_change(values, short)
+    return mean_change(values, long) < 0.3 * mean_change(values, short)
 
 
 @helper

@@ -24,6 +24,7 @@ from skts.compose.boosted.covariates import (
 from skts.compose.boosted.rows import ZEROS, describe, widths
 from skts.compose.boosted.summary import Settings
 from skts.compose.boosted.trend import N_SPANS
+from skts.compose.boosted.window import shortest_cycle
 from skts.history import Panel, owners, steps_of
 
 _LARGEST_TARGET = 50.0
@@ -162,8 +163,9 @@ def training_table(design: Design, data: Panel, n_rows: int, rng: np.random.Gene
         series = np.sort(rng.choice(len(ends), wanted, p=odds / odds.sum()))
         ages = (n_origins[series] * rng.random(wanted) ** 1.5).astype(int)
         origins = np.sort(ends[series] - 1 - ages)
-    if len(ends) >= _SERIES_FOR_YOUNG:
+    if len(ends) >= _SERIES_FOR_YOUNG and shortest_cycle(settings.periods) <= 12:
         # A new series is forecast from its first values, so learn from the first steps too.
+        # Before a long season's first cycle, the errors are so large that they would mislead.
         young = np.setdiff1d(ranges(data.bounds[:-1] + 1, np.minimum(warmup, 30) - 1), origins)
         young = rng.choice(young, min(len(young), len(origins) // 12), replace=False)
         origins = np.sort(np.append(origins, young))
