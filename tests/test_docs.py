@@ -17,6 +17,8 @@ matplotlib.use("agg")
 def case(page):
     uses_keras = any("Keras" in block for block in BLOCK.findall(page.read_text()))
     marks = [pytest.mark.xdist_group("keras")] if uses_keras else []
+    if "Client(" in page.read_text():
+        marks = [pytest.mark.xdist_group("cluster")]  # Two schedulers would want the same port.
     return pytest.param(page, uses_keras, id=page.name, marks=marks)
 
 

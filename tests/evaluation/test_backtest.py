@@ -315,12 +315,11 @@ def test_forms_of_a_panel():
     assert result["time"].tolist() == expected["time"].dt.day_of_year.tolist()
 
 
-def test_a_late_series_joins_once_it_is_long_enough():
+def test_a_late_series_joins_at_the_first_refit_after_its_start():
     X, y = panel(a=(0, 30), late=(21, 30))
     options = {"horizon": 1, "initial": 20}
-    with pytest.warns(UserWarning, match=r"\['late'\]"):
-        result = backtest(global_model(), X, y, refit=True, **options)
-    assert result.groupby("shop").size().to_dict() == {"a": 10, "late": 5}
+    result = backtest(global_model(), X, y, refit=True, **options)
+    assert result.groupby("shop").size().to_dict() == {"a": 10, "late": 8}
     with pytest.warns(UserWarning, match="set refit"):
         assert set(backtest(global_model(), X, y, **options)["shop"]) == {"a"}
 
