@@ -1,12 +1,11 @@
 """Small array tools for series: filling, ragged ranges, and cheap appending."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 NEVER = 2**60
-"""The first step of a series that has none."""
+"""A step later than any real one. It stands for the first step of a series that has no rows."""
 
 
 def latest_known(known: np.ndarray) -> np.ndarray:
@@ -27,9 +26,10 @@ def groups(keys: np.ndarray) -> list[np.ndarray]:
 
 
 def forward_fill(values: np.ndarray, *, leading: bool = False) -> np.ndarray:
-    """Replace NaN by the latest earlier value; with ``leading``, the first NaN by the first value.
+    """Replace NaN by the latest earlier value.
 
-    Returns ``values`` itself if nothing is missing.
+    With ``leading``, NaN before the first value become that value. Returns ``values`` itself if
+    nothing is missing.
     """
     missing = np.isnan(values)
     if not missing.any():
@@ -73,14 +73,14 @@ def on_steps(values: np.ndarray, steps: np.ndarray, size: int) -> np.ndarray:
     return spread
 
 
-def as_slice(rows: np.ndarray) -> Any:
+def as_slice(rows: np.ndarray) -> slice | np.ndarray:
     """``rows`` as a slice if they are many and consecutive, which indexes several times faster."""
     if len(rows) > 500 and rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all():
         return slice(rows[0], rows[-1] + 1)
     return rows
 
 
-def distinct(values: np.ndarray) -> tuple[np.ndarray, Any]:
+def distinct(values: np.ndarray) -> tuple[np.ndarray, slice | np.ndarray]:
     """The sorted distinct values, and the index that gives ``values`` back."""
     if (values[1:] > values[:-1]).all():
         return values, slice(None)
@@ -88,7 +88,7 @@ def distinct(values: np.ndarray) -> tuple[np.ndarray, Any]:
 
 
 def marked(rows: np.ndarray, size: int) -> np.ndarray:
-    """A mask of ``size`` rows that holds at ``rows``."""
+    """A mask of ``size`` rows that is True at ``rows``."""
     mask = np.zeros(size, bool)
     mask[rows] = True
     return mask

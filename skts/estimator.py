@@ -21,14 +21,14 @@ class Estimator(BaseEstimator):
             init.__signature__ = inspect.signature(init)
 
     def __getstate__(self) -> dict[str, Any]:
-        return storage.to_state(self.__dict__)
+        return storage.to_stored_form(self.__dict__)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A parameter that is newer than the state takes its default.
+        # A parameter that is newer than the stored form takes its default.
         for name, parameter in inspect.signature(type(self).__init__).parameters.items():
             if parameter.default is not parameter.empty:
                 self.__dict__[name] = parameter.default
-        self.__dict__.update(storage.from_state(state, type(self)))
+        self.__dict__.update(storage.from_stored_form(state, type(self)))
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))

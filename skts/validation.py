@@ -9,23 +9,14 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
+
+from skts.parsing import parse_numbers
 
 MAX_HORIZON = 1_000_000
 """The furthest that a forecast, a lag or a gap may reach, in steps."""
 
 MAX_CELLS = 1_000_000_000
 """The most numbers in one table that skts builds (8 GB)."""
-
-# The options of read_csv, and the numbers that need them.
-_NUMBER_FORMATS = {
-    "thousands=','": r"[-+]?[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+(?:\.\d*)?",
-    "decimal=','": r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?",
-    "thousands='.', decimal=','": r"[-+]?\d{1,3}(?:\.\d{3})*(?:,\d+)?",
-    "thousands=' '": r"[-+]?\d{1,3}(?: \d{3})+(?:\.\d*)?",
-    "thousands=' ', decimal=','": r"[-+]?\d{1,3}(?: \d{3})*(?:,\d+)?",
-    'thousands="\'"': r"[-+]?\d{1,3}(?:'\d{3})+(?:\.\d*)?",
-}
 
 _QUIET = ContextVar("quiet", default=False)
 
@@ -53,10 +44,14 @@ def check_jobs(n_jobs: Any) -> None:
         check_int("n_jobs", n_jobs, -MAX_HORIZON)
 
 
+def as_list(values: Any) -> list[Any]:
+    """A collection as a list, or a single value, such as a string, as a list of one."""
+    return list(values) if np.iterable(values) and not isinstance(values, str) else [values]
+
+
 def check_ints(name: str, values: Any) -> list[int]:
     """Return one positive whole number, or a non-empty collection of them, as a list."""
-    listed = list(values) if np.iterable(values) and not isinstance(values, str) else [values]
-    if not listed:
+    if not (listed := as_list(values)):
         raise ValueError(f"{name} is empty; give a whole number or a list of them.")
     return [check_int(name, value) for value in listed]
 
@@ -65,6 +60,12 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Raise unless ``value`` is one of ``choices``."""
     if not (value is None or np.isscalar(value)) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def check_flag(name: str, value: Any) -> bool:
+    """Return ``value`` as a bool, or raise unless it is one."""
+    check_choice(name, value, (True, False))
+    return bool(value)
 
 
 def check_fraction(name: str, value: Any) -> float:
@@ -119,7 +120,7 @@ def as_floats(values: Any, name: str) -> np.ndarray:
     if kind in "mM":
         raise ValueError(f"{name} holds times or durations ({values.dtype}); it must hold numbers.")
     if kind not in "fiub":
-        floats = _parse_numbers(np.asarray(values, dtype=object), name)
+        floats = parse_numbers(np.asarray(values, dtype=object), name)
     elif isinstance(values, np.ndarray):
         floats = np.asarray(values, dtype=np.float64)
     elif isinstance(values.dtype, np.dtype):
@@ -142,41 +143,6 @@ def read_weight(sample_weight: Any, n_rows: int) -> np.ndarray:
     if not (weight >= 0).all() or not weight.any():
         raise ValueError("Every sample weight must be zero or more, and not all can be zero.")
     return weight
-
-
-def _parse_numbers(cells: np.ndarray, name: str) -> np.ndarray:
-    cells = np.where(pd.isna(cells), np.nan, cells)
-    try:
-        return cells.astype(np.float64)
-    except ValueError:
-        flat = pd.Series(cells.ravel()).dropna().drop_duplicates()
-        text = flat[pd.to_numeric(flat, errors="coerce").isna()].astype(str)
-        at, fix = _explain_text(text.str.strip())
-        raise ValueError(
-            f"{name} holds text, first {text[at]!r} in row "
-            f"{np.unravel_index(at, cells.shape)[0]}. {fix}"
-        ) from None
-
-
-def _explain_text(text: pd.Series) -> tuple[Any, str]:
-    """Of the cells that are not plain numbers, the label of the one to show, and the fix."""
-    sample = text[:1000]  # Enough to tell the format.
-    counts = {fix: sample.str.fullmatch(rule).sum() for fix, rule in _NUMBER_FORMATS.items()}
-    fixes = [fix for fix, count in counts.items() if count and count == max(counts.values())]
-    ambiguous = fixes[:2] == list(_NUMBER_FORMATS)[:2]  # 1,200 can be read both ways.
-    options = f"read the file with {' or with '.join(fixes[: 1 + ambiguous])}"
-    # One broken cell keeps a whole column of formatted numbers as text: show that cell.
-    broken = text[~text.str.fullmatch(_NUMBER_FORMATS[fixes[0]])] if fixes else text
-    if broken.empty:
-        return text.index[0], f"These are formatted numbers: {options}."
-    if any(character.isdigit() for character in broken.iloc[0]):
-        fix = (
-            "Correct it; remove units and symbols with str.replace, and convert dates with "
-            "pd.to_datetime."
-        )
-    else:
-        fix = f"If that marks a missing value, read the file with na_values=[{broken.iloc[0]!r}]."
-    return broken.index[0], f"{fix} For the other cells, {options}." if fixes else fix
 
 
 @contextmanager

@@ -13,10 +13,9 @@ from skts.datasets import load_co2, load_covid_ukraine, load_sunspots
 
 ROOT = Path(skts.__file__).parent
 LAYERS = [
-    "storage", "estimator", "arrays", "validation", "parallel", "clock", "history", "distributions",
-    "base",
-    "preprocessing", "forecasters", "diagnostics", "neural", "evaluation", "compose", "datasets",
-    "plotting", "cluster", "__init__",
+    "storage", "estimator", "arrays", "parsing", "validation", "parallel", "clock", "history",
+    "distributions", "base", "preprocessing", "forecasters", "diagnostics", "neural", "evaluation",
+    "compose", "datasets", "plotting", "cluster", "__init__",
 ]  # fmt: skip
 
 

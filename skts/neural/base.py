@@ -1,4 +1,4 @@
-"""The scikit-learn side of the networks: parameters, input checks and state."""
+"""The scikit-learn side of the networks: parameters, input checks and fitted attributes."""
 
 import math
 import os
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 from importlib import import_module
 from types import ModuleType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,8 +20,11 @@ from skts.neural.columns import Columns
 from skts.neural.network import Network
 from skts.neural.planning import plan
 from skts.neural.rows import Rows, time_order
-from skts.storage import to_state
+from skts.storage import to_stored_form
 from skts.validation import all_or_nothing, check_int
+
+if TYPE_CHECKING:
+    from skts.neural.backend.wrapper import KerasObjects
 
 _X_CHECKS = {"dtype": np.float64, "allow_nd": True}
 
@@ -142,7 +145,7 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
             self.history_ = dict(self.model_.history.history)
             self.__dict__.pop("state_", None)
             if size := self._network.architecture.state_size:
-                self.state_ = self._follow(rows.X, np.zeros(size))[1][-1].copy()
+                self.state_ = self._predict_in_sequence(rows.X, np.zeros(size))[1][-1].copy()
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -185,17 +188,17 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         X : frame or array of shape (n_rows, n_columns)
             The rows, of which there may be none.
         state : ndarray of shape (state_size,), optional
-            The state before the first row. None is the zero state that opens a series.
+            The state before the first row. None is the initial state, all zeros.
 
         Returns
         -------
         ndarray of shape (n_rows + 1, state_size)
             The state before each row, and after the last.
         """
-        table = self._read(X, least_rows=0)
+        table = self._read(X, min_rows=0)
         size = self._network.architecture.state_size
         state = np.zeros(size) if state is None else _check_states("state", state, (size,))
-        return np.vstack([state, self._follow(table, state)[1]])
+        return np.vstack([state, self._predict_in_sequence(table, state)[1]])
 
     @available_if(_is_stateful)
     def predict_with_state(self, X: Any, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -217,7 +220,7 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         shape = len(table), self._network.architecture.state_size
         states = _check_states("states", states, shape)
         predictions, states = _backend().predict(self._network, table, states)
-        return self._shaped(predictions)[..., 0], states
+        return self._shaped_like_y(predictions)[..., 0], states
 
     @property
     def quantiles_(self) -> np.ndarray:
@@ -256,7 +259,9 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         return self._keras.callbacks
 
     def __getstate__(self) -> dict[str, Any]:
-        return to_state({name: value for name, value in vars(self).items() if name != "_keras"})
+        return to_stored_form(
+            {name: value for name, value in vars(self).items() if name != "_keras"}
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -267,7 +272,7 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         return hasattr(self, "_network")
 
     @cached_property
-    def _keras(self) -> Any:
+    def _keras(self) -> "KerasObjects":
         """The Keras objects of the fit. After unpickling, they are built from the weights."""
         return _backend().restore(self._network)
 
@@ -284,20 +289,25 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         table = self._read(X)
         network = self._network
         if not network.architecture.stateful:
-            return self._shaped(_backend().predict(network, table, np.empty((len(table), 0)))[0])
+            return self._shaped_like_y(
+                _backend().predict(network, table, np.empty((len(table), 0)))[0]
+            )
         order = time_order(X)
         predictions = np.empty((len(table), *network.architecture.output_shape))
-        predictions[order] = self._follow(table[order], self.state_)[0]
-        return self._shaped(predictions)
+        predictions[order] = self._predict_in_sequence(table[order], self.state_)[0]
+        return self._shaped_like_y(predictions)
 
-    def _follow(self, table: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _predict_in_sequence(
+        self, table: np.ndarray, state: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The predictions of consecutive rows that follow ``state``, and the state after each."""
         return _backend().predict(self._network, table, state[None], chained=True)
 
-    def _read(self, X: Any, least_rows: int = 1) -> np.ndarray:
+    def _read(self, X: Any, min_rows: int = 1) -> np.ndarray:
         """``X`` as a checked array.
 
         A recursive forecast comes here at every step, and scikit-learn's check of a frame takes
-        longer than the network. So a frame that is plainly right skips it.
+        longer than the network. So a finite float frame with the fitted columns skips it.
         """
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
@@ -306,7 +316,7 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
             table = X.to_numpy()
             if table.dtype == np.float64 and len(table) and np.isfinite(table).all():
                 return table
-        table = validate_data(self, X, reset=False, ensure_min_samples=least_rows, **_X_CHECKS)
+        table = validate_data(self, X, reset=False, ensure_min_samples=min_rows, **_X_CHECKS)
         shape = self._network.sample_shape
         if table.ndim > 3 or math.prod(table.shape[1:]) != math.prod(shape):
             raise ValueError(
@@ -315,7 +325,7 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
             )
         return table.reshape(len(table), math.prod(shape))
 
-    def _shaped(self, predictions: np.ndarray) -> np.ndarray:
+    def _shaped_like_y(self, predictions: np.ndarray) -> np.ndarray:
         return predictions[:, 0] if self._is_flat else predictions
 
 

@@ -19,16 +19,16 @@ _ROLLING = re.compile(r"(.*)_(mean|min|max|std)_\d+", re.DOTALL)
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns of a table, by their part in a network's input."""
+    """The positions of a table's columns, grouped by the role that they have in the network."""
 
     channels: list[dict[int, int]]
     """For each lagged series, the column of each lag."""
     others: tuple[int, ...] = ()
-    """The columns that are shown at every time step."""
-    ahead: Indices = ()
+    """The columns that are not lags. They are repeated at every time step of the sequence."""
+    step_covariates: Indices = ()
     """For each forecast step, the columns of its covariates."""
     rolling: dict[int, tuple[int, str]] = field(default_factory=dict)
-    """For each of the others that is a rolling statistic, its channel and its kind."""
+    """For each column of ``others`` that is a rolling statistic: its channel, and which one."""
 
     @classmethod
     def of_array(cls, n_steps: int, n_channels: int = 1) -> Self:
@@ -47,7 +47,7 @@ class Columns:
         Examples
         --------
         >>> columns = Columns.of_names(["y_lag_1", "y_lag_12", "price_step_1", "price_step_2"], 2)
-        >>> columns.steps(), columns.ahead
+        >>> columns.steps(), columns.step_covariates
         (((1,), (0,)), ((2,), (3,)))
         """
         channels = _numbered(names, _LAG, "lag")
@@ -57,17 +57,20 @@ class Columns:
             for found in _numbered(names, _STEP, "step").values()
             if n_outputs > 1 and found.keys() == set(forecast_steps)
         ]
-        if len(covariates) * n_outputs == len(names):  # The recurrent layer needs some input.
+        # If every column is a step's covariate, the recurrent layer would be left with no input.
+        if len(covariates) * n_outputs == len(names):
             covariates = []
         used = {column for found in (*channels.values(), *covariates) for column in found.values()}
         others = tuple(column for column in range(len(names)) if column not in used)
-        ahead = tuple(tuple(found[step] for found in covariates) for step in forecast_steps)
+        step_covariates = tuple(
+            tuple(found[step] for found in covariates) for step in forecast_steps
+        )
         rolling = {
             column: (list(channels).index(match[1]), match[2])
             for column in others
             if (match := _ROLLING.fullmatch(names[column])) and match[1] in channels
         }
-        return cls(list(channels.values()), others, ahead if covariates else (), rolling)
+        return cls(list(channels.values()), others, step_covariates if covariates else (), rolling)
 
     @property
     def lags(self) -> list[int]:
@@ -81,7 +84,7 @@ class Columns:
         return sorted([*lagged, *self.others])
 
     def extended(self, channel: dict[int, int], others: Sequence[int]) -> Self:
-        """These columns, one more channel, and more of the others."""
+        """A copy with one more channel, and with these columns added to ``others``."""
         return replace(self, channels=[*self.channels, channel], others=(*self.others, *others))
 
     def steps(self, lags_per_step: int = 1) -> Indices:

@@ -17,6 +17,6 @@ class Network:
     schedule: Schedule
     scaling: Scaling
     weights: np.ndarray
-    """The trained weights, end to end. Before training there are none."""
+    """All the trained weights as one flat vector, which is empty before training."""
     sample_shape: tuple[int, ...]
     """The shape of one row of ``X``."""

@@ -31,7 +31,7 @@ _REFERENCE = """
     dropout : float, default=0.0
         The share of each recurrent layer's outputs that is dropped in training.
     linear_path : bool, default=True
-        Fit a ridge regression first, and train the network on what it leaves. False gives a
+        Fit a ridge regression first, and train the network on its residuals. False gives a
         plain network, which cannot follow a trend out of the training range.
     scaling : {{"auto", "window", "standard"}}, default="auto"
         "window" measures each row from the level and spread of its own lags, so that series of

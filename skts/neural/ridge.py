@@ -1,7 +1,7 @@
 """The ridge regression of the linear path.
 
 ``RidgeCV`` decomposes the whole table, which is too slow to repeat for each of many forecast
-steps. This works on the products of the columns, and chooses the penalty by generalised
+steps. This works on the Gram matrix ``X'X``, and chooses the penalty by generalised
 cross-validation (Golub, Heath and Wahba, 1979).
 """
 
@@ -14,17 +14,17 @@ _REWEIGHTINGS = 2
 def ridge(
     X: np.ndarray, y: np.ndarray, weight: np.ndarray, robust: bool = False
 ) -> tuple[np.ndarray, float]:
-    """The coefficients and the intercept, for columns of a size near 1.
+    """The coefficients and the intercept. The columns of ``X`` must be standardised.
 
     If ``robust``, errors above the median are weighed down, which approaches least absolute error.
     """
     coef, intercept = _solve(X, y, weight)
     for _ in range(_REWEIGHTINGS if robust else 0):
         errors = np.abs(y - X @ coef - intercept) * np.sqrt(weight)
-        usual = np.median(errors)
-        if not usual:
+        median = np.median(errors)
+        if not median:
             break
-        coef, intercept = _solve(X, y, weight * usual / np.maximum(errors, usual))
+        coef, intercept = _solve(X, y, weight * median / np.maximum(errors, median))
     return coef, intercept
 
 
@@ -39,9 +39,11 @@ def _solve(X: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray
     candidates = covariances / (variances + _PENALTIES[:, None])
     errors = y @ y - (candidates * (2 * covariances - variances * candidates)).sum(axis=1)
     n_slopes = (variances / (variances + _PENALTIES[:, None])).sum(axis=1)
-    # Each slope counts twice. Otherwise nearly collinear columns get large slopes that cancel
-    # on the training rows, and not beyond their range.
-    n_spare = len(y) - 1 - 2 * n_slopes
-    scores = np.where(n_spare >= 1, np.maximum(errors, 0) / np.maximum(n_spare, 1) ** 2, np.inf)
-    coef = directions @ candidates[scores.argmin() if n_spare[-1] >= 1 else -1]
+    # Each slope costs two degrees of freedom. With one, nearly collinear columns get large slopes
+    # that cancel on the training rows but not outside their range.
+    residual_dof = len(y) - 1 - 2 * n_slopes
+    scores = np.where(
+        residual_dof >= 1, np.maximum(errors, 0) / np.maximum(residual_dof, 1) ** 2, np.inf
+    )
+    coef = directions @ candidates[scores.argmin() if residual_dof[-1] >= 1 else -1]
     return coef, float(y_mean - X_mean @ coef)

@@ -21,7 +21,7 @@ class Rows:
 
     @classmethod
     def of(cls, X: np.ndarray, y: np.ndarray, sample_weight: Any) -> Self:
-        """Check the weights, and scale them to a mean of 1 over the targets that count."""
+        """Check the weights, and scale them to a mean of 1 over the targets that are used."""
         check_consistent_length(X, y)
         weight = _check_weight(1.0 if sample_weight is None else sample_weight, y.shape)
         y = y.reshape(len(y), -1)
@@ -51,7 +51,7 @@ class Rows:
         return self if len(known) == len(self) else self[known]
 
     def sample(self, most: int) -> Self:
-        """At most that many rows, in order. The same rows always give the same sample."""
+        """At most ``most`` rows, in order. The same rows always give the same sample."""
         if len(self) <= most:
             return self
         chosen = np.random.default_rng(0).choice(len(self), most, replace=False)
@@ -59,24 +59,15 @@ class Rows:
         return self[np.union1d(chosen, self.weight.argmax(axis=0)[left_out])]
 
     def split(self, share: float) -> tuple[Self, Self]:
-        """The earlier rows, and the last ones that hold about this share of the targets.
+        """The training rows, and the last rows, which hold about this share of the targets.
 
-        The earlier rows keep a target of every output.
+        The training rows keep at least one target of every output.
         """
         known = self.weight > 0
         counts = known.sum(axis=1)[::-1]
         n_held = np.searchsorted(np.cumsum(counts) - counts / 2, share * counts.sum())
         cut = max(len(self) - max(n_held, share > 0), known.argmax(axis=0).max() + 1)
         return self[:cut], self[cut:]
-
-
-def is_clearly_positive(values: np.ndarray, overlap: int) -> bool:
-    """Whether the mean of a value for each row is three standard errors above zero.
-
-    Up to ``overlap`` neighbouring rows share targets, so that many count as one.
-    """
-    means = values[len(values) % overlap :].reshape(-1, overlap).mean(axis=1)
-    return len(means) > 2 and bool(means.mean() > 3 * means.std(ddof=1) / len(means) ** 0.5)
 
 
 def time_order(X: Any) -> np.ndarray | slice:

@@ -1,4 +1,4 @@
-"""The float64 arithmetic around a network, which itself sees numbers near 1."""
+"""Scale a network's inputs and outputs, and fit the linear path beside it, all in float64."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,8 +10,8 @@ from skts.neural.ridge import ridge
 from skts.neural.rows import Rows
 from skts.neural.window import Measured, Window
 
-FURTHEST = 100.0
-"""A target further from its window than this, in the window's units, counts as this far."""
+MAX_SCALED_TARGET = 100.0
+"""With window scaling, scaled targets and residuals are clipped to this size."""
 
 _NEGLIGIBLE = 1e-12
 _MOST_ROWS = 20_000
@@ -52,21 +52,22 @@ class Scaling:
         steps would add more noise to its coefficients than a smooth series has.
         """
         shared = columns.shared
-        affordable = _MOST_PRODUCTS // (len(shared) ** 2 * rows.y.shape[1])
-        rows = rows.sample(max(min(affordable, _MOST_ROWS), 10 * len(shared)))
+        max_rows = _MOST_PRODUCTS // (len(shared) ** 2 * rows.y.shape[1])
+        rows = rows.sample(max(min(max_rows, _MOST_ROWS), 10 * len(shared)))
         features, level, spread, change = _measure(window, rows.X)
         center, scale = _moments(features)
         table = (features - center) / scale
         target = (rows.y - level) / spread
         if window:
-            target = target.clip(-FURTHEST, FURTHEST)
+            target = target.clip(-MAX_SCALED_TARGET, MAX_SCALED_TARGET)
         intercept, unit = _moments(target)
         residuals = (target - intercept) / unit
         coef = np.zeros((table.shape[1], target.shape[1]))
         if linear_path:
-            # Regular windows count for more, but not so much that they alone decide.
+            # A window that repeats closely has smaller errors, so it gets more weight. The ratio
+            # is not squared, or a few such windows would decide the fit.
             weight = rows.weight * spread / change
-            for output, own in enumerate(columns.ahead or [()] * target.shape[1]):
+            for output, own in enumerate(columns.step_covariates or [()] * target.shape[1]):
                 used, known = [*shared, *own], np.flatnonzero(weight[:, output])
                 design = table[known][:, used]
                 slopes, constant = ridge(
@@ -77,13 +78,13 @@ class Scaling:
                 intercept[output] += constant * unit[output]
         if window:
             errors = np.abs(residuals * unit * spread / change)
-            gain = np.nanmean(np.minimum(errors, FURTHEST), axis=0)
+            gain = np.nanmean(np.minimum(errors, MAX_SCALED_TARGET), axis=0)
         else:
             gain = np.nanstd(residuals, axis=0) * unit
         return cls(center, scale, coef, intercept, np.maximum(gain, _NEGLIGIBLE * unit), window)
 
-    def split(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The network's input, the part of the prediction that goes around it, and its unit."""
+    def apply(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The network's input, the linear path's prediction, and the network's output unit."""
         with np.errstate(over="ignore", invalid="ignore"):
             features, level, spread, change = _measure(self.window, X)
             table = (features - self.center) / self.scale

@@ -1,17 +1,18 @@
-"""Choose whether to measure windows, by how the linear path forecasts the latest rows."""
+"""Choose between window and standard scaling, by the linear path's errors on the latest rows."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from skts.neural.columns import Columns
-from skts.neural.rows import Rows, is_clearly_positive
+from skts.neural.rows import Rows
 from skts.neural.scaling import Scaling
+from skts.neural.significance import is_significantly_positive
 from skts.neural.window import Window
 
 _MOST_ROWS = 5000
 _TOLERANCE = 0.02
-"""A mean advantage this small is an error about 6% smaller."""
+"""A panel keeps window scaling down to minus this mean advantage: errors about 6% larger."""
 _MIXED_SIZES = 10
 """Rows are of mixed sizes if the spread of the top tenth is this many times that of the bottom."""
 
@@ -28,46 +29,47 @@ def fit_scaling(
             "scaling='window' needs at least 3 lags of a series that is not constant. Add lags, "
             "or use scaling='auto'."
         )
-    if kind == "auto" and window and not _suits(window, rows, columns, robust):
+    if kind == "auto" and window and not _is_window_better(window, rows, columns, robust):
         window = None
     return Scaling.fit(
         rows, columns, window, linear_path=linear_path, robust=robust and bool(window)
     )
 
 
-def _suits(window: Window, rows: Rows, columns: Columns, robust: bool) -> bool:
+def _is_window_better(window: Window, rows: Rows, columns: Columns, robust: bool) -> bool:
     """Try the linear path with and without ``window``, on the first and the last output.
 
-    Windows are the likely choice for a panel, and stand unless they do worse. Elsewhere they must
-    do clearly better: they hide the level that one steady series returns to, and the columns of
-    an array may not be lags at all.
+    A panel gets window scaling unless that is worse. Other data gets it only if it is significantly
+    better: it hides the mean that a stationary series returns to, and the columns of an array may
+    not be lags at all.
     """
     outputs = np.unique([0, rows.y.shape[1] - 1])
-    tried = replace(columns, ahead=tuple(columns.ahead[at] for at in outputs if columns.ahead))
+    own = columns.step_covariates
+    tried = replace(columns, step_covariates=tuple(own[at] for at in outputs if own))
     sample = Rows(rows.X, rows.y[:, outputs], rows.weight[:, outputs]).known().sample(_MOST_ROWS)
     earlier, later = sample.split(0.25)
     if not len(later):
         return False
     windowed, standard = (
-        np.abs(later.y - scaling.split(later.X)[1])
+        np.abs(later.y - scaling.apply(later.X)[1])
         for scaling in (
             Scaling.fit(earlier, tried, window, robust=robust),
             Scaling.fit(earlier, tried),
         )
     )
     _, _, spread, change = window.measure(later.X)
-    # Bounded and free of units, so that neither an outlier nor the largest series decides.
+    # A ratio between -1 and 1, so that neither an outlier nor the largest series decides.
     advantages = (standard - windowed) / (standard + windowed + change)
     advantages = np.nansum(advantages * later.weight, axis=1)
     small, large = np.quantile(spread, [0.1, 0.9])
     is_panel = large > _MIXED_SIZES * small or not _is_one_series(rows, window, columns)
     if is_panel and _are_lags(sample.X[:, window.lags]):
         return bool(advantages.sum() > -_TOLERANCE * later.weight.sum())
-    return is_clearly_positive(advantages, overlap=rows.y.shape[1])
+    return is_significantly_positive(advantages, overlap=rows.y.shape[1])
 
 
 def _are_lags(windows: np.ndarray) -> bool:
-    """Whether the columns take like values, and rows that start high tend to end high."""
+    """Whether the columns share one range of values, and rows that start high tend to end high."""
     low, high = np.quantile(windows[:, -1], [0.02, 0.98])
     medians = np.median(windows, axis=0)
     older, newer = (half.mean(axis=1) for half in np.array_split(windows, 2, axis=1))
@@ -76,8 +78,8 @@ def _are_lags(windows: np.ndarray) -> bool:
 
 
 def _is_one_series(rows: Rows, window: Window, columns: Columns) -> bool:
-    """Whether most targets come back, in their turn, as the newest lag of a later row."""
+    """Whether most targets reappear as the newest lag of a later row, as in one series."""
     lag = max(min(window.channel(columns)), 1)
     targets, lagged = rows.y[:-lag, 0], rows.X[lag:, window.lags[-1]]
-    telling = np.abs(targets) > 0  # Zeros would often agree by chance.
-    return bool(2 * np.sum((targets == lagged)[telling]) > np.sum(telling))
+    nonzero = np.abs(targets) > 0  # Zeros would often agree by chance.
+    return bool(2 * np.sum((targets == lagged)[nonzero]) > np.sum(nonzero))

@@ -1,4 +1,7 @@
-"""A network's parameters, checked and grouped by what they cause to be compiled."""
+"""A network's parameters, checked and put in three groups.
+
+The first two, ``Architecture`` and ``UpdateRule``, are the keys of the cache of compiled code.
+"""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +12,14 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from skts.neural.columns import Columns, Indices
-from skts.validation import check_cells, check_choice, check_fraction, check_int, check_ints
+from skts.validation import (
+    check_cells,
+    check_choice,
+    check_flag,
+    check_fraction,
+    check_int,
+    check_ints,
+)
 
 PERCENTAGE_LOSSES = ("mape", "mean_absolute_percentage_error")
 LOG_LOSSES = ("msle", "mean_squared_logarithmic_error")
@@ -17,11 +27,12 @@ _SQUARED_LOSSES = ("mse", "mean_squared_error")
 _LOSSES = (*_SQUARED_LOSSES, "mae", "mean_absolute_error", "huber", "log_cosh")
 _N_GATES = {"LSTM": 4, "GRU": 3, "SimpleRNN": 1}
 _MAX_LAYERS = 100
-_MOST_STEPS = 12
+_MAX_TIME_STEPS = 12
 _MOST_EPOCHS = 100
 _ROWS_TO_TRAIN_ON = 2_000_000
-"""Over all the epochs of a fit whose length is not given."""
+"""If ``epochs`` is None, the most rows that training sees, summed over its epochs."""
 _MANY_ROWS = 4096
+"""Above this many rows, the default batch is larger."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +50,8 @@ class Architecture:
     n_columns: int
     n_outputs: int
     n_quantiles: int = 0
-    ahead: Indices = ()
-    """The columns that each output reads beside the recurrent layers, if there are any."""
+    step_covariates: Indices = ()
+    """For each output, the columns of its own covariates, which bypass the recurrent layers."""
 
     @classmethod
     def of(cls, model: BaseEstimator, columns: Columns, n_columns: int, n_outputs: int) -> Self:
@@ -49,10 +60,10 @@ class Architecture:
         check_int("The number of layers in units", len(units), most=_MAX_LAYERS)
         if model.lags_per_step is not None:
             lags_per_step = check_int("lags_per_step", model.lags_per_step)
+        elif model.linear_path:
+            lags_per_step = 1 + max(len(columns.lags) - 1, 0) // _MAX_TIME_STEPS
         else:
-            lags_per_step = 1 + max(len(columns.lags) - 1, 0) // _MOST_STEPS * bool(
-                model.linear_path
-            )
+            lags_per_step = 1
         architecture = cls(
             model._cell,
             units,
@@ -64,9 +75,9 @@ class Architecture:
             n_columns,
             n_outputs,
             len(_check_quantiles(model.quantiles)),
-            columns.ahead,
+            columns.step_covariates,
         )
-        # A gradient and two moments go with each weight.
+        # Training holds four numbers for each weight: itself, its gradient and Adam's two moments.
         check_cells("Training a network with these units", 4 * sum(architecture.weight_sizes))
         return architecture
 
@@ -86,10 +97,10 @@ class Architecture:
             shapes += [(n_inputs, width), (size, width), bias] * directions
             n_inputs = size * directions
         n_outputs, n_values = self.output_shape
-        if not self.ahead:
+        if not self.step_covariates:
             return [*shapes, (n_inputs, n_outputs * n_values), (n_outputs * n_values,)]
         hidden = self.units[-1]
-        shapes += [(n_inputs + len(self.ahead[0]), hidden), (n_outputs, hidden)]
+        shapes += [(n_inputs + len(self.step_covariates[0]), hidden), (n_outputs, hidden)]
         return [*shapes, (n_outputs, n_inputs + hidden, n_values), (n_outputs, n_values)]
 
     @property
@@ -104,12 +115,12 @@ class Architecture:
 
     @property
     def head(self) -> slice:
-        """Where the last layer's kernel and bias are among the weights, end to end."""
+        """Where the output layer's kernel and bias are in the flat vector of all the weights."""
         return slice(sum(self.weight_sizes[:-2]), sum(self.weight_sizes))
 
     @property
     def states_per_cell(self) -> int:
-        """The number of vectors that a cell carries from step to step."""
+        """The number of vectors that a cell carries from one time step to the next."""
         return 2 if self.cell == "LSTM" else 1
 
     @property
@@ -156,7 +167,7 @@ class UpdateRule:
 
 @dataclass(frozen=True)
 class Schedule:
-    """The start and the course of one fit. None of it is compiled but the batch size."""
+    """How one fit is initialised and how long it trains. Only the batch size affects compiling."""
 
     kernel_initializer: str
     bias_initializer: str
@@ -169,7 +180,7 @@ class Schedule:
     seed: int
     decay: bool = False
     """Whether the learning rate falls to zero over the epochs."""
-    must_help: bool = False
+    must_beat_linear: bool = False
     """Whether the network is left out unless it clearly improves on the linear path."""
 
     @classmethod
@@ -189,15 +200,9 @@ class Schedule:
             patience if check_flag("early_stopping", model.early_stopping) else None,
             _draw_seed(model.random_state),
             decay=model.epochs is None,
-            must_help=bool(model.linear_path and model.early_stopping)
+            must_beat_linear=bool(model.linear_path and model.early_stopping)
             and model.validation_fraction is None,
         )
-
-
-def check_flag(name: str, value: Any) -> bool:
-    """Return ``value`` as a bool, or raise unless it is one."""
-    check_choice(name, value, (True, False))
-    return bool(value)
 
 
 def check_share(name: str, value: Any) -> float:

@@ -1,6 +1,10 @@
-"""Measure each row's lags from their own level and spread, so that one network fits any series."""
+"""Window scaling: standardise each row by its own lags, so that one network fits any series.
+
+The *window* of a row is the lags of the target in it.
+"""
 
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -10,23 +14,23 @@ from skts.neural.columns import Columns
 Array = TypeVar("Array")
 
 _LEAST_LAGS = 3
-_ROWS_TO_JUDGE_BY = 1000
+_SAMPLE_ROWS = 1000
 _LEAST_CHANGE = 0.003
 """As a share of the spread. It bounds the weight of a window that nearly repeats itself."""
 
 
 class Measured(NamedTuple, Generic[Array]):
-    """Rows free of their units, and the units of each row, as columns."""
+    """The scaled rows, and three columns that hold what each row was scaled by."""
 
     features: Array
     level: Array
     """The mean of the window."""
     spread: Array
-    """Its mean distance from that level."""
+    """Its mean absolute deviation from that level."""
     change: Array
     """Its mean absolute change over a season: roughly, the size of a forecast's error.
 
-    If there is no change to measure, the spread stands in for it.
+    If that is 0, the spread is used.
     """
 
 
@@ -37,12 +41,12 @@ class Window:
     lags: np.ndarray
     """Their columns, oldest first."""
     shifted: np.ndarray
-    """For each column, 1 if the level is taken from it, or else 0."""
+    """For each column, 1 if the level is subtracted from it, or else 0."""
     scaled: np.ndarray
     """Likewise, whether it is divided by the spread."""
     season: int
     """The distance, in lags, at which windows best repeat themselves."""
-    least_share: float
+    min_spread_share: float
     """This share of the level is added to the spread, since a window can be flat by chance."""
     spread_of_zeros: float
     """The spread of a window that holds only zeros."""
@@ -50,7 +54,7 @@ class Window:
     @classmethod
     def fit(cls, X: np.ndarray, y: np.ndarray, columns: Columns) -> Self | None:
         """The window of the channel that is nearest to ``y``, or None if no window varies."""
-        sample = np.random.default_rng(0).permutation(len(X))[:_ROWS_TO_JUDGE_BY]
+        sample = np.random.default_rng(0).permutation(len(X))[:_SAMPLE_ROWS]
         X, y = X[sample], y[sample]
         lengths = {at: len(channel) for at, channel in enumerate(columns.channels)}
         distances = {
@@ -79,7 +83,7 @@ class Window:
         season = _season(windows / spread)
         return cls(lags, shifted, scaled, season, 0.1 * float(usual_share), float(spread.min()))
 
-    def measure(self, X: Array, ops: Any = np) -> Measured[Array]:
+    def measure(self, X: Array, ops: ModuleType = np) -> Measured[Array]:
         """Measure the rows of ``X``. With ``ops=keras.ops``, this builds part of a Keras model.
 
         The features are the columns of ``X``, then the window's changes over a season, then two
@@ -91,7 +95,8 @@ class Window:
 
         window = ops.take(X, self.lags.tolist(), axis=1)
         level = mean(window)
-        spread = mean(ops.abs(window - level)) + self.least_share * ops.abs(level)
+        spread = mean(ops.abs(window - level)) + self.min_spread_share * ops.abs(level)
+        # 1 - sign(x) is 1 where x is 0, and else 0.
         spread = spread + (1 - ops.sign(spread)) * self.spread_of_zeros
         changes = window[:, self.season :] - window[:, : -self.season]
         change = mean(ops.abs(changes))
@@ -109,7 +114,7 @@ class Window:
         return next(channel for channel in columns.channels if self.lags[0] in channel.values())
 
     def feature_columns(self, columns: Columns) -> Columns:
-        """The parts of the features that ``measure`` gives, from those of the columns of ``X``."""
+        """The roles of the features that ``measure`` gives, from those of the columns of ``X``."""
         lags = sorted(self.channel(columns), reverse=True)[self.season :]
         start, end = len(self.scaled), len(self.scaled) + len(lags)
         return columns.extended(dict(zip(lags, range(start, end))), [end, end + 1])

@@ -3,7 +3,7 @@
 Numbers, strings, numeric arrays, lists, tuples and other estimators stay as they are. Anything
 else that skts makes becomes a dict, whose entry ``"@"`` says what it was. For one of skts's own
 classes that is its path, so a class that moves needs a line in ``MOVED``. A field that was added
-after the state was stored takes its default.
+after the model was stored takes its default.
 """
 
 from dataclasses import MISSING, fields, is_dataclass
@@ -17,10 +17,10 @@ from sklearn.base import BaseEstimator
 from skts.storage import times_and_tables
 
 MOVED: dict[str, str] = {}
-"""The present path of each class that has moved since a release stored it."""
+"""For each class that has moved since a release stored it: the old path, and today's."""
 
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes, np.float64, np.int64})
-_CONTAINERS: dict[str, Any] = {"set": set, "frozenset": frozenset, "dict": dict}
+_CONTAINERS: dict[str, type] = {"set": set, "frozenset": frozenset, "dict": dict}
 
 
 class Encoder:
@@ -35,7 +35,7 @@ class Encoder:
         if kind in _PLAIN or (kind is np.ndarray and value.dtype.kind != "O"):
             return value
         if id(value) not in self._done:
-            # The value is held, so that no other object gets its id.
+            # Keep a reference to the value, or Python could reuse its id for another object.
             self._done[id(value)] = value, self._encode(value, kind)
         return self._done[id(value)][1]
 
@@ -49,7 +49,8 @@ class Encoder:
         return {"@": described[0]} | {key: self.encode(item) for key, item in described[1].items()}
 
 
-def _describe(value: Any, kind: type) -> tuple[str, dict[str, Any]] | None:
+def _describe(value: Any, kind: type) -> times_and_tables.Description | None:
+    """The tag and the fields that a value is stored as, or None if it is stored as it is."""
     if kind in _CONTAINERS.values():
         return kind.__name__, {"items": list(value.items() if kind is dict else value)}
     if kind is np.ndarray:
@@ -67,7 +68,7 @@ def _describe(value: Any, kind: type) -> tuple[str, dict[str, Any]] | None:
 
 
 class Decoder:
-    """Undoes ``Encoder``. It makes no object but those that the encoder describes."""
+    """Undoes ``Encoder``. It builds only containers, pandas' objects and skts's own classes."""
 
     def __init__(self) -> None:
         self._done: dict[int, Any] = {}

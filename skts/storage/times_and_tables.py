@@ -1,7 +1,7 @@
 """pandas' objects, and times, as plain data that every version of pandas reads."""
 
 import datetime as dt
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -65,7 +65,7 @@ def _describe_index(index: pd.Index) -> Description:
     return tag, parts | {"name": index.name}
 
 
-def _describe_offset(offset: Any) -> Description | None:
+def _describe_offset(offset: pd.offsets.BaseOffset) -> Description | None:
     if getattr(pd.offsets, type(offset).__name__, None) is not type(offset):
         return None
     options = dict(offset.kwds)
@@ -88,13 +88,15 @@ def _describe_zone(zone: dt.tzinfo) -> Description | None:
     return None if (offset := zone.utcoffset(None)) is None else ("fixed zone", {"offset": offset})
 
 
-def _times(instants: np.ndarray, zone: Any, freq: Any, name: Any) -> pd.DatetimeIndex:
+def _times(
+    instants: np.ndarray, zone: dt.tzinfo | None, freq: pd.offsets.BaseOffset | None, name: Hashable
+) -> pd.DatetimeIndex:
     times = pd.DatetimeIndex(instants, name=name)
     times = times if zone is None else times.tz_localize("UTC").tz_convert(zone)
     return times if freq is None else pd.DatetimeIndex(times, freq="infer")
 
 
-def _offset(kind: str, n: int, options: dict[str, Any]) -> Any:
+def _offset(kind: str, n: int, options: dict[str, Any]) -> pd.offsets.BaseOffset:
     if "holidays" in options:
         options = options | {"holidays": list(options["holidays"])}
     known = {name: getattr(pd.offsets, name) for name in pd.offsets.__all__}

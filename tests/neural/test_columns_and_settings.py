@@ -43,8 +43,8 @@ def test_a_time_step_may_hold_several_lags():
 def test_only_a_covariate_of_every_forecast_step_is_read_by_step():
     names = ["y_lag_1", "a_step_2", "b_step_1", "a_step_1"]
     columns = Columns.of_names(names, n_outputs=2)
-    assert (columns.ahead, columns.others) == (((3,), (1,)), (2,))
-    assert Columns.of_names(names, n_outputs=3).ahead == ()
+    assert (columns.step_covariates, columns.others) == (((3,), (1,)), (2,))
+    assert Columns.of_names(names, n_outputs=3).step_covariates == ()
 
 
 def test_a_repeated_lag_is_refused():
@@ -65,7 +65,7 @@ def test_the_linear_path_is_least_squares_on_plenty_of_data():
     design = np.column_stack([table, np.ones(500)])
     expected = design @ np.linalg.lstsq(design, target, rcond=None)[0]
     scaling = Scaling.fit(Rows.of(table, target, None), Columns.of_array(3))
-    np.testing.assert_allclose(scaling.split(table)[1], expected, atol=1e-3)
+    np.testing.assert_allclose(scaling.apply(table)[1], expected, atol=1e-3)
     np.testing.assert_allclose(scaling.gain, 0.01, rtol=0.1)
 
 

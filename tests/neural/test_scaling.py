@@ -94,7 +94,7 @@ def test_transformed_lags_beside_the_raw_ones_do_no_harm_beyond_their_range():
     train, test = y.iloc[:247], y.iloc[247:]
     steps = make_pipeline(Differencer(), ArcsinScaler(), LagFeaturizer(12))
     scaling = automatic(steps.fit_transform(train.to_frame(), train), train.to_numpy())
-    predictions = scaling.split(steps.transform(test.to_frame()).to_numpy())[1][:, 0]
+    predictions = scaling.apply(steps.transform(test.to_frame()).to_numpy())[1][:, 0]
     assert np.abs(predictions - test).mean() < y.diff().iloc[247:].abs().mean()
 
 

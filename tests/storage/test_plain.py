@@ -114,9 +114,9 @@ def test_mlflow(name, tmp_path, monkeypatch):
     ids=lambda value: type(value).__name__,
 )
 def test_values_come_back_equal(value):
-    state = storage.to_state({"value": value})
+    state = storage.to_stored_form({"value": value})
     assert not foreign_types(state)
-    found = storage.from_state(state, object)["value"]
+    found = storage.from_stored_form(state, object)["value"]
     assert type(found) is type(value)
     if hasattr(value, "equals"):
         assert found.equals(value) and repr(found) == repr(value)

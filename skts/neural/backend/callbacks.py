@@ -3,7 +3,6 @@
 import os
 import tempfile
 import time
-from typing import Any
 
 import keras
 import numpy as np
@@ -20,7 +19,7 @@ _ERRORS = ("mse", "rmse", "mape")
 class Callbacks:
     """The callbacks of one fit, and the Keras model that they see."""
 
-    def __init__(self, model: keras.Model, callbacks: list[Callback], **params: Any) -> None:
+    def __init__(self, model: keras.Model, callbacks: list[Callback], **params: int) -> None:
         self.model = model
         self.variables = [*model.trainable_variables, *model.optimizer.variables]
         self.history = model.history = keras.callbacks.History()
@@ -36,7 +35,7 @@ class Callbacks:
         for callback in callbacks:
             callback.set_model(model)
             callback.set_params(params)
-            # Keras knows which way is better only for the metrics that its own fit computes.
+            # Keras infers "min" or "max" only for the metrics that its own fit computes.
             name = str(getattr(callback, "monitor", "")).removeprefix("val_")
             if name in _ERRORS and getattr(callback, "mode", None) == "auto":
                 callback.mode = "min"
@@ -46,8 +45,10 @@ class Callbacks:
         """The epoch to start at, which ``BackupAndRestore`` leaves on the model."""
         return getattr(self.model, "_initial_epoch", None) or 0
 
-    def call(self, event: str, values: np.ndarray, *arguments: Any) -> np.ndarray:
-        """Run the callbacks on a model that holds ``values``, and return what they leave."""
+    def call(
+        self, event: str, values: np.ndarray, *arguments: int | dict[str, float]
+    ) -> np.ndarray:
+        """Put ``values`` in the model, run the callbacks, and return the values after them."""
         if not self._callbacks:
             return values
         self.write(values)
@@ -71,14 +72,14 @@ class RunLogger(keras.callbacks.TensorBoard):
     on_train_batch_begin = Callback.on_train_batch_begin
     on_train_batch_end = Callback.on_train_batch_end
 
-    def __init__(self, log_dir: Any, architecture: Architecture) -> None:
+    def __init__(self, log_dir: str | os.PathLike, architecture: Architecture) -> None:
         os.makedirs(log_dir, exist_ok=True)
         units = "-".join(map(str, architecture.units[:8]))
         prefix = f"{time.strftime('%Y%m%d-%H%M%S')}-{architecture.cell}-{units}-"
         super().__init__(tempfile.mkdtemp(prefix=prefix, dir=log_dir), histogram_freq=1)
         self._architecture = architecture
 
-    def on_train_begin(self, logs: Any = None) -> None:
+    def on_train_begin(self, logs: dict[str, float] | None = None) -> None:
         """Write the graph of operations, which Keras leaves out."""
         predictor = compiled.predictor(self._architecture, self._architecture.stateful)
         folder = os.path.join(self.log_dir, "train")

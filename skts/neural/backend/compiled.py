@@ -27,7 +27,7 @@ _PREDICTION_BATCH = 8
 
 
 class Predictor:
-    """Runs a network on rows that each have a state or, if ``chained``, pass one along."""
+    """Runs a network. Each row has its own state or, if ``chained``, that of the row before."""
 
     def __init__(self, architecture: Architecture, chained: bool) -> None:
         self._architecture, self._chained = architecture, chained
@@ -80,7 +80,7 @@ class Trainer:
     """Takes gradient steps for any network of one architecture.
 
     The caller owns the *values*: the weights and then the optimizer's variables, packed. They
-    are copied into the trainer's own variables for the length of a call, so fits may interleave.
+    are copied into the trainer's own variables during a call, so fits may interleave.
     """
 
     def __init__(self, architecture: Architecture, rule: UpdateRule, batch_size: int) -> None:
@@ -114,8 +114,9 @@ class Trainer:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Train on up to ``max_batches``. Returns the values, outputs, losses and states.
 
-        A row holds its table, the arguments of ``row_losses``, and 1 if it is real or 0 if it
-        is padding. The outputs are those of the point predictions.
+        A row of a batch holds its features, then the target, offset, gain and weight that
+        ``row_losses`` takes, then 1 if it is real or 0 if it is padding. ``rate_shares`` scales
+        the learning rate of each batch. The outputs are those of the point predictions.
         """
         block = np.zeros(self._shape, np.float32)
         block[: len(batches)] = batches
@@ -155,7 +156,7 @@ class Trainer:
         return [tf.concat([output[..., 0], losses], axis=1)], tf.where(real > 0, after, before)
 
 
-# Never evicted: TensorFlow would not give the memory back, only compile again.
+# These caches have no limit, since TensorFlow does not free the memory of a compiled function.
 predictor = cache(Predictor)
 trainer = cache(Trainer)
 
@@ -167,7 +168,7 @@ def predict(
 
     There is a state for each row or, if the rows are ``chained``, one before the first.
     """
-    table, linear, unit = network.scaling.split(X)
+    table, linear, unit = network.scaling.apply(X)
     outputs, states = predictor(network.architecture, chained)(network.weights, table, states)
     with np.errstate(over="ignore", invalid="ignore"):
         predictions = linear[..., None] + unit[..., None] * outputs
@@ -181,7 +182,7 @@ def predict(
 
 
 def pack(variables: list[keras.Variable]) -> Tensor:
-    """The values of ``variables`` end to end, because every argument of a call costs time."""
+    """The values of ``variables`` as one flat vector, since each argument of a call costs time."""
     flat = [tf.reshape(variable.value, [-1]) for variable in variables]
     return tf.concat([tf.cast(values, tf.float64) for values in flat], axis=0)
 

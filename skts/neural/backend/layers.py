@@ -24,7 +24,8 @@ class Layers:
         _look_up("activation", architecture.activation, _try_activation)
         depths = range(len(architecture.units))
         self.recurrent = [self._recurrent_layer(depth) for depth in depths]
-        # A network whose output starts at zero adds to its linear path only what it has learnt.
+        # With zero output weights, the untrained network predicts exactly what its linear path
+        # does.
         self.head = self._head(
             "zeros" if schedule.linear_path else self._initializer("kernel_initializer")
         )
@@ -41,7 +42,7 @@ class Layers:
         """Apply the layers to a symbolic table. Returns the extra inputs and all the outputs."""
         architecture = self.architecture
         padded = keras.ops.pad(table, [[0, 0], [0, 1]])
-        signal = keras.ops.take(padded, architecture.padded_steps, axis=1)
+        sequence = keras.ops.take(padded, architecture.padded_steps, axis=1)
         inputs, before = [], []
         after: list[KerasTensor] = []
         if architecture.stateful:
@@ -51,16 +52,18 @@ class Layers:
             before = [inputs[0][:, end - size : end] for size, end in zip(sizes, ends)]
         for depth, layer in enumerate(self.recurrent):
             initial = before[len(after) : len(after) + len(before) // len(self.recurrent)]
-            signal, *states = layer(signal, initial_state=initial or None)
+            sequence, *states = layer(sequence, initial_state=initial or None)
             after += states
             if self.dropouts:
-                signal = self.dropouts[depth](signal)
-        if architecture.ahead:
-            summary = keras.layers.RepeatVector(architecture.n_outputs, dtype="float32")(signal)
-            covariates = keras.ops.take(table, [list(step) for step in architecture.ahead], axis=1)
+                sequence = self.dropouts[depth](sequence)
+        if architecture.step_covariates:
+            summary = keras.layers.RepeatVector(architecture.n_outputs, dtype="float32")(sequence)
+            covariates = keras.ops.take(
+                table, [list(step) for step in architecture.step_covariates], axis=1
+            )
             hidden = self._hidden_layer()(keras.ops.concatenate([summary, covariates], axis=2))
-            signal = keras.ops.concatenate([summary, hidden], axis=2)
-        outputs = [self.head(signal)]
+            sequence = keras.ops.concatenate([summary, hidden], axis=2)
+        outputs = [self.head(sequence)]
         if architecture.stateful:
             outputs.append(keras.ops.concatenate(after, axis=1))
         return inputs, outputs
@@ -104,7 +107,7 @@ class Layers:
     def _head(self, initializer: str | keras.Initializer) -> keras.Layer:
         shape = self.architecture.output_shape
         options = {"kernel_initializer": initializer, "dtype": "float32", "name": "head"}
-        if self.architecture.ahead:
+        if self.architecture.step_covariates:
             return keras.layers.EinsumDense("rsu,suv->rsv", shape, bias_axes="sv", **options)
         return keras.layers.Dense(math.prod(shape), **options)
 

@@ -7,7 +7,7 @@ from tensorflow import Tensor
 
 from skts.neural.network import Network
 from skts.neural.rows import Rows
-from skts.neural.scaling import FURTHEST
+from skts.neural.scaling import MAX_SCALED_TARGET
 from skts.neural.settings import LOG_LOSSES, PERCENTAGE_LOSSES, UpdateRule
 
 
@@ -32,13 +32,13 @@ class ScaledRows:
 
     def __init__(self, network: Network, rows: Rows) -> None:
         self.y, self._rule, self._known = rows.y, network.rule, rows.weight > 0
-        table, self._linear, self._unit = network.scaling.split(rows.X)
+        table, self._linear, self._unit = network.scaling.apply(rows.X)
         with np.errstate(over="ignore", invalid="ignore"):
             linear, unit = self._linear, self._unit
             residuals = np.where(self._known, (rows.y - linear) / unit, 0)
             if network.scaling.window:
-                residuals = residuals.clip(-FURTHEST, FURTHEST)
-            # A logarithm needs y as it is, and a percentage needs its zero left in place.
+                residuals = residuals.clip(-MAX_SCALED_TARGET, MAX_SCALED_TARGET)
+            # A log loss needs y in its own units. A percentage loss allows scaling, but no shift.
             if network.rule.loss in LOG_LOSSES:
                 parts = linear + unit * residuals, linear, unit
             elif network.rule.loss in PERCENTAGE_LOSSES:
@@ -48,13 +48,13 @@ class ScaledRows:
             weight = rows.weight / (self._known.mean() or 1)
             packed = np.hstack([table, *parts, weight, np.ones((len(rows), 1))], dtype=np.float32)
         self.packed = np.vstack([packed, packed[-1]])
-        """The rows for ``Trainer``, and one more to pad with."""
+        """The rows as ``Trainer`` takes them, and a last row that pads short batches."""
         self.packed[-1, -1] = 0
         self.table = self.packed[:-1, : table.shape[1]]
         self._targets = np.hsplit(self.packed[:-1, table.shape[1] : -1], 4)
 
-    def quantiles(self, levels: tuple[float, ...]) -> np.ndarray:
-        """The outputs of a network that has learnt nothing: 0, and the residuals' quantiles."""
+    def initial_outputs(self, levels: tuple[float, ...]) -> np.ndarray:
+        """The output biases to start from: 0 for the prediction, then the residuals' quantiles."""
         target, offset, gain, weight = (part.T for part in self._targets)
         found = [
             np.quantile(residuals[known], levels)

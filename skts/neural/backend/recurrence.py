@@ -1,15 +1,15 @@
-"""What the Keras layers compute, as a function of their weights that XLA runs faster.
+"""The forward and backward pass of the Keras layers, written so that XLA runs them faster.
 
-Each step is one matrix product, ``[input, 1, output] @ weights``, followed by the cell's gates.
-Automatic differentiation of such a loop stores every intermediate value and sums a gradient of
-the weights at each step. The backward pass here stores only the products, and gets the gradient
+Each time step is one matrix product, ``[input, 1, output] @ weights``, followed by the cell's
+gates. Automatic differentiation of such a loop stores every intermediate value and sums a gradient
+of the weights at each step. The backward pass here stores only the products, and gets the gradient
 of the weights from one large product at the end.
 """
 
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import TypeVar
 
 import keras
 import tensorflow as tf
@@ -17,6 +17,7 @@ from tensorflow import Tensor
 
 from skts.neural.settings import Architecture
 
+Carried = TypeVar("Carried")
 Activation = Callable[[Tensor], Tensor]
 Gates = Callable[[Tensor, list[Tensor]], list[Tensor]]
 """From a step's product and the states before it, the states after it; the output is first."""
@@ -52,7 +53,7 @@ def forward(
     """The output and the next state of each row. With a ``seed``, dropout is applied."""
     gates = partial(_GATES[architecture.cell], keras.activations.get(architecture.activation))
     columns = tf.transpose(tf.pad(table, [[0, 0], [0, 1]]))
-    signal = tf.transpose(tf.gather(columns, architecture.padded_steps), [0, 2, 1])
+    features = tf.transpose(tf.gather(columns, architecture.padded_steps), [0, 2, 1])
     if architecture.stateful:
         before = tf.split(state, architecture.state_sizes, axis=1)
     else:
@@ -64,30 +65,31 @@ def forward(
         for backwards in [False, True][: 1 + architecture.bidirectional]:
             joined = _join(architecture.cell, *islice(remaining, 3))
             start = before[len(after) : len(after) + architecture.states_per_cell]
-            sequence, end = _scan(gates, joined, signal[::-1] if backwards else signal, start)
+            sequence, end = _scan(gates, joined, features[::-1] if backwards else features, start)
             after += end
             if depth == len(architecture.units) - 1:
                 outputs.append(end[0])
             else:
                 outputs.append(sequence[::-1] if backwards else sequence)
-        signal = tf.concat(outputs, axis=-1)
+        features = tf.concat(outputs, axis=-1)
         if seed is not None and architecture.dropout:
             key = tf.random.experimental.stateless_fold_in(seed, depth)
-            signal = tf.nn.experimental.stateless_dropout(signal, architecture.dropout, key)
-    predictions = _head(architecture, list(remaining), signal, table)
+            features = tf.nn.experimental.stateless_dropout(features, architecture.dropout, key)
+    predictions = _head(architecture, list(remaining), features, table)
     return predictions, tf.concat(after, axis=1) if architecture.stateful else state
 
 
 def _head(
     architecture: Architecture, weights: list[Tensor], summary: Tensor, table: Tensor
 ) -> Tensor:
-    """From what the recurrent layers made of each row, all its outputs side by side."""
-    if not architecture.ahead:
+    """The output layer: from ``summary``, the recurrent layers' last output, to all the outputs."""
+    if not architecture.step_covariates:
         return summary @ weights[0] + weights[1]
-    # One hidden layer serves every step, so a covariate's effect is learnt from all of them.
+    # All the forecast steps share one hidden layer, so they all teach it a covariate's effect.
+    # The axes are r: row, s: forecast step, c: covariate, u and h: units, v: value of an output.
     hidden_kernel, hidden_bias, kernel, bias = weights
     size = summary.shape[1]
-    covariates = tf.gather(table, architecture.ahead, axis=1)
+    covariates = tf.gather(table, architecture.step_covariates, axis=1)
     hidden = tf.nn.relu(
         (summary @ hidden_kernel[:size])[:, None]
         + tf.einsum("rsc,ch->rsh", covariates, hidden_kernel[size:])
@@ -126,13 +128,13 @@ def _scan(
     @tf.custom_gradient
     def run(weights: Tensor, inputs: Tensor) -> tuple[list[Tensor], Callable]:
         def step(time: Tensor, states: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
-            fed = tf.concat([inputs[time], tf.ones([n_rows, 1]), states[0]], axis=1)
-            product = fed @ weights
+            step_inputs = tf.concat([inputs[time], tf.ones([n_rows, 1]), states[0]], axis=1)
+            product = step_inputs @ weights
             following = gates(product, states)
-            return [following[0], fed, product, *states], following
+            return [following[0], step_inputs, product, *states], following
 
         saved, end = loop(step, n_steps, n_steps, start, 3 + len(start))
-        outputs, fed, products, *states = saved
+        outputs, step_inputs, products, *states = saved
 
         def gradient(d_outputs: Tensor, *d_end: Tensor) -> tuple[Tensor, Tensor]:
             recurrent = tf.transpose(weights[n_inputs + 1 :])
@@ -151,9 +153,9 @@ def _scan(
 
             (d_products,), _ = loop(step_back, n_steps, n_steps, list(d_end), 1)
             d_products = tf.reshape(d_products, [n_steps * n_rows, -1])
-            fed_rows = tf.reshape(fed[::-1], [n_steps * n_rows, -1])
+            input_rows = tf.reshape(step_inputs[::-1], [n_steps * n_rows, -1])
             d_inputs = tf.matmul(d_products, weights[:n_inputs], transpose_b=True)
-            d_weights = tf.matmul(fed_rows, d_products, transpose_a=True)
+            d_weights = tf.matmul(input_rows, d_products, transpose_a=True)
             return d_weights, tf.reshape(d_inputs, inputs.shape)[::-1]
 
         return [outputs, *end], gradient
@@ -163,14 +165,20 @@ def _scan(
 
 
 def loop(
-    step: Callable[[Any, Any], Any], count: Tensor | int, size: int, carried: Any, n_results: int
-) -> tuple[list[Tensor], Any]:
+    step: Callable[[Tensor, Carried], tuple[list[Tensor], Carried]],
+    count: Tensor | int,
+    size: int,
+    carried: Carried,
+    n_results: int,
+) -> tuple[list[Tensor], Carried]:
     """Call ``results, carried = step(index, carried)`` ``count`` times.
 
     Returns each of the results, stacked and padded to ``size``, and what was carried last.
     """
 
-    def body(index: Tensor, stacks: list[tf.TensorArray], carried: Any) -> tuple[Any, Any, Any]:
+    def body(
+        index: Tensor, stacks: list[tf.TensorArray], carried: Carried
+    ) -> tuple[Tensor, list[tf.TensorArray], Carried]:
         results, carried = step(index, carried)
         return index + 1, [s.write(index, result) for s, result in zip(stacks, results)], carried
 

@@ -11,17 +11,21 @@ from skts.neural.backend import compiled
 from skts.neural.backend.callbacks import Callbacks
 from skts.neural.backend.losses import ScaledRows
 from skts.neural.network import Network
-from skts.neural.rows import is_clearly_positive
+from skts.neural.significance import is_significantly_positive
 from skts.validation import check_cells
 
 _WIDENINGS = (1.0, 1.1, 1.2, 1.35, 1.5, 1.75, 2.0)
-"""Errors on the training rows are too small, so validation chooses how to widen the quantiles."""
-_RUNAWAY = 1e4
+"""Quantiles learnt on the training rows are too narrow. Validation picks one of these factors."""
+_DIVERGED = 1e4
 """An output this many times the spread of its target is divergence, even while it is finite."""
 
 
 class Training:
-    """One fit of a network, whose Keras variables are touched only when someone looks."""
+    """One fit of a network.
+
+    ``values`` holds the weights and the optimizer's variables, packed. For speed, they are copied
+    into the Keras model only when a callback runs, and at the end.
+    """
 
     def __init__(
         self, network: Network, callbacks: Callbacks, rows: ScaledRows, batch_size: int
@@ -36,7 +40,7 @@ class Training:
         self.trainer = compiled.trainer(architecture, network.rule, self.batch_size)
         if levels := network.rule.quantiles:
             bias = callbacks.model.get_layer("head").bias
-            bias.assign(rows.quantiles(levels).reshape(bias.shape))
+            bias.assign(rows.initial_outputs(levels).reshape(bias.shape))
         self.values = callbacks.read()
         self.states = np.zeros((self.batch_size, architecture.state_size), np.float32)
         self.rng = np.random.default_rng([network.schedule.seed, 1])
@@ -56,9 +60,9 @@ class Training:
                     bar.set_postfix(losses, refresh=False)
                     bar.update()
         self._call("on_train_end", logs)
-        if validation and self.network.schedule.must_help:
+        if validation and self.network.schedule.must_beat_linear:
             before, after = (self._evaluate(validation, v)[1] for v in (untrained, self.values))
-            if not is_clearly_positive(before - after, self.network.architecture.n_outputs):
+            if not is_significantly_positive(before - after, self.network.architecture.n_outputs):
                 self.values = untrained
         if validation and self.network.rule.quantiles:
             self.values = min(
@@ -68,9 +72,9 @@ class Training:
         return replace(self.network, weights=self._weights(self.values))
 
     def _epochs(self, validation: ScaledRows | None, epochs: int, shuffle: bool) -> Iterator[dict]:
-        """Yield each epoch's logs, and then go back to the epoch that is to be kept."""
+        """Yield each epoch's logs, and then restore the values of the best epoch."""
         schedule, first = self.network.schedule, self.callbacks.initial_epoch
-        least, kept_epoch, kept_values, kept_size = np.inf, first, self.values, 0.0
+        best_loss, best_epoch, best_values, largest_output = np.inf, first, self.values, 0.0
         for epoch in range(first, epochs):
             self._call("on_epoch_begin", epoch, {})
             progress = (epoch + np.arange(self.n_batches) / self.n_batches) / epochs
@@ -84,13 +88,13 @@ class Training:
             self._call("on_epoch_end", epoch, logs)
             self.callbacks.history.on_epoch_end(epoch, logs)
             yield logs
-            if schedule.patience is None or loss < least or epoch == first:
-                least, kept_epoch, kept_values = np.fmin(loss, np.inf), epoch, self.values
-                kept_size = np.abs(outputs).max()
-            if self.callbacks.model.stop_training or epoch - kept_epoch == schedule.patience:
+            if schedule.patience is None or loss < best_loss or epoch == first:
+                best_loss, best_epoch, best_values = np.fmin(loss, np.inf), epoch, self.values
+                largest_output = np.abs(outputs).max()
+            if self.callbacks.model.stop_training or epoch - best_epoch == schedule.patience:
                 break
-        self.values = kept_values
-        self._check_outcome(kept_epoch, kept_size)
+        self.values = best_values
+        self._check_divergence(best_epoch, largest_output)
 
     def _widened(self, factor: float) -> np.ndarray:
         """The values with which each quantile lies this many times as far from the prediction."""
@@ -99,12 +103,12 @@ class Training:
         head[:, 1:] += (factor - 1) * (head[:, 1:] - head[:, :1])
         return values
 
-    def _check_outcome(self, epoch: int, largest_output: float) -> None:
-        # An epoch's outputs come from before each step, so they cannot vouch for the last one.
+    def _check_divergence(self, epoch: int, largest_output: float) -> None:
+        # An epoch's outputs are computed before each gradient step, so they miss the last step.
         last = self._predict(
             self.values, self.rows.table[-self.batch_size :], np.zeros_like(self.states[0])
         )
-        if not np.abs(last).max(initial=largest_output) < _RUNAWAY:
+        if not np.abs(last).max(initial=largest_output) < _DIVERGED:
             raise _divergence(epoch)
 
     def _train_epoch(self, shuffle: bool, rate_shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -115,7 +119,8 @@ class Training:
         n_rows, batches = len(self.rows.y), self._batches(shuffle)
         outputs = np.zeros((n_rows + 1, self.rows.y.shape[1]), np.float32)
         losses = np.full(n_rows + 1, np.nan, np.float32)
-        # A stretch starts where the one before it ended an epoch ago; the first starts at zero.
+        # Each place in a batch follows one stretch of the series. It starts from the state in which
+        # the stretch before it ended in the last epoch, and the first stretch starts from zeros.
         self.states = np.vstack([np.zeros_like(self.states[:1]), self.states[:-1]])
         watched = self.callbacks.watches_batches
         stride = 1 if watched else self.trainer.max_batches

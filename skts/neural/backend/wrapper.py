@@ -1,4 +1,4 @@
-"""The scikeras regressor, and the Keras model that leads it to the compiled code."""
+"""The scikeras regressor, and a Keras model whose methods call the compiled code."""
 
 import copy
 import os
@@ -83,14 +83,14 @@ def train(
     log_dir: str | os.PathLike | None,
     verbose: bool,
 ) -> KerasObjects:
-    """Train a copy of ``network``, which is then the ``network`` of the regressor's model."""
+    """Train a copy of ``network``. The trained one is ``regressor.model_.network``."""
     callbacks = [] if callbacks is None else callbacks
     if not isinstance(callbacks, list | tuple) or not all(
         isinstance(callback, Callback) for callback in callbacks
     ):
         raise ValueError(f"callbacks must be a list of Keras callbacks, got {callbacks!r}.")
     # A used callback keeps its model, open files and its best score, which would break
-    # pickling and steer the next fit.
+    # pickling and affect the next fit. So each fit runs copies.
     copies = [copy.copy(callback) for callback in callbacks]
     loggers = [] if log_dir is None else [RunLogger(log_dir, network.architecture)]
     regressor = _regressor(network).fit(

@@ -1,6 +1,6 @@
-"""Read the pickles of version 0.1.0, which have no format number. This package is frozen.
+"""Read the pickles of version 0.1.0, which have no format number.
 
-Such a pickle names skts's internal classes. Those that are gone load as inert holders of their
+Such a pickle names skts's internal classes. Those that are gone load as a ``Holder`` of their
 fields, and are converted here, together with the attributes of each estimator that has changed.
 A converted record has no state, so the model runs through its data again when it is next used.
 """

@@ -4,17 +4,17 @@ from typing import Any
 
 
 def _robust(old: dict[str, Any]) -> None:
-    """They screened no series, and go on so until they are fitted again."""
+    """In 0.1.0 they did not look for outliers or shifts, so they have no findings until a refit."""
     old.update(_findings={}, _noiseless=set(), _unsteady=set())
 
 
 def _auto_arima(old: dict[str, Any]) -> None:
-    """Its logarithms compounded without limit. A tenth a step spares sane forecasts."""
+    """In 0.1.0 growth on a log scale had no limit. 0.1 a step leaves usual forecasts alone."""
     old["_growth"] = 0.1
 
 
 def _naive(old: dict[str, Any]) -> None:
-    """Its intervals were normal."""
+    """In 0.1.0 its intervals were normal: Student's t with infinite degrees of freedom."""
     old.update(_freedom=float("inf"), _noiseless=old.get("sigma_") == 0)
 
 

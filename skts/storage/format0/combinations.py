@@ -9,7 +9,7 @@ from skts.storage.plain import build
 
 
 def _auto(old: dict[str, Any]) -> None:
-    """It took logarithms, and the covariates' effect, out for its members by itself."""
+    """In 0.1.0 it took logarithms and the covariates' effect itself. Now wrappers of members do."""
     if "members_" not in old:
         return
     members, unit = old.pop("members_"), old.pop("_unit")
@@ -28,12 +28,12 @@ def _auto(old: dict[str, Any]) -> None:
         elif name != "arima" and len(slopes):
             path = "skts.compose.effects:AfterCovariates"
             members[name] = build(path, **inner, slopes=slopes, inflation=1.0, _centre=centre)
-    old["_members"], old["horizon_"] = members, 1  # It judged by one-step errors.
+    old["_members"], old["horizon_"] = members, 1  # Its weights came from one-step errors.
     old["_selection"] = {"statistical": (1.0, np.nan, "ARIMA, ETS and Theta suit any series")}
 
 
 def _conformal(old: dict[str, Any]) -> None:
-    """It kept each series' mean absolute change only if it pooled their errors."""
+    """Compute each series' mean absolute change, which 0.1.0 kept only with ``pooled=True``."""
     if "_calibration" not in old:
         return
     data = old["_calibration"].data

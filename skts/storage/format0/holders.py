@@ -1,4 +1,4 @@
-"""Inert stand-ins for the classes that are gone."""
+"""Placeholders that let ``pickle`` load the classes that are gone."""
 
 import sys
 from collections.abc import Callable

@@ -9,7 +9,7 @@ stand_in_for("skts.neural.table", "Scaling")
 
 
 def _network(old: dict[str, Any]) -> None:
-    """It always standardised a flat table, and read one lag at each time step."""
+    """In 0.1.0 a network always standardised a flat table, and read one lag at each time step."""
     old.update(scaling="standard", lags_per_step=1, max_samples=None)
     if "_network" not in old:
         return

@@ -19,7 +19,7 @@ def _pipeline(old: dict[str, Any]) -> None:
 
 
 def _lag_engine(old: dict[str, Any]) -> Any:
-    """It held the names of the table's columns itself."""
+    """In 0.1.0 the engine held the names of the table's columns. Now its ``LagTable`` does."""
     lags, names = old.pop("lags"), old.pop("names")
     n_lags, categories = lags._width * (1 + len(old["past"])), old["models"][0].categories
     columns = build(
@@ -31,7 +31,7 @@ def _lag_engine(old: dict[str, Any]) -> Any:
 
 
 def _table_model(old: Any, columns: Any) -> Any:
-    """Either all of its steps took frames, or none did."""
+    """In 0.1.0 either all the table steps took frames, or none did. Now each says so itself."""
     steps = [
         build(
             f"{_PACKAGE}.table_steps:TableStep",
