@@ -62,6 +62,8 @@ def sorting_order(rows: Rows, series: np.ndarray, steps: np.ndarray) -> np.ndarr
 
     A repeated time is an error, and so are labels that do not increase within a series.
     """
+    if rows.are_sorted(steps):
+        return None
     codes = steps if rows.ids is None else series * (int(np.ptp(steps)) + 1) + steps
     if not np.count_nonzero(codes[1:] <= codes[:-1]):
         return None

@@ -58,9 +58,12 @@ class Clock:
         order = checks.sorting_order(rows, series, steps)
         if rows.ids is None and order is None:
             starts, ends = steps[:1].copy(), steps[-1:] + 1
+        elif rows.bounds is not None and order is None:
+            starts, ends = steps[rows.bounds[:-1]], steps[rows.bounds[1:] - 1] + 1
         else:
             starts, ends = extent(series, steps, 1 if rows.ids is None else len(rows.ids))
-        if times is not None and rows.labels is not None:
+        # With more rows than steps, some share a step, and a label cannot stand for one.
+        if times is not None and rows.labels is not None and rows.size <= ends.max():
             labels = _labels_beside_times(rows.labels, steps, order, is_rows(freq))
         holes = np.zeros(0, np.int64)
         if (times or labels) and (ends - starts).sum() > rows.size:
@@ -279,7 +282,9 @@ def _find_grids(rows: Rows, freq: Any) -> tuple[Grid | None, Grid | None, np.nda
         if rows.ids is not None:
             raise ValueError(checks.PANEL_WITHOUT_TIMES)
         return None, None, np.arange(rows.size)
-    keys, position = _distinct(rows.labels if rows.times is None else rows.times)
+    given = rows.labels if rows.times is None else rows.times
+    repeats = _repeats(given, rows.bounds)
+    keys, position = _distinct(given[: rows.size // repeats])
     grid: Grid
     if is_rows(freq):
         steps = np.arange(len(keys))
@@ -290,7 +295,16 @@ def _find_grids(rows: Rows, freq: Any) -> tuple[Grid | None, Grid | None, np.nda
         steps = grid.steps(keys)
     else:
         grid, steps = find_grid(keys, freq)
-    return (None, grid, steps[position]) if rows.times is None else (grid, None, steps[position])
+    steps = steps[position] if repeats == 1 else np.tile(steps[position], repeats)
+    return (None, grid, steps) if rows.times is None else (grid, None, steps)
+
+
+def _repeats(keys: Any, bounds: np.ndarray | None) -> int:
+    """The number of series if all have the same times or labels, as is usual; else 1."""
+    if bounds is None or np.ptp(np.diff(bounds)):
+        return 1
+    table = getattr(keys, "asi8", keys).reshape(len(bounds) - 1, -1)
+    return len(table) if (table == table[0]).all() else 1
 
 
 def _labels_beside_times(
@@ -309,7 +323,7 @@ def _distinct(keys: Any) -> tuple[Any, Any]:
     numbers = getattr(keys, "asi8", keys)
     if (numbers[1:] > numbers[:-1]).all():
         return keys, slice(None)
-    position, found = pd.factorize(keys, sort=True)
+    position, found = pd.factorize(keys, sort=True, size_hint=1024)
     return found if isinstance(keys, np.ndarray) else found.rename(keys.name), position
 
 

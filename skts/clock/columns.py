@@ -103,7 +103,8 @@ class Columns:
             values = frame.to_numpy()
             if values.dtype.kind in "fiub" and not np.isinf(values).any():
                 return values.astype(np.float64, copy=False)
-        matrix = np.full((len(frame), len(self.names)), np.nan)
+        matrix = np.empty((len(frame), len(self.names)))
+        matrix[:, [name not in names for name in self.names]] = np.nan
         for label, name in zip(labels, names):
             if name in self.categories:
                 values = self.categories[name].get_indexer(frame[label])

@@ -1,12 +1,14 @@
 """Which series each row of a long frame belongs to."""
 
-from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from skts.clock.rows import Rows, read_rows, to_pandas
+
+_SAMPLED_ROWS = 1000
 
 
 def key_names(series_id: Any) -> list[Any]:
@@ -45,38 +47,55 @@ def read_keyed_rows(X: Any, y: Any, series_id: Any) -> Rows:
     rows.require_any()
     if unlabelled:
         rows.labels = None
-    rows.series, rows.ids = _number_series(X, names)
+    keys = [X[name] for name in names]
+    runs = _run_bounds(keys) if rows.size > _SAMPLED_ROWS else None
+    firsts = keys if runs is None else [key.iloc[runs[:-1]] for key in keys]
+    numbers, rows.ids = _number_series(firsts, names)
+    rows.series = numbers if runs is None else numbers.repeat(np.diff(runs))
+    if numbers.min() < 0:
+        row = rows.series.argmin()
+        raise ValueError(f"The series id of row {row} is missing. Drop or label it.")
+    if (numbers[1:] > numbers[:-1]).all():
+        rows.bounds = runs
     return rows
 
 
-def _number_series(frame: pd.DataFrame, names: list[Any]) -> tuple[np.ndarray, pd.Index]:
-    """The sorted ids, and the position of each row's among them."""
-    codes, levels = [], []
-    for name in names:
-        own, found = _factorize_runs(frame[name])
-        if own.min() < 0:
-            raise ValueError(f"The series id of row {own.argmin()} is missing. Drop or label it.")
-        codes.append(own)
-        levels.append(pd.Index(np.asarray(found), name=name))
-    if len(names) == 1:
-        return codes[0], levels[0]
+def _run_bounds(keys: list[pd.Series]) -> np.ndarray | None:
+    """Where each run of rows with equal keys begins, and the last ends; None if runs are short.
+
+    Hashing one row of each run is much quicker than hashing all.
+    """
+
+    def changes(rows: slice) -> np.ndarray:
+        columns = (_comparable(key.iloc[rows]) for key in keys)
+        return reduce(np.logical_or, (np.asarray(x[1:] != x[:-1], bool) for x in columns))
+
+    try:
+        if np.count_nonzero(changes(slice(_SAMPLED_ROWS))) > _SAMPLED_ROWS // 2:
+            return None
+        return np.concatenate([[0], changes(slice(None)).nonzero()[0] + 1, [len(keys[0])]])
+    except (TypeError, ValueError):  # pd.NA cannot be compared; it is reported as a missing id.
+        return None
+
+
+def _comparable(key: pd.Series) -> Any:
+    if isinstance(key.dtype, pd.CategoricalDtype):
+        return key.array.codes
+    return key.to_numpy() if isinstance(key.dtype, np.dtype) else key.array
+
+
+def _number_series(keys: list[pd.Series], names: list[Any]) -> tuple[np.ndarray, pd.Index]:
+    """The position of each row's id among the sorted ids, -1 if it is missing; and those ids."""
+    codes, found = zip(*(pd.factorize(key, sort=True) for key in keys))
+    levels = [pd.Index(np.asarray(own), name=name) for own, name in zip(found, names)]
+    if len(names) == 1 or min(own.min() for own in codes) < 0:
+        return reduce(np.minimum, codes), levels[0]
     series = codes[0]
     for own, level in zip(codes[1:], levels[1:]):
         series = pd.factorize(series * len(level) + own, sort=True)[0]
     example = np.empty(series.max() + 1, np.intp)
     example[series] = np.arange(len(series))
     return series, pd.MultiIndex(levels, [own[example] for own in codes], names=names)
-
-
-def _factorize_runs(ids: pd.Series) -> tuple[np.ndarray, Any]:
-    """``pd.factorize``, hashing each run of equal ids only once."""
-    if isinstance(ids.dtype, np.dtype) and ids.dtype.kind in "Oiu":
-        cells = ids.to_numpy()
-        with suppress(TypeError):  # pd.NA cannot be compared; it is reported as a missing id.
-            starts = np.flatnonzero(np.append(True, cells[1:] != cells[:-1]))
-            codes, found = pd.factorize(cells[starts], sort=True)
-            return np.repeat(codes, np.diff(starts, append=len(cells))), found
-    return pd.factorize(ids, sort=True)
 
 
 def in_series(ids: pd.Index | None, number: int) -> str:
@@ -94,7 +113,12 @@ def require(holds: np.ndarray, ids: pd.Index | None, problem: str) -> None:
 
 def keyed_index(ids: pd.Index, series: np.ndarray, times: pd.Index, at: np.ndarray) -> pd.Index:
     """The index of rows whose id is ``ids[series]`` and whose time is ``times[at]``."""
-    keys = ids if isinstance(ids, pd.MultiIndex) else pd.MultiIndex.from_arrays([ids])
+    if isinstance(ids, pd.MultiIndex):
+        keys = ids
+    elif ids.is_monotonic_increasing:  # Spares from_arrays its sort.
+        keys = pd.MultiIndex([ids], [np.arange(len(ids))], verify_integrity=False)
+    else:
+        keys = pd.MultiIndex.from_arrays([ids])
     codes = [*(own[series] for own in keys.codes), at]
     names = [*ids.names, times.name]
     return pd.MultiIndex([*keys.levels, times], codes, names=names, verify_integrity=False)

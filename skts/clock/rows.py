@@ -36,6 +36,8 @@ class Rows:
     """For many series, their sorted ids, named as the key columns."""
     series: np.ndarray | None = None
     """The position of each row's id among them."""
+    bounds: np.ndarray | None = None
+    """If the rows are sorted by id, the first row of each series and the end of the last."""
 
     @property
     def numbers(self) -> np.ndarray:
@@ -51,6 +53,14 @@ class Rows:
     def has_columns(self) -> bool:
         """Whether ``X`` holds more than an index and keys."""
         return self.table is not None and (self.ids is None or self.table.shape[1] > len(self.keys))
+
+    def are_sorted(self, steps: np.ndarray) -> bool:
+        """Whether the rows of many series come by id and then by step, with none repeated."""
+        if self.bounds is None:
+            return False
+        rises = steps[1:] > steps[:-1]
+        rises[self.bounds[1:-1] - 1] = True
+        return bool(rises.all())
 
     def require_any(self) -> None:
         """Raise if there are no rows."""

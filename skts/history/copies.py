@@ -89,6 +89,8 @@ def resemblance(column: np.ndarray, y: np.ndarray) -> str | None:
     agreement = np.sign(np.diff(column[:32])) * np.sign(np.diff(y[:32]))
     if (agreement > 0).any() and (agreement < 0).any():
         return None
+    if len(y) and column[0] == y[0] and (column == y).all():
+        return "same"
     known = ~(np.isnan(column) | np.isnan(y))
     if 2 * known.sum() <= np.count_nonzero(~np.isnan(y)):
         return None

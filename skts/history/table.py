@@ -112,10 +112,17 @@ class History:
     def _begun_with(self, batch: Batch) -> "History":
         assert batch.y is not None and batch.table is not None
         clock = self.clock.without_holes() if self.zero_filled else self.clock
-        at = batch.placed.steps
+        at, (series, bounds) = batch.placed.steps, self._shape(clock.starts, clock.ends)
+        # Only other data can number its series in another order than that of their ids.
+        by_id = batch.placed.series is batch.rows.series
+        if by_id and bounds[-1] == batch.rows.size and batch.rows.are_sorted(at):
+            # The rows are the steps already. The matrix of a frame with keys is our own copy.
+            block = Panel(
+                batch.y.copy(), batch.table, bounds, clock.starts, series, self.ids, self.layout
+            )
+            return replace(self, clock=clock, blocks=(block,))
         if clock.ids is not None or clock.starts[0]:
             at = clock.offsets[batch.placed.series] + at
-        series, bounds = self._shape(clock.starts, clock.ends)
         y, X = on_steps(batch.y, at, bounds[-1]), on_steps(batch.table, at, bounds[-1])
         block = Panel(y, X, bounds, clock.starts[series], series, self.ids, self.layout)
         if self.zero_filled:

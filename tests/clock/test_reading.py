@@ -1,5 +1,6 @@
 import datetime as dt
 import io
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 
 from skts import NaiveForecaster
 from skts.clock.rows import read_rows, read_target, to_pandas, without_empty_rows
+from skts.history import History, Needs
 
 DAYS = pd.date_range("2020-01-01", periods=8)
 
@@ -99,3 +101,31 @@ def test_a_value_without_a_time_is_kept_and_refused():
     assert without_empty_rows(X, y) == (X, y)
     with pytest.raises(ValueError, match="row 1 is missing"):
         read_rows(X, y)
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+@pytest.mark.parametrize("ragged", [False, True])
+def test_a_large_sorted_frame_is_read_as_a_shuffled_one_is(dtype, ragged):
+    rng = np.random.default_rng(0)
+    cells = [["a", "b"], range(10), pd.date_range("2020", periods=70)]
+    frame = pd.MultiIndex.from_product(cells, names=["shop", "item", "day"]).to_frame(index=False)
+    frame = frame.assign(price=rng.random(len(frame)), y=rng.random(len(frame)))
+    frame = frame.astype({"shop": dtype})[3 * ragged :]
+    needs = Needs(covariates=True, series_id=["shop", "item"])
+
+    def read(rows):
+        return History.of_rows(SimpleNamespace(), rows.drop(columns="y"), rows["y"], needs)[1]
+
+    expected = read(frame.sample(frac=1, random_state=0))
+    for rows in frame, frame[::-1], frame.sort_values(["shop", "item", "y"]):
+        data = read(rows)
+        assert data.ids.equals(expected.ids)
+        for part in "y", "X", "bounds", "starts":
+            np.testing.assert_array_equal(getattr(data, part), getattr(expected, part))
+        assert not np.shares_memory(data.y, rows["y"]) and not np.shares_memory(
+            data.X, rows["price"]
+        )
+    with pytest.raises(ValueError, match="is repeated in series"):
+        read(frame.assign(day=frame["day"].clip(upper=pd.Timestamp("2020-03-09"))))
+    with pytest.raises(ValueError, match="series id of row 1200 is missing"):
+        read(frame.assign(shop=frame["shop"].mask(np.arange(len(frame)) == 1200)))

@@ -52,7 +52,7 @@ def make_engine(
     ):
         keys = _keys_without_lags(parts, ids)
     encoder = Encoder.of(model.covariates, data, past if parts.lags else [], keys)
-    if not parts.table and model.covariates is None and not mentions(last, keys):
+    if not parts.table and model.covariates is None and not (keys and mentions(last, keys)):
         encoder.dtypes = {k: v for k, v in encoder.dtypes.items() if k not in keys}  # Categories.
     if parts.lags:
         return LagEngine(encoder, past, model.max_horizon if direct else None)

@@ -97,7 +97,13 @@ class TableModel:
                 more = validation_params(regressor, held_out, validation.target, validation.weight)
             regressor.fit(features, rows.target, **more | params)
 
+        # The table is ours to overwrite, and copying it is a third of a linear fit.
+        copies = self.is_linear and getattr(regressor, "copy_X", None) is True
+        if copies:
+            regressor.copy_X = False
         last.fit(fit, self._fit_transformers(rows, options), self.names_out, is_last=True)
+        if copies:
+            regressor.copy_X = True
         return self
 
     def _fit_transformers(self, rows: Examples, options: FitOptions) -> Any:

@@ -39,7 +39,8 @@ class Sequences:
         lengths = np.maximum(self.data.lengths - self.n_warmup - reach, 0)
         origins = ranges(self.data.bounds[:-1] + self.n_warmup, lengths)
         if len(ahead) == 1:
-            return origins[~np.isnan(self.targets[origins + ahead[0]])]
+            missing = np.isnan(self.targets[ahead[0] :])[origins]
+            return origins[~missing] if missing.any() else origins
         seen = np.append(0, np.cumsum(~np.isnan(self.targets)))
         stops = np.minimum(origins + len(ahead), self.last_rows(origins) + 1)
         return origins[seen[stops] - seen[origins] >= (1 if partly else len(ahead))]
@@ -50,6 +51,8 @@ class Sequences:
 
     def steps(self, rows: np.ndarray) -> np.ndarray:
         """The step of each row."""
+        if len(self.data.series) == 1:
+            return rows + self.data.starts[0]
         return steps_of(self.data)[rows]
 
     def examples(self, table: LagTable, origins: np.ndarray, ahead: np.ndarray) -> Examples:
