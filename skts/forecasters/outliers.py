@@ -1,4 +1,4 @@
-"""One series as a robust model sees it: with stand-ins for its outliers."""
+"""Series as a robust model sees them: with stand-ins for their outliers."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skts.forecasters.habits import Habits
-from skts.forecasters.screen import N_CONFIRMING, Memory, Verdicts, screen
-from skts.history import Segment
+from skts.arrays import ranges
+from skts.forecasters.domain import Domain, domains
+from skts.forecasters.screen import N_CONFIRMING, Memory, Verdicts, screen, screen_whole
+from skts.history import Panel, Segment
 
 _MORE_ROUNDS = 2
 _LONGEST_BURST = 15
@@ -20,14 +21,14 @@ class Findings(NamedTuple):
     """What the screen learnt from the training data."""
 
     periods: tuple[int, ...]
-    habits: Habits = Habits()
+    domain: Domain = Domain()
+    identity: tuple[int, float, int] = (0, math.nan, 0)
+    """The first step and the first value of the training data, and its length."""
+    decided: np.ndarray = np.zeros((3, 0))
+    """Rows of steps, values and stand-ins (NaN for none), where later values gave the verdict."""
     slopes: np.ndarray = np.zeros(0)
     centres: np.ndarray = np.zeros(0)
     """The effect of the covariates is ``(X - centres) @ slopes``."""
-    opening: tuple[int, float, int] = (0, math.nan, 0)
-    """The first step and the first value of the training data, and its length."""
-    settled: np.ndarray = np.zeros((3, 0))
-    """Rows of steps, values and stand-ins (NaN for none), where later values decided."""
 
     def effect(self, data: Segment) -> np.ndarray:
         """What the covariates add to each value."""
@@ -48,42 +49,61 @@ class Cleaned(NamedTuple):
     """Rows of the steps and the values of all outliers so far."""
 
 
-def clean_training(data: Segment, periods: Sequence[int]) -> tuple[Findings, Cleaned]:
+class Training(NamedTuple):
+    """Training data after screening. The lists have an entry for each series."""
+
+    y: np.ndarray
+    findings: list[Findings]
+    memories: list[Memory]
+    outliers: list[np.ndarray]
+
+
+def clean_training(data: Panel, periods: Sequence[int]) -> Training:
     """Screen forwards and backwards. A value is an outlier unless either pass clears it.
 
     So a yearly peak is kept in its first year too. Shifts that last stay in.
     """
-    opening, habits = (data.start, float(data.y[0]), len(data)), Habits.of(data.y, periods[0])
-    findings = Findings(tuple(periods), habits, *_regress(data), opening)
-    effect = findings.effect(data)
-    rest, leeway = data.y - effect, np.abs(effect) + habits.leeway
-    stand_ins, suspects, memory = _from_both_sides(rest, leeway, periods)
-    y, outliers = data.y, NO_OUTLIERS
-    if suspects.any() or not np.isnan(stand_ins).all():
-        stand_ins = _unmasked(rest, leeway, periods, stand_ins) + effect
-        stand_ins = findings.habits.conformed(stand_ins, y)
-        found = ~np.isnan(stand_ins)
-        table = np.array([data.start + np.arange(len(y)), y, stand_ins])
-        y, outliers, settled = np.where(found, stand_ins, y), table[:2, found], suspects | found
-        findings = findings._replace(settled=table[:, settled])
-    return findings, Cleaned(y, np.zeros(len(y)), memory, outliers)
+    periods, bounds, lengths = tuple(periods), data.bounds, data.lengths
+    kinds = domains(data.y, bounds, periods[0])
+    identities = zip(data.starts.tolist(), data.y[bounds[:-1]].tolist(), lengths.tolist())
+    findings = [Findings(periods, *each) for each in zip(kinds, identities)]
+    rest, leeway = data.y, np.array([kind.leeway for kind in kinds]).repeat(lengths)
+    effect: np.ndarray | float = 0.0
+    if data.X.shape[1]:
+        series = list(map(data.segment, range(len(findings))))
+        findings = [Findings._make(old[:4] + _regress(own)) for old, own in zip(findings, series)]
+        effect = np.concatenate(list(map(Findings.effect, findings, series)))
+        rest, leeway = rest - effect, leeway + np.abs(effect)
+    stand_ins, suspects, memories = _from_both_sides(rest, bounds, leeway, periods)
+    result = Training(data.y, findings, list(memories), [NO_OUTLIERS] * len(findings))
+    if not (doubtful := suspects | ~np.isnan(stand_ins)).any():
+        return result
+    stand_ins = _unmasked(rest, bounds, leeway, periods, stand_ins) + effect
+    for i in np.logical_or.reduceat(doubtful, bounds[:-1]).nonzero()[0].tolist():
+        rows = slice(bounds[i], bounds[i + 1])
+        stand_ins[rows] = own = kinds[i].conformed(stand_ins[rows], data.y[rows])
+        found = ~np.isnan(own)
+        table = np.array([data.starts[i] + np.arange(len(own)), data.y[rows], own])
+        result.outliers[i] = table[:2, found]
+        findings[i] = findings[i]._replace(decided=table[:, suspects[rows] | found])
+    return result._replace(y=np.where(np.isnan(stand_ins), data.y, stand_ins))
 
 
 def clean(
     findings: Findings, data: Segment, memory: Memory | None, outliers: np.ndarray
 ) -> Cleaned:
     """Screen later values, each by those before it. Training values keep their verdicts."""
-    effect, periods, habits = findings.effect(data), findings.periods, findings.habits
-    start, first, length = findings.opening
+    effect, periods, domain = findings.effect(data), findings.periods, findings.domain
+    start, first, length = findings.identity
     replays = memory is None and start == data.start and math.isclose(first, data.y[0])
-    n_settled = replays * (length - N_CONFIRMING + 1)
+    n_checked = replays * (length - N_CONFIRMING + 1)
     before = memory or Memory.blank(periods[0])
     verdicts, after = screen(
-        before, data.y - effect, np.abs(effect) + habits.leeway, periods, n_settled
+        before, data.y - effect, np.abs(effect) + domain.leeway, periods, n_checked
     )
-    stand_ins, shifts = habits.conformed(verdicts.stand_ins + effect, data.y), verdicts.shifts
-    if memory is None and findings.settled.size:
-        steps, values, decided = findings.settled
+    stand_ins, shifts = domain.conformed(verdicts.stand_ins + effect, data.y), verdicts.shifts
+    if memory is None and findings.decided.size:
+        steps, values, decided = findings.decided
         rows = steps.astype(np.intp) - data.start
         # A transform before the model may round differently from one call to the next.
         same = np.isclose(data.y.take(rows, mode="clip"), values, 1e-12, 0)
@@ -98,23 +118,26 @@ def clean(
 
 
 def _from_both_sides(
-    y: np.ndarray, leeway: np.ndarray, periods: Sequence[int]
-) -> tuple[np.ndarray, np.ndarray, Memory]:
-    """Each outlier's stand-in, the suspects of the forward pass, and the memory after that."""
-    blank, n_settled = Memory.blank(periods[0]), len(y) - N_CONFIRMING + 1
-    forwards, memory = screen(blank, y, leeway, periods, n_settled)
-    backwards, _ = screen(blank, y[::-1], leeway[::-1], periods, n_settled)
+    y: np.ndarray, bounds: np.ndarray, leeway: np.ndarray, periods: Sequence[int]
+) -> tuple[np.ndarray, np.ndarray, Iterator[Memory]]:
+    """Each outlier's stand-in, the suspects of the forward pass, and the memories after that."""
+    forwards, memories = screen_whole(y, bounds, leeway, periods)
+    backwards, _ = screen_whole(y[::-1], len(y) - bounds[::-1], leeway[::-1], periods)
     suspects = ~np.isnan(forwards.stand_ins)
     if not suspects.any() and np.isnan(backwards.stand_ins).all():
-        return forwards.stand_ins, suspects, memory
+        return forwards.stand_ins, suspects, memories
     ahead, behind = _lone_stand_ins(forwards), _lone_stand_ins(backwards)[::-1]
     stand_ins = np.where(forwards.judged, ahead, behind) / 2
     stand_ins += np.where(backwards.judged[::-1], behind, ahead) / 2
     confirmed = ~np.isnan(backwards.stand_ins[::-1]) | ~backwards.judged[::-1]
-    for rows in _bursts(y, forwards):
-        if confirmed[rows[-1]]:
-            stand_ins[rows] = _continued(y, rows, forwards.stand_ins[rows[0]], periods[0])
-    return stand_ins, suspects, memory
+    for i in np.logical_or.reduceat(forwards.shifts != 0, bounds[:-1]).nonzero()[0].tolist():
+        own = slice(bounds[i], bounds[i + 1])
+        verdicts = Verdicts._make(field[own] for field in forwards)
+        for rows in _bursts(y[own], verdicts):
+            if confirmed[own][rows[-1]]:
+                level = verdicts.stand_ins[rows[0]]
+                stand_ins[own][rows] = _continued(y[own], rows, level, periods[0])
+    return stand_ins, suspects, memories
 
 
 def _bursts(y: np.ndarray, verdicts: Verdicts) -> Iterator[np.ndarray]:
@@ -138,17 +161,26 @@ def _continued(y: np.ndarray, rows: np.ndarray, level: float, season: int) -> np
 
 
 def _unmasked(
-    y: np.ndarray, leeway: np.ndarray, periods: Sequence[int], stand_ins: np.ndarray
+    y: np.ndarray,
+    bounds: np.ndarray,
+    leeway: np.ndarray,
+    periods: Sequence[int],
+    stand_ins: np.ndarray,
 ) -> np.ndarray:
     """The stand-ins, with those of the outliers that the first ones had hidden."""
-    found = ~np.isnan(stand_ins)
+    stand_ins, rows, found = stand_ins.copy(), np.arange(len(y)), ~np.isnan(stand_ins)
     for _ in range(_MORE_ROUNDS):
         if not found.any():
             break
-        more = _from_both_sides(np.where(np.isnan(stand_ins), y, stand_ins), leeway, periods)[0]
-        more[-N_CONFIRMING:] = np.nan  # These stay as the screen's memory has them.
+        again = np.logical_or.reduceat(found, bounds[:-1])  # The series that have changed.
+        lengths = (bounds[1:] - bounds[:-1])[again]
+        rows, bounds = rows[ranges(bounds[:-1][again], lengths)], np.append(0, lengths.cumsum())
+        cleaned = np.where(np.isnan(stand_ins[rows]), y[rows], stand_ins[rows])
+        more = _from_both_sides(cleaned, bounds, leeway[rows], periods)[0]
+        # The last values stay as the screen's memory has them.
+        more[bounds[1:, None] - 1 - np.arange(N_CONFIRMING)] = np.nan
         found = ~np.isnan(more)
-        stand_ins = np.where(found, more, stand_ins)
+        stand_ins[rows[found]] = more[found]
     return stand_ins
 
 

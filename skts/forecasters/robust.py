@@ -1,5 +1,6 @@
 """What keeps an automatic forecaster sensible through outliers, shifts and changes of noise."""
 
+from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,8 +13,8 @@ from skts.base.signs import advance_signs, floors
 from skts.clock.grids import WEEK, YEAR
 from skts.clock.keys import keyed_index
 from skts.distributions import Distribution, Mapped, floored
-from skts.forecasters.growth import is_steady, level_off
-from skts.forecasters.habits import Habits
+from skts.forecasters.domain import Domain
+from skts.forecasters.growth import level_off, survey
 from skts.forecasters.outliers import NO_OUTLIERS, Findings, clean, clean_training
 from skts.forecasters.screen import Memory
 from skts.forecasters.seasons import check_seasons
@@ -22,9 +23,11 @@ from skts.history import Data, Panel, Record, Segment
 from skts.history.states import boxed
 from skts.validation import check_choice
 
-_OPENING = None, None, None
+_NO_STATE = None, None, None
 _TAIL_REACH = 6.0
 """How many times further than a forecast its quantiles may go before they level off."""
+_BATCH_ROWS = 100_000
+"""Series are screened about this many rows at a time, which bounds the work space."""
 _MOST_STORED = 100_000
 """The bytes of state that are stored, beyond as many as the data takes."""
 
@@ -143,21 +146,30 @@ class Robust(BaseForecaster):
     def _fit(self, data: Data) -> tuple:
         check_choice("outliers", self.outliers, (True, False))
         self._findings, self._noiseless, self._unsteady = {}, set(), set()
-        periods, values, watches = self._periods(data), [], []
-        for number, series in zip(data.series.tolist(), _segments(data)):
-            y, watch = series.y, Watch()
-            if self.outliers and 2 * data.X.shape[1] < len(y):  # More would explain any value.
-                self._findings[number], cleaned = clean_training(series, periods)
-                y, watch = cleaned.y, Watch(cleaned.memory, cleaned.outliers)
-                watch = watch._replace(largest=float(np.fmax.reduce(np.abs(y))))
-            if _has_no_noise(y, periods[0]):
-                self._noiseless.add(number)
-            elif self.outliers and self._chooses_trend and not data.X.shape[1]:
-                self._unsteady.update([] if is_steady(y, periods[0]) else [number])
-            values.append(y)
-            watches.append(watch)
-        state = self._fit_clean(replace(data, y=np.concatenate(values)))
-        return boxed(watches), advance_signs(None, data), state
+        periods = self._periods(data)
+        parts = [self._clean(batch, periods) for batch in Panel.of(data).batches(_BATCH_ROWS)]
+        y = parts[0][0] if len(parts) == 1 else np.concatenate([y for y, _ in parts])
+        state = self._fit_clean(replace(data, y=y))
+        watches = boxed([watch for _, some in parts for watch in some])
+        return watches, advance_signs(None, data), state
+
+    def _clean(self, data: Panel, periods: list[int]) -> tuple[np.ndarray, list[Watch]]:
+        """Screen training data, and note which series have no noise or an unsteady trend."""
+        y, watches = data.y.copy(), [Watch()] * len(data.series)
+        # More covariates than this would explain any value.
+        screened = (data.lengths > 2 * data.X.shape[1]) & self.outliers
+        if positions := screened.nonzero()[0].tolist():
+            training = clean_training(data.only(screened), periods)
+            y[screened.repeat(data.lengths)] = training.y
+            self._findings.update(zip(data.series[screened].tolist(), training.findings))
+        largest, noiseless, steady = survey(y, np.array(data.bounds), periods[0])
+        if positions:
+            for i, *found in zip(positions, training.memories, training.outliers):
+                watches[i] = Watch(*found, None, NO_ERRORS, largest.item(i))
+        self._noiseless.update(data.series[noiseless].tolist())
+        if self.outliers and self._chooses_trend and not data.X.shape[1]:
+            self._unsteady.update(data.series[~(noiseless | steady)].tolist())
+        return y, watches
 
     def _periods(self, data: Data) -> list[int]:
         """The first season; then any others, the week and the year, in which real peaks recur."""
@@ -169,11 +181,11 @@ class Robust(BaseForecaster):
         return [season, *sorted({x for x in others if x > 1} - {season})]
 
     def _advance(self, state: Any, data: Data) -> tuple:
-        view, (_, signs, own) = self._view(state, data, np.zeros(0, np.intp)), state or _OPENING
+        view, (_, signs, own) = self._view(state, data, np.zeros(0, np.intp)), state or _NO_STATE
         return view.watches, advance_signs(signs, data), self._advance_clean(own, view.data)
 
     def _forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
-        _, signs, own = state or _OPENING
+        _, signs, own = state or _NO_STATE
         view = self._view(state, data, origins)
         mean = self._forecast_clean(own, view.data, origins, horizon)
         mean = mean * view.factors[:, None] + view.offsets[:, None]
@@ -186,7 +198,7 @@ class Robust(BaseForecaster):
     def _distribution(
         self, state: Any, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
-        view, (_, signs, own) = self._view(state, data, origins), state or _OPENING
+        view, (_, signs, own) = self._view(state, data, origins), state or _NO_STATE
         result = self._distribution_clean(own, view.data, origins, horizon)
         if (view.factors != 1).any():
             result = Mapped(result, lambda rows, values: values * view.factors[rows, None, None])
@@ -206,13 +218,18 @@ class Robust(BaseForecaster):
         factors = offsets + 1
         if not self._findings and not self._noiseless:
             return View(data, watches, offsets, factors, spreads, limits)
-        if len(origins) == 1 and not origins[0] and isinstance(data, Segment) and state:
-            watch = watches[0]  # The plain forecast has nothing to screen.
-            if not watch.shift and not self._noiseless:
-                limits[:] = watch.largest if self._unsteady else np.inf
+        numbers, edges = data.series.tolist(), origins.searchsorted(data.bounds)
+        pending: Iterable[int] = range(len(numbers))
+        if state and len(origins) == len(numbers) and (origins == data.bounds[:-1]).all():
+            # The plain forecast has nothing to screen.
+            each = list(enumerate(zip(numbers, watches.tolist())))
+            limits[:] = [w.largest if n in self._unsteady else np.inf for _, (n, w) in each]
+            pending = [i for i, (n, w) in each if w.shift or n in self._noiseless]
+            if not pending:
                 return View(data, watches, offsets, factors, spreads, limits)
-        y, tracked, edges = data.y.copy(), [], origins.searchsorted(data.bounds)
-        for i, (number, series) in enumerate(zip(data.series.tolist(), _segments(data))):
+        y, tracked = data.y.copy(), []
+        for i in pending:
+            number, series = numbers[i], data.segment(i) if isinstance(data, Panel) else data
             before, own = watches[i], y[data.bounds[i] : data.bounds[i + 1]]
             shifts = np.zeros(len(own))
             if not (len(origins) and np.isnan(own).all()):  # Only steps to forecast.
@@ -222,9 +239,9 @@ class Robust(BaseForecaster):
                 largest = np.fmax.accumulate(np.concatenate([[before.largest], sizes]))
                 limits[mine] = largest[origins[mine] - data.bounds[i]]
                 watches[i] = watches[i]._replace(largest=float(largest[-1]))
-            habits = self._findings[number].habits if number in self._findings else Habits()
-            if habits.closes and (before.shift or shifts.any()):
-                size, confirms = habits.peak, shifts != 0
+            domain = self._findings[number].domain if number in self._findings else Domain()
+            if domain.closes and (before.shift or shifts.any()):
+                size, confirms = domain.peak, shifts != 0
                 scales, shift = follow_factors(
                     before.shift or Shift(), series.y, own, confirms, size, self._season
                 )
@@ -232,7 +249,7 @@ class Robust(BaseForecaster):
                 factors[mine] = scales[origins[mine] - data.bounds[i]]
                 moved = np.minimum(own / scales[:-1], 2 * size)
                 moved = np.where(confirms, moved, np.minimum(own / scales[1:], 2 * size))
-                own[:] = np.where(scales[:-1] * scales[1:] == 1, own, habits.conformed(moved, own))
+                own[:] = np.where(scales[:-1] * scales[1:] == 1, own, domain.conformed(moved, own))
             elif before.shift or shifts.any() or number in self._noiseless:
                 set_aside, moves = series.y - own, np.zeros(len(own) + 1)
                 shifted = np.logical_or.accumulate(np.append(bool(before.shift), shifts != 0))
@@ -240,7 +257,7 @@ class Robust(BaseForecaster):
                     own += shifts
                     moves, shift = follow(before.shift or Shift(), own, shifts, self._season)
                     watches[i] = watches[i]._replace(shift=shift)
-                    own[:] = np.where(moves[1:], habits.conformed(own - moves[1:], own), own)
+                    own[:] = np.where(moves[1:], domain.conformed(own - moves[1:], own), own)
                 tracked.append(_Stretch(i, set_aside, moves, shifted))
         if not tracked:
             return View(replace(data, y=y), watches, offsets, factors, spreads, limits)
@@ -291,10 +308,6 @@ class Robust(BaseForecaster):
         return [(rows, errors[first + rows]) for first, rows in each]
 
 
-def _segments(data: Data) -> list[Segment]:
-    return [data.segment(i) for i in range(len(data.series))] if isinstance(data, Panel) else [data]
-
-
 def _is_bulky(state: Any, data: Data) -> bool:
     def size(part: Any) -> int:
         return (
@@ -302,13 +315,3 @@ def _is_bulky(state: Any, data: Data) -> bool:
         )
 
     return size(state and state[2]) > _MOST_STORED + data.y.nbytes + data.X.nbytes
-
-
-def _has_no_noise(y: np.ndarray, season: int) -> bool:
-    """Whether a series is a constant, a line or a repeating pattern, but for rounding."""
-    for lag in {1, season}:
-        changes = y[lag:] - y[:-lag]
-        changes = changes[~np.isnan(changes)]
-        if len(changes) and np.ptp(changes) <= 1e-9 * max(abs(y[0]), abs(y[-1])):
-            return True
-    return False

@@ -12,7 +12,8 @@ sale of a rarely sold item is held against the earlier sales, not against the da
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -57,9 +58,8 @@ class Memory(NamedTuple):
     @classmethod
     def blank(cls, season: int) -> "Memory":
         """The memory before a series."""
-        errors = np.zeros((_N_RULES, min(max(3 * season, 60), 500)))
-        counts, run = np.zeros((_N_RULES, 2), np.intp), np.full(N_CONFIRMING, np.nan)
-        return cls(np.zeros(0), np.zeros(0), errors, counts, np.zeros(_N_RECORDS), run, 0.0, 0, 0)
+        empty = np.zeros(0)
+        return cls._make([empty, empty, *(field[0] for field in _blanks(1, season)), 0.0, 0, 0])
 
 
 class Verdicts(NamedTuple):
@@ -74,21 +74,87 @@ class Verdicts(NamedTuple):
 
 
 def screen(
-    memory: Memory, y: np.ndarray, leeway: np.ndarray, periods: Sequence[int], n_settled: int = 0
+    memory: Memory, y: np.ndarray, leeway: np.ndarray, periods: Sequence[int], n_checked: int = 0
 ) -> tuple[Verdicts, Memory]:
     """Judge the next values, each of which may miss by its ``leeway`` more.
 
     ``periods`` are the season, then longer cycles in which peaks recur. The caller will check the
-    first ``n_settled`` verdicts against later values.
+    first ``n_checked`` verdicts against later values.
     """
     values, accepted = np.concatenate([memory.values, y]), np.concatenate([memory.accepted, y])
     arrays = values, accepted, *map(np.array, memory[2:6])
     *verdicts, limit, judge, gap = _screen(
-        *arrays, *memory[6:], np.array(leeway), n_settled, np.array(periods)
+        *arrays, *memory[6:], np.array(leeway), n_checked, np.array(periods)
     )
-    reach = max(memory.errors.shape[1], _N_CYCLES * max(periods[0], max(periods) * 3 // 4)) + 8
+    reach = _reach(periods)
     kept = values[-reach:].copy(), accepted[-reach:].copy()
     return Verdicts(*verdicts), Memory._make([*kept, *arrays[2:], limit, judge, gap])
+
+
+def screen_whole(
+    y: np.ndarray, bounds: np.ndarray, leeway: np.ndarray, periods: Sequence[int]
+) -> tuple[Verdicts, Iterator[Memory]]:
+    """``screen`` for each of the series between ``bounds``, from its start.
+
+    The caller will check the verdicts against later values, but for the last two of a series.
+    """
+    arrays = np.array(y), np.array(y), *_blanks(len(bounds) - 1, periods[0])
+    *verdicts, limits, judges, gaps = _screen_each(
+        *arrays, np.array(bounds), np.array(leeway), np.array(periods)
+    )
+
+    def memories() -> Iterator[Memory]:
+        reach, (values, accepted) = _reach(periods), arrays[:2]
+        scalars = limits.tolist(), judges.tolist(), gaps.tolist()
+        for (first, stop), rest in zip(pairwise(bounds.tolist()), zip(*arrays[2:], *scalars)):
+            rows = slice(max(first, stop - reach), stop)
+            yield Memory(values[rows].copy(), accepted[rows].copy(), *rest)
+
+    return Verdicts(*verdicts), memories()
+
+
+def _n_errors(season: int) -> int:
+    return min(max(3 * season, 60), 500)
+
+
+def _reach(periods: Sequence[int]) -> int:
+    """How many of the latest values the rules can read."""
+    return max(_n_errors(periods[0]), _N_CYCLES * max(periods[0], max(periods) * 3 // 4)) + 8
+
+
+def _blanks(size: int, season: int) -> tuple[np.ndarray, ...]:
+    """The errors, counts, records and run of a ``Memory`` before each of ``size`` series."""
+    errors = np.zeros((size, _N_RULES, _n_errors(season)))
+    counts, runs = np.zeros((size, _N_RULES, 2), np.intp), np.full((size, N_CONFIRMING), np.nan)
+    return errors, counts, np.zeros((size, _N_RECORDS)), runs
+
+
+@compiled
+def _screen_each(
+    values: np.ndarray,
+    accepted: np.ndarray,
+    errors: np.ndarray,
+    counts: np.ndarray,
+    records: np.ndarray,
+    runs: np.ndarray,
+    bounds: np.ndarray,
+    leeway: np.ndarray,
+    periods: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    n, size = len(values), len(bounds) - 1
+    stand_ins, shifts, judged = np.empty(n), np.zeros(n), np.zeros(n, np.bool_)
+    limits, judges, gaps = np.zeros(size), np.zeros(size, np.intp), np.zeros(size, np.intp)
+    for i in range(size):
+        first, stop = bounds[i], bounds[i + 1]
+        own_stand_ins, own_shifts, own_judged, limits[i], judges[i], gaps[i] = _screen(
+            values[first:stop], accepted[first:stop], errors[i], counts[i], records[i], runs[i],
+            limits[i], judges[i], gaps[i], leeway[first:stop], stop - first - N_CONFIRMING + 1,
+            periods,
+        )  # fmt: skip
+        for t in range(stop - first):
+            stand_ins[first + t], shifts[first + t] = own_stand_ins[t], own_shifts[t]
+            judged[first + t] = own_judged[t]
+    return stand_ins, shifts, judged, limits, judges, gaps
 
 
 @compiled
@@ -103,7 +169,7 @@ def _screen(
     judge: int,
     gap: int,
     leeway: np.ndarray,
-    n_settled: int,
+    n_checked: int,
     periods: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, int, int]:
     """Judge the values that have a ``leeway``, and change the arrays of a ``Memory`` in place."""
@@ -137,7 +203,7 @@ def _screen(
                 far = min(abs(miss), 2 * abs(jump)) > limit * (1 + gap) + leeway[row]
                 far = far and _differ(y, predictions[judge]) and _differ(y, accepted[t - 1])
                 far = far and not _returns(accepted, t, min(limit, abs(miss) / 2) / 2)
-                if far and row >= n_settled:
+                if far and row >= n_checked:
                     travel = _travel(accepted, t, periods[0], errors.shape[1])
                     far = abs(miss) > _TRAVEL * travel * (1 + 12 / counts[0, 1])
                 n_run = int(far and not _recurs(values, accepted, t, jump, periods))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -224,6 +225,20 @@ class Panel:
         rows = slice(self.bounds[number], self.bounds[number + 1])
         weight = None if self.weight is None else self.weight[rows]
         return Segment(self.y[rows], self.X[rows], int(self.starts[number]), self.layout, weight)
+
+    def batches(self, n_rows: int) -> "list[Panel]":
+        """Views of consecutive series, of about ``n_rows`` rows each."""
+        if len(self) <= n_rows:
+            return [self]
+        edges = np.unique(self.bounds.searchsorted([*range(0, len(self), n_rows), len(self)]))
+        result = []
+        for first, stop in pairwise(edges):
+            bounds, some = self.bounds[first : stop + 1], slice(first, stop)
+            rows = slice(bounds[0], bounds[-1])
+            shape = bounds - bounds[0], self.starts[some], self.series[some], self.ids
+            weight = None if self.weight is None else self.weight[rows]
+            result.append(Panel(self.y[rows], self.X[rows], *shape, self.layout, weight))
+        return result
 
     def head(self, lengths: np.ndarray) -> "Panel":
         """The first rows of each series; a series with none is left out."""

@@ -137,7 +137,7 @@ def _had_upheaval(y: np.ndarray, season: int, displaced: bool) -> bool:
     levels = np.append(levels, y[-_FEWEST_ORIGINS:].mean()) if displaced else levels
     usual = min(np.abs(y[lag:] - y[:-lag]).mean() for lag in (1, season))
     least = max(np.abs(levels).max() / 2, _UPHEAVAL * usual)
-    return np.ptp(levels) > least and not is_steady(y, season)
+    return np.ptp(levels) > least and not is_steady(np.array(y), season)
 
 
 def _padded(data: Segment, horizon: int) -> Segment:

@@ -13,7 +13,7 @@ from skts.forecasters.mstl.tracking import Tracker, project, track
 from skts.forecasters.outliers import clean_training
 from skts.forecasters.seasons import positions
 from skts.forecasters.wall_clock import clock_shifts
-from skts.history import Segment
+from skts.history import Panel, Segment
 
 _LEAST_RATE = 0.02
 """Even a season that has never changed follows updates, with a memory of 50 cycles."""
@@ -62,7 +62,7 @@ class Decomposition:
     def fit(cls, data: Segment, periods: list[float], usable: np.ndarray) -> "Decomposition":
         """Estimate seasons of increasing periods; ``usable`` marks the covariates to allow for."""
         if 2 * data.X.shape[1] < len(data):  # More covariates would explain any value.
-            data = replace(data, y=clean_training(data, [round(x) for x in periods])[1].y)
+            data = replace(data, y=clean_training(Panel.of(data), [round(x) for x in periods]).y)
         unit, steps = float(np.nanmax(np.abs(data.y))) or 1.0, data.start + np.arange(len(data))
         rates = np.full(len(periods), _LEAST_RATE)
         self = cls(periods, data.layout.times, unit, False, True, np.zeros(len(usable)), [], rates)
