@@ -13,7 +13,7 @@ from skts.compose.wrapper import Wrapper
 from skts.distributions import Distribution, floored
 from skts.evaluation.calibration import Calibration
 from skts.evaluation.fitting import fit_member, forecaster_of
-from skts.evaluation.metrics import mean_changes
+from skts.evaluation.scales import mean_changes
 from skts.history import Data, Panel, owners
 from skts.validation import MAX_CELLS, check_choice, check_fraction, check_int
 

@@ -14,7 +14,7 @@ from skts.compose.weighing import weigh
 from skts.compose.wrapper import Wrapper
 from skts.evaluation.calibration import Calibration
 from skts.evaluation.fitting import fit_member, forecaster_of
-from skts.evaluation.losses import mase_scales
+from skts.evaluation.scales import mase_scales
 from skts.history import Data
 from skts.validation import check_jobs
 

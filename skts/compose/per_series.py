@@ -11,7 +11,7 @@ from skts.compose.members import Members
 from skts.compose.naive_members import members_for
 from skts.compose.wrapper import Wrapper
 from skts.distributions import Distribution
-from skts.evaluation.fitting import searched
+from skts.evaluation.fitting import unwrap_search
 from skts.history import Data, Panel
 from skts.validation import check_jobs
 
@@ -78,7 +78,7 @@ class PerSeriesForecaster(Wrapper):
         return [self.estimator] if self.fallback is None else [self.estimator, self.fallback]
 
     def _fit(self, data: Data) -> np.ndarray:
-        for model in map(searched, self._models):
+        for model in map(unwrap_search, self._models):
             if not isinstance(model, BaseForecaster) or model._needs.series_id is not None:
                 raise ValueError(
                     "estimator and fallback must be forecasters of one series, or searches over "

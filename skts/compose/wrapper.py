@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.utils import Tags, get_tags
 
 from skts.base import BaseForecaster
-from skts.evaluation.fitting import searched
+from skts.evaluation.fitting import unwrap_search
 from skts.history import Needs
 
 
@@ -22,7 +22,9 @@ class Wrapper(BaseForecaster):
     @property
     def _forecasters(self) -> list[BaseForecaster]:
         # Parameters are unchecked until fit, and scikit-learn reads the tags before that.
-        return [model for model in map(searched, self._models) if isinstance(model, BaseForecaster)]
+        return [
+            model for model in map(unwrap_search, self._models) if isinstance(model, BaseForecaster)
+        ]
 
     @property
     def _needs(self) -> Needs:

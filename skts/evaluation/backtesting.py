@@ -14,7 +14,7 @@ from skts.base.forecaster import asked_levels
 from skts.clock import Clock, key_names
 from skts.clock.frequency import is_rows
 from skts.clock.keys import key_columns
-from skts.evaluation.fitting import fit_long_enough, fit_window, forecaster_of, roll
+from skts.evaluation.fitting import fit_long_enough, fit_window, forecast_rolling, forecaster_of
 from skts.evaluation.plan import Plan
 from skts.history import History, Needs
 from skts.history.record import Request
@@ -101,11 +101,11 @@ def backtest(
     plan = Plan.of(history.clock, horizon, initial, stride, gap, refit, window)
     check_agrees(estimator, needs, history)
     forecasts = run_plan(estimator, history, plan, levels, n_jobs, "backtest" if progress else None)
-    made = ~np.isnan(forecasts[:, :, 0, 0])
-    report_left_out(history.clock, plan, made)
-    names: list[Any] = list(_COLUMNS[: 5 if coverage is None else 7])
+    is_made = ~np.isnan(forecasts[:, :, 0, 0])
+    report_left_out(history.clock, plan, is_made)
+    names: list[str | float] = list(_COLUMNS[: 5 if coverage is None else 7])
     names += [] if levels is None else levels[len(names) - 5 :].tolist()
-    return _tidy(history, plan, forecasts, made, names)
+    return _tidy(history, plan, forecasts, is_made, names)
 
 
 def check_agrees(estimator: BaseEstimator, read_with: Needs, history: History) -> None:
@@ -163,28 +163,30 @@ def _run_block(
     """Fit at the first of these origins, and forecast from them all."""
     clock, width = history.clock, width_of(levels)
     result = np.full((len(clock.ends), len(origins), plan.horizon, width), np.nan)
-    begin, stop = (
-        np.maximum(clock.starts, origins[0] - plan.window),
-        np.minimum(clock.ends, origins[0]),
-    )
-    series, which = np.nonzero(plan.due(clock, origins) & (begin < stop)[:, None])
+    begin = np.maximum(clock.starts, origins[0] - plan.window)
+    stop = np.minimum(clock.ends, origins[0])
+    series, which = np.nonzero(plan.can_forecast(clock, origins) & (begin < stop)[:, None])
     if not len(series):
         return result
     try:
         model = fit_long_enough(partial(fit_window, estimator, history), history.read(begin, stop))
-        made = roll(model, history, Request(series, origins[which], plan.reach), levels)
+        is_made = forecast_rolling(
+            model, history, Request(series, origins[which], plan.last_step), levels
+        )
     except Exception as error:
         error.add_note(f"This was the backtest's fit at cutoff {plan.times[origins[0] - 1]}.")
         raise
-    result[series, which] = made[:, plan.gap :]
+    result[series, which] = is_made[:, plan.gap :]
     return result
 
 
-def report_left_out(clock: Clock, plan: Plan, made: np.ndarray) -> None:
-    """Warn of series that lack forecasts because they began too late."""
-    lacking = (plan.due(clock, plan.origins) & ~made).any(axis=1) | (
-        clock.starts >= plan.origins[-1]
-    )
+def report_left_out(clock: Clock, plan: Plan, is_made: np.ndarray) -> None:
+    """Warn of series that lack forecasts because they began too late.
+
+    ``is_made`` says for each series and origin whether there is a forecast.
+    """
+    lacking = (plan.can_forecast(clock, plan.origins) & ~is_made).any(axis=1)
+    lacking |= clock.starts >= plan.origins[-1]
     if clock.ids is not None and lacking.any():
         warn(
             f"{lacking.sum()} series, such as {clock.ids[lacking][:5].tolist()}, are left out at "
@@ -193,17 +195,22 @@ def report_left_out(clock: Clock, plan: Plan, made: np.ndarray) -> None:
         )
 
 
-def forecast_steps(clock: Clock, plan: Plan, made: np.ndarray) -> tuple[np.ndarray, ...]:
+def forecast_steps(clock: Clock, plan: Plan, is_made: np.ndarray) -> tuple[np.ndarray, ...]:
     """The series, origin number and step number of each forecast that lies in its series."""
     left = clock.ends[:, None] - plan.origins - plan.gap
-    return np.nonzero(made[..., None] & (np.arange(plan.horizon) < left[..., None]))
+    return np.nonzero(is_made[..., None] & (np.arange(plan.horizon) < left[..., None]))
 
 
 def _tidy(
-    history: History, plan: Plan, forecasts: np.ndarray, made: np.ndarray, names: list[Any]
+    history: History,
+    plan: Plan,
+    forecasts: np.ndarray,
+    is_made: np.ndarray,
+    names: list[str | float],
 ) -> pd.DataFrame:
+    """The result of ``backtest``. ``names`` are those of the columns after the series' keys."""
     clock = history.clock
-    series, origin, step = chosen = forecast_steps(clock, plan, made)
+    series, origin, step = chosen = forecast_steps(clock, plan, is_made)
     cutoff, step = plan.origins[origin] - 1, step + plan.gap + 1
     actual = history.actual()[clock.offsets[series] + cutoff + step]
     values = plan.times.take(cutoff), plan.times.take(cutoff + step), step, actual

@@ -9,49 +9,67 @@ from sklearn.base import BaseEstimator
 from skts.arrays import ranges
 from skts.base import BaseForecaster
 from skts.clock.ledger import Ledger
-from skts.evaluation.fitting import fit_long_enough, fit_member, roll
+from skts.evaluation.fitting import fit_long_enough, fit_member, forecast_rolling
 from skts.history import Data, History, Layout, Panel
 from skts.history.record import Request
 from skts.validation import check_cells, quietly
 
-_GOLDEN = (5**0.5 - 1) / 2
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 class Calibration:
-    """Models fitted to ever longer heads of each series, and the origins that each one serves.
+    """An expanding-window backtest: a few fitted models, and the origins that each forecasts from.
 
     No horizon is known at ``fit``, so the forecasts are made when errors are first asked for.
+
+    Attributes
+    ----------
+    series, slots, origins : ndarray of int
+        For each origin: the position of its series in ``data``, its number among that series'
+        origins, and its row, counted from the series' first.
+    fits : list of tuple
+        Each fitted model, and the positions of its origins in those arrays.
+    failure : str
+        The error of the last fit that failed, if any.
     """
 
     def __init__(
-        self, estimator: BaseEstimator, data: Data, heads: np.ndarray, n_fits: int, max_origins: int
+        self,
+        estimator: BaseEstimator,
+        data: Data,
+        initial: np.ndarray,
+        n_fits: int,
+        max_origins: int,
     ) -> None:
-        """``heads`` are the rows of each series that are only trained on."""
+        """``initial`` is the number of rows of each series before its first origin."""
         self.data, self.failure = data, ""
         self.fits: list[tuple[BaseForecaster, np.ndarray]] = []
-        spans = data.lengths - heads
-        self.series, self.slots, self.origins = _origins(data, heads, spans, max_origins)
+        spans = data.lengths - initial
+        self.series, self.slots, self.origins = _origins(data, initial, spans, max_origins)
         self.n_slots, self.span = int(min(spans.max(), max_origins)), int(spans.max())
-        self._errors = np.empty((len(heads), self.n_slots, 0))
-        parts = (self.origins - heads[self.series]) * n_fits // spans[self.series]
+        self._errors = np.empty((len(initial), self.n_slots, 0))
+        parts = (self.origins - initial[self.series]) * n_fits // spans[self.series]
         for part in np.unique(parts):
             self._add_fit(
-                estimator, heads - (-part * spans // n_fits), np.flatnonzero(parts == part)
+                estimator, initial - (-part * spans // n_fits), np.flatnonzero(parts == part)
             )
 
     def _add_fit(self, estimator: BaseEstimator, lengths: np.ndarray, chosen: np.ndarray) -> None:
-        """Fit to these heads, for the ``chosen`` origins; they give no errors if that fails."""
+        """Fit to the first ``lengths`` rows of each series, for the ``chosen`` origins.
+
+        If that is too short, try again with more rows, for the origins that come after them.
+        """
         whole, series, origins = Panel.of(self.data), self.series[chosen], self.origins[chosen]
-        heads = whole.head(lengths)
+        training = whole.head(lengths)
 
         def fit(some: Panel) -> BaseForecaster:
             return fit_member(estimator, some if whole is self.data else some.segment(0))[0]
 
         try:
             with quietly():  # The fit to all the data gives its own warnings.
-                self.fits.append((fit_long_enough(fit, heads), chosen))
+                self.fits.append((fit_long_enough(fit, training), chosen))
         except ValueError as error:
-            counts = np.add.reduceat(~np.isnan(heads.y), heads.bounds[:-1], dtype=np.intp)
+            counts = np.add.reduceat(~np.isnan(training.y), training.bounds[:-1], dtype=np.intp)
             self.failure, lacking = str(error), getattr(error, "least", 0) - counts
             longer = np.minimum(lengths + lacking, whole.lengths)
             if lacking.min() > 0 and (later := origins >= longer[series]).any():
@@ -71,40 +89,42 @@ class Calibration:
             history = History.of_panel(replace(data, layout=_with_times(data.layout, stop)))
             for model, chosen in self.fits:
                 places = self.series[chosen], self.slots[chosen]
-                errors[places] = self._of(model, history, chosen, horizon)
+                errors[places] = self._errors_of(model, history, chosen, horizon)
             self._errors = errors
         return errors[..., :horizon]
 
-    def _of(
+    def _errors_of(
         self, model: BaseForecaster, history: History, chosen: np.ndarray, horizon: int
     ) -> np.ndarray:
         data, own, origins = self.data, self.series[chosen], self.origins[chosen]
         series, steps = data.series[own], data.starts[own] + origins
         with quietly():
             request = Request(series, steps, horizon, None, "ignore")
-            forecasts = roll(model, history, request, finite=False)[..., 0]
-        # A forecast that broke down is the worst of errors, not a missing one.
-        served = steps >= model._record.first[series] + model._warmups(series)
-        forecasts[np.isnan(forecasts) & served[:, None]] = np.inf
+            forecasts = forecast_rolling(model, history, request, finite=False)[..., 0]
+        # A forecast that came out as NaN counts as an infinite error, and not as a missing one.
+        past_warmup = steps >= model._record.first[series] + model._warmups(series)
+        forecasts[np.isnan(forecasts) & past_warmup[:, None]] = np.inf
         rows = origins[:, None] + np.arange(horizon)
         actual = data.y.take(data.bounds[own, None] + rows, mode="clip")
         return np.where(rows < data.lengths[own, None], actual - forecasts, np.nan)
 
 
-def _origins(data: Data, heads: np.ndarray, spans: np.ndarray, most: int) -> tuple[np.ndarray, ...]:
-    """The series of each origin, its number there, and its row counted from the series' first."""
+def _origins(
+    data: Data, initial: np.ndarray, spans: np.ndarray, most: int
+) -> tuple[np.ndarray, ...]:
+    """``series``, ``slots`` and ``origins`` for up to ``most`` origins in each series' span."""
     counts = np.minimum(spans, most)
     series, slots = np.repeat(np.arange(len(counts)), counts), ranges(0 * counts, counts)
     low, high = ((slots + end) * spans[series] // counts[series] for end in (0, 1))
-    # Unevenly spaced, or all the origins could fall on one hour of the day.
-    origins = heads[series] + low + (slots * _GOLDEN % 1 * (high - low)).astype(np.intp)
-    # After a missing value, a step is further ahead than its number says.
+    # Jitter them by the golden ratio: evenly spaced, they could all fall on one hour of the day.
+    origins = initial[series] + low + (slots * _GOLDEN_RATIO % 1 * (high - low)).astype(np.intp)
+    # Skip origins in a hole, from which step 1 is more than one step after the last value.
     usable = ~np.isnan(data.y[data.bounds[series] + origins - 1])
     return series[usable], slots[usable], origins[usable]
 
 
 def _with_times(layout: Layout, stop: int) -> Layout:
-    """With ``freq="rows"``, make up the times of the steps beyond the data, which go unscored."""
+    """With ``freq="rows"``, invent times for the steps beyond the data, which are never scored."""
     ledger = layout.times
     if not isinstance(ledger, Ledger) or stop <= ledger.known.size:
         return layout

@@ -16,7 +16,7 @@ from skts.history.record import Request
 from skts.validation import TooShortError
 
 
-def searched(estimator: BaseEstimator) -> Any:
+def unwrap_search(estimator: BaseEstimator) -> BaseEstimator:
     """The estimator that a search such as ``GridSearchCV`` tunes, or else ``estimator`` itself."""
     is_search = hasattr(estimator, "refit") and hasattr(estimator, "estimator")
     return estimator.estimator if is_search else estimator
@@ -24,7 +24,7 @@ def searched(estimator: BaseEstimator) -> Any:
 
 def forecaster_of(estimator: BaseEstimator) -> BaseForecaster:
     """The estimator itself, or the forecaster that it searches over."""
-    model = searched(estimator)
+    model = unwrap_search(estimator)
     if not isinstance(model, BaseForecaster):
         raise ValueError(
             f"The estimator must be a forecaster, or a search over one; got {model!r}. Put a "
@@ -42,14 +42,15 @@ def frame_of(data: Data, keyed: bool) -> pd.DataFrame:
     return X
 
 
-def _chosen(estimator: BaseEstimator, data: Data) -> BaseForecaster:
+def _clone_best(estimator: BaseEstimator, data: Data) -> BaseForecaster:
     """An unfitted clone of a forecaster, or of the winner of a search on ``data``."""
     if isinstance(estimator, BaseForecaster):
         return quick_clone(estimator)
     search, layout, observed = clone(estimator), data.layout, ~np.isnan(data.y)
     needs = search.estimator._needs
     X = frame_of(data, keyed=needs.series_id is not None)
-    if isinstance(data, Panel) and needs.totals is not None:  # Each fit adds them again.
+    if isinstance(data, Panel) and needs.totals is not None:
+        # Leave out a hierarchy's totals, since each fit of the search adds them itself.
         observed &= ~needs.totals.among(data.ids)[data.series].repeat(data.lengths)
     if needs.freq is None:  # A short fold might not show the frequency.
         search.estimator.set_params(freq=layout.freq)
@@ -68,14 +69,18 @@ def _chosen(estimator: BaseEstimator, data: Data) -> BaseForecaster:
 
 
 def fit_member(estimator: BaseEstimator, data: Data) -> tuple[BaseForecaster, Any]:
-    """A copy of a forecaster, or a search's best, fitted to prepared arrays; and its state."""
-    member = _chosen(estimator, data)
+    """Fit a *member*, a forecaster inside another one, to that one's arrays.
+
+    Returns a fitted copy of ``estimator``, or of a search's best model, and its state after
+    ``data``.
+    """
+    member = _clone_best(estimator, data)
     return member, member._fit_member(data)
 
 
 def fit_window(estimator: BaseEstimator, history: History, data: Panel) -> BaseForecaster:
-    """The same for a part of the history, as ``fit`` would read it."""
-    model = _chosen(estimator, data)
+    """A copy of ``estimator``, or a search's best model, fitted to this part of the history."""
+    model = _clone_best(estimator, data)
     model._fit_history(history, data)
     return model
 
@@ -97,7 +102,7 @@ def fit_long_enough(fit: Callable[[Panel], BaseForecaster], data: Panel) -> Base
                 raise
 
 
-def roll(
+def forecast_rolling(
     model: BaseForecaster,
     history: History,
     request: Request,

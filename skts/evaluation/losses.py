@@ -1,13 +1,9 @@
 """The metrics that the leaderboard and the scorers know by name, row by row."""
 
-from typing import Any
-
 import numpy as np
 
 from skts.evaluation.metrics import (
-    mean_changes,
     pinball_errors,
-    root_mean_squared_changes,
     symmetric_errors,
 )
 
@@ -30,15 +26,18 @@ def quantile_errors(
 ) -> np.ndarray:
     """Each row's error, so that their mean is the metric; NaN if that is undefined."""
     errors = pinball_errors(actual, quantiles, levels)
-    return (
-        errors
-        if name == "pinball"
-        else 2 * errors / (np.average(np.abs(actual), weights=weight) or np.nan)
-    )
+    if name == "pinball":
+        return errors
+    return 2 * errors / (np.average(np.abs(actual), weights=weight) or np.nan)
 
 
-def row_errors(name: str, actual: np.ndarray, forecast: np.ndarray, scale: Any) -> np.ndarray:
-    """Each row's error, not yet squared; NaN where the metric is undefined."""
+def row_errors(
+    name: str, actual: np.ndarray, forecast: np.ndarray, scale: np.ndarray | None
+) -> np.ndarray:
+    """Each row's error, not yet squared; NaN where the metric is undefined.
+
+    ``scale`` is that of each row's series for one of ``SCALED_NAMES``, and else None.
+    """
     if name == "smape":
         return symmetric_errors(actual, forecast)
     if name == "bias":
@@ -46,7 +45,7 @@ def row_errors(name: str, actual: np.ndarray, forecast: np.ndarray, scale: Any) 
     errors = np.abs(actual - forecast)
     if name == "mape":
         return errors / np.where(actual, np.abs(actual), np.nan)
-    return errors / scale if name in SCALED_NAMES else errors
+    return errors if scale is None else errors / scale
 
 
 def mean_error(
@@ -57,7 +56,7 @@ def mean_error(
 ) -> float:
     """The metric of these row errors. The scaled ones leave out the series that have no scale.
 
-    RMSSE is the mean of each series' own, so it needs the ``series`` of each row.
+    RMSSE is computed for each series and then averaged, so it needs the ``series`` of each row.
     """
     if name in SCALED_NAMES:
         weight = np.where(np.isnan(errors), 0, 1 if weight is None else weight)
@@ -71,24 +70,6 @@ def mean_error(
         errors, weight = (squares[used] / sizes[used]) ** 0.5, sizes[used] / rows[used]
     if name not in ("mse", "rmse"):
         return float(np.average(errors, weights=weight))
-    unit = float(errors.max()) or 1.0  # Squares of huge or tiny errors would leave the floats.
+    unit = float(errors.max()) or 1.0  # Keeps the squares from overflowing or underflowing.
     root = unit * float(np.average((errors / unit) ** 2, weights=weight)) ** 0.5
     return root if name == "rmse" else root * root
-
-
-def scales(
-    name: str, y: np.ndarray, firsts: np.ndarray, stops: np.ndarray, season: int
-) -> np.ndarray:
-    """Each series' scale for one of ``SCALED_NAMES``. RMSSE's is over one step, as in M5."""
-    if name == "mase":
-        return mase_scales(y, firsts, stops, season)
-    changes = root_mean_squared_changes(y, firsts, stops, 1)
-    return np.where(changes > 0, changes, np.nan)
-
-
-def mase_scales(y: np.ndarray, firsts: np.ndarray, stops: np.ndarray, season: int) -> np.ndarray:
-    """The scale of each series' history; one that is shorter than a season uses single steps."""
-    scales = mean_changes(y, firsts, stops, season)
-    short = np.isnan(scales)
-    scales[short] = mean_changes(y, firsts[short], stops[short], 1)
-    return np.where(scales > 0, scales, np.nan)

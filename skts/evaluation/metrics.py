@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from skts.arrays import ranges
 from skts.clock import read_target
+from skts.evaluation.scales import mean_changes, root_mean_squared_changes
 from skts.validation import as_floats, check_fraction, check_int, check_quantiles, read_weight
+
+_SCALES = {"MASE": (mean_changes, "MAE"), "RMSSE": (root_mean_squared_changes, "RMSE")}
 
 
 def smape(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
@@ -60,10 +62,7 @@ def mase(
     0.5
     """
     actual, forecast, weight = _known_rows(y_true, y_pred, sample_weight)
-    train, lag = read_target(y_train, "y_train")[0], check_int("season_length", season_length)
-    scale = mean_changes(train, np.array([0]), np.array([len(train)]), lag)[0]
-    if not scale > 0:
-        raise ValueError(f"MASE is undefined: y_train never changes over {lag} steps. Use MAE.")
+    scale = _training_scale("MASE", y_train, season_length)
     return float(np.average(np.abs(actual - forecast), weights=weight) / scale)
 
 
@@ -72,7 +71,7 @@ def rmsse(
 ) -> float:
     """Root mean squared error, over that of the naive forecast inside the training data.
 
-    It is least for the expected value, so it suits sparse demand, where MASE rewards zeros.
+    The expected value minimises it, so it suits sparse demand, where MASE rewards zeros.
 
     Parameters
     ----------
@@ -90,10 +89,7 @@ def rmsse(
     0.5
     """
     actual, forecast, weight = _known_rows(y_true, y_pred, sample_weight)
-    train, lag = read_target(y_train, "y_train")[0], check_int("season_length", season_length)
-    scale = root_mean_squared_changes(train, np.array([0]), np.array([len(train)]), lag)[0]
-    if not scale > 0:
-        raise ValueError(f"RMSSE is undefined: y_train never changes over {lag} steps. Use RMSE.")
+    scale = _training_scale("RMSSE", y_train, season_length)
     return float(np.average(((actual - forecast) / scale) ** 2, weights=weight) ** 0.5)
 
 
@@ -281,7 +277,7 @@ def pinball_errors(actual: np.ndarray, quantiles: np.ndarray, levels: np.ndarray
 
 def _known_pinball_errors(
     y_true: Any, y_quantiles: Any, quantiles: Any, sample_weight: Any
-) -> tuple[Any, ...]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     named = [name for name in getattr(y_quantiles, "columns", ()) if isinstance(name, float)]
     if quantiles is None and not named:
         raise ValueError(
@@ -301,51 +297,33 @@ def symmetric_errors(actual: np.ndarray, forecast: np.ndarray) -> np.ndarray:
     return 2 * np.abs(actual - forecast) / np.where(size, size, 1)
 
 
-def mean_changes(y: np.ndarray, firsts: np.ndarray, stops: np.ndarray, lag: int) -> np.ndarray:
-    """The mean absolute change over ``lag`` rows in each stretch of ``y``; NaN if it has none."""
-    changes, stretch = _changes(y, firsts, stops, lag)
-    return _means(changes, stretch, len(firsts))
+def _training_scale(metric: str, y_train: Any, season_length: Any) -> float:
+    """The denominator of "MASE" or "RMSSE"."""
+    changes, unscaled = _SCALES[metric]
+    train, lag = read_target(y_train, "y_train")[0], check_int("season_length", season_length)
+    scale = changes(train, np.array([0]), np.array([len(train)]), lag)[0]
+    if not scale > 0:
+        raise ValueError(
+            f"{metric} is undefined: y_train never changes over {lag} steps. Use {unscaled}."
+        )
+    return scale
 
 
-def root_mean_squared_changes(
-    y: np.ndarray, firsts: np.ndarray, stops: np.ndarray, lag: int
-) -> np.ndarray:
-    """The scale of RMSSE in each stretch of ``y``, from its first value that is not 0."""
-    sales = np.append(np.flatnonzero(np.abs(y) > 0), len(y))
-    changes, stretch = _changes(y, sales[sales.searchsorted(firsts)], stops, lag)
-    units = _means(changes, stretch, len(firsts))  # Huge or tiny changes cannot be squared.
-    relative = changes / np.where(units > 0, units, 1)[stretch]
-    return units * _means(relative**2, stretch, len(firsts)) ** 0.5
-
-
-def _changes(
-    y: np.ndarray, firsts: np.ndarray, stops: np.ndarray, lag: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The known absolute changes over ``lag`` rows, and the stretch that each lies in."""
-    lengths = np.maximum(stops - firsts - lag, 0)
-    rows, stretch = ranges(firsts, lengths), np.repeat(np.arange(len(firsts)), lengths)
-    changes = np.abs(y[rows + lag] - y[rows])
-    known = ~np.isnan(changes)
-    return changes[known], stretch[known]
-
-
-def _means(values: np.ndarray, stretch: np.ndarray, size: int) -> np.ndarray:
-    counts = np.bincount(stretch, minlength=size)
-    return np.bincount(stretch, values, size) / np.where(counts, counts, np.nan)
-
-
-def _known_intervals(y_true: Any, y_interval: Any, sample_weight: Any) -> tuple[Any, ...]:
+def _known_intervals(
+    y_true: Any, y_interval: Any, sample_weight: Any
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
     if {"lower", "upper"} <= set(getattr(y_interval, "columns", ())):
         y_interval = np.column_stack([y_interval["lower"], y_interval["upper"]])
     actual, ends, weight = _known_rows(y_true, y_interval, sample_weight, (2,))
     if (ends[:, 0] > ends[:, 1]).any():
         raise ValueError("An interval ends below its start. Give the columns as lower, upper.")
-    return actual, *ends.T, weight
+    return actual, ends[:, 0], ends[:, 1], weight
 
 
 def _known_rows(
     y_true: Any, predicted: Any, sample_weight: Any, shape: tuple[int, ...] = ()
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The values, forecasts and weights of the observed rows. ``shape`` is that of one forecast."""
     actual = read_target(y_true, "y_true")[0]
     predicted = as_floats(np.asarray(predicted), "The forecast")
     if predicted.shape != (len(actual), *shape):

@@ -14,7 +14,10 @@ from skts.validation import MAX_CELLS, check_cells, check_int
 
 @dataclass(slots=True)
 class Plan:
-    """An origin is the first step that a forecast has not seen; its cutoff is the one before."""
+    """The origins of a backtest, and its checked options.
+
+    An origin is given as the first step that a forecast has not seen. Its cutoff is the one before.
+    """
 
     times: pd.Index
     """The time, label or number of each step."""
@@ -23,8 +26,9 @@ class Plan:
     stride: int
     gap: int
     per_fit: int
-    """The origins that one fit serves."""
+    """How many consecutive origins use one fit."""
     window: int
+    """The most steps that a fit trains on."""
 
     @classmethod
     def of(
@@ -55,8 +59,8 @@ class Plan:
         return cls(times, origins, horizon, stride, gap, _per_fit(refit, len(origins)), window)
 
     @property
-    def reach(self) -> int:
-        """The furthest step of a forecast."""
+    def last_step(self) -> int:
+        """How many steps after its cutoff a forecast ends."""
         return self.gap + self.horizon
 
     def blocks(self) -> list[np.ndarray]:
@@ -64,7 +68,7 @@ class Plan:
         firsts = range(0, len(self.origins), self.per_fit)
         return [self.origins[first : first + self.per_fit] for first in firsts]
 
-    def due(self, clock: Clock, origins: np.ndarray) -> np.ndarray:
+    def can_forecast(self, clock: Clock, origins: np.ndarray) -> np.ndarray:
         """For each series and origin, whether it has begun and has a step left to forecast."""
         return (clock.starts[:, None] < origins) & (origins + self.gap < clock.ends[:, None])
 
@@ -93,7 +97,7 @@ def _per_fit(refit: Any, n_origins: int) -> int:
         refit = refit == "always"
     if not isinstance(refit, Integral | np.bool_) or refit < 0:
         raise ValueError(
-            "refit must be False ('never'), True ('always') or the number of origins between "
+            "refit must be False ('never'), True ('always') or the number of cutoffs between "
             f"fits; got {refit!r}."
         )
     return int(refit) or n_origins

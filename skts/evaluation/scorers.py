@@ -6,21 +6,17 @@ from inspect import signature
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skts.base import BaseForecaster
 from skts.base.forecaster import asked_levels
-from skts.clock import read_keyed_rows, read_target
+from skts.clock import read_target
 from skts.clock.rows import without_empty_rows
 from skts.evaluation import losses
-from skts.evaluation.fitting import frame_of
+from skts.evaluation.folds import row_scales, unwrap_pipeline, with_zero_rows
 from skts.evaluation.metrics import winkler_score
-from skts.history import steps_of
 from skts.history.record import Request
-from skts.preprocessing.lags import LagFeaturizer
 from skts.validation import check_choice, check_fraction, check_int, check_quantiles, read_weight
 
 Metric = str | Callable[..., float]
@@ -62,7 +58,7 @@ def forecast_scorer(
     >>> forecast_scorer("mae")(NaiveForecaster().fit(None, y[:2]), y.index[2:], y[2:])
     -2.0
     """
-    return _Scorer(**_checked(metric, coverage, quantiles, greater_is_better))
+    return _Scorer(**_checked_options(metric, coverage, quantiles, greater_is_better))
 
 
 def rolling_scorer(
@@ -107,11 +103,15 @@ def rolling_scorer(
     >>> rolling_scorer("mae")(NaiveForecaster().fit(None, y[:2]), y.index[2:], y[2:])
     -1.0
     """
-    walk = check_int("horizon", horizon), check_int("stride", stride), check_int("gap", gap, 0)
-    return _RollingScorer(*walk, **_checked(metric, coverage, quantiles, greater_is_better))
+    return _RollingScorer(
+        check_int("horizon", horizon),
+        check_int("stride", stride),
+        check_int("gap", gap, 0),
+        **_checked_options(metric, coverage, quantiles, greater_is_better),
+    )
 
 
-def _checked(
+def _checked_options(
     metric: Metric, coverage: Any, quantiles: Any, greater_is_better: bool
 ) -> dict[str, Any]:
     if not callable(metric):
@@ -156,12 +156,14 @@ class _Scorer:
         return request
 
     def _accept_sample_weight(self) -> bool:
-        """A search asks this of each scorer in a dict."""
+        """scikit-learn's searches call this on each scorer of a dict, as on their own scorers."""
         return not callable(self.metric) or "sample_weight" in signature(self.metric).parameters
 
-    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def __call__(
+        self, estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any = None
+    ) -> float:
         X, y, sample_weight = without_empty_rows(X, y, sample_weight)
-        model, X, lagged = _unwrapped(getattr(estimator, "best_estimator_", estimator), X)
+        model, X, has_lags = unwrap_pipeline(getattr(estimator, "best_estimator_", estimator), X)
         levels = asked_levels(self.coverage, self.quantiles)
         if levels is not None and not hasattr(model, "forecast_interval"):
             raise ValueError(
@@ -169,23 +171,23 @@ class _Scorer:
                 "ConformalForecaster."
             )
         if isinstance(model, BaseForecaster) and model._fitted_record().history.zero_filled:
-            X, y, sample_weight = _with_zeros(model, X, y, sample_weight)
+            X, y, sample_weight = with_zero_rows(model, X, y, sample_weight)
         actual = read_target(y)[0]
-        rows, results = self._predict(model, X, y, lagged, levels)
+        rows, results = self._predict(model, X, y, has_lags, levels)
         if not (known := ~np.isnan(actual[rows] + results[:, 0])).any():
             raise ValueError("The test fold has no observed value to score. Use longer folds.")
         rows, predicted = rows[known], results[known, 0] if levels is None else results[known, 1:]
         weight = None if sample_weight is None else read_weight(sample_weight, len(actual))[rows]
         scale = series = None
         if self.metric in losses.SCALED_NAMES:
-            scale, series = (part[rows] for part in _scales(str(self.metric), model, X, y))
+            scale, series = (part[rows] for part in row_scales(str(self.metric), model, X, y))
         value = self._measure(actual[rows], predicted, weight, scale, series)
         return value if self.greater_is_better else -value
 
     def _predict(
-        self, model: BaseEstimator, X: Any, y: Any, lagged: bool, levels: np.ndarray | None
+        self, model: BaseEstimator, X: Any, y: Any, has_lags: bool, levels: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Rows of the fold, and for each its forecast and any quantiles."""
+        """The fold's row for each result, and the results: a forecast, then any quantiles."""
         if isinstance(model, BaseForecaster):  # Unlike predict, this reads the index of y too.
             results = model._predict_rows(X, y, levels)
         elif np.isnan(results := np.reshape(model.predict(X), (-1, 1))).any():
@@ -225,96 +227,47 @@ class _RollingScorer(_Scorer):
     gap: int
 
     def _predict(
-        self, model: BaseEstimator, X: Any, y: Any, lagged: bool, levels: np.ndarray | None
+        self, model: BaseEstimator, X: Any, y: Any, has_lags: bool, levels: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        reach = self.gap + self.horizon
-        if isinstance(model, BaseForecaster) and not (lagged and reach > 1):
-            return self._walk(model, X, y, levels)
-        if not lagged or reach > 1 or self.stride > 1:
+        last_step = self.gap + self.horizon
+        if isinstance(model, BaseForecaster) and not (has_lags and last_step > 1):
+            return self._predict_rolling(model, X, y, levels)
+        if not has_lags or last_step > 1 or self.stride > 1:
             raise ValueError(
                 "A bare pipeline can be scored from rolling origins only if a LagFeaturizer is "
                 "one of its steps, and with horizon=1, stride=1 and gap=0: otherwise it would "
                 "read values after the origin. Put it in PipelineForecaster."
             )
-        return super()._predict(model, X, y, lagged, levels)
+        return super()._predict(model, X, y, has_lags, levels)
 
-    def _walk(
+    def _predict_rolling(
         self, model: BaseForecaster, X: Any, y: Any, levels: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        record, reach = model._fitted_record(), self.gap + self.horizon
+        """As ``_predict``. A row has a result from each origin whose horizon covers it."""
+        record, last_step = model._fitted_record(), self.gap + self.horizon
         batch = model._read(record, X, y, new=True)
         series, steps = batch.placed[:2]
-        each, own = np.unique(series, return_inverse=True)
-        # A training score starts after the warm-up.
-        first = max(steps.min(), (record.first[each] + model._warmups(each)).min())
-        origins = np.arange(first, steps.max() + 2 - reach, self.stride)
+        present, position = np.unique(series, return_inverse=True)
+        # If the fold is the training data, the first origin comes after the warm-up.
+        first = max(steps.min(), (record.first[present] + model._warmups(present)).min())
+        origins = np.arange(first, steps.max() + 2 - last_step, self.stride)
         if not len(origins):
             raise ValueError(
                 f"The test fold has {steps.max() + 1 - first} steps, fewer than gap + horizon = "
-                f"{reach}. Use longer folds, or a shorter horizon."
+                f"{last_step}. Use longer folds, or a shorter horizon."
             )
-        number, rest = np.divmod(steps[:, None] - np.arange(self.gap, reach) - first, self.stride)
+        # For each row and each step ahead, the number of the origin that forecasts the row then.
+        number, rest = np.divmod(
+            steps[:, None] - np.arange(self.gap, last_step) - first, self.stride
+        )
         rows, step = np.nonzero((rest == 0) & (number >= 0) & (number < len(origins)))
-        pairs, pair = np.unique(own[rows] * len(origins) + number[rows, step], return_inverse=True)
+        # Forecast once from each distinct pair of a series and an origin.
+        codes = position[rows] * len(origins) + number[rows, step]
+        pairs, pair = np.unique(codes, return_inverse=True)
         which, origin = np.divmod(pairs, len(origins))
         lacking = "demand" if batch.table is None else "warn"
-        request = Request(each[which], origins[origin], reach, (series[rows], steps[rows]), lacking)
+        request = Request(
+            present[which], origins[origin], last_step, (series[rows], steps[rows]), lacking
+        )
         results, order = model._roll(record.given(batch), request, levels), np.lexsort((step, pair))
         return rows[order], results[pair, step + self.gap][order]
-
-
-def _unwrapped(estimator: BaseEstimator, X: Any) -> tuple[Any, Any, bool]:
-    """What predicts, its ``X``, and whether a ``LagFeaturizer`` comes on the way.
-
-    A pipeline is opened only if it ends in a forecaster.
-    """
-    model, lagged = estimator, _has_lags(estimator)
-    while isinstance(model, Pipeline):
-        model = model[-1]
-    if not isinstance(model, BaseForecaster):
-        return estimator, X, lagged
-    while isinstance(estimator, Pipeline):
-        for _, step in estimator.steps[:-1]:
-            X = X if step is None or isinstance(step, str) else step.transform(X)
-        estimator = estimator[-1]
-    return model, X, lagged
-
-
-def _with_zeros(model: BaseForecaster, X: Any, y: Any, weight: Any) -> tuple[Any, Any, Any]:
-    """The fold with a row for each step that counts as 0. Sales alone would favour high forecasts.
-
-    An added row has the mean weight of its series' rows, or else of all the rows.
-    """
-    record = model._fitted_record()
-    batch = model._read(record, X, y, new=True)
-    history, (series, steps) = record.history.updated(batch), batch.placed[:2]
-    begin = np.maximum(record.first, steps.min())
-    data = history.read(begin, np.full(len(begin), steps.max() + 1))
-    if (totals := model._needs.totals) is not None:
-        data = data.only(~totals.among(data.ids)[data.series])
-    frame = frame_of(data, keyed=not record.is_lone)
-    if history.clock.times is None:
-        frame.index = history.clock.grid.keys(steps_of(data))
-    if weight is not None:
-        given, read = read_weight(weight, len(steps)), steps >= begin[series]
-        usual = pd.Series(given).groupby(series).mean().reindex(data.series).fillna(given.mean())
-        weight = usual.to_numpy().repeat(data.lengths)
-        weight[data.rows_at(series[read], steps[read])] = given[read]
-    return frame, data.y, weight
-
-
-def _has_lags(step: Any) -> bool:
-    if isinstance(step, Pipeline):
-        return any(_has_lags(inner) for _, inner in step.steps)
-    return isinstance(step, LagFeaturizer)
-
-
-def _scales(metric: str, model: BaseEstimator, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The scale of each row, from the history that the forecaster holds; and its series."""
-    if not isinstance(model, BaseForecaster):
-        raise ValueError(f"{metric!r} needs a forecaster, which knows its history. Use 'mae'.")
-    history = model._fitted_record().history
-    clock, season = history.clock, history.layout.season_length()
-    extents = clock.offsets + clock.starts, clock.offsets + clock.ends
-    series = clock.numbers(read_keyed_rows(X, y, model._fitted_keys()))
-    return losses.scales(metric, history.whole().y, *extents, season)[series], series

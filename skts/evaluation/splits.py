@@ -69,7 +69,7 @@ class PanelTimeSeriesSplit(BaseCrossValidator):
         The number of folds.
     series_id : str or list of str, optional
         The column or index level of the ids. With it, a series that has not begun by the end of
-        a training part is left out of that fold, since a model refuses an id that it never saw.
+        a training part is left out of that fold, since it has no history to forecast from.
     max_train_size, test_size, gap : int
         As for ``TimeSeriesSplit``, but counted in distinct times.
     min_history : int, default=1
@@ -151,7 +151,7 @@ def _optional_size(name: str, value: Any) -> int | None:
 
 
 def _read(X: Any, y: Any, series_id: Any) -> tuple[Rows, np.ndarray]:
-    """The rows but the empty ones, and the position of each among those given."""
+    """The rows that are not empty, and the position of each among those given."""
     positions, values = None, X if y is None and isinstance(X, pd.Series) else y
     if hasattr(values, "__len__"):
         X, values, positions = without_empty_rows(X, values, np.arange(len(values)))

@@ -7,7 +7,7 @@ import numpy as np
 from skts.clock import Rows
 from skts.clock.frequency import parse_freq
 from skts.preprocessing.invertible import SeriesStep
-from skts.validation import check_choice, check_fraction
+from skts.validation import check_flag, check_fraction
 
 
 class ArcsinScaler(SeriesStep):
@@ -47,8 +47,7 @@ class ArcsinScaler(SeriesStep):
 
     @property
     def _has_clock(self) -> bool:
-        check_choice("unfold", self.unfold, (False, True))
-        return self.unfold
+        return check_flag("unfold", self.unfold)
 
     def _fit(self, values: np.ndarray) -> None:
         self._edge = 1 - check_fraction("margin", self.margin)
@@ -93,8 +92,8 @@ class ArcsinScaler(SeriesStep):
         inside = np.clip(scaled, -self._edge, self._edge)
         return np.arcsin(inside) + (scaled - inside) / np.sqrt(1 - self._edge**2)
 
-    def _transform(self, values: np.ndarray, steps: Any) -> np.ndarray:
-        return self.transform_at(values, np.reshape(0 if steps is None else steps, (-1, 1)))
+    def _transform(self, values: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        return self.transform_at(values, steps[:, None])
 
     def _inverse(self, rows: Rows, values: np.ndarray) -> np.ndarray:
         if self._clock:

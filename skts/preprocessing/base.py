@@ -13,6 +13,9 @@ from skts.estimator import Estimator
 from skts.preprocessing.levels import numeric_target
 from skts.validation import all_or_nothing
 
+_NO_STEPS = np.zeros(1, np.intp)
+"""Passed as the steps of the rows by a transformer that has no clock, and so does not read them."""
+
 
 class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     """A transformer of numeric columns that may have a time column beside them."""
@@ -29,8 +32,8 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         X : array or frame of shape (n_rows, n_columns)
             One series in each column.
         y : optional
-            The target of a bare ``Pipeline``, whose level must reach the regressor. It also lends
-            its index if ``X`` has no times.
+            The target of a bare ``Pipeline``, so that the column which equals it can be found. Its
+            index is used if ``X`` has no times.
 
         Returns
         -------
@@ -58,34 +61,39 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
             One row for each row of ``X``; a frame for a frame, under the same index.
         """
         rows, values = self._read(X)
-        steps = self._clock.place(rows, values, lambda: self._values).steps if self._clock else None
+        steps = _NO_STEPS
+        if self._clock:
+            steps = self._clock.place(rows, values, lambda: self._values).steps
         return self._output(values, steps, X, rows)
 
     @property
     def _has_clock(self) -> bool:
+        """Whether a row's result depends on its step, so that rows must be placed in time."""
         return True
 
     def _fit(self, values: np.ndarray) -> None:
         """Check the parameters and learn from ``values``, in step order if there is a clock."""
         raise NotImplementedError
 
-    def _transform(self, values: np.ndarray, steps: Any) -> np.ndarray:
+    def _transform(self, values: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """Transform ``values``, which have one row for each of ``steps``."""
         raise NotImplementedError
 
     def _fit_target(self, values: np.ndarray, y: np.ndarray | None) -> None:
         """Learn which columns are ``y``. Both are in time order."""
         raise NotImplementedError
 
-    def _output(self, values: np.ndarray, steps: Any, X: Any, rows: Rows) -> Any:
+    def _output(self, values: np.ndarray, steps: np.ndarray, X: Any, rows: Rows) -> Any:
         """The result of ``transform``, as the kind of table that came in."""
         raise NotImplementedError
 
-    def _fit_rows(self, X: Any, y: Any) -> tuple[Rows, np.ndarray, np.ndarray | None]:
+    def _fit_rows(self, X: Any, y: Any) -> tuple[Rows, np.ndarray, np.ndarray]:
+        """Fit, and return the rows with their values and their steps."""
         with all_or_nothing(self):
             rows = read_rows(X, y if self._has_clock else None)
             self._columns, values = Columns.fit(self, rows)
             self._check_numeric(rows)
-            self._clock = steps = None
+            self._clock, steps = None, _NO_STEPS
             if self._has_clock:
                 self._clock, steps = Clock.fit(rows, self.freq)
                 self._values = on_steps(values, steps, self._clock.end)
@@ -93,7 +101,7 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
             target = None if y is None else numeric_target(y, rows.size)
             if target is None:
                 self._fit_target(values, None)
-            elif steps is not None:
+            elif self._clock:
                 self._fit_target(self._values, on_steps(target, steps, len(self._values)))
             else:
                 order = slice(None) if rows.times is None else rows.times.argsort(kind="stable")

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -17,13 +18,22 @@ from skts.clock.grids import FixedGrid, check_same_kind, instants
 from skts.clock.rows import like_input
 from skts.estimator import Estimator
 from skts.preprocessing.holidays import (
+    HolidayColumn,
     count_holidays,
     covered_days,
     holiday_columns,
     read_events,
     row_days,
 )
-from skts.validation import all_or_nothing, check_cells, check_choice, check_int, check_ints, warn
+from skts.validation import (
+    all_or_nothing,
+    as_list,
+    check_cells,
+    check_choice,
+    check_int,
+    check_ints,
+    warn,
+)
 
 FIELDS = (
     "second", "minute", "hour", "weekday", "weekend", "day", "dayofyear", "week", "month",
@@ -36,6 +46,14 @@ _DEFAULT_FIELDS = {
     pd.Timedelta(days=27): ["week", "month"],
     pd.Timedelta(days=360): ["month"],
 }
+"""The default fields are those of the first duration here that is longer than a step."""
+_NO_TIMES = (
+    "Calendar fields, holidays and durations need times. Give X a datetime index or column (see "
+    "pd.to_datetime), or use periods in steps."
+)
+
+Term = tuple[np.ufunc, Any, int]
+"""A Fourier term: sine or cosine, the period in steps or as a Timedelta, and the harmonic."""
 
 
 class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
@@ -86,12 +104,7 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     [0.0, 1.0, 0.0]
     """
 
-    # The defaults also serve models that were stored before these parameters existed.
-    holidays: Any = None
-    days_before = days_after = 0
-    label: str | None = None
-    _holiday_columns: Sequence[tuple[str, str, int]] = ()
-    """The name, the event and the days since the event of each column."""
+    _holiday_columns: Sequence[HolidayColumn] = ()  # Models stored by 0.1.0 lack the attribute.
 
     def __init__(
         self,
@@ -135,9 +148,9 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
             periods = _listed(self.periods)
             times = None if rows.times is None else rows.times.unique().sort_values()
             self._zone = getattr(times, "tz", None)
-            gap = None if times is None or len(times) < 2 else _typical_gap(times)
-            self.fields_ = self._choose_fields(gap, periods)
-            self._terms = self._choose_terms(gap, periods)
+            spacing = None if times is None or len(times) < 2 else _median_spacing(times)
+            self.fields_ = self._choose_fields(spacing, periods)
+            self._terms = self._choose_terms(spacing, periods)
             self._grid = self._clock = None
             if any(isinstance(period, Real) for period in periods):
                 if times is not None and not is_rows(self.freq):
@@ -145,7 +158,7 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
                 else:
                     self._clock, steps = Clock.fit(rows, self.freq)
                     self._values = on_steps(values, steps, self._clock.end)
-            self._holiday_columns = self._choose_holidays(times, gap)
+            self._holiday_columns = self._choose_holidays(times, spacing)
             if not self.fields_ and not periods and self.holidays is None:
                 warn("CalendarFeaturizer has nothing to add: give X times, or set periods.")
             elif times is None and (self.fields_ or self._clock is None):
@@ -193,38 +206,40 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         ndarray of str
         """
         names = super().get_feature_names_out(input_features)
-        added = [*self.fields_, *self._terms, *(column[0] for column in self._holiday_columns)]
+        added = [*self.fields_, *self._terms, *(column.name for column in self._holiday_columns)]
         return np.array([*self._columns.without_time(names), *added], dtype=object)
 
-    def _choose_fields(self, gap: pd.Timedelta | None, periods: list[Any]) -> list[str]:
-        if self.fields is None and gap is not None and not periods:
-            return next((list(f) for limit, f in _DEFAULT_FIELDS.items() if gap < limit), [])
+    def _choose_fields(self, spacing: pd.Timedelta | None, periods: list[Any]) -> list[str]:
+        if self.fields is None and spacing is not None and not periods:
+            return next((list(f) for limit, f in _DEFAULT_FIELDS.items() if spacing < limit), [])
         for name in _listed(self.fields):
             check_choice("Each of fields", name, FIELDS)
         return list(dict.fromkeys(_listed(self.fields)))
 
-    def _choose_terms(self, gap: pd.Timedelta | None, periods: list[Any]) -> dict[str, tuple]:
-        """For each Fourier term, by name: its function, its period and its harmonic."""
+    def _choose_terms(self, spacing: pd.Timedelta | None, periods: list[Any]) -> dict[str, Term]:
+        """The Fourier terms, by the name of their column."""
         counts = [
             check_int("harmonics", n, 1, 1000) for n in check_ints("harmonics", self.harmonics)
         ]
         if len(counts) not in (1, len(periods)):
             raise ValueError(f"harmonics has {len(counts)} entries for {len(periods)} periods.")
-        terms: dict[str, tuple] = {}
+        terms: dict[str, Term] = {}
         for period, count in zip(periods, counts * len(periods)):
             length: Any = period if isinstance(period, Real) else _duration(period)
-            in_steps: Any = length if isinstance(length, Real) else length / gap if gap else np.inf
+            in_steps: Any = (
+                length if isinstance(length, Real) else length / spacing if spacing else np.inf
+            )
             if not in_steps >= 2:
                 raise ValueError(f"Each of periods must be at least 2 steps long, got {period!r}.")
             for k in range(1, int(min(count, in_steps / 2)) + 1):
-                if 2 * k < in_steps:  # The sine of half a turn a step is always 0.
+                if 2 * k < in_steps:  # At the Nyquist frequency, the sine is always 0.
                     terms[f"sin_{period}_{k}"] = (np.sin, length, k)
                 terms[f"cos_{period}_{k}"] = (np.cos, length, k)
         return terms
 
     def _choose_holidays(
-        self, times: pd.Index | None, gap: pd.Timedelta | None
-    ) -> list[tuple[str, str, int]]:
+        self, times: pd.Index | None, spacing: pd.Timedelta | None
+    ) -> list[HolidayColumn]:
         before = check_int("days_before", self.days_before, 0, 366)
         after = check_int("days_after", self.days_after, 0, 366)
         check_choice("label", self.label, (None, "start", "end"))
@@ -234,7 +249,7 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
             return []
         if times is None:
             raise ValueError(_NO_TIMES)
-        self._row_days = row_days(times, gap, parse_freq(self.freq))
+        self._row_days = row_days(times, spacing, parse_freq(self.freq))
         first, last = self._covered_days(times)
         events = read_events(self.holidays, first.min(), last.max())
         return holiday_columns(events, before, after)
@@ -244,11 +259,11 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         return covered_days(local, self._row_days, self.label)
 
     def _transform(self, X: Any, rows: Rows, steps: np.ndarray | None) -> Any:
-        marks = self._holiday_columns
-        check_cells("The calendar features", rows.size * (len(self._terms) + len(marks)))
+        holidays = self._holiday_columns
+        check_cells("The calendar features", rows.size * (len(self._terms) + len(holidays)))
         local = None if rows.times is None else self._local(rows.times)
         durations = any(isinstance(term[1], pd.Timedelta) for term in self._terms.values())
-        if local is None and (self.fields_ or self._grid or durations or marks):
+        if local is None and (self.fields_ or self._grid or durations or holidays):
             raise ValueError(_NO_TIMES)
         if isinstance(self._grid, FixedGrid):  # By the wall clock, so that 24 hours stay a day.
             steps = (local.values - self._grid.origin) / self._grid.step  # type: ignore[union-attr]
@@ -259,8 +274,8 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
             added[number] = _field(local, name)
         for number, (wave, length, k) in enumerate(self._terms.values(), len(self.fields_)):
             added[number] = wave(2 * np.pi * k * _phase(length, steps, local))
-        if marks:
-            counts = count_holidays(self.holidays, marks, *self._covered_days(rows.times))
+        if holidays:
+            counts = count_holidays(self.holidays, holidays, *self._covered_days(rows.times))
             added = np.vstack([added, counts])
         if isinstance(rows.table, np.ndarray):
             return np.column_stack([rows.table.astype(float), added.T])
@@ -287,16 +302,8 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         return tags
 
 
-_NO_TIMES = (
-    "Calendar fields, holidays and durations need times. Give X a datetime index or column (see "
-    "pd.to_datetime), or use periods in steps."
-)
-
-
 def _listed(values: Any) -> list[Any]:
-    if values is None:
-        return []
-    return list(values) if np.iterable(values) and not isinstance(values, str) else [values]
+    return [] if values is None else as_list(values)
 
 
 def _duration(period: Any) -> pd.Timedelta:
@@ -308,12 +315,12 @@ def _duration(period: Any) -> pd.Timedelta:
         ) from error
 
 
-def _typical_gap(times: pd.Index) -> pd.Timedelta:
+def _median_spacing(times: pd.Index) -> pd.Timedelta:
     stamps = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
     return pd.Timedelta(np.sort(np.diff(instants(stamps)))[(len(stamps) - 2) // 2])
 
 
-def _field(local: Any, name: str) -> Any:
+def _field(local: pd.DatetimeIndex, name: str) -> ArrayLike:
     if name == "weekend":
         return local.day_of_week >= 5
     if name == "week":
@@ -321,9 +328,12 @@ def _field(local: Any, name: str) -> Any:
     return getattr(local, {"weekday": "day_of_week", "dayofyear": "day_of_year"}.get(name, name))
 
 
-def _phase(length: Any, steps: Any, local: Any) -> np.ndarray:
+def _phase(
+    length: float | pd.Timedelta, steps: np.ndarray | None, local: pd.DatetimeIndex
+) -> np.ndarray:
     """How far through its cycle each row is, from 0 to 1."""
     if isinstance(length, pd.Timedelta):
-        length = length.to_timedelta64()
-        return (local.values - np.datetime64(0, "s")) % length / length
+        duration = length.to_timedelta64()
+        return (local.values - np.datetime64(0, "s")) % duration / duration
+    assert steps is not None
     return steps % length / length

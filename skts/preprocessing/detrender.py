@@ -13,7 +13,7 @@ from skts.validation import check_choice, check_int
 class MovingAverageDetrender(InvertibleFilter):
     """Subtract the average of the ``window`` values before each one.
 
-    The average leaves out the value itself, so the step can be undone.
+    The average leaves out the value itself, so the transform can be undone.
 
     Parameters
     ----------
@@ -53,7 +53,7 @@ class MovingAverageDetrender(InvertibleFilter):
         return window
 
     def _detrend(self, series: np.ndarray) -> np.ndarray:
-        # The second coefficient keeps lfilter out of a Python loop over columns.
+        # With a denominator of [1], lfilter would loop over the columns in Python.
         return lfilter(np.append(1, -self.weights_), [1, 0], series, axis=0)
 
     def transform_after(self, history: np.ndarray, values: np.ndarray) -> np.ndarray:

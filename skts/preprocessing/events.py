@@ -12,7 +12,7 @@ from pandas.tseries.frequencies import to_offset
 from skts.clock import read_rows
 from skts.clock.grids import in_zone
 from skts.clock.rows import as_times, to_pandas
-from skts.validation import check_choice
+from skts.validation import check_choice, check_flag
 
 MAX_BINS = 50_000_000
 """The longest series of counts; a year has 32 million seconds."""
@@ -68,7 +68,7 @@ def count_events(
     [2, 0, 1]
     """
     check_choice("closed", closed, ("left", "right"))
-    check_choice("keep_partial", keep_partial, (False, True))
+    check_flag("keep_partial", keep_partial)
     offset, events = _read_step(step), _read_events(times)
     zone, unit = events.tz, "ns" if _needs_nanoseconds(events, offset) else "us"
     events = events.as_unit(unit)
@@ -91,7 +91,7 @@ def count_events(
     return pd.Series(counts[first:stop], edges[first:stop].rename(events.name), name="count")
 
 
-def _read_step(step: Any) -> Any:
+def _read_step(step: Any) -> offsets.BaseOffset:
     """An offset whose dates are the starts of bins."""
     try:
         offset = to_offset(pd.Timedelta(step) if isinstance(step, np.timedelta64) else step)
@@ -135,7 +135,7 @@ def _read_events(log: Any) -> pd.DatetimeIndex:
     return times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
 
 
-def _read_bound(name: str, bound: Any, zone: Any) -> pd.Timestamp | None:
+def _read_bound(name: str, bound: Any, zone: dt.tzinfo | None) -> pd.Timestamp | None:
     if bound is None:
         return None
     times = None if isinstance(bound, Number) or bound is pd.NaT else as_times(pd.Index([bound]))
@@ -146,18 +146,23 @@ def _read_bound(name: str, bound: Any, zone: Any) -> pd.Timestamp | None:
     return (in_zone(times, zone) if times.tz is None else times.tz_convert(zone))[0]
 
 
-def _is_absolute(offset: Any) -> bool:
+def _is_absolute(offset: offsets.BaseOffset) -> bool:
+    """Whether the bins have a fixed duration. Days do not, since clocks change."""
     return isinstance(offset, offsets.Tick) and not isinstance(offset, offsets.Day)
 
 
-def _needs_nanoseconds(events: pd.DatetimeIndex, offset: Any) -> bool:
-    """Microseconds are the rule, since nanoseconds span only 292 years."""
+def _needs_nanoseconds(events: pd.DatetimeIndex, offset: offsets.BaseOffset) -> bool:
+    """Whether microseconds are too coarse. They are preferred: nanoseconds span only 292 years."""
     fine_events = events.unit == "ns" and (events.asi8 % 1000).any()
     return bool(fine_events) or isinstance(offset, offsets.Nano)
 
 
 def _covered(
-    events: pd.DatetimeIndex, offset: Any, start: Any, end: Any, closed: str
+    events: pd.DatetimeIndex,
+    offset: offsets.BaseOffset,
+    start: pd.Timestamp | None,
+    end: pd.Timestamp | None,
+    closed: str,
 ) -> tuple[pd.Timestamp, pd.Timestamp]:
     """The span of time that the log covers, open at the same end as the bins."""
     if events.empty and (start is None or end is None):
@@ -178,36 +183,45 @@ def _covered(
 
 
 def _edges(
-    low: pd.Timestamp, high: pd.Timestamp, offset: Any, from_low: bool, unit: str
+    low: pd.Timestamp,
+    high: pd.Timestamp,
+    offset: offsets.BaseOffset,
+    starts_at_low: bool,
+    unit: str,
 ) -> pd.DatetimeIndex:
-    """The edges of the fewest bins that reach from ``low`` to ``high``."""
-    wall = low.tz_localize(None)
-    first = wall if from_low else wall.normalize()
+    """The edges of the fewest bins that reach from ``low`` to ``high``.
+
+    Unless ``starts_at_low``, the bins are aligned with midnight, or with the start of a week.
+    """
+    local = low.tz_localize(None)
+    first = local if starts_at_low else local.normalize()
     if _is_absolute(offset):
         width = pd.Timedelta(offset).as_unit(unit)
-        origin = low if from_low else in_zone(pd.DatetimeIndex([first]), low.tz)[0]
-        origin = low - (low - origin) % width
-        n_bins = -((origin - high) // width)
+        anchor = low if starts_at_low else in_zone(pd.DatetimeIndex([first]), low.tz)[0]
+        anchor = low - (low - anchor) % width
+        n_bins = -((anchor - high) // width)
         if n_bins > MAX_BINS:
             raise ValueError(
                 f"From {low} to {high} there are {n_bins:,} bins of {offset.freqstr!r}, and the "
                 f"limit is {MAX_BINS:,}. Use a longer step. Is a time mistyped?"
             )
-        return pd.date_range(origin, periods=n_bins + 1, freq=offset, unit=unit)
+        return pd.date_range(anchor, periods=n_bins + 1, freq=offset, unit=unit)
 
-    pace = offset
+    increment = offset
     if isinstance(offset, offsets.Week):
-        pace = offsets.Day(7 * offset.n)
-        if not from_low:
+        increment = offsets.Day(7 * offset.n)
+        if not starts_at_low:
             last_day = 6 if offset.weekday is None else offset.weekday
             first -= dt.timedelta((first.weekday() - last_day - 1) % 7)
         offset = offsets.Week(offset.n, weekday=first.weekday())
     elif isinstance(offset, _CALENDAR):
         first = offset.base.rollback(first.normalize())
-    walls = pd.date_range(first, high.tz_localize(None) + pace, freq=pace, unit=unit)
-    edges = in_zone(walls, low.tz).unique()  # A zone may skip a whole day.
+    local_edges = pd.date_range(
+        first, high.tz_localize(None) + increment, freq=increment, unit=unit
+    )
+    edges = in_zone(local_edges, low.tz).unique()  # A zone may skip a whole day.
     edges = edges[: edges.searchsorted(high) + 1]
-    # An edge inside a clock change is off the frequency.
-    if not walls.tz_localize(low.tz, ambiguous="NaT", nonexistent="NaT").hasnans:
+    # An edge that falls inside a clock change has been moved, so the index has no frequency.
+    if not local_edges.tz_localize(low.tz, ambiguous="NaT", nonexistent="NaT").hasnans:
         edges.freq = offset
     return edges

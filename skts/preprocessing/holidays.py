@@ -5,15 +5,21 @@ import re
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from skts.clock.rows import as_times, to_pandas
 
+if TYPE_CHECKING:
+    from holidays import HolidayBase
+
 Events = dict[str, np.ndarray]
 """The sorted days of each event, by the name of its column."""
+
+Dated = list[tuple[dt.date | np.datetime64, str]]
+"""Days, each with the name of its event."""
 
 _FORMS = (
     "holidays must be a country such as 'US' or 'US-CA', a list of countries, a list of dates, a "
@@ -21,17 +27,25 @@ _FORMS = (
 )
 
 
+class HolidayColumn(NamedTuple):
+    """A column that marks the day ``days_after`` an event; a negative number is before it."""
+
+    name: str
+    event: str
+    days_after: int
+
+
 def read_events(holidays: Any, first: np.datetime64, last: np.datetime64) -> Events:
     """The events of a ``holidays`` parameter; public holidays cover the days first to last."""
     years = range(max(_year(first), 1), min(_year(last), 9999) + 1)
     codes = [holidays] if isinstance(holidays, str) else holidays
     if isinstance(codes, list | tuple) and codes and all(map(_is_code, codes)):
-        pairs = [pair for code in codes for year in years for pair in _public(code, year)]
+        pairs = [pair for code in codes for year in years for pair in _public_holidays(code, year)]
     elif hasattr(holidays, "get_list"):  # A calendar of the holidays package fills in on demand.
         pairs = _of_calendar(deepcopy(holidays), years)
     else:
         pairs = _of_table(holidays)
-    days: dict[str, list[Any]] = {"holiday": []}
+    days: dict[str, list[dt.date | np.datetime64]] = {"holiday": []}
     for day, name in pairs:
         days["holiday"].append(day)
         if word := re.sub(r"\W+", "_", name.replace("'", "")).strip("_").lower():
@@ -48,7 +62,7 @@ def _is_code(value: Any) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _public(code: str, year: int) -> list[tuple[Any, str]]:
+def _public_holidays(code: str, year: int) -> Dated:
     import holidays  # It takes long to import, and few models need it.
 
     country, _, subdivision = code.partition("-")
@@ -63,14 +77,14 @@ def _public(code: str, year: int) -> list[tuple[Any, str]]:
     return _of_calendar(calendar, range(year, year + 1))
 
 
-def _of_calendar(calendar: Any, years: range) -> list[tuple[Any, str]]:
+def _of_calendar(calendar: "HolidayBase", years: range) -> Dated:
     for year in years:
         calendar.get(dt.date(year, 1, 1))
-    # "Christmas Day (observed)" is Christmas Day.
+    # Drop remarks, so that "Christmas Day (observed)" shares the column of Christmas Day.
     return [(day, name.partition(" (")[0]) for day in calendar for name in calendar.get_list(day)]
 
 
-def _of_table(table: Any) -> list[tuple[Any, str]]:
+def _of_table(table: Any) -> Dated:
     table = to_pandas(table)
     if isinstance(table, Mapping):
         table = pd.Series(table)
@@ -94,19 +108,26 @@ def _of_table(table: Any) -> list[tuple[Any, str]]:
     return list(zip(_days(stamps.tz_localize(None)), labels or [""] * len(frame)))
 
 
-def holiday_columns(events: Events, before: int, after: int) -> list[tuple[str, str, int]]:
-    """The name, the event and the days since the event of each column."""
+def holiday_columns(events: Events, before: int, after: int) -> list[HolidayColumn]:
+    """A column for each event, and one for each of these days before and after it."""
     suffixes = {0: ""} | {-k: f"_before_{k}" for k in range(1, before + 1)}
     suffixes |= {k: f"_after_{k}" for k in range(1, after + 1)}
-    return [(event + end, event, since) for event in events for since, end in suffixes.items()]
+    return [
+        HolidayColumn(event + end, event, since)
+        for event in events
+        for since, end in suffixes.items()
+    ]
 
 
-def row_days(times: pd.Index, gap: pd.Timedelta | None, offset: Any) -> int:
-    """The days in a row, from the frequency or else the usual gap; February counts as 30."""
+def row_days(
+    times: pd.Index, spacing: pd.Timedelta | None, offset: pd.offsets.BaseOffset | None
+) -> int:
+    """The days that a row covers, from ``offset`` or else ``spacing``. February counts as 30."""
     if offset is not None and isinstance(times, pd.DatetimeIndex):
         start = times[0].tz_localize(None) + offset
-        gap = min(np.diff([start + k * offset for k in range(3)]))  # Not across a weekend.
-    days = 1 if gap is None else max(round(gap / pd.Timedelta(days=1)), 1)
+        # The shorter of two steps, since one of business days may cross a weekend.
+        spacing = min(np.diff([start + k * offset for k in range(3)]))
+    days = 1 if spacing is None else max(round(spacing / pd.Timedelta(days=1)), 1)
     return 30 if 28 <= days <= 29 and times.day_of_week.nunique() > 1 else days
 
 
@@ -119,14 +140,14 @@ def covered_days(times: pd.Index, length: int, label: str | None) -> tuple[np.nd
         ends = times.day >= 26 if label is None else label == "end"
         first = days.astype("M8[M]") - np.where(ends, months - 1, 0)
         return first.astype("M8[D]"), (first + months).astype("M8[D]") - 1
-    # pandas names a week after its last day, but a Monday nearly always opens one.
+    # pandas names a week after its last day, but a Monday is nearly always the first.
     ends = (length % 7 == 0) & (times.day_of_week != 0) if label is None else label == "end"
     first = days - np.where(ends, length - 1, 0)
     return first, first + length - 1
 
 
 def count_holidays(
-    holidays: Any, columns: Sequence[tuple[str, str, int]], first: np.ndarray, last: np.ndarray
+    holidays: Any, columns: Sequence[HolidayColumn], first: np.ndarray, last: np.ndarray
 ) -> np.ndarray:
     """For each column and row, how many of its days lie from ``first`` to ``last``."""
     reach = max(abs(since) for _, _, since in columns)

@@ -43,7 +43,10 @@ class StepWithMemory(Protocol):
 
 
 class SeriesStep(SeriesTransformer):
-    """A transformer that can be undone. Fitted on a column that is ``y``, it also keeps that."""
+    """A transformer that can be undone.
+
+    If one of its columns is ``y``, the result also has an untouched copy of it; see ``levels``.
+    """
 
     _copied: Sequence[int] = ()
     """The columns of which an untouched copy follows the transformed ones."""
@@ -92,14 +95,14 @@ class SeriesStep(SeriesTransformer):
         names = self._columns.names
         self._copied, self._passed = ([], []) if y is None else choose_levels(names, values, y)
 
-    def _transform_others(self, values: np.ndarray, steps: Any) -> np.ndarray:
-        """Transform the columns that do not pass untouched."""
+    def _transform_others(self, values: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """Transform the columns other than those in ``_passed``."""
         if not self._passed:
             return self._transform(values, steps)
         passes = np.isin(np.arange(values.shape[1]), self._passed)
         return np.where(passes, values, self._transform(np.where(passes, np.nan, values), steps))
 
-    def _output(self, values: np.ndarray, steps: Any, X: Any, rows: Rows) -> Any:
+    def _output(self, values: np.ndarray, steps: np.ndarray, X: Any, rows: Rows) -> Any:
         result = self._transform_others(values, steps)
         if self._copied:
             result = np.hstack([result, values[:, self._copied]])
@@ -153,7 +156,7 @@ class InvertibleFilter(SeriesStep):
         self._filled = forward_fill(values, leading=True)
         self._columns.check_observed(self._filled[-1])
 
-    def _transform(self, values: np.ndarray, steps: Any) -> np.ndarray:
+    def _transform(self, values: np.ndarray, steps: np.ndarray) -> np.ndarray:
         series, positions = self._with_history(values, steps, self._filled)
         series, warmup = forward_fill(series), self.n_warmup_
         result = self.transform_after(series[:warmup], series[warmup:])
@@ -166,14 +169,16 @@ class InvertibleFilter(SeriesStep):
         given = on_steps(values, positions, len(series))
         missing = np.isnan(given)
         # Columns with the same holes are restored together.
-        for column in [slice(None)] if (missing == missing[:, :1]).all() else range(len(given.T)):
-            self._restore(series, given, column)
+        if (missing == missing[:, :1]).all():
+            self._restore(series, given)
+        else:
+            for at in range(given.shape[1]):
+                self._restore(series[:, at : at + 1], given[:, at : at + 1])
         return np.where(np.isnan(values), np.nan, series[as_slice(positions)])
 
-    def _restore(self, series: np.ndarray, given: np.ndarray, column: Any) -> None:
-        """Invert each run of given rows into ``series``, filling between runs as transform did."""
-        column = column if isinstance(column, slice) else slice(column, column + 1)
-        series, given, done = series[:, column], given[:, column], max(self.n_warmup_ - 1, 0)
+    def _restore(self, series: np.ndarray, given: np.ndarray) -> None:
+        """Invert each run of given rows into ``series``, filling holes as ``transform`` did."""
+        done = max(self.n_warmup_ - 1, 0)
         edges = np.flatnonzero(np.diff(~np.isnan(given[:, 0]), prepend=False, append=False))
         for start, stop in edges.reshape(-1, 2):
             series[done:start] = forward_fill(series[done:start])
@@ -186,6 +191,6 @@ class InvertibleFilter(SeriesStep):
 
 
 def _close(a: np.ndarray, b: np.ndarray) -> bool:
-    """Equal but for the rounding that a later step's own round trip adds."""
+    """Whether they are equal, but for the rounding of a later pipeline step and its inverse."""
     slack = 1e-9 * np.nan_to_num(np.abs(b)).max(axis=0)
     return same(np.where(np.abs(a - b) <= slack, b, a), b)

@@ -91,7 +91,7 @@ class LagFeaturizer(SeriesTransformer):
         self._resolve()
         return self.n_warmup_
 
-    def _names(self, columns: Sequence[Any]) -> list[str]:
+    def _names(self, columns: Sequence[object]) -> list[str]:
         suffixes = [f"lag_{lag}" for lag in self.lags_.tolist()]
         suffixes += [f"{name}_{window}" for window in self.windows_ for name in STATISTICS]
         return [f"{column}_{suffix}" for column in columns for suffix in suffixes]
@@ -115,7 +115,7 @@ class LagFeaturizer(SeriesTransformer):
         self._filled = forward_fill(values)
         self._columns.check_observed(self._filled[-1])
 
-    def _transform(self, values: np.ndarray, steps: Any) -> np.ndarray:
+    def _transform(self, values: np.ndarray, steps: np.ndarray) -> np.ndarray:
         check_cells("The lag table", values.size * self._width)
         series, positions = self._with_history(values, steps, self._filled)
         table = np.empty((values.shape[1], self._width, len(values)))
@@ -145,7 +145,7 @@ class LagFeaturizer(SeriesTransformer):
                 f"forecast many steps, use PipelineForecaster(pipe).fit(X, y).forecast({ahead})."
             )
 
-    def _output(self, values: np.ndarray, steps: Any, X: Any, rows: Rows) -> Any:
+    def _output(self, values: np.ndarray, steps: np.ndarray, X: Any, rows: Rows) -> Any:
         if self._target_columns:
             self._check_one_step(values, steps)
         result = self._transform(values, steps)

@@ -29,18 +29,18 @@ def copies_of_target(values: np.ndarray, y: np.ndarray) -> dict[int, int]:
     start = _first_change(y)
     best: dict[int, list[tuple[float, int]]] = {}
     for at, column in enumerate(values.T):
-        # Lags repeat the first value until their history begins, which shows how far back they are.
+        # A lag of k repeats the first value k more times than y does, which reveals k.
         for lag in {0, 1, max(_first_change(column) - start, 0)}:
             earlier, later = y[: len(y) - lag], column[lag:]
             if len(later) > 2 and (resemblance(later, earlier) or _is_near(later, earlier)):
-                best.setdefault(lag, []).append((_straightness(later, earlier), at))
+                best.setdefault(lag, []).append((_linearity(later, earlier), at))
     return {lag: max(best[lag])[1] for lag in sorted(best)}
 
 
 def choose_levels(
     names: Sequence[object], values: np.ndarray, y: np.ndarray
 ) -> tuple[list[int], list[int]]:
-    """The columns to copy, and those that an earlier step copied; the rows are in time order."""
+    """The columns to copy, and those that an earlier series step copied. Rows are in time order."""
     copies = list(copies_of_target(values, y).values())
     if copies and set(derived_columns(names, values, copies[0])) - set(copies):
         return [], sorted(copies)
@@ -58,7 +58,7 @@ def _is_near(column: np.ndarray, y: np.ndarray) -> bool:
     return len(distances) >= 10 and bool(distances.mean() < 0.4 * np.abs(np.diff(y)).mean())
 
 
-def _straightness(column: np.ndarray, y: np.ndarray) -> float:
+def _linearity(column: np.ndarray, y: np.ndarray) -> float:
     """1 for a linear function of ``y``, and less for a curved one."""
     known = ~np.isnan(column)
     spreads = np.ptp(column[known]), np.ptp(y[known])

@@ -6,6 +6,10 @@ from skts.arrays import chunks
 
 STATISTICS = ("mean", "std", "min", "max")
 _CACHE_CELLS = 50_000
+"""About as many numbers as stay in the processor's cache."""
+
+Runs = tuple[np.ndarray, ...]
+"""For each run of consecutive values: the mean, summed squared deviations, minimum and maximum."""
 
 
 def write_statistics(
@@ -15,6 +19,7 @@ def write_statistics(
     for rows in chunks(len(positions), 1, max(_CACHE_CELLS // 4, 4 * window)):
         at = positions[rows]
         first, stop = at.min() - window, at.max()
+        # For dense positions, it is cheaper to compute every window and pick those that are wanted.
         if len(at) * window > 8 * np.log2(window) * (stop - first):
             every = _of_every_window(series[first:stop], window)
             out[rows] = every[:, at - window - first].T
@@ -24,6 +29,7 @@ def write_statistics(
 
 
 def _of_columns(past: np.ndarray) -> np.ndarray:
+    """The statistics of windows that are given as columns."""
     mean, low, high = past.sum(axis=0) / len(past), past.min(axis=0), past.max(axis=0)
     scaled = (past - mean) / np.where(high > low, high - low, 1)  # Keeps the squares in range.
     std = np.sqrt(np.einsum("ij,ij->j", scaled, scaled) / (len(past) - 1)) * (high - low)
@@ -31,14 +37,14 @@ def _of_columns(past: np.ndarray) -> np.ndarray:
 
 
 def _of_every_window(values: np.ndarray, window: int) -> np.ndarray:
-    """In O(log window) passes, by merging runs of doubling length.
+    """The statistics of every window, in O(log window) passes that merge runs of doubling length.
 
     A running sum would be O(1), but would carry rounding from one large value into later windows.
     """
     unit = 2.0 ** np.frexp(np.fmax.reduce(np.abs(values)))[1]
     values = values / unit
-    single = runs = (values, np.zeros_like(values), values, values)
-    size = 1
+    single: Runs = (values, np.zeros_like(values), values, values)
+    runs, size = single, 1
     for bit in f"{window:b}"[1:]:
         runs, size = _merge(runs, size, runs, size), 2 * size
         if bit == "1":
@@ -47,8 +53,8 @@ def _of_every_window(values: np.ndarray, window: int) -> np.ndarray:
     return unit * np.array([mean, np.sqrt(squares / (window - 1)), low, high])
 
 
-def _merge(left: tuple, n_left: int, right: tuple, n_right: int) -> tuple:
-    """Join each run to the one after it: mean, summed squared deviations, minimum, maximum."""
+def _merge(left: Runs, n_left: int, right: Runs, n_right: int) -> Runs:
+    """Join each run of ``n_left`` values to the run of ``n_right`` values that follows it."""
     right = tuple(part[n_left:] for part in right)
     left = tuple(part[: len(right[0])] for part in left)
     shift, share = right[0] - left[0], n_right / (n_left + n_right)

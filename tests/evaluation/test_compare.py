@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 
 from skts import LagFeaturizer, NaiveForecaster, PerSeriesForecaster, backtest, compare
 from skts.evaluation import mase, smape
-from skts.evaluation.leaderboard import diebold_mariano
+from skts.evaluation.diebold_mariano import diebold_mariano
 from tests.evaluation.test_backtest import DRIFT, global_model, panel, series
 from tests.zoo import lag_model
 

@@ -9,7 +9,7 @@ from skts.compose.auto.candidates import Candidate
 from skts.compose.boosted import BoostedForecaster
 from skts.compose.weighing import weigh
 from skts.evaluation.fitting import fit_member
-from skts.evaluation.losses import mase_scales
+from skts.evaluation.scales import mase_scales
 from skts.history import Data, Panel
 from skts.validation import TooShortError, quietly
 

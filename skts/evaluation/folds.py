@@ -1,0 +1,77 @@
+"""Prepare a test fold for scoring: find the model in a pipeline, add zeros, and get the scales."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+
+from skts.base import BaseForecaster
+from skts.clock import read_keyed_rows
+from skts.evaluation.fitting import frame_of
+from skts.evaluation.scales import scales_of
+from skts.history import steps_of
+from skts.preprocessing.lags import LagFeaturizer
+from skts.validation import read_weight
+
+
+def unwrap_pipeline(estimator: BaseEstimator, X: Any) -> tuple[BaseEstimator, Any, bool]:
+    """The model to score, its ``X``, and whether ``estimator`` has a ``LagFeaturizer`` step.
+
+    If a pipeline ends in a forecaster, the model is that forecaster, and ``X`` is transformed by
+    the earlier steps. Any other estimator is returned as it is.
+    """
+    model, has_lags = estimator, _has_lags(estimator)
+    while isinstance(model, Pipeline):
+        model = model[-1]
+    if not isinstance(model, BaseForecaster):
+        return estimator, X, has_lags
+    while isinstance(estimator, Pipeline):
+        for _, step in estimator.steps[:-1]:
+            X = X if step is None or isinstance(step, str) else step.transform(X)
+        estimator = estimator[-1]
+    return model, X, has_lags
+
+
+def _has_lags(step: object) -> bool:
+    if isinstance(step, Pipeline):
+        return any(_has_lags(inner) for _, inner in step.steps)
+    return isinstance(step, LagFeaturizer)
+
+
+def with_zero_rows(model: BaseForecaster, X: Any, y: Any, weight: Any) -> tuple[Any, Any, Any]:
+    """The fold with a row for each step that counts as 0, under ``missing_rows="zero"``.
+
+    Scoring only the steps that had sales would favour high forecasts. An added row has the mean
+    weight of its series' rows, or else of all the rows.
+    """
+    record = model._fitted_record()
+    batch = model._read(record, X, y, new=True)
+    history, (series, steps) = record.history.updated(batch), batch.placed[:2]
+    begin = np.maximum(record.first, steps.min())
+    data = history.read(begin, np.full(len(begin), steps.max() + 1))
+    if (totals := model._needs.totals) is not None:
+        data = data.only(~totals.among(data.ids)[data.series])
+    frame = frame_of(data, keyed=not record.is_lone)
+    if history.clock.times is None:
+        frame.index = history.clock.grid.keys(steps_of(data))
+    if weight is not None:
+        given, read = read_weight(weight, len(steps)), steps >= begin[series]
+        series_means = (
+            pd.Series(given).groupby(series).mean().reindex(data.series).fillna(given.mean())
+        )
+        weight = series_means.to_numpy().repeat(data.lengths)
+        weight[data.rows_at(series[read], steps[read])] = given[read]
+    return frame, data.y, weight
+
+
+def row_scales(metric: str, model: BaseEstimator, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The scale of each row, from the history that the forecaster holds; and its series."""
+    if not isinstance(model, BaseForecaster):
+        raise ValueError(f"{metric!r} needs a forecaster, which knows its history. Use 'mae'.")
+    history = model._fitted_record().history
+    clock, season = history.clock, history.layout.season_length()
+    extents = clock.offsets + clock.starts, clock.offsets + clock.ends
+    series = clock.numbers(read_keyed_rows(X, y, model._fitted_keys()))
+    return scales_of(metric, history.whole().y, *extents, season)[series], series
