@@ -11,7 +11,7 @@ from hierarchicalforecast.methods import BottomUp, MinTrace
 
 from benchmarks.timing import print_table, race
 from skts import ETSForecaster, HierarchicalForecaster, PerSeriesForecaster
-from skts.compose.hierarchy.covariance import Errors
+from skts.compose.hierarchy.covariance import ErrorSummary
 from skts.compose.hierarchy.reconciliation import METHODS, Reconciler
 from skts.compose.hierarchy.structure import Structure, read_levels
 
@@ -51,7 +51,7 @@ def against_the_peer(table):
         weighs = method in ("wls", "mint")
 
         def ours(method=method, weighs=weighs):
-            errors = Errors.of(actual - fitted if weighs else actual[:, :0], method)
+            errors = ErrorSummary.of(actual - fitted if weighs else actual[:, :0], method)
             used = structure.is_bottom | (method != "bottom_up")
             return Reconciler(method, structure, errors, used)(ahead, floor)
 

@@ -27,10 +27,12 @@ class Combination(BaseForecaster):
         self._fitted_record()
         return pd.Series(self._weights, name="weight")
 
-    def _keep(self, fits: dict[str, tuple[BaseForecaster, Any]], odds: dict[str, float]) -> tuple:
-        """Keep the fitted members that have any odds, and return their states."""
-        total = sum(odds.values())
-        self._weights = {name: float(x / total) for name, x in odds.items() if x > 0}
+    def _keep(
+        self, fits: dict[str, tuple[BaseForecaster, Any]], weights: dict[str, float]
+    ) -> tuple:
+        """Keep the members that have weight, make the weights sum to 1, and return the states."""
+        total = sum(weights.values())
+        self._weights = {name: float(x / total) for name, x in weights.items() if x > 0}
         self._set_members({name: fits[name][0] for name in self._weights})
         return tuple(fits[name][1] for name in self._weights)
 
@@ -44,23 +46,32 @@ class Combination(BaseForecaster):
         """Each member's weight: one number, or one for each step."""
         return list(self._weights.values())
 
-    def _each(self, state: Any, data: Data) -> Iterator[tuple[BaseForecaster, Any, Data]]:
+    def _each(self, state: tuple | None, data: Data) -> Iterator[tuple[BaseForecaster, Any, Data]]:
+        """Each member, with its part of the state and the columns of ``data`` that it reads."""
         for member, own in zip(self._members.values(), state or [None] * len(self._members)):
             yield member, own, member._own_columns(data)
 
-    def _advance(self, state: Any, data: Data) -> tuple:
-        return tuple(member._advance(own, seen) for member, own, seen in self._each(state, data))
+    def _advance(self, state: tuple | None, data: Data) -> tuple:
+        return tuple(
+            member._advance(own, own_data) for member, own, own_data in self._each(state, data)
+        )
 
-    def _forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
+    def _forecast(
+        self, state: tuple | None, data: Data, origins: np.ndarray, horizon: int
+    ) -> np.ndarray:
         each = self._each(state, data)
-        forecasts = (member._forecast(own, seen, origins, horizon) for member, own, seen in each)
+        forecasts = (
+            member._forecast(own, own_data, origins, horizon) for member, own, own_data in each
+        )
         return weighted_mean(self._weights_up_to(horizon), forecasts)
 
     def _distribution(
-        self, state: Any, data: Data, origins: np.ndarray, horizon: int
+        self, state: tuple | None, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
         each = self._each(state, data)
-        parts = [member._distribution(own, seen, origins, horizon) for member, own, seen in each]
+        parts = [
+            member._distribution(own, own_data, origins, horizon) for member, own, own_data in each
+        ]
         return Mixture(self._weights_up_to(horizon), parts, self._disagreement)
 
     def _with_series(self, data: Panel) -> Self:

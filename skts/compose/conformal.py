@@ -15,16 +15,20 @@ from skts.evaluation.calibration import Calibration
 from skts.evaluation.fitting import fit_member, forecaster_of
 from skts.evaluation.scales import mean_changes
 from skts.history import Data, Panel, owners
-from skts.validation import MAX_CELLS, check_choice, check_fraction, check_int
+from skts.validation import MAX_CELLS, check_flag, check_fraction, check_int
 
 _WANTED_ORIGINS = 36
 """Enough for a 95% interval 18 steps ahead."""
 _POWERS = np.array([1.0, 0.5, 0.0])
-"""Errors may grow as the level does, as those of counts do, or not at all."""
-_EVIDENCE = np.array([0.0, 2.0, 2.0])
-"""The lead in log-likelihood that each power needs."""
+"""Errors may grow in proportion to the level, to its square root as for counts, or not at all."""
+_PENALTIES = np.array([0.0, 2.0, 2.0])
+"""Taken off each power's log-likelihood, so that another must be clearly better than the first."""
 _LEAST_LEVEL = 0.1
 """As a share of the series' mean size, so that a run of zeros does not close the interval."""
+
+
+State = tuple[Any, np.ndarray, np.ndarray]
+"""The estimator's state, each series' last values, and whether each has been negative."""
 
 
 class ConformalForecaster(Wrapper):
@@ -89,60 +93,60 @@ class ConformalForecaster(Wrapper):
     def _has_intervals(self) -> bool:
         return True
 
-    # The state is the estimator's, each series' last values, and whether it has been negative.
-
-    def _fit(self, data: Data) -> tuple:
+    def _fit(self, data: Data) -> State:
         forecaster_of(self.estimator)
-        check_choice("pooled", self.pooled, (False, True))
+        check_flag("pooled", self.pooled)
         sizes = check_int("n_fits", self.n_fits), check_int("max_origins", self.max_origins)
         self.estimator_, state = fit_member(self.estimator, data)
         self._n_warmup = self.estimator_._n_warmup
-        self._calibration = Calibration(self.estimator, data, self._heads(data), *sizes)
-        self._scales = _usual_changes(np.zeros(0), Panel.of(data))
+        self._calibration = Calibration(self.estimator, data, self._initial_lengths(data), *sizes)
+        self._scales = _mean_changes(np.zeros(0), Panel.of(data))
         return state, last_rows(None, data, self._level_window), advance_signs(None, data)
 
     def _with_series(self, data: Panel) -> Self:
         model = copy(self)
         model.estimator_ = self.estimator_._with_series(self.estimator_._own_columns(data))
-        model._n_warmup, model._scales = (
-            model.estimator_._n_warmup,
-            _usual_changes(self._scales, data),
-        )
+        model._n_warmup = model.estimator_._n_warmup
+        model._scales = _mean_changes(self._scales, data)
         return model
 
-    def _heads(self, data: Data) -> np.ndarray:
+    def _initial_lengths(self, data: Data) -> np.ndarray:
         """How many rows of each series come before its first origin."""
         lengths, size = data.lengths, self.calibration_size
         if size is None:
             warmup = self._warmups(data.series)
             least = warmup + (lengths - warmup) // 5
-            heads = np.maximum(np.minimum(lengths // 2, lengths - _WANTED_ORIGINS), least)
+            initial = np.maximum(np.minimum(lengths // 2, lengths - _WANTED_ORIGINS), least)
         elif isinstance(size, float | np.floating):
-            heads = lengths - np.ceil(check_fraction("calibration_size", size) * lengths)
+            initial = lengths - np.ceil(check_fraction("calibration_size", size) * lengths)
         else:
-            heads = lengths - check_int("calibration_size", size, 1, MAX_CELLS)
-        return np.clip(heads, 1, lengths).astype(np.intp)
+            initial = lengths - check_int("calibration_size", size, 1, MAX_CELLS)
+        return np.clip(initial, 1, lengths).astype(np.intp)
 
-    def _advance(self, state: Any, data: Data) -> tuple:
+    def _advance(self, state: State | None, data: Data) -> State:
         inner, tails, signs = state or (None, None, None)
         inner = self.estimator_._advance(inner, self.estimator_._own_columns(data))
         return inner, last_rows(tails, data, self._level_window), advance_signs(signs, data)
 
-    def _forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
+    def _forecast(
+        self, state: State | None, data: Data, origins: np.ndarray, horizon: int
+    ) -> np.ndarray:
         inner, _, signs = state or (None, None, None)
         own = self.estimator_._forecast(inner, self.estimator_._own_columns(data), origins, horizon)
         return np.maximum(own, floors(signs, data, origins)[:, None])
 
     def _distribution(
-        self, state: Any, data: Data, origins: np.ndarray, horizon: int
+        self, state: State | None, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
         _, tails, signs = state or (None, None, None)
         own, size = owners(data, origins), len(self._scales)
-        errors, powers, usual = self._relative_errors(horizon)
+        errors, powers, mean_size = self._relative_errors(horizon)
         each, position = np.unique(data.series[own], return_inverse=True)
         recent, shifts = with_earlier(tails, data)
-        levels = _levels(recent, origins + shifts[own], self._level_window)
-        factors = np.fmax(levels / usual[each[position]], _LEAST_LEVEL) ** powers[each[position]]
+        levels = _recent_levels(recent, origins + shifts[own], self._level_window)
+        factors = (
+            np.fmax(levels / mean_size[each[position]], _LEAST_LEVEL) ** powers[each[position]]
+        )
         pool, moving = None, self._scales > 0
         if self.pooled and size > 1 and moving.any():
             pool = np.concatenate(errors[moving] / self._scales[moving, None, None])[None]
@@ -150,17 +154,23 @@ class ConformalForecaster(Wrapper):
 
         def too_few(series: int, step: int, count: int, level: float) -> str:
             name = Panel.of(data).ids[each[[series]]].tolist()[0]
-            return self._too_few(name, step, count, abs(2 * level - 1))
+            return self._too_few_message(name, step, count, abs(2 * level - 1))
 
         mean = self._forecast(state, data, origins, horizon)
         empirical = Empirical(
-            mean, errors[each], position, factors, pool, self._units[each], too_few
+            mean,
+            errors=errors[each],
+            series=position,
+            factors=factors,
+            pool=pool,
+            units=self._units[each],
+            too_few=too_few,
         )
         return floored(empirical, floors(signs, data, origins))
 
     @property
     def _units(self) -> np.ndarray:
-        """Each series' usual change; for one that has shown none, the other series' median."""
+        """Each series' mean absolute change; where that is unknown, the other series' median."""
         known = self._scales[self._scales > 0]
         return np.where(np.isnan(self._scales), np.median(known) if len(known) else 0, self._scales)
 
@@ -171,28 +181,32 @@ class ConformalForecaster(Wrapper):
         return season * math.ceil(6 / season)
 
     def _relative_errors(self, horizon: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """By series' number: its errors at its usual level, their power of the level, and that."""
+        """Three arrays with a row for each series, by its number.
+
+        They are its backtest errors, rescaled to its mean size; the power of the level that they
+        grow with; and that mean size.
+        """
         backtest, size = self._calibration, len(self._scales)
         data, errors = Panel.of(backtest.data), backtest.errors(horizon)
         firsts, known = data.bounds[:-1], ~np.isnan(data.y)
-        usual = np.add.reduceat(np.where(known, np.abs(data.y), 0), firsts)
-        usual = np.where(usual > 0, usual / np.add.reduceat(known, firsts, dtype=float), np.nan)
+        mean_size = np.add.reduceat(np.where(known, np.abs(data.y), 0), firsts)
+        mean_size = np.where(
+            mean_size > 0, mean_size / np.add.reduceat(known, firsts, dtype=float), np.nan
+        )
         levels = np.ones(errors.shape[:2])
-        found = _levels(data, firsts[backtest.series] + backtest.origins, self._level_window)
+        found = _recent_levels(data, firsts[backtest.series] + backtest.origins, self._level_window)
         levels[backtest.series, backtest.slots] = np.fmax(
-            found / usual[backtest.series], _LEAST_LEVEL
+            found / mean_size[backtest.series], _LEAST_LEVEL
         )
-        powers = _likeliest_powers(errors[..., :1], levels) * (
-            ~advance_signs(None, data) & (usual > 0)
-        )
+        is_positive = ~advance_signs(None, data) & (mean_size > 0)
+        powers = _likeliest_powers(errors[..., :1], levels) * is_positive
+        relative = errors / (levels ** powers[:, None])[..., None]
         results = np.full((size, *errors.shape[1:]), np.nan), np.zeros(size), np.ones(size)
-        for result, values in zip(
-            results, (errors / (levels ** powers[:, None])[..., None], powers, usual)
-        ):
+        for result, values in zip(results, (relative, powers, mean_size)):
             result[data.series] = values
         return results
 
-    def _too_few(self, name: Any, step: int, count: int, coverage: float) -> str:
+    def _too_few_message(self, name: object, step: int, count: int, coverage: float) -> str:
         many, failure = self._needs.series_id is not None, self._calibration.failure
         least = max(math.ceil(coverage / (1 - coverage) * (1 - 1e-9)), 1)
         return (
@@ -205,14 +219,14 @@ class ConformalForecaster(Wrapper):
         )
 
 
-def _usual_changes(known: np.ndarray, data: Panel) -> np.ndarray:
+def _mean_changes(known: np.ndarray, data: Panel) -> np.ndarray:
     """Each series' mean absolute change, by its number: those ``known``, and those of ``data``."""
     changes = np.append(known, np.full(len(data.ids) - len(known), np.nan))
     changes[data.series] = mean_changes(data.y, data.bounds[:-1], data.bounds[1:], 1)
     return changes
 
 
-def _levels(data: Panel, origins: np.ndarray, window: int) -> np.ndarray:
+def _recent_levels(data: Panel, origins: np.ndarray, window: int) -> np.ndarray:
     """The mean size of the values in the ``window`` rows before each origin."""
     rows = origins[:, None] - np.arange(1, window + 1)
     values = np.abs(data.y.take(rows, mode="clip"))
@@ -227,4 +241,4 @@ def _likeliest_powers(errors: np.ndarray, levels: np.ndarray) -> np.ndarray:
     counts, totals = known.sum(axis=1), np.where(known, sizes / scales, 0).sum(axis=2)
     # Minus the log-likelihood of Laplace errors with these scales.
     losses = counts * np.log(totals + 1e-300) + (known * np.log(scales)).sum(axis=2)
-    return _POWERS[(losses + _EVIDENCE[:, None]).argmin(axis=0)]
+    return _POWERS[(losses + _PENALTIES[:, None]).argmin(axis=0)]

@@ -11,7 +11,7 @@ from skts.distributions import Distribution
 from skts.distributions.kinds import spread_evenly
 
 _ENOUGH_FOR_SIGNS = 10
-"""With this many independent errors, their signs count in full."""
+"""With fewer independent errors than this, quantiles are made partly symmetric."""
 
 
 @dataclass
@@ -46,8 +46,8 @@ class Empirical(Distribution):
         if np.isnan(offsets).any():
             series, step, level = np.argwhere(np.isnan(offsets.swapaxes(1, 2)))[0]
             raise ValueError(self.too_few(series, step + 1, counts[series, step], levels[level]))
-        if (reach := offsets.shape[2]) < self.mean.shape[1]:
-            raise ValueError(self.too_few(0, reach + 1, 0, levels[0]))
+        if (n_steps := offsets.shape[2]) < self.mean.shape[1]:
+            raise ValueError(self.too_few(0, n_steps + 1, 0, levels[0]))
         return offsets
 
     def paths(self, rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
@@ -66,8 +66,11 @@ class Empirical(Distribution):
         return self.mean[rows, None] + paths
 
 
-def _trust(counts: np.ndarray) -> np.ndarray:
-    """How far the signs count. Errors h steps ahead overlap, so only one in h is independent."""
+def _sign_weight(counts: np.ndarray) -> np.ndarray:
+    """The weight of the signed errors against their sizes alone, from 0 to 1.
+
+    Errors h steps ahead overlap, so only one in h counts as independent.
+    """
     independent = counts / np.arange(1, counts.shape[-1] + 1)
     return np.clip((independent - 1) / (_ENOUGH_FOR_SIGNS - 1), 0, 1)
 
@@ -88,28 +91,28 @@ def conformal_offsets(errors: np.ndarray, levels: np.ndarray) -> tuple[np.ndarra
         """NaN sorts last, which is where a rank beyond the count lands."""
         return np.take_along_axis(ordered, np.clip(ranks - 1, 0, n).astype(np.intp), axis=1)
 
-    even = side * ranked(sizes, np.ceil((n + 1) * (2 * outer - 1) * (1 - 1e-12)))
+    symmetric = side * ranked(sizes, np.ceil((n + 1) * (2 * outer - 1) * (1 - 1e-12)))
     rank = np.ceil((n + 1) * outer * (1 - 1e-12))
     upper, lower = ranked(signed, rank), ranked(signed, n + 1 - rank)
     own = np.where(side > 0, upper, np.where(side < 0, lower, (upper + lower) / 2))
-    own, trust = (
-        np.where(rank > n, side * ranked(sizes, n + 0 * rank), own),
-        _trust(counts)[:, None],
-    )
-    return np.where(trust == 1, own + 0 * even, trust * own + (1 - trust) * even), counts
+    own = np.where(rank > n, side * ranked(sizes, n + 0 * rank), own)
+    weight = _sign_weight(counts)[:, None]
+    blend = weight * own + (1 - weight) * symmetric
+    # Adding 0 * symmetric keeps its NaN, which marks too few errors.
+    return np.where(weight == 1, own + 0 * symmetric, blend), counts
 
 
 def _sequences(errors: np.ndarray, shocks: np.ndarray) -> np.ndarray:
-    """A row of ``errors`` for each path, with its sign turned as often as signs are doubted.
+    """A row of ``errors`` for each path, with signs flipped at random where errors are few.
 
     Two more rows, of the largest error at each step, play the part of the ``+ 1`` in the rank.
     """
     errors = errors[~np.isnan(errors).all(axis=1)]
-    trust = _trust(np.count_nonzero(~np.isnan(errors), axis=0))
+    sign_weight = _sign_weight(np.count_nonzero(~np.isnan(errors), axis=0))
     for step in errors.T:  # A sequence that lacks a step borrows it from another.
         missing = np.isnan(step)
         step[missing] = step[~missing].take(np.flatnonzero(missing), mode="wrap")
     largest = np.abs(errors).max(axis=0)
     chosen = np.floor(ndtr(shocks[:, 0]) * (len(errors) + 1) + 0.5).astype(np.intp)
-    turned = spread_evenly(len(shocks), 5**0.5)[:, None] < (1 - trust) / 2
-    return np.where(turned, -1, 1) * np.vstack([-largest, errors, largest])[chosen]
+    flipped = spread_evenly(len(shocks), 5**0.5)[:, None] < (1 - sign_weight) / 2
+    return np.where(flipped, -1, 1) * np.vstack([-largest, errors, largest])[chosen]

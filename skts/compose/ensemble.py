@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from skts.base import BaseForecaster
 from skts.clock import key_names
@@ -21,7 +22,7 @@ from skts.validation import check_jobs
 _N_FITS = 2
 _MOST_ORIGINS = 200
 _WANTED_HORIZONS = 8
-"""How far the backtest for the weights reaches back, unless that is over a third of the data."""
+"""The backtest for the weights covers this many horizons, or the last third if that is less."""
 
 
 class EnsembleForecaster(Wrapper, Combination):
@@ -117,13 +118,13 @@ class EnsembleForecaster(Wrapper, Combination):
     def _fit(self, data: Data) -> tuple:
         members, horizon = self._checked_members(), data.layout.horizon(self.horizon)
         if isinstance(self.weights, str) and self.weights == "backtest":
-            odds = dict(zip(members, _backtest_weights(list(members.values()), data, horizon)))
+            weights = dict(zip(members, _backtest_weights(list(members.values()), data, horizon)))
         else:
-            odds = self._given_odds(members)
-        fits = {name: fit_member(members[name], data) for name, x in odds.items() if x > 0}
-        return self._keep(fits, odds)
+            weights = self._given_weights(members)
+        fits = {name: fit_member(members[name], data) for name, x in weights.items() if x > 0}
+        return self._keep(fits, weights)
 
-    def _checked_members(self) -> dict[str, Any]:
+    def _checked_members(self) -> dict[str, BaseEstimator]:
         named, series_id = self._named, self._needs.series_id
         taken = [name for name in named if "__" in name or name in self.get_params(deep=False)]
         members = {n: m for n, m in named.items() if not (isinstance(m, str) and m == "drop")}
@@ -143,21 +144,21 @@ class EnsembleForecaster(Wrapper, Combination):
                 members[name] = PerSeriesForecaster(model, series_id, self.n_jobs)
         return members
 
-    def _given_odds(self, members: dict[str, Any]) -> dict[str, float]:
+    def _given_weights(self, members: dict[str, BaseEstimator]) -> dict[str, float]:
         given: Any = [1] * len(self._named) if self.weights is None else self.weights
         listed = list(given) if np.iterable(given) else []
-        odds = {name: x for name, x in zip(self._named, listed) if name in members}
+        weights = {name: x for name, x in zip(self._named, listed) if name in members}
         numbers = all(isinstance(x, Real) and 0 <= float(x) < np.inf for x in listed)
-        if len(listed) != len(self._named) or not numbers or not any(odds.values()):
+        if len(listed) != len(self._named) or not numbers or not any(weights.values()):
             raise ValueError(
                 "weights must be None, 'backtest', or one number for each member, none negative "
                 f"and not all 0; got {self.weights!r}."
             )
-        return odds
+        return weights
 
 
-def _backtest_weights(members: list[Any], data: Data, horizon: int) -> np.ndarray:
-    """Errors count in units of their series' usual change, so that no series outweighs the rest."""
+def _backtest_weights(members: list[BaseEstimator], data: Data, horizon: int) -> np.ndarray:
+    """Errors are divided by their series' mean absolute change, so that no series dominates."""
     spans = np.minimum(data.lengths // 3, _WANTED_HORIZONS * horizon)
     most = max(_MOST_ORIGINS // len(spans), _N_FITS)
     backtests = [Calibration(m, data, data.lengths - spans, _N_FITS, most) for m in members]

@@ -13,19 +13,21 @@ from skts.distributions import Distribution, Gathered, floored
 from skts.evaluation.fitting import fit_member, forecaster_of
 from skts.forecasters.arima.auto import AutoARIMARegressor
 from skts.forecasters.mstl.decomposition import Decomposition
-from skts.forecasters.mstl.outlook import Outlook, Seasonal
 from skts.forecasters.mstl.patterns import moving_mean
-from skts.forecasters.mstl.tracking import Tracker
+from skts.forecasters.mstl.restoring import SeasonalDistribution, SeasonsAtOrigins
+from skts.forecasters.mstl.tracking import SeasonalState
 from skts.forecasters.seasons import check_seasons, estimable_seasons, suggested_seasons
 from skts.history import Segment
 from skts.validation import check_length
 
 _RECENT = 1000
 """The default estimator is fitted to this many last values, and 20 more for each covariate."""
-_SETTLING = 100
-"""The steps that it runs from that start before its forecasts are used, in a replay."""
-_START = None, None, None
-"""The state is the seasons' tracker, the estimator's own state, and the series' sign."""
+_BURN_IN = 100
+"""The steps that it must run from that start before its forecasts are used."""
+
+State = tuple[SeasonalState | None, Any, np.ndarray | None]
+"""The state of the seasons, that of the estimator, and whether the series has been negative."""
+_INITIAL: State = None, None, None
 
 
 class MSTLForecaster(Wrapper):
@@ -41,7 +43,7 @@ class MSTLForecaster(Wrapper):
     estimator : forecaster of one series, or a search over one, optional
         Forecasts the adjusted series, and gets the covariates. The default is a small
         :class:`AutoARIMARegressor` with no season, fitted to the last 1,000 values. Its forecast is
-        drawn towards the usual level, as far as earlier swings have returned to it.
+        drawn towards the long-run level, as far as earlier deviations have returned to it.
     season_length : number or list of numbers, optional
         The steps in each season, whole or not, such as ``[7, 365.25]``. Each needs two cycles of
         data. None takes the seasons that the frequency suggests and the series is long enough for.
@@ -101,7 +103,7 @@ class MSTLForecaster(Wrapper):
         data, seasons, parts = record.data().segment(0), self._seasons, {}
         adjusted = data.y
         if seasons is not None:
-            effects = seasons.follow(None, data.y, seasons.expect(data))[0]
+            effects = seasons.filter(None, data.y, seasons.known_effects(data))[0]
             adjusted = seasons.remove(data.y, effects.sum(axis=0))
             values = seasons.restore(np.array(float(seasons.multiplicative)), effects)
             parts = {f"season_{period:g}": row for period, row in zip(seasons.periods, values)}
@@ -110,7 +112,7 @@ class MSTLForecaster(Wrapper):
         index = record.history.clock.grid.span(data.start, data.start + len(data))
         return pd.DataFrame({"trend": trend, **parts, "remainder": remainder}, index)
 
-    def _fit(self, data: Segment) -> tuple:
+    def _fit(self, data: Segment) -> State:
         estimator = self._models[0]
         if forecaster_of(estimator)._needs.series_id is not None:
             raise ValueError(
@@ -122,21 +124,23 @@ class MSTLForecaster(Wrapper):
         self._seasons = seasons = (
             Decomposition.fit(data, periods, self._plain_covariates(data)) if periods else None
         )
-        if seasons and self.estimator is not None:  # Its forecasts are the user's choice.
+        if (
+            seasons and self.estimator is not None
+        ):  # Do not alter the forecasts of the user's own model.
             seasons.reversion = None
         self.seasonal_ = seasons and ("mul" if seasons.multiplicative else "add")
         self.rates_ = seasons.rates if seasons else np.zeros(0)
-        # The patterns have fitted some of the noise, which the estimator therefore never sees.
+        # The patterns have fitted some of the noise, so the estimator's intervals are too narrow.
         share = min(seasons.freedom / data.n_observed, 0.5) if seasons else 0.0
         self._widening = ((1 + share) / (1 - share)) ** 0.5
 
-        tracker, adjusted = self._adjust(None, data)
+        seasonal, adjusted = self._adjust(None, data)
         observed, most = np.flatnonzero(~np.isnan(data.y)), _RECENT + 20 * data.X.shape[1]
         first = observed[-most:][0] if self.estimator is None else 0
         self.estimator_, state = fit_member(estimator, adjusted[first:])
         self._n_warmup = self.estimator_._n_warmup
         self._first_step = data.start + int(first)
-        return tracker, state, advance_signs(None, data)
+        return seasonal, state, advance_signs(None, data)
 
     def _choose_seasons(self, data: Segment) -> list[float]:
         if self.season_length is None:
@@ -154,73 +158,91 @@ class MSTLForecaster(Wrapper):
         plain = np.array([name not in others for name in data.layout.names], bool)
         return plain & ~np.isnan(data.X).any(axis=0)
 
-    def _adjust(self, tracker: Tracker | None, data: Segment) -> tuple[Tracker | None, Segment]:
+    def _adjust(
+        self, seasonal: SeasonalState | None, data: Segment
+    ) -> tuple[SeasonalState | None, Segment]:
         if (seasons := self._seasons) is None:
             return None, data
-        effects, tracker = seasons.follow(tracker, data.y, seasons.expect(data))
-        return tracker, replace(data, y=seasons.remove(data.y, effects.sum(axis=0)))
+        effects, seasonal = seasons.filter(seasonal, data.y, seasons.known_effects(data))
+        return seasonal, replace(data, y=seasons.remove(data.y, effects.sum(axis=0)))
 
-    def _advance(self, state: Any, data: Segment) -> tuple:
-        tracker, inner, signs = state or _START
-        tracker, adjusted = self._adjust(tracker, data)
-        cut = self._cut(inner, data, len(data))
-        return tracker, self.estimator_._advance(inner, adjusted[cut:]), advance_signs(signs, data)
+    def _advance(self, state: State | None, data: Segment) -> State:
+        seasonal, inner, signs = state or _INITIAL
+        seasonal, adjusted = self._adjust(seasonal, data)
+        first_row = self._start_row(inner, data, len(data))
+        return (
+            seasonal,
+            self.estimator_._advance(inner, adjusted[first_row:]),
+            advance_signs(signs, data),
+        )
 
-    def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
-        tracker, inner, signs = state or _START
+    def _forecast(
+        self, state: State | None, data: Segment, origins: np.ndarray, horizon: int
+    ) -> np.ndarray:
+        seasonal, inner, signs = state or _INITIAL
         floor = floors(signs, data, origins)[:, None]
         if self._seasons is None:
-            return np.maximum(self._inner(inner, data, origins, horizon), floor)
-        # The seasons follow the forecasts across missing values too, so start before those.
+            return np.maximum(self._inner_forecast(inner, data, origins, horizon), floor)
+        # The seasons are updated along a forecast. So from an origin in a hole, forecast from the
+        # last observed value and drop the first steps.
         earliest = np.minimum(self._n_warmup if state is None else 0, origins)
         moved = np.maximum(after_observed(data.y, origins), earliest)
         reach = origins[moved.searchsorted(moved, "right") - 1] - moved + horizon
         forecasts = np.empty((len(origins), horizon))
         for rows in groups(reach):
             starts, start = np.unique(moved[rows], return_inverse=True)
-            outlook, length = Outlook(self._seasons, tracker, data, starts), int(reach[rows[0]])
-            adjusted = self._inner(inner, outlook.adjusted, starts, length)
-            effects = outlook.effects(np.arange(len(starts)), adjusted[:, None], adjusted)[:, 0]
+            at_origins, length = (
+                SeasonsAtOrigins(self._seasons, seasonal, data, starts),
+                int(reach[rows[0]]),
+            )
+            adjusted = self._inner_forecast(inner, at_origins.adjusted, starts, length)
+            effects = at_origins.effects(np.arange(len(starts)), adjusted[:, None], adjusted)[:, 0]
             steps = (origins - moved)[rows, None] + np.arange(horizon)
             forecasts[rows] = self._seasons.restore(adjusted, effects)[start[:, None], steps]
         return np.maximum(forecasts, floor)
 
     def _distribution(
-        self, state: Any, data: Segment, origins: np.ndarray, horizon: int
+        self, state: State | None, data: Segment, origins: np.ndarray, horizon: int
     ) -> Distribution:
-        tracker, inner, signs = state or _START
+        seasonal, inner, signs = state or _INITIAL
         if self._seasons is None:
             result = self._inner_distribution(inner, data, origins, horizon)
         else:
-            outlook = Outlook(self._seasons, tracker, data, origins)
-            source = self._inner_distribution(inner, outlook.adjusted, origins, horizon)
-            result = Seasonal(source, outlook, self._widening)
+            at_origins = SeasonsAtOrigins(self._seasons, seasonal, data, origins)
+            source = self._inner_distribution(inner, at_origins.adjusted, origins, horizon)
+            result = SeasonalDistribution(source, at_origins, self._widening)
         return floored(result, floors(signs, data, origins))
 
-    def _cut(self, state: Any, data: Segment, origin: int) -> int:
-        """The row at which a replay starts the estimator: as in ``fit``, once that is well past."""
-        cut = self._first_step - data.start
-        return (
-            cut
-            if state is None and 0 < cut <= origin - _SETTLING and np.isfinite(data.y[cut])
-            else 0
-        )
+    def _start_row(self, state: Any, data: Segment, origin: int) -> int:
+        """The row of ``data`` from which the estimator runs.
 
-    def _stretches(
+        From the initial state, that is the row at which ``fit`` started it, so that both give the
+        same forecasts. For an origin before the end of the burn-in there, it is row 0.
+        """
+        row = self._first_step - data.start
+        is_usable = state is None and 0 < row <= origin - _BURN_IN and np.isfinite(data.y[row])
+        return row if is_usable else 0
+
+    def _inner_calls(
         self, state: Any, data: Segment, origins: np.ndarray
     ) -> list[tuple[Any, Segment, np.ndarray]]:
-        """The estimator's state, data and origins: those before the cut, then those after it."""
-        cut = self._cut(state, data, origins[-1])
-        early = origins < cut + _SETTLING if cut else np.zeros(len(origins), bool)
-        parts = (state, data, origins[early]), (state, data[cut:], origins[~early] - cut)
+        """The estimator's state, data and origins, for the origins before and after its burn-in."""
+        first_row = self._start_row(state, data, origins[-1])
+        early = origins < first_row + _BURN_IN if first_row else np.zeros(len(origins), bool)
+        parts = (
+            (state, data, origins[early]),
+            (state, data[first_row:], origins[~early] - first_row),
+        )
         return [part for part in parts if len(part[2])]
 
-    def _inner(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
-        parts = self._stretches(state, data, origins)
+    def _inner_forecast(
+        self, state: Any, data: Segment, origins: np.ndarray, horizon: int
+    ) -> np.ndarray:
+        parts = self._inner_calls(state, data, origins)
         return np.concatenate([self.estimator_._forecast(*part, horizon) for part in parts])
 
     def _inner_distribution(
         self, state: Any, data: Segment, origins: np.ndarray, horizon: int
     ) -> Distribution:
-        parts = self._stretches(state, data, origins)
+        parts = self._inner_calls(state, data, origins)
         return Gathered.in_turn([self.estimator_._distribution(*part, horizon) for part in parts])

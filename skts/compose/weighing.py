@@ -22,10 +22,10 @@ def weigh(
     def loss(errors: np.ndarray) -> np.ndarray:
         return np.abs(errors).sum(axis=-1) + errors @ tilt
 
-    sound = np.isfinite(errors).all(axis=1)
-    if not errors.size or not sound.any():
+    finite = np.isfinite(errors).all(axis=1)
+    if not errors.size or not finite.any():
         return prior / prior.sum()
-    errors, prior = errors[sound], prior[sound] / prior[sound].sum()
+    errors, prior = errors[finite], prior[finite] / prior[finite].sum()
     best, combined = prior.copy(), prior @ errors
     for number in range(_ROUNDS):
         share = 2 / (number + 3)
@@ -34,9 +34,9 @@ def weigh(
         if losses.min() < loss(combined):
             best, combined = (1 - share) * best, trials[losses.argmin()]
             best[losses.argmin()] += share
-    # Luck cannot explain errors that are many times those of the best blend.
+    # Lower the prior of a member whose loss is far above the best blend's, which is not bad luck.
     excess = loss(errors) / max(loss(combined), 1e-300)
     prior = prior / np.clip(excess / 1.5, 1, 1e10) ** 4
-    trust, weights = n_independent / (n_independent + _PRIOR_ORIGINS), np.zeros(len(sound))
-    weights[sound] = trust * best + (1 - trust) * prior / prior.sum()
+    data_share, weights = n_independent / (n_independent + _PRIOR_ORIGINS), np.zeros(len(finite))
+    weights[finite] = data_share * best + (1 - data_share) * prior / prior.sum()
     return weights

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import signal, stats
 from statsmodels.tsa.stattools import levinson_durbin
 
-from skts.diagnostics.series import ROUNDING, centre, check_lags, read_series
+from skts.diagnostics.series import ROUNDING_ERROR, centre, check_lags, read_series
 from skts.validation import check_fraction
 
 
@@ -69,9 +69,10 @@ def lag_correlations(centred: np.ndarray, lags: int) -> tuple[np.ndarray, np.nda
     pairs, squares = lagged(known, known).round(), x**2
     if not x.any():
         return np.zeros(lags), pairs
-    # Holes would shrink the usual estimate. Scale it up by the variance that has no partner.
+    # Holes would shrink the usual estimate. Scale it up by the share of the variance that is in
+    # values whose lagged partner is missing.
     paired = lagged(squares, known) * lagged(known, squares)
     whole = lagged(squares, np.ones(size)) * lagged(np.ones(size), squares)
-    usable = paired > ROUNDING * squares.sum() ** 2
-    boost = np.divide(whole, paired, out=np.ones(lags), where=usable)
-    return lagged(x, x) / squares.sum() * np.sqrt(boost), pairs
+    usable = paired > ROUNDING_ERROR * squares.sum() ** 2
+    correction = np.divide(whole, paired, out=np.ones(lags), where=usable)
+    return lagged(x, x) / squares.sum() * np.sqrt(correction), pairs

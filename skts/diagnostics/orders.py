@@ -29,7 +29,7 @@ class Orders:
     order, seasonal_order : tuple of int
         The likeliest orders, as ``ARIMARegressor`` takes them.
     candidates : list of tuple
-        ``order``, then the other readings, for a grid search.
+        ``order``, then the other plausible orders, for a grid search.
     correlations : DataFrame
         The :func:`autocorrelations` of the differenced series.
 
@@ -93,7 +93,7 @@ def suggest_orders(
         season = check_int("season_length", season_length, 1, MAX_LAGS // 2)
     if len(observed(values)) < max(3 * season, season + 2 * MIN_OBSERVED):
         season = 1
-    seasonal_d = int(season > 1 and _repeats(values, season))
+    seasonal_d = int(season > 1 and _needs_seasonal_difference(values, season))
     values = _difference(values, season) if seasonal_d else centre(values)
     values, d = _made_stationary(values, d, alpha)
 
@@ -103,11 +103,11 @@ def suggest_orders(
     if season > 1:
         weaker, stronger = sorted(ratio.get(season, 0) for ratio in ratios)
         # After a seasonal difference, what is left at that lag is nearly always a moving average.
-        # Without one, nothing else speaks for a season, so the evidence must be stronger.
+        # Without one, this lag is the only sign of a season, so the evidence must be stronger.
         terms = (0, 1, int(stronger > 1)) if seasonal_d else (int(weaker > 1.5), 0, 0)
         if any(terms):
             seasonal_order, max_order = (*terms, season), min(max_order, max(season - 2, 1))
-    p, q = (_cut_off(ratio.to_numpy()[:max_order], alpha) for ratio in ratios)
+    p, q = (_last_significant_lag(ratio.to_numpy()[:max_order], alpha) for ratio in ratios)
     pure = [(p, d, 0), (0, d, q)] if p < q else [(0, d, q), (p, d, 0)]
     return Orders(pure[0], seasonal_order, list(dict.fromkeys([*pure, (p, d, q)])), table)
 
@@ -132,13 +132,13 @@ def _made_stationary(values: np.ndarray, d: int | None, alpha: float) -> tuple[n
     return values, count
 
 
-def _repeats(values: np.ndarray, season: int) -> bool:
+def _needs_seasonal_difference(values: np.ndarray, season: int) -> bool:
     """Whether the changes repeat so closely that a seasonal difference makes them smaller."""
     correlations = lag_correlations(_difference(values, 1), season)[0]
     return bool(correlations[-1] > 0.5 and correlations[-1] >= correlations[season // 2 - 1])
 
 
-def _cut_off(ratios: np.ndarray, alpha: float) -> int:
+def _last_significant_lag(ratios: np.ndarray, alpha: float) -> int:
     """The last lag that stands out, given each correlation as a multiple of its band."""
     leading = np.logical_and.accumulate(ratios > 1)
     # Among many lags some leave the band by chance, so one on its own must clear a wider band.

@@ -11,7 +11,7 @@ from skts.validation import check_int
 
 MIN_OBSERVED = 10
 MAX_LAGS = 1000
-ROUNDING = 1e-12
+ROUNDING_ERROR = 1e-12
 
 
 def read_series(y: Any, freq: Any, name: str = "y") -> tuple[np.ndarray, int]:
@@ -32,12 +32,12 @@ def observed(values: np.ndarray) -> np.ndarray:
 
 
 def centre(values: np.ndarray, trend: bool = False) -> np.ndarray:
-    """Values of about 1 or less, without their mean or line; zeros if only rounding is left."""
+    """Subtract the mean or the line from values scaled to 1; zeros if only rounding is left."""
     values = values - np.nanmean(values)
     if trend:
         steps = np.flatnonzero(~np.isnan(values))
         values[steps] -= np.polynomial.Polynomial.fit(steps, values[steps], 1)(steps)
-    return values if np.nanstd(values) > ROUNDING else values * 0
+    return values if np.nanstd(values) > ROUNDING_ERROR else values * 0
 
 
 def check_lags(lags: Any, usual: int, values: np.ndarray) -> int:

@@ -10,13 +10,13 @@ from statsmodels.tsa.adfvalues import mackinnoncrit, mackinnonp
 from skts.arrays import chunks
 from skts.diagnostics.report import Report
 from skts.diagnostics.series import (
-    ROUNDING,
+    ROUNDING_ERROR,
     centre,
     observed,
     read_series,
 )
 from skts.forecasters.kpss import CRITICAL, kpss
-from skts.validation import check_choice
+from skts.validation import check_choice, check_flag
 
 LEVELS = {0.01: "1%", 0.05: "5%", 0.1: "10%"}
 _VERDICTS = {  # By whether ADF, and KPSS, find the series stationary.
@@ -61,7 +61,7 @@ def stationarity(y: Any, *, trend: bool = False, alpha: float = 0.05, freq: Any 
     (False, True)
     """
     check_choice("alpha", alpha, LEVELS)
-    check_choice("trend", trend, (False, True))
+    check_flag("trend", trend)
     values = observed(centre(read_series(y, freq)[0], trend))
     columns = ["statistic", "p_value", "lags", "observations", *LEVELS.values()]
     around = " around a line" if trend else ""
@@ -77,48 +77,51 @@ def stationarity(y: Any, *, trend: bool = False, alpha: float = 0.05, freq: Any 
 
 
 def passes_kpss(centred: np.ndarray, alpha: float) -> bool:
-    """Whether KPSS lets a series with no holes pass as stationary."""
+    """Whether KPSS fails to reject the stationarity of a series with no holes."""
     return not centred.any() or kpss(centred) < CRITICAL[False][alpha]
 
 
 def _adf(values: np.ndarray, trend: bool) -> list[float]:
-    """The test of statsmodels' ``adfuller(autolag="AIC")``, without its one fit for each lag."""
+    """The same test as statsmodels' ``adfuller(autolag="AIC")``, which fits once for each lag."""
     size, kind = len(values), "ct" if trend else "c"
     most = min(int(np.ceil(12 * (size / 100) ** 0.25)), size // 2 - len(kind) - 1)
     # One factorisation gives the residual sum of squares of every leading set of columns.
     n_rows = size - 1 - most
-    squares = np.cumsum(_adf_triangle(values, most, len(kind))[::-1, -1] ** 2)[::-1]
-    squares = np.maximum(squares[len(kind) + 1 :], n_rows * ROUNDING**2)
+    squares = np.cumsum(_adf_qr_factor(values, most, len(kind))[::-1, -1] ** 2)[::-1]
+    squares = np.maximum(squares[len(kind) + 1 :], n_rows * ROUNDING_ERROR**2)
     lags = int(np.argmin(n_rows * np.log(squares) + 2 * np.arange(len(squares))))
-    # With the level as the last regressor, its t statistic is in the factor's corner.
-    triangle, n_rows = _adf_triangle(values, lags, len(kind)), size - 1 - lags
-    triangle[:, [len(kind), -2]] = triangle[:, [-2, len(kind)]]
-    (level, effect), (_, residual) = _triangle(triangle)[-2:, -2:]
-    scale = abs(residual) / np.sqrt(n_rows - triangle.shape[1] + 1)
+    # With the level as the last explanatory column, its t statistic follows from the last two rows
+    # and columns of the factor.
+    factor, n_rows = _adf_qr_factor(values, lags, len(kind)), size - 1 - lags
+    factor[:, [len(kind), -2]] = factor[:, [-2, len(kind)]]
+    (level, effect), (_, residual) = _qr_factor(factor)[-2:, -2:]
+    scale = abs(residual) / np.sqrt(n_rows - factor.shape[1] + 1)
     statistic = p_value = np.nan
-    if min(scale, abs(level)) > ROUNDING:
+    if min(scale, abs(level)) > ROUNDING_ERROR:
         statistic = np.sign(level) * effect / scale
         p_value = mackinnonp(statistic, kind)
     return [statistic, p_value, lags, n_rows, *mackinnoncrit(1, kind, n_rows)]
 
 
-def _triangle(table: np.ndarray) -> np.ndarray:
+def _qr_factor(table: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.qr(table, "r"))
 
 
-def _adf_triangle(values: np.ndarray, lags: int, n_fixed: int) -> np.ndarray:
-    """The QR factor of: a constant and perhaps time, the level, the earlier changes, the change.
+def _adf_qr_factor(values: np.ndarray, lags: int, n_fixed: int) -> np.ndarray:
+    """R of the QR decomposition of the ADF regression's table.
 
-    It is built from blocks of rows, which stay in the cache and keep the memory small.
+    The columns are time (if ``n_fixed`` is 2), a constant, the level, the earlier changes, and the
+    change that they explain. It is built from blocks of rows, which stay in the cache and keep the
+    memory small.
     """
     changes = sliding_window_view(np.diff(values), lags + 1)
     fixed = np.vander(np.linspace(-1, 1, len(changes)), n_fixed)
     columns = fixed, values[lags:-1], changes[:, -2::-1], changes[:, -1]
-    triangle = np.empty((0, n_fixed + lags + 2))
-    for rows in chunks(len(changes), triangle.shape[1], 100_000):
+    factor = np.empty((0, n_fixed + lags + 2))
+    for rows in chunks(len(changes), factor.shape[1], 100_000):
         block = np.column_stack([column[rows] for column in columns])
-        triangle = _triangle(np.vstack([triangle, block]))
-    return triangle
+        factor = _qr_factor(np.vstack([factor, block]))
+    return factor
 
 
 def _kpss(values: np.ndarray, trend: bool) -> list[float]:

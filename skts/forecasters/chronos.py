@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from skts.base import WindowForecaster
 from skts.distributions import Quantiles
 from skts.history import Needs, Panel, owners
 from skts.validation import check_cells, check_int, warn
+
+if TYPE_CHECKING:
+    from chronos import BaseChronosPipeline
 
 
 class ChronosForecaster(WindowForecaster):
@@ -95,28 +98,31 @@ class ChronosForecaster(WindowForecaster):
         pipeline = _load(self._source, self.device)
         self._n_context = min(context_length, pipeline.model_context_length)
         self.quantiles_ = np.array(pipeline.quantiles)
-        self._past = [name in self._needs.past for name in data.layout.names]
-        if self._past and type(pipeline).__name__ != "Chronos2Pipeline":
+        # For each covariate that the model reads, whether it is known only up to the origin.
+        self._is_past = [name in self._needs.past for name in data.layout.names]
+        if self._is_past and type(pipeline).__name__ != "Chronos2Pipeline":
             warn(
                 f"{self._source} cannot read covariates, so {data.layout.names} are ignored. "
                 "Leave them out of X, or use amazon/chronos-2, which reads them."
             )
-            self._past = []
+            self._is_past = []
 
     def _window_distribution(self, data: Panel, origins: np.ndarray, horizon: int) -> Quantiles:
-        # A forecast that follows a hole starts at the last value, and goes further.
+        # From an origin in a hole, forecast from the last observed value and drop the first steps.
         starts = after_observed(data.y, origins)
         skipped = origins - starts
         check_cells(
             "The quantiles", len(origins) * len(self.quantiles_) * (horizon + skipped.max())
         )
         values = np.empty((len(origins), len(self.quantiles_), horizon))
-        # A batch is padded to its longest history, so like lengths go together.
+        # A batch is padded to its longest history, so sort by length.
         order = np.argsort(starts - data.bounds[owners(data, origins)], kind="stable")
-        for gap in np.unique(skipped).tolist():
-            rows = order[skipped[order] == gap]
+        for n_skipped in np.unique(skipped).tolist():
+            rows = order[skipped[order] == n_skipped]
             for batch in np.split(rows, range(self.batch_size, len(rows), self.batch_size)):
-                values[batch] = self._forecast_batch(data, starts[batch], gap + horizon)[..., gap:]
+                values[batch] = self._forecast_batch(data, starts[batch], n_skipped + horizon)[
+                    ..., n_skipped:
+                ]
         values.sort(axis=1)
         return Quantiles(values[:, np.abs(self.quantiles_ - 0.5).argmin()], self.quantiles_, values)
 
@@ -135,7 +141,7 @@ class ChronosForecaster(WindowForecaster):
             )
         )
         inputs: list[Any] = list(map(torch.from_numpy, targets))
-        if self._past:
+        if self._is_past:
             inputs = [
                 {"target": target, **self._covariates(data, start, origin, stop, horizon)}
                 for target, start, origin, stop in zip(inputs, starts, origins, stops)
@@ -148,13 +154,13 @@ class ChronosForecaster(WindowForecaster):
     ) -> dict[str, dict[str, np.ndarray]]:
         """The covariates of one forecast, as Chronos-2 takes them."""
         n_past, past, future = origin - start, {}, {}
-        rows = np.full((n_past + horizon, len(self._past)), np.nan)
+        rows = np.full((n_past + horizon, len(self._is_past)), np.nan)
         rows[: stop - start] = data.X[start:stop]
         for at, (name, column) in enumerate(zip(data.layout.names, rows.T)):
             is_category = name in data.layout.categories
             column = column.astype(str) if is_category else _rescaled(column, n_past)[0]
             past[str(at)] = column[:n_past]
-            if not self._past[at]:
+            if not self._is_past[at]:
                 future[str(at)] = column[n_past:]
         return {"past_covariates": past, "future_covariates": future}
 
@@ -170,7 +176,7 @@ def _rescaled(values: np.ndarray, n_past: int) -> tuple[np.ndarray, float, float
 
 
 @cache
-def _load(model: str, device: str) -> Any:
+def _load(model: str, device: str) -> "BaseChronosPipeline":
     """The package's pipeline for a model."""
     try:
         from chronos import BaseChronosPipeline, ForecastType

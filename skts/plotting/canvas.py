@@ -1,18 +1,27 @@
 """What the plots share: figures, plain text, legends, and lines of any length."""
 
-from typing import Any
+from __future__ import annotations
+
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.lines import Line2D
+    from matplotlib.typing import ColorType
 
 GREY = "0.55"
 """For context, such as the history. It shows on light and dark backgrounds."""
 
 _BUCKETS = 2000
-"""More than the pixels across a figure."""
+"""A long line is cut into this many stretches, which is more than the pixels across a figure."""
 
 
-def pyplot() -> Any:
+def pyplot() -> ModuleType:
     """Import ``matplotlib.pyplot``, or say how to get it."""
     try:
         import matplotlib.pyplot as plt
@@ -24,22 +33,22 @@ def pyplot() -> Any:
     return plt
 
 
-def ink() -> Any:
+def text_colour() -> ColorType:
     """The colour of text in the user's style."""
     return pyplot().rcParams["text.color"]
 
 
-def get_axes(ax: Any, width: float = 8, height: float = 3.6) -> Any:
+def get_axes(ax: Axes | None, width: float = 8, height: float = 3.6) -> Axes:
     """The user's axes, or those of a new figure. Call it after the input has been checked."""
     plt = pyplot()
     if ax is None:
-        return lighten(plt.subplots(figsize=(width, height), layout="constrained")[1])
+        return apply_style(plt.subplots(figsize=(width, height), layout="constrained")[1])
     if not isinstance(ax, plt.Axes):
         raise ValueError(f"ax must be one matplotlib Axes, got {type(ax).__name__}.")
     return ax
 
 
-def lighten(ax: Any) -> Any:
+def apply_style(ax: Axes) -> Axes:
     """Style axes that skts has made. The user's own keep their style."""
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(axis="y", alpha=0.25)
@@ -47,33 +56,33 @@ def lighten(ax: Any) -> Any:
     return ax
 
 
-def plain(name: Any, width: int = 48) -> str:
+def plain_text(name: object, width: int = 48) -> str:
     """A user's name as one short line, which matplotlib will not read as mathematics."""
     text = " ".join(str(name).split())
     text = text if len(text) <= width else text[: width - 1] + "…"
     return text.replace("$", r"\$") if pyplot().rcParams["text.parse_math"] else text
 
 
-def legend_label(name: Any) -> str:
-    """As ``plain``; a legend would skip a label that begins with an underscore."""
-    text = plain(name)
+def legend_label(name: object) -> str:
+    """As ``plain_text``; a legend would skip a label that begins with an underscore."""
+    text = plain_text(name)
     return f" {text}" if text.startswith("_") else text
 
 
-def add_legend(ax: Any) -> None:
+def add_legend(ax: Axes) -> None:
     """List all that is labelled on the axes, where it hides the least."""
     for text in ax.legend(loc="best", fontsize="small", edgecolor="none").get_texts():
         text.set_text(text.get_text().lstrip())
 
 
-def whole_ticks(axis: Any) -> None:
+def whole_ticks(axis: Axis) -> None:
     """Put ticks at whole numbers only."""
     locator = pyplot().MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
     axis.set_major_locator(locator)
 
 
-def number(value: float, digits: int = 3) -> str:
-    """So many significant digits or all the whole ones, in at most ten characters."""
+def format_number(value: float, digits: int = 3) -> str:
+    """A number in at most ten characters, to ``digits`` significant digits or to a whole number."""
     if 10 ** (digits - 1) <= abs(value) < 1e7:
         return f"{value:,.0f}"
     return f"{value:,.{digits if 0.01 <= abs(value) < 1e7 else 3}g}"
@@ -86,7 +95,7 @@ def positions(index: pd.Index) -> np.ndarray:
     return (index.tz_convert(None) if getattr(index, "tz", None) else index).to_numpy()
 
 
-def label_times(ax: Any, index: pd.Index) -> None:
+def label_times(ax: Axes, index: pd.Index) -> None:
     """Label the x axis with short dates in the zone of ``index``, or with whole numbers."""
     from matplotlib import dates
 
@@ -99,18 +108,18 @@ def label_times(ax: Any, index: pd.Index) -> None:
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
 
 
-def draw_line(ax: Any, x: np.ndarray, y: np.ndarray, **style: Any) -> Any:
+def draw_line(ax: Axes, x: np.ndarray, y: np.ndarray, **style: Any) -> Line2D:
     """Draw a line that breaks at NaN, with a dot for each value that has no neighbour."""
-    rows = _outline(x, y, y)
+    rows = _decimated_rows(x, y, y)
     x, y = _on_axis(ax, x[rows]), y[rows]
     if (alone := _isolated(y)).any():
         style = {"marker": "o", "markersize": 3, "markevery": alone} | style
     return ax.plot(x, y, **style)[0]
 
 
-def draw_band(ax: Any, x: np.ndarray, lower: np.ndarray, upper: np.ndarray, **style: Any) -> None:
+def draw_band(ax: Axes, x: np.ndarray, lower: np.ndarray, upper: np.ndarray, **style: Any) -> None:
     """Shade an interval; where it is one step wide, as a bar."""
-    rows = _outline(x, lower, upper)
+    rows = _decimated_rows(x, lower, upper)
     x, lower, upper = _on_axis(ax, x[rows]), lower[rows], upper[rows]
     ax.fill_between(x, lower, upper, linewidth=0, **style)
     if (alone := _isolated(lower)).any():
@@ -119,13 +128,13 @@ def draw_band(ax: Any, x: np.ndarray, lower: np.ndarray, upper: np.ndarray, **st
         )
 
 
-def is_from_pandas(ax: Any) -> bool:
+def is_from_pandas(ax: Axes | None) -> bool:
     """Whether ``Series.plot`` has made the x axis one of periods."""
     return hasattr(ax, "freq")
 
 
-def _on_axis(ax: Any, x: np.ndarray) -> np.ndarray:
-    """Given times, matplotlib would replace the converter of pandas 2, and misplace them."""
+def _on_axis(ax: Axes, x: np.ndarray) -> np.ndarray:
+    """``x`` in the units of axes that pandas made. Given times, matplotlib would misplace them."""
     return np.asarray(ax.convert_xunits(x)) if is_from_pandas(ax) else x
 
 
@@ -134,13 +143,13 @@ def _isolated(values: np.ndarray) -> np.ndarray:
     return known[1:-1] & ~known[:-2] & ~known[2:]
 
 
-def _outline(x: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray | slice:
-    """The rows that shape a long line: the ends, and the lowest and highest of each stretch."""
+def _decimated_rows(x: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray | slice:
+    """The rows that are enough to draw a long line: its ends, and each stretch's extremes."""
     if len(low) <= 10 * _BUCKETS:
         return slice(None)
     width = -(-len(low) // _BUCKETS)
-    leaps = np.flatnonzero(np.diff(x) > (x[-1] - x[0]) / _BUCKETS)  # Holes wide enough to see.
-    rows = [np.array([0, len(low) - 1]), leaps, leaps + 1]
+    holes = np.flatnonzero(np.diff(x) > (x[-1] - x[0]) / _BUCKETS)  # Those wide enough to see.
+    rows = [np.array([0, len(low) - 1]), holes, holes + 1]
     for values in low, -high:
         values = np.where(np.isnan(values), np.inf, values)
         values = np.pad(values, (0, -len(low) % width), constant_values=np.inf)

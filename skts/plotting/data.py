@@ -1,6 +1,6 @@
 """Read series and backtests as users have them, for the plots to draw."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -11,10 +11,12 @@ from skts.clock import Clock, Rows, check_timeless
 from skts.clock.grids import Grid
 from skts.clock.rows import read_lone_series, to_pandas
 from skts.compose.hierarchy.structure import ALL
-from skts.plotting.canvas import plain, positions
+from skts.plotting.canvas import positions
+from skts.plotting.keys import equals, rows_of, wanted_keys
 
 _BACKTEST = ("cutoff", "time", "step", "y", "forecast")
-_LONG_GAP = 10
+_HOLE_SPACINGS = 10
+"""Among irregular times, a line breaks where two lie this many median spacings apart."""
 
 
 def by_name(data: Any, name: str) -> dict[Any, Any]:
@@ -25,86 +27,19 @@ def by_name(data: Any, name: str) -> dict[Any, Any]:
     return named
 
 
-def split_keys(data: Any, names: Sequence[Any] = ()) -> tuple[pd.DataFrame | None, Any]:
-    """The keys of each row, if there are any, and the data without them.
-
-    They are the columns or index levels ``names``, or else all the levels but the last.
-    """
-    data = to_pandas(data)
-    if not isinstance(data, pd.Series | pd.DataFrame):
-        return None, data
-    columns, index = getattr(data, "columns", ()), data.index
-    if (
-        names
-        and None not in names
-        and all(name in columns or name in index.names for name in names)
-    ):
-        keys = {
-            name: data[name].array if name in columns else index.get_level_values(name)
-            for name in names
-        }
-        levels = [name for name in names if name in index.names]
-        data = data.drop(columns=[name for name in names if name in columns])
-        return pd.DataFrame(keys), data.reset_index(levels, drop=True) if levels else data
-    if index.nlevels == 1:
-        return None, data
-    return index.droplevel(-1).to_frame(index=False), data.set_axis(index.get_level_values(-1))
-
-
-def choose_series(data: Any, series: Any, names: Sequence[Any] = ()) -> Any:
-    """The rows of one series, if ``data`` has keys."""
-    keys, data = split_keys(data, names)
-    return data if keys is None else data[rows_of(keys, series)]
-
-
 def choose_values(keys: pd.DataFrame | None, data: Any, series: Any) -> Any:
     """The values of one series, or of a hierarchy's total, which ``data`` need not hold."""
     if keys is None:
         return data
-    wanted = _wanted(keys, series)
+    wanted = wanted_keys(keys, series)
     summed = [
-        key for key, value in wanted.items() if value == ALL and not _has(keys[key], ALL).any()
+        key for key, value in wanted.items() if value == ALL and not equals(keys[key], ALL).any()
     ]
     if not summed:
         return data[rows_of(keys, series)]
     kept = tuple(value for key, value in wanted.items() if key not in summed)
     members = data[rows_of(keys.drop(columns=summed), kept)] if kept else data
     return _read(members, "history").groupby(level=0).sum(min_count=1)
-
-
-def rows_of(keys: pd.DataFrame, series: Any) -> np.ndarray:
-    """Which rows belong to a series. None stands for the only one."""
-    if wanted := _wanted(keys, series):
-        rows = np.all([_has(keys[key], value) for key, value in wanted.items()], axis=0)
-        if rows.any():
-            return rows
-    known = ids_of(keys.drop_duplicates())
-    if series is None and len(known) == 1:
-        return np.ones(len(keys), bool)
-    raise ValueError(
-        f"Choose one of the {len(known)} series with series=, such as {known[:3]}; got {series!r}."
-    )
-
-
-def ids_of(keys: pd.DataFrame) -> list[Any]:
-    """The id of each row: its key, or a tuple of several."""
-    return keys.iloc[:, 0].tolist() if keys.shape[1] == 1 else list(keys.itertuples(False, None))
-
-
-def title_of(series: Any) -> str:
-    """A series' id, as plain text."""
-    return plain(", ".join(map(str, series)) if isinstance(series, tuple) else series)
-
-
-def _wanted(keys: pd.DataFrame, series: Any) -> dict[Any, Any]:
-    """The value of each key; nothing if ``series`` is no id."""
-    values = series if isinstance(series, tuple) else (series,)
-    is_id = len(values) == keys.shape[1] and all(map(pd.api.types.is_scalar, values))
-    return dict(zip(keys, values)) if is_id else {}
-
-
-def _has(key: pd.Series, value: Any) -> np.ndarray:
-    return (key == value).to_numpy(bool, na_value=False)
 
 
 def _read(data: Any, name: str) -> pd.Series:
@@ -132,7 +67,7 @@ def read_times(data: Any) -> pd.Index:
 
 
 def grid_of(times: pd.Index) -> Grid | None:
-    """The steps of a forecast or a panel, which one of its sparse series may not show."""
+    """The grid of a forecast's or a panel's times. One sparse series alone may not reveal it."""
     with suppress(ValueError):  # Irregular times have no steps, but can still be drawn.
         if kind_of(times) != "no times":
             return Clock.fit(Rows(len(times), times), sparse=True)[0].grid
@@ -140,7 +75,10 @@ def grid_of(times: pd.Index) -> Grid | None:
 
 
 def with_zeros(y: pd.Series, times: pd.Index, ahead: bool) -> pd.Series:
-    """``y`` with 0 for its absent rows, to the end of ``times``, or their start if ``ahead``."""
+    """``y`` with 0 for its absent rows.
+
+    It is extended to the last of ``times`` or, if they are ``ahead`` of it, to before the first.
+    """
     times = times if len(times) > 2 else times.union(y.index)
     if (grid := grid_of(times)) is None:
         raise ValueError("missing_rows='zero' needs times that show a frequency.")
@@ -166,8 +104,10 @@ def broken_at_holes(y: pd.Series, grid: Grid | None = None) -> tuple[np.ndarray,
     try:
         is_hole = np.diff(Clock.fit(rows)[1] if grid is None else grid.steps(y.index)) > 1
     except ValueError:  # Irregular or sparse times have no steps, but can still be drawn.
-        gaps = np.diff(x)
-        is_hole = gaps > _LONG_GAP * np.median(gaps) if len(gaps) else np.zeros(0, bool)
+        spacings = np.diff(x)
+        is_hole = (
+            spacings > _HOLE_SPACINGS * np.median(spacings) if len(spacings) else np.zeros(0, bool)
+        )
     after = np.flatnonzero(is_hole) + 1
     return np.insert(x, after, x[after]), np.insert(values, after, np.nan)
 
@@ -182,9 +122,3 @@ def read_backtest(results: Any) -> tuple[pd.DataFrame, list[Any]]:
     if results.empty:
         raise ValueError("The backtest has no rows, so there is nothing to draw.")
     return results, results.columns[: results.columns.isin(_BACKTEST).argmax()].tolist()
-
-
-def check_has_ids(series: Any, has_ids: bool) -> None:
-    """Refuse a choice among series where there is only one."""
-    if series is not None and not has_ids:
-        raise ValueError(f"series={series!r} was given, but the forecasts have no series ids.")

@@ -1,7 +1,9 @@
-"""One sheet on a series: its decomposition, ACF and PACF."""
+"""One figure of a series: its decomposition, ACF and PACF."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,10 @@ from skts.plotting import canvas
 from skts.plotting.data import read_values
 from skts.validation import check_int
 
-_PANELS = ("series", "remainder", "season", "acf", "pacf")
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SUBPLOTS = ("series", "remainder", "season", "acf", "pacf")
 _SEASONS_SHOWN = 2
 
 
@@ -23,8 +28,8 @@ def plot_diagnostics(
     season_length: int | None = None,
     lags: int | None = None,
     freq: Any = None,
-    axes: Mapping[str, Any] | None = None,
-) -> dict[str, Any]:
+    axes: Mapping[str, Axes] | None = None,
+) -> dict[str, Axes]:
     """Draw a series with its trend, season and remainder, and its ACF and PACF.
 
     The decomposition is the classical additive one: the trend is a centred moving average over one
@@ -64,22 +69,24 @@ def plot_diagnostics(
     values, x = y.to_numpy(), canvas.positions(y.index)
     trend, seasonal = _decompose(values, season)
 
-    axes = _get_panels(axes, season > 1)
+    axes = _get_subplots(axes, season > 1)
     if ax := axes.get("series"):
         canvas.draw_line(ax, x, values, color=canvas.GREY, linewidth=1)
         canvas.draw_line(ax, x, trend, color="C0", linewidth=1.8)
-        _describe(ax, f"{'Series' if y.name is None else canvas.plain(y.name)} and trend", y.index)
+        _label(
+            ax, f"{'Series' if y.name is None else canvas.plain_text(y.name)} and trend", y.index
+        )
     if ax := axes.get("remainder"):
         canvas.draw_line(ax, x, values - trend - seasonal, color=canvas.GREY, linewidth=0.8)
-        _describe(ax, "Remainder", y.index)
+        _label(ax, "Remainder", y.index)
     if ax := axes.get("season"):
         shown = slice(-_SEASONS_SHOWN * season - 1, None)
         canvas.draw_line(ax, x[shown], seasonal[shown], color="C0", linewidth=1.8)
-        _describe(ax, f"Season of {season:,} steps" if season > 1 else "No season", y.index)
+        _label(ax, f"Season of {season:,} steps" if season > 1 else "No season", y.index)
     for name in "acf", "pacf":
         if ax := axes.get(name):
             _draw_correlations(ax, correlations[name], correlations[f"{name}_band"])
-            _describe(ax, name.upper(), correlations.index)
+            _label(ax, name.upper(), correlations.index)
     return axes
 
 
@@ -113,21 +120,21 @@ def _decompose(values: np.ndarray, season: int) -> tuple[np.ndarray, np.ndarray]
     return unit * np.where(np.isnan(y), np.nan, trend), unit * seasonal
 
 
-def _get_panels(axes: Any, has_season: bool) -> dict[str, Any]:
+def _get_subplots(axes: Mapping[str, Axes] | None, has_season: bool) -> dict[str, Axes]:
     if axes is None:
         middle = ["remainder", "season" if has_season else "remainder"]
         layout = [["series", "series"], middle, ["acf", "pacf"]]
         axes = canvas.pyplot().subplot_mosaic(layout, figsize=(8, 6.4), layout="constrained")[1]
-        return {name: canvas.lighten(ax) for name, ax in axes.items()}
-    if not isinstance(axes, Mapping) or not axes.keys() & set(_PANELS):
+        return {name: canvas.apply_style(ax) for name, ax in axes.items()}
+    if not isinstance(axes, Mapping) or not axes.keys() & set(_SUBPLOTS):
         raise ValueError(
-            f"axes must be a dict with any of the keys {list(_PANELS)}, as plt.subplot_mosaic "
+            f"axes must be a dict with any of the keys {list(_SUBPLOTS)}, as plt.subplot_mosaic "
             "makes."
         )
-    return {name: canvas.get_axes(axes[name]) for name in _PANELS if name in axes}
+    return {name: canvas.get_axes(axes[name]) for name in _SUBPLOTS if name in axes}
 
 
-def _draw_correlations(ax: Any, values: pd.Series, band: pd.Series) -> None:
+def _draw_correlations(ax: Axes, values: pd.Series, band: pd.Series) -> None:
     """Stems, in colour where they leave the band."""
     lags, heights = values.index.to_numpy(), values.to_numpy()
     edges, half = np.append(lags, lags[-1] + 1) - 0.5, np.append(band, band.iloc[-1])
@@ -140,6 +147,6 @@ def _draw_correlations(ax: Any, values: pd.Series, band: pd.Series) -> None:
     ax.set_xlabel("lag")
 
 
-def _describe(ax: Any, title: str, index: pd.Index) -> None:
+def _label(ax: Axes, title: str, index: pd.Index) -> None:
     ax.set_title(title, loc="left", fontsize="medium")
     canvas.label_times(ax, index)

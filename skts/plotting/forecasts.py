@@ -1,7 +1,9 @@
 """Forecasts over time, beside what happened."""
 
-from collections.abc import Mapping
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,18 +12,24 @@ from skts.plotting import canvas
 from skts.plotting.data import (
     broken_at_holes,
     by_name,
-    check_has_ids,
-    choose_series,
     choose_values,
     grid_of,
     kind_of,
     read_backtest,
     read_values,
-    split_keys,
-    title_of,
     with_zeros,
 )
+from skts.plotting.keys import (
+    check_has_ids,
+    choose_series,
+    split_keys,
+    title_of,
+)
 from skts.validation import MAX_CELLS, check_choice, check_int
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.typing import ColorType
 
 _BOUNDS = ["lower", "upper"]
 _LEAST_HISTORY, _HORIZONS_OF_HISTORY = 100, 4
@@ -39,8 +47,8 @@ def plot_forecast(
     last: int | str = "auto",
     missing_rows: str = "unknown",
     series: Any = None,
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> Axes:
     """Draw a forecast with its interval or its fan of quantiles, beside what happened.
 
     Parameters
@@ -81,15 +89,13 @@ def plot_forecast(
         _check_same_axis(repr(name), frame.index, index)
     first = next(iter(given.values()))
     keys = first.index.names[:-1]
-    history = _beside(choose_values(*split_keys(history, keys), series), "history", index)
-    actual = _beside(choose_values(*split_keys(actual, keys), series), "actual", index)
+    history = _aligned(choose_values(*split_keys(history, keys), series), "history", index)
+    actual = _aligned(choose_values(*split_keys(actual, keys), series), "actual", index)
     check_choice("missing_rows", missing_rows, ("unknown", "zero"))
     if history is not None and missing_rows == "zero":
         history = with_zeros(history, index, ahead=True)
-    history, grid = (
-        recent(history, last, index),
-        grid_of(index) if keys and len(index) > 7 else None,
-    )
+    history = recent(history, last, index)
+    grid = grid_of(index) if keys and len(index) > 7 else None
 
     ax = _time_axes(ax, index)
     if history is not None:
@@ -97,21 +103,23 @@ def plot_forecast(
             ax, *broken_at_holes(history, grid), color=canvas.GREY, lw=1.2, label="history"
         )
     if actual is not None:
-        canvas.draw_line(ax, *broken_at_holes(actual), color=canvas.ink(), lw=1.2, label="actual")
+        canvas.draw_line(
+            ax, *broken_at_holes(actual), color=canvas.text_colour(), lw=1.2, label="actual"
+        )
     if history is not None and actual is not None:
-        _join(ax, history, actual)
+        _connect(ax, history, actual)
     for name, frame in frames.items():
         _draw_forecast(ax, frame.index, frame, name, not isinstance(forecast, Mapping))
     names = [getattr(one, "name", None) for one in (history, actual)]
     names.append(first.name if isinstance(first, pd.Series) else None)
     if (target := next((name for name in names if name is not None), None)) is not None:
-        ax.set_ylabel(canvas.plain(target))
+        ax.set_ylabel(canvas.plain_text(target))
     return _finish(ax, index, series)
 
 
 def plot_backtest(
-    results: Any, *, step: int | None = None, series: Any = None, ax: Any = None
-) -> Any:
+    results: Any, *, step: int | None = None, series: Any = None, ax: Axes | None = None
+) -> Axes:
     """Draw the forecasts of a backtest over the actual values.
 
     Parameters
@@ -149,7 +157,7 @@ def plot_backtest(
         raise ValueError(f"The backtest has steps {steps[0]} to {steps[-1]}; got step={step}.")
 
     ax = _time_axes(ax, actual.index)
-    canvas.draw_line(ax, *broken_at_holes(actual), color=canvas.ink(), lw=1, label="actual")
+    canvas.draw_line(ax, *broken_at_holes(actual), color=canvas.text_colour(), lw=1, label="actual")
     if step is None and len(steps) > 1:
         _draw_paths(ax, results)
     else:
@@ -179,11 +187,11 @@ def _levels(frame: pd.DataFrame) -> list[float]:
     return sorted(name for name in frame.columns if isinstance(name, float) and 0 < name < 1)
 
 
-def _value_columns(frame: pd.DataFrame) -> list[Any]:
-    return [name for name in ("forecast", *_BOUNDS) if name in frame] + _levels(frame)
+def _value_columns(frame: pd.DataFrame) -> list[str | float]:
+    return [*(name for name in ("forecast", *_BOUNDS) if name in frame), *_levels(frame)]
 
 
-def _beside(data: Any, name: str, index: pd.Index) -> pd.Series | None:
+def _aligned(data: Any, name: str, index: pd.Index) -> pd.Series | None:
     """The history or the actual values, on the axis of a forecast with this index."""
     if data is None:
         return None
@@ -207,11 +215,11 @@ def recent(history: pd.Series | None, last: Any, index: pd.Index) -> pd.Series |
     return history.iloc[max(before - last, 0) :]
 
 
-def _join(ax: Any, history: pd.Series, actual: pd.Series) -> None:
-    """Bridge the step from the history to the actual values, unless rows lie between."""
+def _connect(ax: Axes, history: pd.Series, actual: pd.Series) -> None:
+    """Draw a line from the history's last value to the first actual one, if no hole is between."""
     x = np.append(canvas.positions(history.index[-7:]), canvas.positions(actual.index[:1]))
-    gaps = np.diff(x[:-1])  # A step may be as long as a weekend, but no longer.
-    if len(gaps) and x[-2] < x[-1] <= x[-2] + min(gaps.max(), 3 * gaps.min()):
+    spacings = np.diff(x[:-1])  # A step may be as long as a weekend, but no longer.
+    if len(spacings) and x[-2] < x[-1] <= x[-2] + min(spacings.max(), 3 * spacings.min()):
         ends = np.array([history.iloc[-1], actual.iloc[0]])
         canvas.draw_line(ax, x[-2:], ends, color=canvas.GREY, lw=1.2)
 
@@ -225,29 +233,31 @@ def _check_same_axis(name: str, own: pd.Index, index: pd.Index) -> None:
 
 
 def _draw_forecast(
-    ax: Any, times: pd.Index, frame: pd.DataFrame, name: Any, names_bands: bool
-) -> Any:
+    ax: Axes, times: pd.Index, frame: pd.DataFrame, name: object, label_bands: bool
+) -> ColorType:
     """Draw a line, and a band for each pair of quantiles, the widest first; return the colour."""
     x, levels = canvas.positions(times), _levels(frame)
     centre = "forecast" if "forecast" in frame else 0.5 if 0.5 in levels else None
     values = np.full(len(x), np.nan) if centre is None else frame[centre].to_numpy(float)
-    label = canvas.legend_label("median" if names_bands and centre == 0.5 else name)
-    label = "" if names_bands and centre is None else label
-    colour = canvas.draw_line(ax, x, values, lw=1.7, label=label).get_c()
+    label = canvas.legend_label("median" if label_bands and centre == 0.5 else name)
+    label = "" if label_bands and centre is None else label
+    colour = canvas.draw_line(ax, x, values, lw=1.7, label=label).get_color()
     below, above = [q for q in levels if q < 0.5], [q for q in levels[::-1] if q > 0.5]
-    bands: dict[str, Any] = {"interval": _BOUNDS} if set(_BOUNDS) <= set(frame.columns) else {}
+    bands: dict[str, Sequence[str | float]] = (
+        {"interval": _BOUNDS} if set(_BOUNDS) <= set(frame.columns) else {}
+    )
     bands |= {
         f"{_percent(low)} to {_percent(high)}": [low, high] for low, high in zip(below, above)
     }
     alpha = min(_ONE_BAND, 1 - (1 - _WHOLE_FAN) ** (1 / max(len(bands), 1)))
     for at, (label, ends) in enumerate(bands.items()):
         canvas.draw_band(ax, x, *frame[ends].to_numpy(float).T, color=colour, alpha=alpha)
-        if names_bands and (len(bands) <= _MOST_NAMED_BANDS or at in (0, len(bands) - 1)):
+        if label_bands and (len(bands) <= _MOST_NAMED_BANDS or at in (0, len(bands) - 1)):
             # The legend shows the shade that a band has on top of the wider ones.
-            shade = {"color": colour, "alpha": 1 - (1 - alpha) ** (at + 1), "linewidth": 0}
-            ax.fill([], [], label=label, **shade)
+            shade = 1 - (1 - alpha) ** (at + 1)
+            ax.fill([], [], label=label, color=colour, alpha=shade, linewidth=0)
     for level in below[len(above) :] + above[len(below) :]:
-        style = {"color": colour, "lw": 1, "ls": "--", "label": _percent(level) * names_bands}
+        style = {"color": colour, "lw": 1, "ls": "--", "label": _percent(level) * label_bands}
         canvas.draw_line(ax, x, frame[level].to_numpy(float), **style)
     return colour
 
@@ -256,7 +266,7 @@ def _percent(level: float) -> str:
     return f"{100 * level:.4g}%"
 
 
-def _draw_paths(ax: Any, results: pd.DataFrame) -> None:
+def _draw_paths(ax: Axes, results: pd.DataFrame) -> None:
     """Whole forecasts, each from a dot at its first step, as one line with breaks."""
     spans = results.groupby("cutoff")["time"].agg(["min", "max"])
     starts, ends = (canvas.positions(pd.Index(spans[end])) for end in ("min", "max"))
@@ -264,7 +274,7 @@ def _draw_paths(ax: Any, results: pd.DataFrame) -> None:
     cutoffs = spans.index[:: max(overlap, -(-len(spans) // _MOST_PATHS))]
     rows = results[results["cutoff"].isin(cutoffs)].sort_values(["cutoff", "step"])
     firsts = np.flatnonzero(~rows["cutoff"].duplicated())
-    # Each path's first row comes twice, and the blanked copy is the break.
+    # Repeat each forecast's first row, and set the first copy to NaN, which breaks the line.
     rows = rows.iloc[np.insert(np.arange(len(rows)), firsts, firsts)].copy()
     is_break = ~rows["cutoff"].duplicated()
     rows.loc[is_break.to_numpy(), _value_columns(rows)] = np.nan
@@ -276,7 +286,7 @@ def _draw_paths(ax: Any, results: pd.DataFrame) -> None:
     canvas.draw_line(ax, x, dots["forecast"].to_numpy(float), **style)
 
 
-def _time_axes(ax: Any, index: pd.Index) -> Any:
+def _time_axes(ax: Axes | None, index: pd.Index) -> Axes:
     """Axes that will widen to show the forecast, even after ``Series.plot`` has fixed them."""
     if canvas.is_from_pandas(ax) and kind_of(index) == "zoned times":
         raise ValueError(
@@ -288,7 +298,8 @@ def _time_axes(ax: Any, index: pd.Index) -> Any:
     return ax
 
 
-def _finish(ax: Any, index: pd.Index, series: Any) -> Any:
+def _finish(ax: Axes, index: pd.Index, series: Any) -> Axes:
+    """Add the title, the labels of the times and the legend."""
     if series is not None:
         ax.set_title(title_of(series))
     canvas.label_times(ax, index)

@@ -1,7 +1,9 @@
 """The inside of a fitted model: a network's training, and the pyramid's table."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +13,14 @@ from skts.forecasters.pyramid import Extrapolation
 from skts.plotting import canvas
 from skts.validation import check_choice, check_int
 
-_CUBIC = 4
-"""The entries of a level that its row extends."""
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_CUBIC_POINTS = 4
+"""A row extends its level of the table by a cubic through this many last entries."""
 
 
-def plot_training(model: Any, *, metric: str = "loss", ax: Any = None) -> Any:
+def plot_training(model: Any, *, metric: str = "loss", ax: Axes | None = None) -> Axes:
     """Draw a network's training and validation curves, and mark the best epoch.
 
     Parameters
@@ -39,7 +44,7 @@ def plot_training(model: Any, *, metric: str = "loss", ax: Any = None) -> Any:
     ['training', 'validation', 'least validation loss: epoch 2']
     """
     history = (
-        model if isinstance(model, Mapping) else _holder(model, "history_", "network").history_
+        model if isinstance(model, Mapping) else _find_inner(model, "history_", "network").history_
     )
     check_choice("metric", metric, [name for name in history if not name.startswith("val_")])
     keys = {"training": metric, "validation": f"val_{metric}"}
@@ -49,19 +54,19 @@ def plot_training(model: Any, *, metric: str = "loss", ax: Any = None) -> Any:
     for name, curve in curves.items():
         canvas.draw_line(ax, np.arange(1, len(curve) + 1), curve, label=name)
     if np.isfinite(losses := history.get("val_loss", [])).any():
-        best = np.nanargmin(losses) + 1
+        best = int(np.nanargmin(losses)) + 1
         label = f"least validation loss: epoch {best}"
         ax.axvline(best, color=canvas.GREY, linestyle="--", linewidth=1, label=label)
     values = np.concatenate(list(curves.values()))
     if 0 < 20 * np.fmin.reduce(values, initial=np.inf) < np.fmax.reduce(values, initial=0):
         ax.set_yscale("log")
-    ax.set(xlabel="epoch", ylabel=canvas.plain(metric))
+    ax.set(xlabel="epoch", ylabel=canvas.plain_text(metric))
     canvas.whole_ticks(ax.xaxis)
     canvas.add_legend(ax)
     return ax
 
 
-def plot_pyramid(model: Any, *, last: int = 10, ax: Any = None) -> Any:
+def plot_pyramid(model: Any, *, last: int = 10, ax: Axes | None = None) -> Axes:
     """Draw the pyramid's difference table, each row's forecast, and the chosen row.
 
     Row k extends level k - 2. Its four entries are shaded darkly, and those that are added on the
@@ -92,14 +97,14 @@ def plot_pyramid(model: Any, *, last: int = 10, ax: Any = None) -> Any:
     if isinstance(model, Extrapolation):
         table, candidates, row, reason = model.table, model.candidates, model.row, model.reason
     else:
-        model = _holder(model, "table_", "PyramidalExtrapolator")
+        model = _find_inner(model, "table_", "PyramidalExtrapolator")
         table, candidates, row, reason = model.table_, model.candidates_, model.row_, model.reason_
-    last = max(check_int("last", last, _CUBIC), (row or 2) + _CUBIC - 2)
+    last = max(check_int("last", last, _CUBIC_POINTS), (row or 2) + _CUBIC_POINTS - 2)
     table = table.iloc[:, -last:]
-    table = table[table.notna().sum(axis=1) >= _CUBIC]
+    table = table[table.notna().sum(axis=1) >= _CUBIC_POINTS]
     candidates = candidates.iloc[: len(table)]
 
-    longest = max(len(canvas.number(value, 5)) for value in table.to_numpy().flat)
+    longest = max(len(canvas.format_number(value, 5)) for value in table.to_numpy().flat)
     ax = canvas.get_axes(
         ax, 1 + 0.085 * max(longest, 7) * (table.shape[1] + 3), 1.1 + 0.32 * len(table)
     )
@@ -107,14 +112,14 @@ def plot_pyramid(model: Any, *, last: int = 10, ax: Any = None) -> Any:
     if row is None:
         title = "No row is trusted, so the fallback forecasts"
     else:
-        forecast = canvas.number(candidates.loc[row, "forecast"], 5)
+        forecast = canvas.format_number(candidates.loc[row, "forecast"], 5)
         why = "" if reason == "row" else f" (reason: {reason})"
         title = f"Row {row} forecasts {forecast}{why}"
     ax.set_title(title, loc="left", fontsize="medium")
     return ax
 
 
-def _holder(model: Any, attribute: str, what: str) -> Any:
+def _find_inner(model: Any, attribute: str, what: str) -> Any:
     """The estimator with ``attribute``, inside any search, forecaster or pipeline."""
     inner = model
     while inner is not None and not hasattr(inner, attribute):
@@ -130,7 +135,7 @@ def _holder(model: Any, attribute: str, what: str) -> Any:
     return inner
 
 
-def _draw_table(ax: Any, table: pd.DataFrame, candidates: pd.DataFrame, row: int | None) -> None:
+def _draw_table(ax: Axes, table: pd.DataFrame, candidates: pd.DataFrame, row: int | None) -> None:
     """A cell at (point, level) for each entry, and each row's figures to the right."""
     width, chosen = table.shape[1], -1 if row is None else row - 2
     sides = {width + 0.4: "forecast", width + 1.6: "beta"}
@@ -140,11 +145,11 @@ def _draw_table(ax: Any, table: pd.DataFrame, candidates: pd.DataFrame, row: int
         cells |= {x: candidates[name].iloc[level] for x, name in sides.items()}
         weight = "bold" if level == chosen else "normal"
         for x, value in cells.items():
-            text = canvas.number(value, 5 if x <= min(sides) else 3)
+            text = canvas.format_number(value, 5 if x <= min(sides) else 3)
             ax.text(x, level, text, ha="center", va="center", fontsize="small", weight=weight)
         _shade(ax, level, points, canvas.GREY, 0.12)
         if level == chosen:
-            _shade(ax, level, [*points[-_CUBIC:], *sides], "C0", 0.45)
+            _shade(ax, level, [*points[-_CUBIC_POINTS:], *sides], "C0", 0.45)
         elif level < chosen:
             _shade(ax, level, points[-2:-1], "C0", 0.2)
     labels = [*_point_labels(table.columns), "forecast", "distance\n(beta)"]
@@ -156,7 +161,9 @@ def _draw_table(ax: Any, table: pd.DataFrame, candidates: pd.DataFrame, row: int
     ax.grid(False)
 
 
-def _shade(ax: Any, level: int, points: Any, colour: str, alpha: float) -> None:
+def _shade(
+    ax: Axes, level: int, points: np.ndarray | list[float], colour: str, alpha: float
+) -> None:
     ax.bar(points, 0.88, 0.96, level - 0.44, color=colour, alpha=alpha, linewidth=0)
 
 
@@ -168,4 +175,4 @@ def _point_labels(points: pd.Index) -> list[str]:
         return points.strftime("%b %d\n%Y" if whole_days else f"%H:%M{seconds}\n%b %d").tolist()
     if points.dtype.kind == "f":
         return [f"{point:g}" for point in points]
-    return [canvas.plain(point).replace(" ", "\n").replace("/", "\n") for point in points]
+    return [canvas.plain_text(point).replace(" ", "\n").replace("/", "\n") for point in points]

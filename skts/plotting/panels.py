@@ -1,6 +1,8 @@
 """A few series of many, side by side."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,15 +13,20 @@ from skts.plotting.data import (
     broken_at_holes,
     choose_values,
     grid_of,
-    ids_of,
     read_times,
     read_values,
-    split_keys,
-    title_of,
     with_zeros,
 )
 from skts.plotting.forecasts import plot_forecast, read_forecast, recent
-from skts.validation import MAX_CELLS, check_choice, check_int
+from skts.plotting.keys import (
+    ids_of,
+    split_keys,
+    title_of,
+)
+from skts.validation import MAX_CELLS, as_list, check_choice, check_int
+
+if TYPE_CHECKING:
+    pass
 
 _MOST_SERIES = 100
 
@@ -82,15 +89,13 @@ def plot_panel(
         )
     if pd.api.types.is_integer(series):
         count = check_int("series", series, 1, _MOST_SERIES)
-        series = _spread(*(split_keys(forecast) if is_keyed else (keys, values)), count)
-    series = (
-        [series] if isinstance(series, str | tuple) or not np.iterable(series) else list(series)
-    )
+        series = _ids_across_sizes(*(split_keys(forecast) if is_keyed else (keys, values)), count)
+    series = [series] if isinstance(series, tuple) else as_list(series)
     check_int("The number of series", len(series), 1, _MOST_SERIES)
     check_choice("missing_rows", missing_rows, ("unknown", "zero"))
     times = read_times(values)
     grid = grid_of(times)
-    drawn: list[tuple[Any, ...]] = []
+    drawn: list[tuple[pd.Series, pd.DataFrame | None, Any]] = []  # History, forecast, actual.
     for one in series:
         y = read_values(choose_values(keys, values, one), "history")
         y = with_zeros(y, times, ahead=False) if missing_rows == "zero" else y
@@ -117,7 +122,9 @@ def plot_panel(
     return axes
 
 
-def _spread(keys: Any, values: Any, count: int) -> list[Any]:
+def _ids_across_sizes(
+    keys: pd.DataFrame, values: pd.Series | pd.DataFrame, count: int
+) -> list[Any]:
     """The ids of ``count`` series, at even ranks of their mean size."""
     numbers = pd.DataFrame(values).select_dtypes("number").abs().mean(axis=1).to_numpy()
     groups = pd.Series(numbers).groupby([keys[key] for key in keys], observed=True, sort=False)
@@ -138,5 +145,5 @@ def _get_axes(axes: Any, count: int) -> np.ndarray:
     n_rows = -(-count // n_columns)
     figure = plt.figure(figsize=(5 + 2.5 * n_columns, 2.2 * n_rows), layout="constrained")
     return np.array(
-        [canvas.lighten(figure.add_subplot(n_rows, n_columns, at + 1)) for at in range(count)]
+        [canvas.apply_style(figure.add_subplot(n_rows, n_columns, at + 1)) for at in range(count)]
     )

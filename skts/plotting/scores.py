@@ -1,15 +1,25 @@
 """How large the errors of backtests are."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from skts.evaluation import losses
 from skts.plotting import canvas
-from skts.plotting.data import by_name, check_has_ids, choose_series, read_backtest, title_of
+from skts.plotting.data import by_name, read_backtest
+from skts.plotting.keys import (
+    check_has_ids,
+    choose_series,
+    title_of,
+)
 from skts.validation import check_choice
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _TITLES = {"mape": "MAPE (%)", "smape": "sMAPE (%)"}
 _OFF_SCALE = 5
@@ -17,8 +27,8 @@ _OFF_SCALE = 5
 
 
 def plot_error_by_step(
-    results: Any, *, metric: str = "mae", series: Any = None, ax: Any = None
-) -> Any:
+    results: Any, *, metric: str = "mae", series: Any = None, ax: Axes | None = None
+) -> Axes:
     """Draw how the error of a backtest grows with the step ahead.
 
     Parameters
@@ -66,7 +76,7 @@ def plot_error_by_step(
     return ax
 
 
-def plot_leaderboard(board: Any, *, metric: str | None = None, ax: Any = None) -> Any:
+def plot_leaderboard(board: Any, *, metric: str | None = None, ax: Axes | None = None) -> Axes:
     """Draw a leaderboard as bars, the best on top and failed models last.
 
     Baselines are grey, and a dashed line marks the better one. A star marks a significant lead.
@@ -116,13 +126,20 @@ def plot_leaderboard(board: Any, *, metric: str | None = None, ax: Any = None) -
         ax.axvline(reference, color=canvas.GREY, linestyle="--", linewidth=1, zorder=0.9)
     for row, (status, error) in enumerate(zip(board["status"], board["error"])):
         if status == "failed":
-            text, colour = canvas.plain(f"failed: {error}", 70), "C3"
+            text = canvas.plain_text(f"failed: {error}", 70)
         else:
-            text, colour = _score_text(scores[row], widths[row], starred[row]), canvas.ink()
-        backing = {"facecolor": ax.get_facecolor(), "linewidth": 0, "pad": 1}
-        style = {"color": colour, "fontsize": "small", "va": "center", "bbox": backing}
-        ax.annotate(text, (widths[row], row), (4, 0), textcoords="offset points", **style)
-    ax.set_yticks(rows, [canvas.plain(name, 32) for name in board.index])
+            text = _score_text(scores[row], widths[row], starred[row])
+        ax.annotate(
+            text,
+            (widths[row], row),
+            (4, 0),
+            textcoords="offset points",
+            color="C3" if status == "failed" else canvas.text_colour(),
+            fontsize="small",
+            va="center",
+            bbox={"facecolor": ax.get_facecolor(), "linewidth": 0, "pad": 1},
+        )
+    ax.set_yticks(rows, [canvas.plain_text(name, 32) for name in board.index])
     ax.set(xlim=(0, 1.22 * widths.max() or 1), ylim=(len(board) - 0.4, -0.6))
     note = "   (* significantly ahead of the baseline)" if starred.any() else ""
     ax.set_xlabel(_title(metric) + note)
@@ -135,7 +152,7 @@ def _title(metric: str) -> str:
     """A column such as "mae total" holds a metric at one level of a hierarchy."""
     name, _, level = metric.partition(" ")
     title = _TITLES.get(name, name if name in ("seconds", "bias", "pinball") else name.upper())
-    return canvas.plain(f"{title} {level}")
+    return canvas.plain_text(f"{title} {level}")
 
 
 def _unit(metric: str) -> int:
@@ -159,7 +176,7 @@ def _by_step(results: Any, metric: str, series: Any) -> pd.Series:
 
 
 def _widths(scores: np.ndarray, reference: float, is_baseline: np.ndarray) -> np.ndarray:
-    """The length of each bar: none for a missing score, and a limit for a wild one."""
+    """The length of each bar: none for a missing score, and a limit for one that is off scale."""
     fits = np.isfinite(scores) & (is_baseline | ~(scores > _OFF_SCALE * (reference or np.nan)))
     longest = scores[fits].max(initial=0) or 1
     return np.where(fits, scores, np.where(np.isnan(scores), 0, 1.3 * longest))
@@ -168,4 +185,6 @@ def _widths(scores: np.ndarray, reference: float, is_baseline: np.ndarray) -> np
 def _score_text(score: float, width: float, starred: bool) -> str:
     if np.isnan(score):
         return "undefined"
-    return canvas.number(score) + " *" * bool(starred) + " (off scale)" * bool(score != width)
+    return (
+        canvas.format_number(score) + " *" * bool(starred) + " (off scale)" * bool(score != width)
+    )

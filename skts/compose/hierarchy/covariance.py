@@ -10,14 +10,17 @@ import numpy as np
 
 _FEWEST_ERRORS = 4
 _NEW_VARIANCE = 0.01
-"""A series with fewer errors barely moves, since the models of its totals know little of it."""
+"""The variance of a series with fewer errors, as a share of the median.
+
+It is small, so reconciling barely moves that series, of which its totals' models know little.
+"""
 _LEAST_SHRINKAGE = 1e-6
 _LEAST_VARIANCE = 1e-10
-"""As a share of the usual one. With these floors, the covariance can always be inverted."""
+"""As a share of the median. With these floors, the covariance can always be inverted."""
 
 
 @dataclass(slots=True)
-class Errors:
+class ErrorSummary:
     """A summary of one-step errors. Each array has one row for each series."""
 
     squares: np.ndarray
@@ -28,12 +31,12 @@ class Errors:
     shrinkage: float
 
     @classmethod
-    def of(cls, errors: np.ndarray, method: str) -> "Errors":
+    def of(cls, errors: np.ndarray, method: str) -> "ErrorSummary":
         """Summarise errors of shape (series, step), which are NaN where there are none."""
         known = np.isfinite(errors)
         known &= (counts := known.sum(axis=1))[:, None] >= _FEWEST_ERRORS
         errors = np.where(known, errors, 0)
-        errors /= np.abs(errors).max(initial=0) or 1  # Huge or tiny errors cannot be squared.
+        errors /= np.abs(errors).max(initial=0) or 1  # Keeps the squares from overflowing.
         counts = np.where(counts >= _FEWEST_ERRORS, counts, np.nan)
         centred = np.where(known, errors - (errors.sum(axis=1) / counts)[:, None], 0)
         sums, squares = (np.einsum("ij,ij->i", x, x) for x in (centred, errors))
@@ -42,14 +45,14 @@ class Errors:
         shrinkage = _shrinkage(scores) if method == "mint" else 1.0
         return cls(squares / counts, sums / (counts - 1), scores, shrinkage)
 
-    def take(self, series: np.ndarray) -> "Errors":
+    def take(self, series: np.ndarray) -> "ErrorSummary":
         """The rows of these series. One that came after the fit has no errors."""
         new = series >= len(self.squares)
         squares, variances, scores = (
             x.take(series, axis=0, mode="clip") for x in (self.squares, self.variances, self.scores)
         )
         squares[new], variances[new], scores[new] = np.nan, np.nan, 0
-        return Errors(squares, variances, scores, self.shrinkage)
+        return ErrorSummary(squares, variances, scores, self.shrinkage)
 
     def covariance(self, method: str, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """``d`` and ``F`` of the method's covariance ``diag(d) + F @ F.T``.
@@ -60,8 +63,8 @@ class Errors:
             return np.ones(len(sizes)), self.scores[:, :0]
         variances = self.squares if method == "wls" else self.variances
         known = variances > 0
-        usual = np.median((variances / sizes)[known]) if known.any() else 1.0
-        variances = np.where(np.isnan(variances), _NEW_VARIANCE * sizes, variances / usual)
+        median = np.median((variances / sizes)[known]) if known.any() else 1.0
+        variances = np.where(np.isnan(variances), _NEW_VARIANCE * sizes, variances / median)
         variances = np.maximum(variances, _LEAST_VARIANCE * sizes)
         if method == "wls":
             return variances, self.scores[:, :0]

@@ -6,17 +6,18 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from skts.arrays import chunks, groups
 from skts.base.director import Levels as QuantileLevels
 from skts.base.director import width_of
 from skts.clock import key_names
-from skts.compose.hierarchy.covariance import Errors
+from skts.compose.hierarchy.covariance import ErrorSummary
 from skts.compose.hierarchy.level_models import LevelModel, one_step_errors, warmups
 from skts.compose.hierarchy.reconciliation import METHODS, Reconciler
 from skts.compose.hierarchy.sampling import JointPaths
 from skts.compose.hierarchy.structure import Structure, read_levels
-from skts.compose.hierarchy.totals import Levels, SummedHistory
+from skts.compose.hierarchy.totals import HierarchyTotals, SummedHistory
 from skts.compose.per_series import PerSeriesForecaster
 from skts.compose.wrapper import Wrapper
 from skts.distributions import Distribution
@@ -27,14 +28,15 @@ from skts.history.record import Request
 from skts.validation import check_cells, check_choice, quietly
 
 
-class _Base(NamedTuple):
+class _BaseForecasts(NamedTuple):
     """The base forecasts of all the series from one origin."""
 
     mean: np.ndarray
     floor: np.ndarray
+    """0 for a series that has never been negative, and else minus infinity."""
     reconcile: Reconciler
     parts: list[tuple[np.ndarray, Distribution, np.ndarray]]
-    """For each level, if paths are wanted: its series, and their rows in a distribution."""
+    """For each level, if paths are wanted: its series, a distribution, and their rows in that."""
 
 
 class HierarchicalForecaster(Wrapper):
@@ -48,7 +50,8 @@ class HierarchicalForecaster(Wrapper):
     ----------
     estimator : forecaster, or a search over one
         Gives the base forecasts. With the same ``series_id``, one copy is fitted to each level.
-        With none, one is fitted to each series, and the mean answers where that fails.
+        With none, one is fitted to each series, and a series where that fails is forecast by its
+        mean.
     levels : list of list of str
         The key columns of each level of totals, such as ``[[], ["state"], ["purpose"]]``, where
         ``[]`` is the grand total. They may nest or cross.
@@ -104,7 +107,7 @@ class HierarchicalForecaster(Wrapper):
 
     @property
     def _needs(self) -> Needs:
-        return super()._needs._replace(totals=Levels(self.levels, self.series_id))
+        return super()._needs._replace(totals=HierarchyTotals(self.levels, self.series_id))
 
     def _fit(self, data: Panel) -> tuple:
         check_choice("method", self.method, METHODS)
@@ -119,17 +122,20 @@ class HierarchicalForecaster(Wrapper):
         # The bottom level comes first, so that an error names one of the user's own series.
         numbers = [len(kept), *range(0 if self.method == "bottom_up" else len(kept))]
         fits = {at: LevelModel.fit(estimator, structure.level == at, data) for at in numbers}
-        self._keep({at: level for at, (level, _) in fits.items()}, structure)
+        self._set_levels({at: level for at, (level, _) in fits.items()}, structure)
         self._method = self.method
-        self._errors = Errors.of(one_step_errors(list(self._levels.values()), data), self.method)
+        self._errors = ErrorSummary.of(
+            one_step_errors(list(self._levels.values()), data), self.method
+        )
         self.shrinkage_ = self._errors.shrinkage
         return tuple(state for _, state in fits.values())
 
-    def _for_panels(self, data: Panel) -> Any:
+    def _for_panels(self, data: Panel) -> BaseEstimator:
         """The estimator, as a model of many series."""
         needs = forecaster_of(self.estimator)._needs
         if needs.series_id is None:
-            with quietly():  # A fallback must not hide a setting that suits no series.
+            # Fit the longest series with no fallback, so that an invalid setting raises an error.
+            with quietly():
                 fit_member(self.estimator, data.segment(int(data.lengths.argmax())))
             fallback = NaiveForecaster("mean")
             return PerSeriesForecaster(self.estimator, self.series_id, fallback=fallback)
@@ -140,7 +146,7 @@ class HierarchicalForecaster(Wrapper):
             )
         return self.estimator
 
-    def _keep(self, levels: dict[int, LevelModel], structure: Structure) -> None:
+    def _set_levels(self, levels: dict[int, LevelModel], structure: Structure) -> None:
         self._levels, self._kept = levels, structure.kept
         self._n_warmup = warmups(list(levels.values()))
         self.estimators_ = {structure.level_names[at]: levels[at].model for at in sorted(levels)}
@@ -148,20 +154,23 @@ class HierarchicalForecaster(Wrapper):
     def _with_series(self, data: Panel) -> Self:
         model, structure = copy(self), Structure.of(self._kept, data.ids)
         each = self._levels.items()
-        model._keep({at: x.with_series(structure.level == at, data) for at, x in each}, structure)
+        model._set_levels(
+            {at: x.with_series(structure.level == at, data) for at, x in each}, structure
+        )
         return model
 
-    def _advance(self, state: Any, data: Panel) -> tuple:
+    def _advance(self, state: tuple | None, data: Panel) -> tuple:
         states = state or [None] * len(self._levels)
         return tuple(level.advance(own, data) for level, own in zip(self._levels.values(), states))
 
-    # A forecast of any series takes those of all the others, so whole requests are answered here.
+    # Reconciling one series needs the forecasts of all the others. So this class overrides _run and
+    # _draw, which see a whole request, and has no _forecast.
 
     def _run(self, record: Record, request: Request, levels: QuantileLevels) -> np.ndarray:
         check_cells("The forecasts", len(request.series) * request.horizon * width_of(levels))
         result = np.empty((len(request.series), request.horizon, width_of(levels)))
         with np.errstate(all="ignore"):
-            for pairs, base in self._bases(record, request, levels is not None):
+            for pairs, base in self._base_forecasts(record, request, levels is not None):
                 series = request.series[pairs]
                 result[pairs, :, 0] = base.reconcile(base.mean, base.floor)[series]
                 if levels is not None:
@@ -176,17 +185,21 @@ class HierarchicalForecaster(Wrapper):
     def _draw(
         self, record: Record, request: Request, n_samples: int, rng: np.random.Generator
     ) -> np.ndarray:
-        ((_, base),) = self._bases(record, request, True)
+        ((_, base),) = self._base_forecasts(record, request, True)
         return self._paths(base, request.series, n_samples, rng)
 
     def _paths(
-        self, base: _Base, series: np.ndarray, n_paths: int | None, rng: np.random.Generator
+        self,
+        base: _BaseForecasts,
+        series: np.ndarray,
+        n_paths: int | None,
+        rng: np.random.Generator,
     ) -> np.ndarray:
         """Reconciled paths of these series; by default, enough for quantiles."""
         size, horizon = base.mean.shape
         joint = JointPaths(base.mean, self._errors.take(np.arange(size)).scores)
         for part in base.parts:
-            joint.describe(*part)
+            joint.set_distribution(*part)
         paths = np.empty((len(series), horizon, n_paths or joint.n_paths))
         for some in chunks(paths.shape[2], base.mean.size):
             drawn = joint.draw(paths[..., some].shape[2], rng)
@@ -194,17 +207,17 @@ class HierarchicalForecaster(Wrapper):
             paths[..., some] = coherent.reshape(drawn.shape)[series]
         return paths
 
-    def _bases(
+    def _base_forecasts(
         self, record: Record, request: Request, with_paths: bool
-    ) -> Iterator[tuple[np.ndarray, _Base]]:
+    ) -> Iterator[tuple[np.ndarray, _BaseForecasts]]:
         """For each origin, the request's pairs that have it, and the base forecasts."""
         history, size = record.history, len(record.first)
         assert isinstance(history, SummedHistory)
         origins, pairs = np.unique(request.origins), groups(request.origins)
         reconciler = partial(Reconciler, self._method, history.structure, self._errors)
-        earliest, before = record.first + self._warmups(np.arange(size)), None
+        earliest, last_used = record.first + self._warmups(np.arange(size)), None
         for some in chunks(len(origins), size * request.horizon):
-            active, latest, floor = history.standing(origins[some])
+            active, latest, floor = history.status_at(origins[some])
             # A bottom series that no model can forecast yet stays at its latest value.
             means = np.repeat(latest[..., None], request.horizon, axis=2)
             used, parts = active & history.structure.is_bottom[:, None], []
@@ -212,21 +225,24 @@ class HierarchicalForecaster(Wrapper):
                 ready = active & level.members[:, None] & (origins[some] >= earliest[:, None])
                 if ready.any():
                     series, which = ready.nonzero()
-                    state, data, rows = record.window(_for(request, series, origins[some][which]))
+                    state, data, rows = record.window(
+                        _request_for(request, series, origins[some][which])
+                    )
                     own = state and state[at], level.model._own_columns(data), rows, request.horizon
                     if with_paths:
                         parts.append((series, which, level.model._across_gaps(*own)))
                     means[ready] = parts[-1][2].mean if with_paths else level.model._forecast(*own)
                     used |= ready
             for at, asked in enumerate(pairs[some]):
-                if before is None or (used[:, at] != before).any():
-                    before, reconcile = used[:, at], reconciler(used[:, at])
+                # A reconciler is costly to make, so it is reused while the same series are used.
+                if last_used is None or (used[:, at] != last_used).any():
+                    last_used, reconcile = used[:, at], reconciler(used[:, at])
                 here = [(s[which == at], d, np.flatnonzero(which == at)) for s, which, d in parts]
-                yield asked, _Base(means[:, at], floor[:, at, None], reconcile, here)
+                yield asked, _BaseForecasts(means[:, at], floor[:, at, None], reconcile, here)
 
 
-def _for(request: Request, series: np.ndarray, origins: np.ndarray) -> Request:
-    """The request for other pairs, of whose forecasts the same steps are wanted."""
+def _request_for(request: Request, series: np.ndarray, origins: np.ndarray) -> Request:
+    """``request`` with other series and origins. The same steps are wanted of their forecasts."""
     request = request._replace(series=series, origins=origins)
     if request.wanted is None:
         return request

@@ -1,6 +1,7 @@
 """One copy of the estimator for each level, so that no model mixes totals with their parts.
 
-The state has one part for each level. Each part has a row for every series, blank in other levels.
+The state has one part for each level. Each part has a row for every series, with zeros for those of
+other levels.
 """
 
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from skts.arrays import chunks, marked
 from skts.base import BaseForecaster
@@ -26,16 +28,18 @@ class LevelModel:
     model: BaseForecaster
     members: np.ndarray
     """Which series, by their numbers, are in the level."""
-    blank: Any
-    """The model's state for no series."""
+    empty_state: Any
+    """The model's state for a panel of no series."""
 
     @classmethod
-    def fit(cls, estimator: Any, members: np.ndarray, data: Panel) -> tuple["LevelModel", Any]:
+    def fit(
+        cls, estimator: BaseEstimator, members: np.ndarray, data: Panel
+    ) -> tuple["LevelModel", Any]:
         """The fitted model, and its state after ``data``."""
         own = members[data.series]
         model, state = fit_member(estimator, data.only(own))
-        blank = take_rows(state, np.zeros(0, np.intp))
-        return cls(model, members, blank), put_rows(None, own.nonzero()[0], state, len(own))
+        empty_state = take_rows(state, np.zeros(0, np.intp))
+        return cls(model, members, empty_state), put_rows(None, own.nonzero()[0], state, len(own))
 
     def _own(self, data: Panel) -> tuple[np.ndarray, Panel]:
         own = self.members[data.series]
@@ -50,7 +54,7 @@ class LevelModel:
     def advance(self, state: Any, data: Panel) -> Any:
         """The state after ``data``."""
         rows, own = self._own(data)
-        after = self.model._advance(take_rows(state, rows), own) if len(rows) else self.blank
+        after = self.model._advance(take_rows(state, rows), own) if len(rows) else self.empty_state
         return put_rows(None, rows, after, len(data.series))
 
     def write_errors(self, data: Panel, errors: np.ndarray, first: int) -> None:
@@ -63,8 +67,8 @@ class LevelModel:
             # After a missing value, a forecast is more than one step ahead.
             if len(rows := np.flatnonzero(usable & ~np.isnan(part.y + np.roll(part.y, 1)))):
                 with np.errstate(all="ignore"):
-                    misses = part.y[rows] - self.model._forecast(None, part, rows, 1)[:, 0]
-                errors[part.series[owners(part, rows)], steps[rows] - first] = misses
+                    residuals = part.y[rows] - self.model._forecast(None, part, rows, 1)[:, 0]
+                errors[part.series[owners(part, rows)], steps[rows] - first] = residuals
 
 
 def one_step_errors(levels: list[LevelModel], data: Panel) -> np.ndarray:

@@ -15,7 +15,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse.linalg import splu
 
 from skts.arrays import groups
-from skts.compose.hierarchy.covariance import Errors
+from skts.compose.hierarchy.covariance import ErrorSummary
 from skts.compose.hierarchy.structure import Structure
 
 METHODS = ("bottom_up", "top_down", "ols", "wls", "mint")
@@ -24,7 +24,9 @@ METHODS = ("bottom_up", "top_down", "ols", "wls", "mint")
 class Reconciler:
     """Reconciles the base forecasts of the ``used`` series. Other bottom series count as 0."""
 
-    def __init__(self, method: str, structure: Structure, errors: Errors, used: np.ndarray) -> None:
+    def __init__(
+        self, method: str, structure: Structure, errors: ErrorSummary, used: np.ndarray
+    ) -> None:
         bottom = structure.is_bottom
         self.method, self.bottom = method, np.flatnonzero(used & bottom)
         self.summing = structure.summing_matrix()[:, np.flatnonzero(used[bottom])]
@@ -39,37 +41,45 @@ class Reconciler:
             self._factorise(*errors.take(series).covariance(method, sizes[series]))
 
     def _factorise(self, diagonal: np.ndarray, factor: np.ndarray) -> None:
+        """Factorise ``C W C'``, given ``d`` and ``F`` with the totals' rows first."""
         members, n_totals = self.members, len(self.totals)
         self._weights, self._factor = diagonal[n_totals:, None], factor[n_totals:]
         weighted = members @ sparse.diags_array(diagonal[n_totals:]) @ members.T
         matrix = sparse.csc_matrix(weighted + sparse.diags_array(diagonal[:n_totals]))
         self._sparse = splu(matrix, permc_spec="NATURAL", diag_pivot_thresh=0)
-        self._gaps = factor[:n_totals] - members @ self._factor
+        # C F: how far the columns of F are from adding up.
+        self._CF = factor[:n_totals] - members @ self._factor
         if factor.shape[1]:
-            self._solved = self._sparse.solve(self._gaps)
-            self._dense = cho_factor(np.eye(factor.shape[1]) + self._gaps.T @ self._solved)
+            self._solved_CF = self._sparse.solve(self._CF)
+            self._dense = cho_factor(np.eye(factor.shape[1]) + self._CF.T @ self._solved_CF)
 
     def __call__(self, base: np.ndarray, floor: np.ndarray) -> np.ndarray:
         """Reconcile each column of ``base``, which like ``floor`` has a row for each series."""
         bottom, totals, floor = base[self.bottom], base[self.totals], floor[self.bottom]
         if self.projects:
             bottom = self._projected(bottom, totals)
-            # Merely raising values to 0 would add to every total, so the other members give way.
+            # Raising a negative value to 0 would raise its totals too, so lower the other members.
             if (low := (bottom < floor).any(axis=0)).any():
                 own, floor = bottom[:, low], np.broadcast_to(floor, bottom.shape)[:, low]
-                bottom[:, low] = self._shared_out(own, self.members @ own, floor)
+                bottom[:, low] = self._disaggregated(own, self.members @ own, floor)
         else:
-            bottom = self._shared_out(bottom, totals, floor)
+            bottom = self._disaggregated(bottom, totals, floor)
         return self.summing @ bottom
 
     def _projected(self, bottom: np.ndarray, totals: np.ndarray) -> np.ndarray:
-        pull = self._sparse.solve(totals - self.members @ bottom)
+        """The bottom series' rows of the least-squares formula above."""
+        multipliers = self._sparse.solve(totals - self.members @ bottom)
         if self._factor.shape[1]:
-            common = cho_solve(self._dense, self._gaps.T @ pull, check_finite=False)
-            pull, bottom = pull - self._solved @ common, bottom - self._factor @ common
-        return bottom + self._weights * (self.members.T @ pull)
+            common = cho_solve(self._dense, self._CF.T @ multipliers, check_finite=False)
+            multipliers, bottom = (
+                multipliers - self._solved_CF @ common,
+                bottom - self._factor @ common,
+            )
+        return bottom + self._weights * (self.members.T @ multipliers)
 
-    def _shared_out(self, bottom: np.ndarray, totals: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    def _disaggregated(
+        self, bottom: np.ndarray, totals: np.ndarray, floor: np.ndarray
+    ) -> np.ndarray:
         """Scale the bottom series to the totals of each level in turn, the coarsest last.
 
         For nested levels, this splits the top by the proportions of the forecasts below it.

@@ -19,28 +19,30 @@ _MOST_CELLS = 50_000_000
 
 
 class JointPaths:
-    """The base forecasts from one origin. A series stays at its mean until it is described."""
+    """Draws base forecasts from one origin. A series with no distribution stays at its mean."""
 
     def __init__(self, mean: np.ndarray, scores: np.ndarray) -> None:
-        """``mean`` has the axes (series, step), and ``scores`` are those of ``Errors``."""
+        """``mean`` has the axes (series, step), and ``scores`` are those of ``ErrorSummary``."""
         size, horizon = mean.shape
         check_cells("The correlations between the steps", 4 * size * horizon * (horizon + _KNOTS))
         shocks, wanted = normal_shocks(horizon), max(_MOST_CELLS // mean.size, _FEWEST_PATHS)
         self._shocks, self._scores = shocks[:: max(len(shocks) // wanted, 1)], scores
         self.n_paths = len(self._shocks)
-        self._reach = -ndtri(0.5 / self.n_paths)
+        self._max_score = -ndtri(0.5 / self.n_paths)
         self._knots = np.repeat(mean[..., None], _KNOTS, axis=2)
-        """Each step's quantiles, at normal scores evenly spaced within the reach."""
-        self._roots = np.zeros((size, horizon, horizon))
+        """Each step's quantiles, at evenly spaced normal scores up to ``_max_score`` in size."""
+        self._cholesky = np.zeros((size, horizon, horizon))
 
-    def describe(self, series: np.ndarray, distribution: Distribution, rows: np.ndarray) -> None:
+    def set_distribution(
+        self, series: np.ndarray, distribution: Distribution, rows: np.ndarray
+    ) -> None:
         """Take these series' quantiles and correlations from rows of a distribution."""
-        levels = ndtr(np.linspace(-self._reach, self._reach, _KNOTS))
+        levels = ndtr(np.linspace(-self._max_score, self._max_score, _KNOTS))
         ranks = np.clip(levels * self.n_paths - 0.5, 0, self.n_paths - 1 - 1e-9)
         below = ranks.astype(np.intp)
         for some in chunks(len(rows), self._shocks.size):
             paths = distribution.paths(rows[some], self._shocks).swapaxes(1, 2).copy()
-            self._roots[series[some]] = _correlation_roots(paths)
+            self._cholesky[series[some]] = _correlation_factors(paths)
             paths.sort(axis=2)
             low, high = paths[..., below], paths[..., below + 1]
             self._knots[series[some]] = low + (ranks - below) * (high - low)
@@ -51,14 +53,14 @@ class JointPaths:
         shocks = self._scores @ rng.standard_normal((self._scores.shape[1], horizon * n_paths))
         alone = ~self._scores.any(axis=1)
         shocks[alone] = rng.standard_normal((alone.sum(), horizon * n_paths))
-        scores = self._roots @ shocks.reshape(size, horizon, n_paths)
-        places = np.clip((scores / self._reach + 1) * (_KNOTS - 1) / 2, 0, _KNOTS - 1 - 1e-9)
+        scores = self._cholesky @ shocks.reshape(size, horizon, n_paths)
+        places = np.clip((scores / self._max_score + 1) * (_KNOTS - 1) / 2, 0, _KNOTS - 1 - 1e-9)
         below = places.astype(np.intp)
         low, high = (np.take_along_axis(self._knots, below + side, axis=2) for side in (0, 1))
         return low + (places - below) * (high - low)
 
 
-def _correlation_roots(paths: np.ndarray) -> np.ndarray:
+def _correlation_factors(paths: np.ndarray) -> np.ndarray:
     """For each series, the Cholesky factor of the correlations between its steps."""
     centred = paths - paths.mean(axis=2, keepdims=True)
     centred = np.nan_to_num(centred / np.abs(centred).max(axis=2, keepdims=True))

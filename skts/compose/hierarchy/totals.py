@@ -19,20 +19,20 @@ from skts.history import Batch, History, Needs, Panel
 from skts.history.copies import find_copies
 from skts.history.covariates import is_static
 
-_LEAST_PATIENCE = 4
+_MIN_ABSENCE = 4
 _MOST_TURNOVER = 0.2
-"""The share of a total that may be newly begun or discontinued, for its own forecast to count."""
+"""A total's own forecast is ignored if more than this share of it has lately begun or ended."""
 
 
 @dataclass(eq=False)
-class Levels:
+class HierarchyTotals:
     """The parameters that define the totals. They are checked when data is read."""
 
     levels: Any
     series_id: Any
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Levels) and self._checked() == other._checked()
+        return isinstance(other, HierarchyTotals) and self._checked() == other._checked()
 
     def _checked(self) -> tuple[list[Any], list[list[bool]]]:
         return key_names(self.series_id), read_levels(self.levels, self.series_id).tolist()
@@ -52,17 +52,17 @@ class Levels:
             history.blocks,
             history.zero_filled,
             structure=Structure.of(kept, history.ids),
-            blanks=_blanks(history),
+            nan_rows=_nan_rows(history),
             copies=find_copies(data, Needs()),
             static=[at for at in range(data.X.shape[1]) if is_static(data, at)],
         ).summed_from(0)
 
 
-class Standing(NamedTuple):
+class Status(NamedTuple):
     """What is known of each series (a row) at some origins (the columns)."""
 
     active: np.ndarray
-    """Whether it has begun and is not discontinued; of a total, whether it has kept its members."""
+    """Whether it has begun and is not discontinued. A total must also have a low turnover."""
     latest: np.ndarray
     """Its latest value, if it is an active bottom series; else 0."""
     floor: np.ndarray
@@ -74,17 +74,17 @@ class SummedHistory(History):
     """All its series run to the end of the data, so that they are forecast from the same step."""
 
     structure: Structure = field(kw_only=True)
-    blanks: np.ndarray = field(kw_only=True)
+    nan_rows: np.ndarray = field(kw_only=True)
     """The series and the steps of the rows that were given with no value."""
     copies: list[int] = field(kw_only=True)
     """The columns of ``X`` that are ``y`` itself."""
     static: list[int] = field(kw_only=True)
-    """Those that never changed within a series. Nor do they in a total that gains members."""
+    """The columns that are constant in each series. They stay so when a total gains members."""
 
     @property
-    def patience(self) -> int:
-        """A series is discontinued once it lacks more rows than this, while others go on."""
-        return max(self.layout.season_length(), _LEAST_PATIENCE)
+    def max_absence(self) -> int:
+        """A series with no row for more steps than this, while others have, is discontinued."""
+        return max(self.layout.season_length(), _MIN_ABSENCE)
 
     def level_names(self) -> pd.Categorical:
         names = self.structure.level_names
@@ -98,28 +98,34 @@ class SummedHistory(History):
             _refuse_totals(index)
         plain = History.of_other(self, other, series_id, static)
         history = replace(
-            self, clock=plain.clock, target=plain.target, blocks=plain.blocks, blanks=_blanks(plain)
+            self,
+            clock=plain.clock,
+            target=plain.target,
+            blocks=plain.blocks,
+            nan_rows=_nan_rows(plain),
         )
-        return history._admitting().summed_from(0)
+        return history._with_new_series().summed_from(0)
 
     def updated(self, batch: Batch) -> "SummedHistory":
         _refuse_totals(self.ids[np.unique(batch.placed.series)])
-        history: Any = History.updated(self._noting_blanks(batch), batch)
-        return history._admitting().summed_from(min(batch.placed.steps.min(), self.clock.end))
+        history: Any = History.updated(self._with_nan_rows(batch), batch)
+        return history._with_new_series().summed_from(min(batch.placed.steps.min(), self.clock.end))
 
     def with_rows(self, batch: Batch) -> "SummedHistory":
-        history: Any = History.with_rows(self._noting_blanks(batch), batch)
+        history: Any = History.with_rows(self._with_nan_rows(batch), batch)
         steps, totals = batch.placed.steps, ~self.structure.is_bottom
         begin = np.where(totals, np.maximum(self.clock.starts, steps.min()), NEVER)
         stop = max(steps.max() + 1, self.clock.end)
         return replace(history, blocks=(*history.blocks, history._totals(begin, stop)))
 
-    def _noting_blanks(self, batch: Batch) -> "SummedHistory":
+    def _with_nan_rows(self, batch: Batch) -> "SummedHistory":
         if batch.y is None or not (blank := np.isnan(batch.y)).any():
             return self
-        return replace(self, blanks=np.hstack([self.blanks, np.array(batch.placed[:2])[:, blank]]))
+        return replace(
+            self, nan_rows=np.hstack([self.nan_rows, np.array(batch.placed[:2])[:, blank]])
+        )
 
-    def _admitting(self) -> "SummedHistory":
+    def _with_new_series(self) -> "SummedHistory":
         """The history whose structure has any new series of the clock, and their totals."""
         if len(self.ids) == len(self.structure.ids):
             return self
@@ -148,20 +154,23 @@ class SummedHistory(History):
         shape = len(data.series), stop - begin
         return data.y.reshape(shape).T, data.X.reshape(*shape, data.X.shape[1]).swapaxes(0, 1)
 
-    def _listed(self, y: np.ndarray, begin: int) -> np.ndarray:
+    def _has_row(self, y: np.ndarray, begin: int) -> np.ndarray:
         """Where the bottom series have a row, given their values from this step on."""
-        listed, (series, steps), bottom = ~np.isnan(y), self.blanks, self.structure.is_bottom
+        has_row, (series, steps), bottom = ~np.isnan(y), self.nan_rows, self.structure.is_bottom
         inside = (steps >= begin) & (steps < begin + len(y)) & bottom[series]
-        listed[steps[inside] - begin, (bottom.cumsum() - 1)[series[inside]]] = True
-        return listed
+        has_row[steps[inside] - begin, (bottom.cumsum() - 1)[series[inside]]] = True
+        return has_row
 
     def _look_back(self, step: int) -> int:
-        """A step from which on lies the latest value of each series that is active at this one."""
-        reach = self.patience + 1
+        """How far back to read: to the latest value of each series that is active at ``step``."""
+        reach = self.max_absence + 1
         while reach < step:
             y = self._bottom(step - reach, step)[0]
-            known, listed = ~np.isnan(y), self._listed(y, step - reach)
-            if known.any(axis=1).sum() > self.patience and (known.any(0) == listed.any(0)).all():
+            known, has_row = ~np.isnan(y), self._has_row(y, step - reach)
+            if (
+                known.any(axis=1).sum() > self.max_absence
+                and (known.any(0) == has_row.any(0)).all()
+            ):
                 return step - reach
             reach *= 2
         return 0
@@ -174,25 +183,25 @@ class SummedHistory(History):
         first = self._look_back(int(block.starts.min()))
         (y, X), members = self._bottom(first, stop), self.structure.summing_matrix()[block.series]
         inside = np.arange(first, stop) >= block.starts[:, None]
-        active, latest = _carried(y, self._listed(y, first), self.patience)
+        active, latest = _carried_forward(y, self._has_row(y, first), self.max_absence)
         mostly_known = 2 * (members @ ~np.isnan(y.T)) > members @ active.T
         block.y[:] = np.where(mostly_known, members @ latest.T, np.nan)[inside]
-        opening = self.read(self.clock.starts, np.where(begin < stop, self.clock.starts + 1, 0)).X
+        first_X = self.read(self.clock.starts, np.where(begin < stop, self.clock.starts + 1, 0)).X
         for at, name in enumerate(self.columns.names):
-            values = _shared(X[..., at].T, members, name in self.columns.categories)
+            values = _covariate_of_totals(X[..., at].T, members, name in self.columns.categories)
             if at in self.static:
                 own = values[np.arange(len(values)), np.isnan(values).argmin(axis=1)]
-                values[:] = np.where(np.isnan(opening[:, at]), own, opening[:, at])[:, None]
+                values[:] = np.where(np.isnan(first_X[:, at]), own, first_X[:, at])[:, None]
             block.X[:, at] = np.where(np.isnan(values[inside]), block.X[:, at], values[inside])
         block.X[:, self.copies] = block.y[:, None]
         return block
 
-    def standing(self, origins: np.ndarray) -> Standing:
-        """The standing of each series at these increasing origins."""
-        before = np.maximum(origins - 2 * self.patience, 1)
+    def status_at(self, origins: np.ndarray) -> Status:
+        """The status of each series at these increasing origins."""
+        before = np.maximum(origins - 2 * self.max_absence, 1)
         first, bottom = self._look_back(int(before[0])), self.structure.is_bottom
         y, members = self._bottom(first, int(origins[-1]))[0], self.structure.summing_matrix()
-        carried = _carried(y, self._listed(y, first), self.patience - 1)
+        carried = _carried_forward(y, self._has_row(y, first), self.max_absence - 1)
         (active, known), (was_active, earlier) = (
             [x[steps - first - 1].T for x in carried] for steps in (origins, before)
         )
@@ -204,7 +213,7 @@ class SummedHistory(History):
         if any((block.y < 0).any() for block in self.blocks):
             negative = np.logical_or.accumulate(self._bottom(0, int(origins[-1]))[0] < 0)
             floor[bottom] = np.where(negative[origins - 1].T, -np.inf, 0)
-        return Standing((members @ active > 0) & (steady | bottom[:, None]), latest, floor)
+        return Status((members @ active > 0) & (steady | bottom[:, None]), latest, floor)
 
     def actual(self) -> np.ndarray:
         """A total is the plain sum, and is unknown where a member has a hole."""
@@ -212,7 +221,7 @@ class SummedHistory(History):
         known = ~np.isnan(y)
         goes_on = (
             np.logical_or.accumulate(known[::-1])[::-1]
-            | _carried(y, self._listed(y, 0), self.patience - 1)[0][-1]
+            | _carried_forward(y, self._has_row(y, 0), self.max_absence - 1)[0][-1]
         )
         holes = ~known & np.logical_or.accumulate(known) & goes_on
         usable = (members @ holes.T == 0) & (members @ known.T > 0)
@@ -221,17 +230,19 @@ class SummedHistory(History):
         return sums[(self.clock.starts[:, None] <= steps) & (steps < self.clock.ends[:, None])]
 
 
-def _carried(y: np.ndarray, listed: np.ndarray, patience: int) -> tuple[np.ndarray, np.ndarray]:
-    """Where each column has begun and was lately ``listed``; and its latest value there, or 0.
+def _carried_forward(
+    y: np.ndarray, has_row: np.ndarray, max_absence: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where each column has begun and has lately had a row; and its latest value there, or 0.
 
-    Steps with no value at all, as in a closure, do not count against ``patience``.
+    Steps with no value at all, as in a closure, do not count against ``max_absence``.
     """
     rows, counts = latest_known(~np.isnan(y)), np.cumsum(~np.isnan(y).all(axis=1))
-    active = (rows >= 0) & (counts[:, None] - counts[latest_known(listed)] <= patience)
+    active = (rows >= 0) & (counts[:, None] - counts[latest_known(has_row)] <= max_absence)
     return active, np.where(active, np.take_along_axis(y, rows, axis=0), 0)
 
 
-def _blanks(history: History) -> np.ndarray:
+def _nan_rows(history: History) -> np.ndarray:
     data, clock = history.whole(), history.clock
     offsets, found = clock.offsets, [np.zeros((2, 0), np.intp)]
     for series in data.series[np.logical_or.reduceat(np.isnan(data.y), data.bounds[:-1])]:
@@ -241,7 +252,9 @@ def _blanks(history: History) -> np.ndarray:
     return np.hstack(found)
 
 
-def _shared(values: np.ndarray, members: sparse.csr_array, is_category: bool) -> np.ndarray:
+def _covariate_of_totals(
+    values: np.ndarray, members: sparse.csr_array, is_category: bool
+) -> np.ndarray:
     """A covariate of each total: the mean of its members' values, or their first category."""
     if is_category:
         return np.fmin.reduceat(values[members.indices], members.indptr[:-1])

@@ -1,4 +1,4 @@
-"""Judge a form of the seasons by how well it predicts each cycle from the earlier ones.
+"""Choose the seasons' smoothing rates, by how well each cycle is predicted from earlier ones.
 
 Only the shape of a cycle counts. Its level is the inner model's job, and judging that too would
 favour seasons that change quickly just to keep up with a trend.
@@ -38,7 +38,7 @@ def shape_loss(
     ``logged``, they are measured on the original scale.
     """
     adjusted, cycle = _adjust(y, knots, periods, rates), round(periods[0])
-    jumps, distances, previous = 0.0, 0.0, np.nan
+    changes, distances, previous = 0.0, 0.0, np.nan
     for start in range(2 * cycle, len(y), cycle):
         total, count, stop = 0.0, 0, min(start + cycle, len(y))
         for t in range(start, stop):
@@ -47,11 +47,11 @@ def shape_loss(
         for t in range(start, stop):
             if not math.isnan(adjusted[t]):
                 distances += _size(adjusted[t] - total / count, y[t], logged)
-                jumps += (
+                changes += (
                     0.0 if math.isnan(previous) else _size(adjusted[t] - previous, y[t], logged)
                 )
                 previous = adjusted[t]
-    return math.sqrt(jumps * distances)
+    return math.sqrt(changes * distances)
 
 
 @helper
@@ -63,8 +63,8 @@ def _size(error: float, value: float, logged: bool) -> float:
 def _adjust(y: np.ndarray, knots: np.ndarray, periods: np.ndarray, rates: np.ndarray) -> np.ndarray:
     """Take out seasons that start as running means, by the recursion of ``tracking``.
 
-    The first value at a knot replaces any average pattern that was taken out of ``y``. So that
-    pattern, which has seen the values to be predicted, gives no help.
+    The first value at a knot has a rate of 1, which cancels any average pattern that was taken out
+    of ``y``. That pattern was fitted to the values being predicted, so it must not lower the loss.
     """
     shape, level_rate = (len(periods), knots.max() + 1), 1 / periods[0]
     seasons, counts, adjusted = np.zeros(shape), np.zeros(shape), np.empty(len(y))
@@ -85,10 +85,10 @@ def _adjust(y: np.ndarray, knots: np.ndarray, periods: np.ndarray, rates: np.nda
         level += level_rate * clip(error, limit, previous)
         previous, error = error, clip(error, limit, 0.0)
         scale += max(1 / count, min(level_rate, 1 / 24) / 2) * (abs(error) - scale)
-        left = (1 - level_rate) * error
+        remaining = (1 - level_rate) * error
         for j in range(len(periods)):
             counts[j, knots[j, t]] += 1
-            change = max(rates[j], 1 / counts[j, knots[j, t]]) * left
+            change = max(rates[j], 1 / counts[j, knots[j, t]]) * remaining
             seasons[j, knots[j, t]] += change
-            mean, left = mean + change / periods[j], left - change
+            mean, remaining = mean + change / periods[j], remaining - change
     return adjusted

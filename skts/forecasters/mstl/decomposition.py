@@ -9,7 +9,7 @@ from skts.clock.grids import Grid, TimeGrid
 from skts.forecasters.mstl.choice import choose_rates, shape_loss
 from skts.forecasters.mstl.patterns import count_knots, evaluate, fit_patterns, moving_mean
 from skts.forecasters.mstl.reversion import Reversion, fit_reversion
-from skts.forecasters.mstl.tracking import Tracker, project, track
+from skts.forecasters.mstl.tracking import SeasonalState, project, track
 from skts.forecasters.outliers import clean_training
 from skts.forecasters.seasons import positions
 from skts.forecasters.wall_clock import clock_shifts
@@ -23,19 +23,20 @@ _CLEAR_GAIN = 0.95
 """Factors replace offsets only if they cut the error to this share."""
 
 
-class Expectation(NamedTuple):
-    """What is known about some steps without their values, on the scale of the seasons."""
+class KnownEffects(NamedTuple):
+    """The effects at some steps that do not depend on their values, on the scale of the seasons."""
 
     positions: np.ndarray
     patterns: np.ndarray
     """The position and the average effect of each season, shape (season, step)."""
     total: np.ndarray
-    drivers: np.ndarray
+    """The sum of the patterns."""
+    covariates: np.ndarray
     """The effect of the covariates."""
 
-    def part(self, start: int, stop: int) -> "Expectation":
+    def part(self, start: int, stop: int) -> "KnownEffects":
         """The same for these rows."""
-        return Expectation(*(np.ascontiguousarray(each[..., start:stop]) for each in self))
+        return KnownEffects(*(np.ascontiguousarray(each[..., start:stop]) for each in self))
 
 
 @dataclass
@@ -49,11 +50,12 @@ class Decomposition:
     local: bool
     """Whether days and weeks follow the wall clock across a clock change."""
     coefficients: np.ndarray
-    """Of the covariates. What they explain is left in the series, for the inner model."""
+    """The covariates' coefficients. Their effect is left in the series, for the inner model."""
     patterns: list[np.ndarray]
     rates: np.ndarray
+    """The smoothing rate of each season."""
     freedom: float = 0.0
-    """How many numbers the patterns amount to."""
+    """The patterns' effective degrees of freedom."""
     noise: float = 0.0
     """About the mean size of an error, without outliers."""
     reversion: Reversion | None = None
@@ -61,25 +63,37 @@ class Decomposition:
     @classmethod
     def fit(cls, data: Segment, periods: list[float], usable: np.ndarray) -> "Decomposition":
         """Estimate seasons of increasing periods; ``usable`` marks the covariates to allow for."""
-        if 2 * data.X.shape[1] < len(data):  # More covariates would explain any value.
+        if 2 * data.X.shape[1] < len(data):  # With more covariates, no outlier could be seen.
             data = replace(data, y=clean_training(Panel.of(data), [round(x) for x in periods]).y)
         unit, steps = float(np.nanmax(np.abs(data.y))) or 1.0, data.start + np.arange(len(data))
         rates = np.full(len(periods), _LEAST_RATE)
-        self = cls(periods, data.layout.times, unit, False, True, np.zeros(len(usable)), [], rates)
+        self = cls(
+            periods,
+            data.layout.times,
+            unit,
+            multiplicative=False,
+            local=True,
+            coefficients=np.zeros(len(usable)),
+            patterns=[],
+            rates=rates,
+        )
         y, grid = data.y / unit, data.layout.times
         places = positions(grid, steps, periods)
-        # A year beside shorter seasons has too few cycles to choose a rate by.
-        tuned = np.array([not j or not period % 1 for j, period in enumerate(periods)])
-        lengths, start = np.array(periods, float)[tuned], np.full(tuned.sum(), 0.05)
+        # A long fractional season, such as a year of days, has too few cycles to choose a rate by.
+        is_tuned = np.array([not j or not period % 1 for j, period in enumerate(periods)])
+        lengths, trial_rates = np.array(periods, float)[is_tuned], np.full(is_tuned.sum(), 0.05)
         recent = -max(_RECENT, 10 * round(lengths[-1]))
 
         def loss(values: np.ndarray, knots: np.ndarray, logged: bool = False) -> float:
-            return shape_loss(np.log(values) if logged else values, knots, lengths, start, logged)
+            return shape_loss(
+                np.log(values) if logged else values, knots, lengths, trial_rates, logged
+            )
 
-        knots = self._nearest_knots(places)[tuned]
+        knots = self._nearest_knots(places)[is_tuned]
+        # Across a clock change, the seasons may follow local time or absolute time.
         if clock_shifts(grid, steps).any():
             absolute = positions(grid, steps, periods, local=False)
-            if loss(y, other := self._nearest_knots(absolute)[tuned]) < 0.99 * loss(y, knots):
+            if loss(y, other := self._nearest_knots(absolute)[is_tuned]) < 0.99 * loss(y, knots):
                 self.local, places, knots = False, absolute, other
         knots = knots[:, recent:].copy()
         if np.nanmin(y) > 0:
@@ -88,13 +102,13 @@ class Decomposition:
         values = self._scaled(data.y)
         if usable.any():
             self.coefficients[usable] = _regress(values, data.X[:, usable], round(lengths[-1]))
-            values = values - self._drivers(data)
+            values = values - self._covariate_effect(data)
         fitted = fit_patterns(values, places, periods)
         self.patterns = [pattern.values for pattern in fitted]
         self.freedom = sum(pattern.freedom for pattern in fitted)
         rest = values - sum(map(evaluate, self.patterns, places))
         self.reversion, rest = fit_reversion(rest, round(periods[0])), rest[recent:]
-        rates[tuned] = choose_rates(rest, knots, lengths)
+        rates[is_tuned] = choose_rates(rest, knots, lengths)
         # A knot that several steps share is updated that many times in a cycle.
         self.rates = np.maximum(rates, _LEAST_RATE) * np.minimum(self.n_knots / periods, 1)
         noise = np.abs(rest - moving_mean(rest, round(periods[0])))
@@ -103,16 +117,16 @@ class Decomposition:
 
     @property
     def n_knots(self) -> np.ndarray:
-        """Of each season."""
+        """The number of knots of each season."""
         return np.array([count_knots(period) for period in self.periods])
 
     @property
     def level_rate(self) -> float:
-        """The level remembers about one cycle of the shortest season."""
+        """The level's smoothing rate, which averages about one cycle of the shortest season."""
         return 1 / self.periods[0]
 
-    def expect(self, data: Segment) -> Expectation:
-        """What the steps and covariates of ``data`` say."""
+    def known_effects(self, data: Segment) -> KnownEffects:
+        """The effects that follow from the times and the covariates of ``data``."""
         grid, start, fitted = data.layout.times, data.start, self.grid
         if (
             isinstance(grid, TimeGrid)
@@ -123,31 +137,33 @@ class Decomposition:
             grid, start = fitted, fitted.measure(grid.keys(np.array([start])))[0][0]
         places = positions(grid, start + np.arange(len(data)), self.periods, self.local)
         patterns = np.array([evaluate(*each) for each in zip(self.patterns, places)])
-        return Expectation(places, patterns, patterns.sum(axis=0), self._drivers(data))
+        return KnownEffects(places, patterns, patterns.sum(axis=0), self._covariate_effect(data))
 
-    def follow(
-        self, state: Tracker | None, y: np.ndarray, expected: Expectation
-    ) -> tuple[np.ndarray, Tracker]:
+    def filter(
+        self, state: SeasonalState | None, y: np.ndarray, known: KnownEffects
+    ) -> tuple[np.ndarray, SeasonalState]:
         """Each season's effect at each step, known before that step, and the state after ``y``."""
-        n_knots, rest = self.n_knots, self._scaled(y) - expected.total - expected.drivers
-        state = Tracker.start(n_knots, self.noise) if state is None else state
-        moved, state = track(state, rest, expected.positions, n_knots, self.rates, self.level_rate)
-        return expected.patterns + moved, state
+        n_knots, rest = self.n_knots, self._scaled(y) - known.total - known.covariates
+        state = SeasonalState.start(n_knots, self.noise) if state is None else state
+        moved, state = track(state, rest, known.positions, n_knots, self.rates, self.level_rate)
+        return known.patterns + moved, state
 
-    def ahead(self, state: Tracker, paths: np.ndarray, expected: Expectation) -> np.ndarray:
+    def effects_ahead(
+        self, state: SeasonalState, paths: np.ndarray, known: KnownEffects
+    ) -> np.ndarray:
         """The total effect along each path (a row) of the adjusted series."""
-        rest, places = self._scaled(paths) - expected.drivers, expected.positions
-        return expected.total + project(
-            state, rest, places, self.n_knots, self.rates, self.level_rate
-        )
+        rest, places = self._scaled(paths) - known.covariates, known.positions
+        return known.total + project(state, rest, places, self.n_knots, self.rates, self.level_rate)
 
-    def pull(
-        self, state: Tracker, forecast: np.ndarray, expected: Expectation
+    def reversion_effect(
+        self, state: SeasonalState, forecast: np.ndarray, known: KnownEffects
     ) -> np.ndarray | float:
-        """The effect that draws a forecast of the adjusted series towards its usual level."""
+        """The effect that draws a forecast of the adjusted series towards its long-run level."""
         if self.reversion is None:
             return 0.0
-        return self.reversion.pull(self._scaled(forecast) - expected.drivers - state.usual)
+        return self.reversion.correction(
+            self._scaled(forecast) - known.covariates - state.long_run_level
+        )
 
     def drift(self, horizon: int) -> np.ndarray:
         """How far the seasons may move by each step ahead, in standard deviations of errors."""
@@ -163,11 +179,11 @@ class Decomposition:
         return adjusted * np.exp(effects) if self.multiplicative else adjusted + self.unit * effects
 
     def _scaled(self, y: np.ndarray) -> np.ndarray:
-        """Factors learn nothing from a value that is not positive."""
+        """``y`` on the scale of the seasons. For factors, a value that is not positive is NaN."""
         y = y / self.unit
         return np.log(np.where(y > 0, y, np.nan)) if self.multiplicative else y
 
-    def _drivers(self, data: Segment) -> np.ndarray:
+    def _covariate_effect(self, data: Segment) -> np.ndarray:
         used = self.coefficients != 0
         return data.X[:, used] @ self.coefficients[used] if used.any() else np.zeros(len(data))
 
@@ -182,7 +198,7 @@ def _regress(y: np.ndarray, X: np.ndarray, lag: int) -> np.ndarray:
     known, units = ~np.isnan(changes), np.maximum(np.ptp(X, axis=0), 1e-300)
     moves = moves[known] / units
     moves -= moves.mean(axis=0)
-    # The penalty leaves to the seasons a covariate that repeats with them.
+    # A ridge penalty: a covariate that repeats every cycle gets no effect, and the seasons take it.
     gram = moves.T @ moves
     gram += np.diag(0.01 * gram.diagonal() + 1e-4 * len(moves))
     return np.linalg.solve(gram, moves.T @ changes[known]) / units

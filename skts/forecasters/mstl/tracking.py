@@ -7,7 +7,9 @@ step's position, this is exponential smoothing with several seasons::
     level += level_rate * error
     d[j]  += rate[j] * (the error, less what the level and shorter seasons took)
 
-An outlier is clipped, until the next step or the next cycle confirms it.
+A *jump* is the change of the error from one step to the next. An outlying error is clipped, unless
+the error one step or one cycle earlier was as large.
+
 The effect at a step depends on earlier values only, so the adjusted series can be handed to any
 forecaster, from any origin. Its forecasts go through the same recursion to give the seasons ahead.
 """
@@ -27,7 +29,7 @@ _CHANCE_CORRELATION = 0.3
 """A rate rises when the errors' correlation with those of the last cycle passes this."""
 
 
-class Tracker(NamedTuple):
+class SeasonalState(NamedTuple):
     """The state of the recursion. Each two-dimensional array has a row for each season."""
 
     departures: np.ndarray
@@ -39,9 +41,9 @@ class Tracker(NamedTuple):
     """The mean departure of each season, which belongs to the level."""
     covariances: np.ndarray
     variances: np.ndarray
-    """Of recent jumps with those a cycle earlier, for each season."""
+    """For each season: the covariance of jumps with those a cycle earlier, and their variance."""
     level: float
-    usual: float
+    long_run_level: float
     """A slow mean of the adjusted series."""
     scale: float
     """The recent mean absolute error."""
@@ -51,7 +53,7 @@ class Tracker(NamedTuple):
     n_observed: int
 
     @classmethod
-    def start(cls, n_knots: np.ndarray, scale: float) -> "Tracker":
+    def start(cls, n_knots: np.ndarray, scale: float) -> "SeasonalState":
         """The state before any observation."""
         by_knot, by_season = np.zeros((len(n_knots), n_knots.max())), np.zeros(len(n_knots))
         return cls(
@@ -61,7 +63,7 @@ class Tracker(NamedTuple):
 
 @helper
 def clip(error: float, limit: float, earlier: float) -> float:
-    """Clip an error, but no further than an earlier one of the same sign, which confirms it."""
+    """Clip an error to ``limit``, or to a larger ``earlier`` error of the same sign."""
     limit = max(limit, abs(earlier)) if earlier * error > 0 else limit
     return min(max(error, -limit), limit)
 
@@ -81,18 +83,23 @@ def _move(departures: np.ndarray, season: int, position: float, n_knots: int, by
 
 @compiled
 def track(
-    state: Tracker,
+    state: SeasonalState,
     y: np.ndarray,
     positions: np.ndarray,
     n_knots: np.ndarray,
     rates: np.ndarray,
     level_rate: float,
-) -> tuple[np.ndarray, Tracker]:
+) -> tuple[np.ndarray, SeasonalState]:
     """Each season's departure at each step, known before that step, and the state after ``y``."""
     departures, means = state.departures.copy(), state.means.copy()
     last_errors, last_jumps = state.last_errors.copy(), state.last_jumps.copy()
     covariances, variances = state.covariances.copy(), state.variances.copy()
-    level, usual, scale, count = state.level, state.usual, state.scale, state.n_observed
+    level, long_run_level, scale, count = (
+        state.level,
+        state.long_run_level,
+        state.scale,
+        state.n_observed,
+    )
     previous, clipped = state.error, state.clipped
     effects = np.empty(positions.shape)
     for t in range(len(y)):
@@ -105,21 +112,24 @@ def track(
         count += 1
         if count <= 3:  # Start from the median of three values, in case one is an outlier.
             level += error if count == 1 else clip(error, 0.0, previous)
-            usual, previous = level, error * (count == 2)
+            long_run_level, previous = level, error * (count == 2)
             continue
         limit = CLIP * scale
         level += max(level_rate, 1 / count) * clip(error, limit, previous)
-        usual += max(level_rate / MEMORY, 1 / count) * (level + means.sum() - usual)
+        long_run_level += max(level_rate / MEMORY, 1 / count) * (
+            level + means.sum() - long_run_level
+        )
         for j in range(len(n_knots)):
             knot = locate(positions[j, t], n_knots[j])[0]
             limit = max(limit, abs(clip(error, limit, last_errors[j, knot])))
             last_errors[j, knot] = error
         previous, error = error, clip(error, limit, 0.0)
         scale += min(level_rate, 1 / 24) / 2 * (abs(error) - scale)
-        if count * level_rate <= 1:  # The level needs a cycle to settle.
+        if count * level_rate <= 1:  # In the first cycle, only the level learns.
             continue
-        # Jumps, since a level that wanders makes the errors themselves correlate.
-        jump, clipped, left = error - clipped, error, (1 - level_rate) * error
+        # A season has changed if the jumps correlate with those a cycle earlier. The errors
+        # themselves would also correlate if only the level had wandered.
+        jump, clipped, remaining = error - clipped, error, (1 - level_rate) * error
         for j in range(len(n_knots)):
             knot = locate(positions[j, t], n_knots[j])[0]
             earlier, last_jumps[j, knot] = last_jumps[j, knot], jump
@@ -127,17 +137,17 @@ def track(
             covariances[j] += weight * (jump * earlier - covariances[j])
             variances[j] += weight * ((jump**2 + earlier**2) / 2 - variances[j])
             correlation = covariances[j] / variances[j] if variances[j] > 0 else 0.0
-            change = max(rates[j], correlation - _CHANCE_CORRELATION) * left
+            change = max(rates[j], correlation - _CHANCE_CORRELATION) * remaining
             _move(departures, j, positions[j, t], n_knots[j], change)
             means[j] += change / n_knots[j]
-            left -= change
+            remaining -= change
     arrays = departures, last_errors, last_jumps, means, covariances, variances
-    return effects, Tracker(*arrays, level, usual, scale, previous, clipped, count)
+    return effects, SeasonalState(*arrays, level, long_run_level, scale, previous, clipped, count)
 
 
 @compiled
 def project(
-    state: Tracker,
+    state: SeasonalState,
     paths: np.ndarray,
     positions: np.ndarray,
     n_knots: np.ndarray,
@@ -156,9 +166,9 @@ def project(
             if not math.isfinite(error):
                 continue
             level += level_rate * error
-            left = (1 - level_rate) * clip(error, limit, 0.0)
+            remaining = (1 - level_rate) * clip(error, limit, 0.0)
             for j in range(len(n_knots)):
-                _move(departures, j, positions[j, t], n_knots[j], rates[j] * left)
-                mean += rates[j] * left / n_knots[j]
-                left *= 1 - rates[j]
+                _move(departures, j, positions[j, t], n_knots[j], rates[j] * remaining)
+                mean += rates[j] * remaining / n_knots[j]
+                remaining *= 1 - rates[j]
     return effects

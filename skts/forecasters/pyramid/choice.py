@@ -1,4 +1,4 @@
-"""Which row of the table answers, and for how many steps."""
+"""Which row of the difference table gives the forecast, and for how many steps."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -17,7 +17,9 @@ REASONS = ("smooth", "beta", "xi", "beta-cubic", "row", "fallback")
 SMOOTH, BETA, FALLBACK = map(REASONS.index, ("smooth", "beta", "fallback"))
 
 _DRIFT_STEPS = 20
-_SLACK = 1 + 1e-9  # Whole numbers often tie, and rounding must not decide a tie.
+"""A row's one-step miss is assumed to have doubled after this many steps."""
+_SLACK = 1 + 1e-9
+"""A factor on one side of comparisons. Whole numbers often tie, and rounding must not decide."""
 
 
 class Choice(NamedTuple):
@@ -58,7 +60,7 @@ class Rule:
 
     @property
     def is_guarded(self) -> bool:
-        """Whether a row must earn its trust, unlike in the paper."""
+        """Whether a row is used only if it passes the tests of "auto", which the paper lacks."""
         return self.criterion == "auto" and self.row is None
 
     def choose(self, pyramids: Pyramids) -> Choice:
@@ -72,45 +74,48 @@ class Rule:
         reason = REASONS.index(name if self.row is None else "row")
         return Choice(level, np.where(np.isnan(score), FALLBACK, reason), score)
 
-    def follow(self, windows: np.ndarray, backup: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Forecast from even windows, handing over to the fallback's ``backup`` where trust ends.
+    def forecast(self, windows: np.ndarray, fallback: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Forecast from evenly spaced windows, by a row for as long as it is trusted.
 
-        Returns the forecasts, shaped like ``backup`` (horizon, n_windows), and how many steps of
-        each came from the table.
+        ``fallback`` holds the forecasts for the other steps, of shape (horizon, n_windows). Returns
+        the forecasts in that shape, and how many steps of each came from the table.
         """
-        pyramids, horizon = Pyramids(windows), len(backup)
+        pyramids, horizon = Pyramids(windows), len(fallback)
         choice = self.choose(pyramids)
-        result, reach = backup.copy(), np.zeros(len(choice.level), np.intp)
-        answers, steps = choice.reason != FALLBACK, np.arange(horizon)[:, None]
-        for level in np.unique(choice.level[answers]):
-            some = np.flatnonzero(answers & (choice.level == level))
+        result, n_steps = fallback.copy(), np.zeros(len(choice.level), np.intp)
+        has_row, steps = choice.reason != FALLBACK, np.arange(horizon)[:, None]
+        for level in np.unique(choice.level[has_row]):
+            some = np.flatnonzero(has_row & (choice.level == level))
             path = pyramids.continued(level, some, horizon) * pyramids.unit[some]
             if not self.is_guarded:
-                result[:, some], reach[some] = path, horizon
+                result[:, some], n_steps[some] = path, horizon
                 continue
             smooth = choice.reason[some] == SMOOTH
-            trusted = _trusted_steps(level, choice.score[some], pyramids.recent_step[some], horizon)
-            reach[some] = np.where(smooth, trusted, 1)
-            # A smooth series keeps the level that it reached; one noisy step should not last.
-            lead = np.where(smooth, _at(path - backup[:, some], reach[some] - 1), 0)
-            result[:, some] = np.where(steps < reach[some], path, backup[:, some] + lead)
-        return result, reach
+            trusted = _trusted_steps(
+                level, choice.score[some], pyramids.recent_change[some], horizon
+            )
+            n_steps[some] = np.where(smooth, trusted, 1)
+            # For a smooth series, the fallback is shifted to go on from where the row ended. For a
+            # noisy one it is not, so that one noisy step does not affect the later ones.
+            shift = np.where(smooth, _at(path - fallback[:, some], n_steps[some] - 1), 0)
+            result[:, some] = np.where(steps < n_steps[some], path, fallback[:, some] + shift)
+        return result, n_steps
 
 
-def _trusted_steps(level: int, miss: np.ndarray, step: np.ndarray, horizon: int) -> np.ndarray:
-    """How long a row's misses would add up to less than a random walk's error; at least 1."""
+def _trusted_steps(level: int, miss: np.ndarray, change: np.ndarray, horizon: int) -> np.ndarray:
+    """For how many steps a row's summed misses stay below a random walk's error; at least 1."""
     ahead = np.arange(1, horizon + 1)[:, None]
     # The misses may have been small only because they were changing sign, so let them grow.
     error = miss * miss_growth(level, horizon) * (1 + ahead / _DRIFT_STEPS)
-    return np.maximum((error <= step * np.sqrt(ahead)).sum(axis=0), 1)
+    return np.maximum((error <= change * np.sqrt(ahead)).sum(axis=0), 1)
 
 
 def _guarded_choice(pyramids: Pyramids, tolerance: float) -> Choice:
-    """The best row of a smooth series; else the first that meets condition beta and stays near."""
+    """A smooth series' best row; else the first that meets condition beta with a small move."""
     smooth, smooth_level, miss = _smoothness(pyramids)
     distances = pyramids.beta
     moves = np.abs(pyramids.forecasts - pyramids.values[-1])
-    stays_near = moves <= np.fmax.reduce(pyramids.steps) / 2 * _SLACK
+    stays_near = moves <= np.fmax.reduce(pyramids.changes) / 2 * _SLACK
     fits = (distances <= tolerance * _SLACK) & stays_near
     level = fits.argmax(axis=0)
     return Choice(
@@ -127,12 +132,13 @@ def _smoothness(pyramids: Pyramids) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     level = _least(misses.max(axis=1))
     windows, deeper = np.arange(len(level)), np.minimum(level + 1, len(misses) - 1)
     own, rival = misses[level, :, windows], misses[deeper, :, windows]
-    # The next row may be too short for every check. It wins by doing better in those that it has.
+    # The next row may have too few entries to be tried on all the latest values. It is chosen if it
+    # does better on those that it could be tried on.
     shared = np.fmax.reduce(np.where(np.isnan(rival), np.nan, own), axis=1)
     level = np.where(np.fmax.reduce(rival, axis=1) * _SLACK < shared, deeper, level)
     exact = (pyramids.misses[0].max(axis=0) <= 10 * pyramids.noise[0]) | pyramids.is_line
-    step = pyramids.recent_step
-    smooth = (exact & (step > 0)) | (own.mean(axis=1) * _SLACK < step / 2)
+    change = pyramids.recent_change
+    smooth = (exact & (change > 0)) | (own.mean(axis=1) * _SLACK < change / 2)
     return smooth, np.where(exact, 0, level), np.where(exact, 0.0, own.max(axis=1))
 
 

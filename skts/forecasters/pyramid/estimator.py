@@ -24,8 +24,9 @@ class State(NamedTuple):
     recent: np.ndarray
     """One window of values, with holes filled, and NaN before the series began."""
     fallback: Any
+    """The state of the fallback."""
     hole: Segment | None = None
-    """The missing rows since."""
+    """The missing rows since then. They are filled only once the hole has ended."""
 
 
 class PyramidalExtrapolator(BaseForecaster):
@@ -39,12 +40,12 @@ class PyramidalExtrapolator(BaseForecaster):
     criterion : {"auto", "xi", "beta", "beta-cubic"}, default="auto"
         How the row is chosen. ``"auto"`` takes the row that best predicted the last three values
         of a smooth series; else, for one step, the first row within ``tolerance`` that moves by
-        at most half the window's largest step; else the fallback. The others are the paper's
+        at most half the window's largest change; else the fallback. The others are the paper's
         criteria, with no guard: they can miss by orders of magnitude on noisy data.
     row : int, optional
         Use this row (2 or more), whatever the criterion. It needs ``2 * row`` points.
     fallback : forecaster, optional
-        Answers where ``"auto"`` trusts no row. None repeats the last value.
+        Forecasts where ``"auto"`` trusts no row. None repeats the last value.
     tolerance : float, default=0.25
         The largest quadratic distance, in steps, that ``"auto"`` accepts.
     window : int, default=24
@@ -103,36 +104,36 @@ class PyramidalExtrapolator(BaseForecaster):
         return State(self._filled(None, data)[-rule.window :].copy(), fallback_state)
 
     def _advance(self, state: State | None, data: Segment) -> State:
-        data = _after_hole(state, data)
-        settled = _path_starts(data.y, np.array([len(data)]), self._opening(state))[0]
-        recent = self._filled(state, data[:settled])[-self._rule.window :].copy()
+        data = _with_pending_hole(state, data)
+        n_done = _path_starts(data.y, np.array([len(data)]), self._warmup_rows(state))[0]
+        recent = self._filled(state, data[:n_done])[-self._rule.window :].copy()
         fallback_state = None if state is None else state.fallback
-        if settled:
-            fallback_state = self.fallback_._advance(fallback_state, data[:settled])
-        return State(recent, fallback_state, data[settled:] if settled < len(data) else None)
+        if n_done:
+            fallback_state = self.fallback_._advance(fallback_state, data[:n_done])
+        return State(recent, fallback_state, data[n_done:] if n_done < len(data) else None)
 
     def _forecast(
         self, state: State | None, data: Segment, origins: np.ndarray, horizon: int
     ) -> np.ndarray:
-        whole = _after_hole(state, data)
+        whole = _with_pending_hole(state, data)
         origins = origins + (len(whole) - len(data))
-        begins = _path_starts(whole.y, origins, self._opening(state))
+        begins = _path_starts(whole.y, origins, self._warmup_rows(state))
         values = self._filled(state, whole[: begins[-1]])
         last_of_path = begins.searchsorted(begins, "right") - 1
         lengths = origins[last_of_path] - begins + horizon
         result = np.empty((len(origins), horizon))
         for group in groups(lengths):
             starts, path = np.unique(begins[group], return_inverse=True)
-            backup = self._backup(state, whole, starts, int(lengths[group[0]]))
+            fallback = self._fallback_forecasts(state, whole, starts, int(lengths[group[0]]))
             steps = (origins - begins)[group, None] + np.arange(horizon)
-            result[group] = self._paths(values, starts, backup)[path[:, None], steps]
+            result[group] = self._paths(values, starts, fallback)[path[:, None], steps]
         return result
 
-    def _opening(self, state: State | None) -> int:
+    def _warmup_rows(self, state: State | None) -> int:
         """The rows at the start of a segment that have too little history to be forecast."""
         return self._n_warmup if state is None else 0
 
-    def _backup(
+    def _fallback_forecasts(
         self, state: State | None, data: Segment, origins: np.ndarray, horizon: int
     ) -> np.ndarray:
         """The fallback's forecasts."""
@@ -141,13 +142,13 @@ class PyramidalExtrapolator(BaseForecaster):
         return self.fallback_._forecast(fallback_state, data, origins, horizon)
 
     @np.errstate(all="ignore")
-    def _paths(self, values: np.ndarray, starts: np.ndarray, backup: np.ndarray) -> np.ndarray:
+    def _paths(self, values: np.ndarray, starts: np.ndarray, fallback: np.ndarray) -> np.ndarray:
         """Forecasts from rows of the segment, given ``_filled`` values and the fallback's."""
-        window, paths = np.arange(self._rule.window)[:, None], np.empty(backup.shape)
-        at_once = _CELLS_AT_ONCE // max(len(window), backup.shape[1]) + 1
+        window, paths = np.arange(self._rule.window)[:, None], np.empty(fallback.shape)
+        at_once = _CELLS_AT_ONCE // max(len(window), fallback.shape[1]) + 1
         for first in range(0, len(starts), at_once):
             some = slice(first, first + at_once)
-            paths[some] = self._rule.follow(values[window + starts[some]], backup[some].T)[0].T
+            paths[some] = self._rule.forecast(values[window + starts[some]], fallback[some].T)[0].T
         return paths
 
     def _filled(self, state: State | None, data: Segment) -> np.ndarray:
@@ -161,20 +162,22 @@ class PyramidalExtrapolator(BaseForecaster):
         own[:] = forward_fill(data.y)
         rows = np.flatnonzero(missing)
         if len(rows := rows[rows >= (self.fallback_._n_warmup if state is None else 0)]):
-            own[rows] = self._backup(state, data, rows, 1)[:, 0]
-        missing[: self._opening(state)] = False
+            own[rows] = self._fallback_forecasts(state, data, rows, 1)[:, 0]
+        missing[: self._warmup_rows(state)] = False
         starts, stops = (
             np.flatnonzero(np.diff(missing, prepend=False, append=False)).reshape(-1, 2).T
         )
-        # A hole must wait for those in its window. All that have waited as long go together.
-        is_free = starts - np.append(-window, stops[:-1]) >= window
-        turns = np.arange(len(starts)) - latest_known(is_free)
-        for group in groups(turns * len(values) + (stops - starts)):
+        # A hole can be forecast only when the earlier holes in its window are filled. So they are
+        # filled in rounds, and holes of one length in one round are forecast together.
+        is_independent = starts - np.append(-window, stops[:-1]) >= window
+        rounds = np.arange(len(starts)) - latest_known(is_independent)
+        for group in groups(rounds * len(values) + (stops - starts)):
             holes = starts[group, None] + np.arange(stops[group[0]] - starts[group[0]])
             own[holes] = self._paths(values, starts[group], own[holes])
         return values
 
-    # The explanation is worked out on request, so that it follows update and costs fit nothing.
+    # The explanation is worked out on request, so it is current after update and adds no time to
+    # fit.
 
     @property
     def row_(self) -> int | None:
@@ -204,27 +207,27 @@ class PyramidalExtrapolator(BaseForecaster):
     @np.errstate(all="ignore")
     def _explanation(self) -> Extrapolation:
         record = self._fitted_record()
-        clock, first, settled = record.history.clock, record.first[0], record.settled[0]
+        clock, first, stop = record.history.clock, record.first[0], record.settled[0]
         state = record.state or self._advance(None, record.data().segment(0))
-        values = state.recent[first - settled :]
-        result = explain(self._rule, values, clock.grid.span(settled - len(values), settled))
-        ahead = clock.end - settled + 1
-        if ahead > 1 and self._rule.follow(values[:, None], np.zeros((ahead, 1)))[1][0] < ahead:
+        values = state.recent[first - stop :]
+        result = explain(self._rule, values, clock.grid.span(stop - len(values), stop))
+        ahead = clock.end - stop + 1
+        if ahead > 1 and self._rule.forecast(values[:, None], np.zeros((ahead, 1)))[1][0] < ahead:
             return replace(result, row=None, reason="fallback")
         return result
 
 
-def _path_starts(y: np.ndarray, origins: np.ndarray, opening: int) -> np.ndarray:
-    """Move each origin inside a hole back to the hole's start, but not into the opening rows.
+def _path_starts(y: np.ndarray, origins: np.ndarray, warmup: int) -> np.ndarray:
+    """Move each origin inside a hole back to the hole's start, but not into the warm-up.
 
-    It continues the forecast made there. Starting afresh from filled values would find them
-    smooth, and follow them for ever.
+    Its forecast then continues the one made there. A new forecast from the filled values would take
+    them for a smooth series, and extrapolate them without limit.
     """
-    return np.maximum(after_observed(y, origins), np.minimum(opening, origins))
+    return np.maximum(after_observed(y, origins), np.minimum(warmup, origins))
 
 
-def _after_hole(state: State | None, data: Segment) -> Segment:
-    """``data``, preceded by the missing rows that ``state`` has put off."""
+def _with_pending_hole(state: State | None, data: Segment) -> Segment:
+    """``data``, preceded by the missing rows that ``state`` has not yet filled."""
     if state is None or (hole := state.hole) is None:
         return data
     return Segment(np.append(hole.y, data.y), np.vstack([hole.X, data.X]), hole.start, data.layout)

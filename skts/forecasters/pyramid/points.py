@@ -1,4 +1,4 @@
-"""Extrapolate one set of points, evenly spaced or not, and show the working."""
+"""Extrapolate one set of points, evenly spaced or not, and show how the forecast came about."""
 
 from dataclasses import dataclass, field
 from numbers import Real
@@ -106,7 +106,8 @@ def extrapolate(
     x = np.append(x[known - first], target)
     if not x[-2] < target < np.inf:
         raise ValueError(f"at must lie after the last point, {labels[known[-1]]}; got {at!r}.")
-    # Levels differ in their power of the unit of position, so that unit must not matter.
+    # Scale the positions to a mean spacing of STEP, or the choice of row would depend on their
+    # unit.
     result = explain(rule, values[known], labels[known], x / (x[-2] / (len(known) - 1)) * STEP)
     if not np.isfinite(result.forecast):
         raise ValueError("The forecast is not finite. Rescale the values, or use a lower row.")
@@ -117,7 +118,7 @@ def extrapolate(
 def explain(
     rule: Rule, values: np.ndarray, labels: pd.Index, positions: np.ndarray | None = None
 ) -> Extrapolation:
-    """Apply ``rule`` to one window, and lay out the working."""
+    """Apply ``rule`` to one window, and tabulate the differences and each row's forecast."""
     kind = CubicPyramids if rule.is_guarded and positions is not None else Pyramids
     pyramids = kind(values[:, None], positions)
     unit, choice = pyramids.unit[0], rule.choose(pyramids)
@@ -158,11 +159,11 @@ def _read_positions(positions: Any, values: np.ndarray) -> pd.Index:
     return labels
 
 
-def _distances(labels: pd.Index, origin: Any) -> np.ndarray:
-    """How far each label is from ``origin``, as floats."""
+def _distances(labels: pd.Index, start: Any) -> np.ndarray:
+    """How far each label is from ``start``, as floats."""
     if isinstance(labels, pd.PeriodIndex):
-        return (labels.asi8 - origin.ordinal).astype(float)
-    distances = labels - origin
+        return (labels.asi8 - start.ordinal).astype(float)
+    distances = labels - start
     return np.asarray(
         distances / pd.Timedelta("1s") if labels.dtype.kind in "mM" else distances, float
     )

@@ -25,9 +25,9 @@ class SurfaceExtrapolation:
     forecast : float
         The value at the node.
     direction : tuple of int
-        The step, in rows and columns, of the path that was chosen.
+        The direction of the path that was chosen: its move in rows and in columns.
     path : Extrapolation
-        The working along that path.
+        The extrapolation along that path.
     paths : DataFrame
         Every path, best first: its ``direction``, ``forecast``, ``reason`` and ``score``.
 
@@ -56,7 +56,7 @@ def extrapolate_surface(
     """Extrapolate a surface to a node next to its known values.
 
     The paths are the rows, columns and diagonals that end at the node. The one with the least
-    distance under ``criterion`` answers. Under ``"auto"``, smooth paths come first, by their miss;
+    distance under ``criterion`` is used. Under ``"auto"``, smooth paths come first, by their miss;
     then those that meet condition beta; then the last value of the path that changes least.
 
     Parameters
@@ -126,14 +126,14 @@ def _rank(rule: Rule, windows: np.ndarray, directions: np.ndarray) -> pd.DataFra
     """The paths in order of predictability, labelled by their column of ``windows``."""
     pyramids = Pyramids(windows)
     _, reason, score = rule.choose(pyramids)
-    score = np.where(reason == FALLBACK, pyramids.recent_step, score)
+    score = np.where(reason == FALLBACK, pyramids.recent_change, score)
     has_units = np.isin(reason, (SMOOTH, FALLBACK)) | (rule.criterion == "xi")
     score = np.where(has_units, score * pyramids.unit, score)
-    # A level path goes to the fallback, yet nothing is more predictable.
+    # A constant path gets the reason "fallback", but it is as predictable as a smooth one.
     rank = np.where((reason == FALLBACK) & (score == 0), SMOOTH, reason)
     paths = {
         "direction": list(map(tuple, directions.tolist())),
-        "forecast": rule.follow(windows, windows[-1:])[0][0],
+        "forecast": rule.forecast(windows, windows[-1:])[0][0],
         "reason": np.take(REASONS, reason),
         "score": score,
     }

@@ -1,7 +1,8 @@
 """The difference table, and what each of its rows forecasts, for many windows at once.
 
 Formula numbers are those of Turbal et al., CEUR-WS 2853, paper 29. The paper's "row k" works on
-level k - 2 of the table, whose last four values are called a, b, c and d.
+level k - 2 of the table, whose last four values are called a, b, c and d. A row's *miss* is its
+absolute error when it predicts one of the latest values from those before it.
 """
 
 from functools import cached_property
@@ -14,7 +15,8 @@ STEP = 0.5
 N_CHECKS = 3
 """How many of the latest values each row is tried on."""
 
-_EDGE = 4 + N_CHECKS
+_N_LAST = 4 + N_CHECKS
+"""The last entries of each level that the forecast and the checks read."""
 _ROUNDING = 1e-14
 
 
@@ -45,64 +47,70 @@ class Pyramids:
         largest = np.fmax.reduce(np.abs(values))
         self.unit = np.ldexp(1.0, np.frexp(largest)[1] - 1)
         self.values = values / self.unit
+        # The rounding error of each level, which doubles from one to the next.
         self.noise = _ROUNDING * (largest / self.unit) * 2.0 ** np.arange(depth)[:, None]
 
-        self.edge = np.full((depth, _EDGE, values.shape[1]), np.nan)
-        for edge, level in zip(
-            self.edge, difference_levels(self.values, self.positions[:-1], depth)
+        self.tail = np.full((depth, _N_LAST, values.shape[1]), np.nan)
+        for tail, level in zip(
+            self.tail, difference_levels(self.values, self.positions[:-1], depth)
         ):
-            edge[-len(level) :] = level[-_EDGE:]
+            tail[-len(level) :] = level[-_N_LAST:]
         # Level j ends j points early, so its next entry belongs at position size - j.
-        places = size - np.arange(depth)[:, None] + np.arange(-_EDGE, 1)
+        places = size - np.arange(depth)[:, None] + np.arange(-_N_LAST, 1)
         self._x = x = np.where(places < 0, np.nan, self.positions[np.maximum(places, 0)])[..., None]
-        self._slopes = (self.edge[:, 1:] - self.edge[:, :-1]) / (x[:, 1:-1] - x[:, :-2])
-        turns = self._without_noise(self._slopes[:, 1:] - self._slopes[:, :-1], self.noise[:, None])
-        self._bends = 2 * turns / (x[:, 2:-1] - x[:, :-3])  # Formula (3).
-        self.forecasts, self.misses = self._climb()
+        self._slopes = (self.tail[:, 1:] - self.tail[:, :-1]) / (x[:, 1:-1] - x[:, :-2])
+        slope_changes = self._without_noise(
+            self._slopes[:, 1:] - self._slopes[:, :-1], self.noise[:, None]
+        )
+        self._second_derivatives = 2 * slope_changes / (x[:, 2:-1] - x[:, :-3])  # Formula (3).
+        self.forecasts, self.misses = self._forecasts_and_misses()
 
-    def _climb(self) -> tuple[np.ndarray, np.ndarray]:
+    def _forecasts_and_misses(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's forecast by formula (2), and its misses (n_levels, N_CHECKS, n_windows)."""
         x = [self._x[:, first : first + N_CHECKS + 1] for first in range(5)]
-        c, xc, xe, rise = self.edge[:, 2:-1], x[2], x[4], self._rise(*x)
+        c, xc, xe, increments = self.tail[:, 2:-1], x[2], x[4], self._increments(*x)
         gain = np.cumprod(xe - xc, axis=0) / (xe - xc)  # From a level's units to the series'.
-        forecasts = np.cumsum(gain[:, -1] * c[:, -1], axis=0) + gain[:, -1] * rise[:, -1]
-        return forecasts, np.abs(c[:, :-1] + rise[:, :-1] - self.edge[:, 4:]) * gain[:, :-1]
+        forecasts = np.cumsum(gain[:, -1] * c[:, -1], axis=0) + gain[:, -1] * increments[:, -1]
+        return forecasts, np.abs(c[:, :-1] + increments[:, :-1] - self.tail[:, 4:]) * gain[:, :-1]
 
-    def _rise(self, *x: np.ndarray) -> np.ndarray:
-        """From c to each level's next entry, for the three checks and then the forecast."""
-        (xa, xb, xc, xd, xe), a, c = x, self.edge[:, :-3], self.edge[:, 2:-1]
-        return ((c - a) / (xc - xa) + self._bends[:, 1:] * (xd - xb)) * (xe - xc)
+    def _increments(self, *x: np.ndarray) -> np.ndarray:
+        """Each level's next entry less c, for the three checks and then for the forecast."""
+        (xa, xb, xc, xd, xe), a, c = x, self.tail[:, :-3], self.tail[:, 2:-1]
+        return ((c - a) / (xc - xa) + self._second_derivatives[:, 1:] * (xd - xb)) * (xe - xc)
 
     @staticmethod
     def _without_noise(differences: np.ndarray, noise: np.ndarray) -> np.ndarray:
         return np.where(np.abs(differences) <= noise, 0.0, differences)
 
     @cached_property
-    def steps(self) -> np.ndarray:
-        """The size of each step of the series, shape (n_points - 1, n_windows)."""
+    def changes(self) -> np.ndarray:
+        """The absolute changes of the series, shape (n_points - 1, n_windows)."""
         return np.abs(self.values[1:] - self.values[:-1])
 
     @cached_property
-    def recent_step(self) -> np.ndarray:
-        """The mean size of the steps that the rows are tried on, shape (n_windows,)."""
-        return self._without_noise(self.steps[-N_CHECKS:].mean(axis=0), self.noise[0])
+    def recent_change(self) -> np.ndarray:
+        """The mean absolute change of the values that the rows are tried on; shape (n_windows,)."""
+        return self._without_noise(self.changes[-N_CHECKS:].mean(axis=0), self.noise[0])
 
     @property
     def is_line(self) -> np.ndarray:
         """Whether the last seven points, or all there are, are in line, shape (n_windows,)."""
-        return ~(np.abs(self._bends[0]) > 0).any(axis=0) & ~np.isnan(self.forecasts[0])
+        return ~(np.abs(self._second_derivatives[0]) > 0).any(axis=0) & ~np.isnan(self.forecasts[0])
 
     @property
     def xi(self) -> np.ndarray:
         """Condition (6): how far the slope from b to c is from the slope from a to c."""
-        return np.abs(self._bends[:, -2]) * (self._x[:, -4] - self._x[:, -5]) / 2
+        return np.abs(self._second_derivatives[:, -2]) * (self._x[:, -4] - self._x[:, -5]) / 2
 
     @property
     def beta(self) -> np.ndarray:
         """The steps from the last slope to the vertex of the parabola of formula (7)."""
         xa, xb, xc, xd = (self._x[:, place] for place in range(-5, -1))
         # The parabola's chords, from xb to the middle of b and c, and on to that of c and d.
-        earlier, later = self._bends[:, -2] * (xb - xa) / (xc - xb), self._bends[:, -1]
+        earlier, later = (
+            self._second_derivatives[:, -2] * (xb - xa) / (xc - xb),
+            self._second_derivatives[:, -1],
+        )
         curvature = self._without_noise(later - earlier, 4 * self.noise) / ((xc + xd) / 2 - xb)
         slope = self._without_noise(later + curvature * (xd - xb) / 2, 4 * self.noise)
         return self._in_steps(slope / (2 * curvature))
@@ -111,32 +119,34 @@ class Pyramids:
     def beta_cubic(self) -> np.ndarray:
         """The steps from d to the nearest extremum of the cubic through a, b, c and d."""
         to_a, to_b, to_c = (self._x[:, -2] - self._x[:, place] for place in range(-5, -2))
-        second = self._bends[:, -1] / 2
-        third = self._without_noise(second - self._bends[:, -2] / 2, 2 * self.noise) / to_a
+        second = self._second_derivatives[:, -1] / 2
+        third = (
+            self._without_noise(second - self._second_derivatives[:, -2] / 2, 2 * self.noise) / to_a
+        )
         # The cubic's derivative at a distance s from d is slope + 2 bend s + 3 third s².
         slope = self._slopes[:, -1] + second * to_c + third * to_c * to_b
         bend = second + third * (to_c + to_b)
         slope, bend = (self._without_noise(term, 4 * self.noise) for term in (slope, bend))
         discriminant = self._without_noise(bend**2 - 3 * third * slope, 1e-9 * bend**2)
-        # Where the roots coincide, the cubic only pauses.
+        # A double root is a point of inflection, and no extremum.
         root = np.sqrt(np.where(discriminant > 0, discriminant, np.nan))
         return self._in_steps(slope / (np.abs(bend) + root))
 
     def _in_steps(self, distance: np.ndarray) -> np.ndarray:
-        """Infinity where a row exists but has no extremum."""
+        """A distance in steps; infinity where a row exists but has no extremum."""
         distance = np.where(np.isnan(distance), np.inf, np.abs(distance) / STEP)
         return np.where(np.isnan(self.forecasts), np.nan, distance)
 
     def continued(self, level: int, windows: np.ndarray, horizon: int) -> np.ndarray:
         """Apply one row again and again, on an even grid; shape (horizon, len(windows))."""
-        edge = self.edge[: level + 1, -4:, windows]
-        a, b, c, d = edge[-1]
+        tail = self.tail[: level + 1, -4:, windows]
+        a, b, c, d = tail[-1]
         backward = np.array([d, d - c, d - 2 * c + b, d - 3 * c + 3 * b - a])
         # Rounding left in a line's third difference would grow as the cube of the horizon.
         backward = self._without_noise(backward, self.noise[level, windows] / 2)
         weights = _newton_weights(horizon)
         cubic = sum(weight * difference for weight, difference in zip(weights, backward))
-        return _ascend(np.asarray(cubic), edge[:-1, -2:])[:horizon]
+        return _integrate(np.asarray(cubic), tail[:-1, -2:])[:horizon]
 
 
 class CubicPyramids(Pyramids):
@@ -145,21 +155,21 @@ class CubicPyramids(Pyramids):
     Formula (3) amounts to that on an even grid. On any other it is exact only for a line.
     """
 
-    def _rise(self, *x: np.ndarray) -> np.ndarray:
-        (xa, xb, xc, xd, xe), bends = x, self._bends
-        curve = bends[:, 1:] + (bends[:, 1:] - bends[:, :-1]) * ((xe - xb) / (xd - xa))
+    def _increments(self, *x: np.ndarray) -> np.ndarray:
+        (xa, xb, xc, xd, xe), seconds = x, self._second_derivatives
+        curve = seconds[:, 1:] + (seconds[:, 1:] - seconds[:, :-1]) * ((xe - xb) / (xd - xa))
         return (self._slopes[:, 2:] + curve / 2 * (xe - xd)) * (xe - xc)
 
-    def _climb(self) -> tuple[np.ndarray, np.ndarray]:
+    def _forecasts_and_misses(self) -> tuple[np.ndarray, np.ndarray]:
         """The misses are scaled up to what they would be at a target several steps ahead."""
-        forecasts, misses = super()._climb()
+        forecasts, misses = super()._forecasts_and_misses()
         ahead = max((self.positions[-1] - self.positions[-2]) / STEP, 1)
         return forecasts, misses * np.prod((ahead + np.arange(4)) / np.arange(1, 5))
 
 
 def miss_growth(level: int, horizon: int) -> np.ndarray:
     """The error of ``continued`` if each step misses by 1; shape (horizon, 1)."""
-    return _ascend(_newton_weights(horizon)[4], np.zeros((level, 2, 1)))[:horizon]
+    return _integrate(_newton_weights(horizon)[4], np.zeros((level, 2, 1)))[:horizon]
 
 
 def _newton_weights(horizon: int) -> list[np.ndarray]:
@@ -171,7 +181,7 @@ def _newton_weights(horizon: int) -> list[np.ndarray]:
     return weights
 
 
-def _ascend(entries: np.ndarray, ends: np.ndarray) -> np.ndarray:
+def _integrate(entries: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Turn new entries of a level into new values, given the last two of each level above it."""
     pairs = entries.reshape(-1, 2, entries.shape[1])
     for last_two in ends[::-1]:

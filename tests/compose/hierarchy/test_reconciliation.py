@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from skts.compose.hierarchy.covariance import Errors
+from skts.compose.hierarchy.covariance import ErrorSummary
 from skts.compose.hierarchy.reconciliation import METHODS, Reconciler
 from skts.compose.hierarchy.structure import Structure, read_levels
 
@@ -43,7 +43,7 @@ def shrunk_covariance(errors):
 
 def reconciled(method, structure, errors, base, floor=-np.inf):
     used = structure.is_bottom | (method != "bottom_up")
-    reconciler = Reconciler(method, structure, Errors.of(errors, method), used)
+    reconciler = Reconciler(method, structure, ErrorSummary.of(errors, method), used)
     return reconciler(base, np.full((len(base), 1), floor))
 
 
