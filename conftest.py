@@ -9,6 +9,10 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # The test processes fill the cor
 collect_ignore = [] if find_spec("tensorflow") else ["skts/neural"]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--redraw", action="store_true", help="save the manual's pictures again")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:

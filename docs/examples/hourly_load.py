@@ -1,11 +1,21 @@
-"""Forecast hourly data a day ahead, with calendar features and intervals.
+"""
+Hourly load, a day ahead
+========================
 
-With no argument the data is simulated. Otherwise give a CSV of times and values, such as
-``hourly_load.py PJM_Load_hourly.csv --date-format "%d/%m/%y %H:%M"``.
+Electricity load repeats each day and each week, and drifts with the weather. This example forecasts
+the next 24 hours with a linear model of lags and the calendar, and checks its intervals.
+
+The load is **simulated**. For your own, give the script a CSV of times and values, such as
+``python hourly_load.py PJM_Load_hourly.csv --date-format "%d/%m/%y %H:%M"``.
 """
 
+# %%
+# The data
+# --------
+# The times are zoned and cross a change of the clocks, which needs no special care.
 import argparse
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import Ridge
@@ -21,12 +31,7 @@ from skts import (
     backtest,
 )
 from skts.evaluation import interval_coverage
-
-
-def make_model():
-    pipe = make_pipeline(StandardScaler(), LagFeaturizer([*range(1, 27), 167, 168, 169]), Ridge())
-    calendar = CalendarFeaturizer(["weekend"], periods=["1D", "7D"], harmonics=[6, 10])
-    return ConformalForecaster(PipelineForecaster(pipe, covariates=calendar))
+from skts.plotting import plot_error_by_step, plot_forecast
 
 
 def simulate():
@@ -38,31 +43,54 @@ def simulate():
 
 def read(path, date_format):
     frame = pd.read_csv(path)
-    return frame.iloc[:, 1].set_axis(pd.to_datetime(frame.iloc[:, 0], format=date_format))
+    times = pd.to_datetime(frame.iloc[:, 0], format=date_format)
+    return frame.iloc[:, 1].set_axis(times).sort_index()
 
 
-def evaluate(y):
-    """Print and return the day-ahead MAE of each model over the second half of the data."""
-    options = {"horizon": 24, "stride": 24, "coverage": 0.9}
-    models = {
-        "calendar and lags": make_model(),
-        "same hour yesterday": NaiveForecaster("seasonal"),
-        "same hour last week": NaiveForecaster("seasonal", 168),
-    }
-    errors = {}
-    for name, model in models.items():
-        result = backtest(model, None, y, **options)
-        errors[name] = (result["y"] - result["forecast"]).abs().mean()
-        coverage = interval_coverage(result["y"], result[["lower", "upper"]])
-        print(f"{name}: MAE {errors[name]:,.1f}; the 90% interval holds {coverage:.1%}")
-    return errors
+parser = argparse.ArgumentParser(description="Forecast hourly data a day ahead.")
+parser.add_argument("path", nargs="?", help="a CSV of times and values")
+parser.add_argument("--date-format", default="ISO8601")
+args = parser.parse_args()
+y = simulate() if args.path is None else read(args.path, args.date_format)
 
+# %%
+# The model
+# ---------
+# The lags cover the last day, and the same hours a week ago. Fourier terms give the shape of the
+# day and of the week. A ridge regression has no intervals of its own, so ``ConformalForecaster``
+# takes them from its past errors.
+pipe = make_pipeline(StandardScaler(), LagFeaturizer([*range(1, 27), 167, 168, 169]), Ridge())
+calendar = CalendarFeaturizer(["weekend"], periods=["1D", "7D"], harmonics=[6, 10])
+model = ConformalForecaster(PipelineForecaster(pipe, covariates=calendar))
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("path", nargs="?")
-    parser.add_argument("--date-format", default="ISO8601")
-    args = parser.parse_args()
-    y = simulate() if args.path is None else read(args.path, args.date_format)
-    evaluate(y)
-    print(make_model().fit(None, y).forecast_interval(24).round(1))
+train, test = y[:-24], y[-24:]
+quantiles = model.fit(None, train).forecast_quantiles(24, quantiles=[0.05, 0.25, 0.5, 0.75, 0.95])
+plot_forecast(quantiles, train, test, last=7 * 24).set_title("The last day, held out")
+
+# %%
+# Is it any good?
+# ---------------
+# One day proves little. This backtest forecasts each day of the second half of the data, and does
+# the same for two rules that need no model.
+models = {
+    "calendar and lags": model,
+    "same hour yesterday": NaiveForecaster("seasonal"),
+    "same hour last week": NaiveForecaster("seasonal", 168),
+}
+results = {
+    name: backtest(one, None, y, horizon=24, stride=24, coverage=0.9)
+    for name, one in models.items()
+}
+errors = {}
+for name, result in results.items():
+    errors[name] = (result["y"] - result["forecast"]).abs().mean()
+    coverage = interval_coverage(result["y"], result)
+    print(f"{name}: MAE {errors[name]:,.1f}; the 90% interval holds {coverage:.0%}")
+
+plot_error_by_step(results).set_title("Error by hours ahead")
+
+# %%
+# The lags tell most about the first hours. Further ahead, the weather of the last day has passed,
+# and the calendar does the work. For a model that needs no choice of lags, see :doc:`/seasons`.
+
+plt.show()

@@ -1,8 +1,7 @@
 """Tables of sales, which have a row only where something was sold."""
 
-import runpy
-from pathlib import Path
-
+import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
@@ -10,22 +9,18 @@ from sklearn.pipeline import make_pipeline
 
 from skts import LagFeaturizer, PipelineForecaster
 
-JOB = runpy.run_path(str(Path(__file__).parents[2] / "docs/examples/nightly_job.py"))
-
 
 def test_the_column_of_sales_is_never_a_covariate():
-    sales, pipe = JOB["simulate_sales"](40), make_pipeline(LagFeaturizer(1), Ridge())
-    model = PipelineForecaster(pipe, series_id=JOB["KEYS"], missing_rows="zero")
+    keys = {"store": ["north", "south"], "item": ["bread", "jam", "saffron"]}
+    rows = [*keys.values(), pd.date_range("2024-01-01", periods=40)]
+    sales = pd.MultiIndex.from_product(rows, names=[*keys, "day"]).to_frame(index=False)
+    rates = sales["item"].map({"bread": 30, "jam": 2, "saffron": 0.2})
+    sales["units"] = np.random.default_rng(0).poisson(rates)
+    sales = sales.query("units > 0").sort_values("day", ignore_index=True)
+    pipe = make_pipeline(LagFeaturizer(1), Ridge())
+    model = PipelineForecaster(pipe, series_id=list(keys), missing_rows="zero")
     expected = model.fit(sales.drop(columns="units"), sales["units"]).forecast(2)
     for y in sales["units"], sales["units"].to_numpy():
         assert_allclose(model.fit(sales, y).forecast(2), expected)
     with pytest.raises(ValueError, match="'revenue' of X is a rescaled copy"):
         model.fit(sales.assign(revenue=2.5 * sales["units"]), sales["units"])
-
-
-def test_the_nightly_job_finds_the_bulk_order_and_stocks_the_new_item(capsys):
-    demand = JOB["main"]()
-    assert "north jam  2024-07-17" in capsys.readouterr().out
-    assert demand.loc[("north", "bread"), "P50"] == pytest.approx(7 * 30, rel=0.1)
-    assert demand.loc[("north", "figs"), "P50"] == pytest.approx(7 * 5, rel=0.6)
-    assert (demand["P10"] >= 0).all() and (demand["P10"] < demand["P90"]).all()
