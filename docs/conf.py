@@ -20,6 +20,7 @@ sphinx_gallery_conf = {
     "remove_config_comments": True,
     "download_all_examples": False,
     "write_computation_times": False,
+    "min_reported_time": float("inf"),
 }
 
 
