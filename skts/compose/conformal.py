@@ -23,7 +23,7 @@ _POWERS = np.array([1.0, 0.5, 0.0])
 """Errors may grow in proportion to the level, to its square root as for counts, or not at all."""
 _PENALTIES = np.array([0.0, 2.0, 2.0])
 """Taken off each power's log-likelihood, so that another must be clearly better than the first."""
-_LEAST_LEVEL = 0.1
+_MIN_LEVEL = 0.1
 """As a share of the series' mean size, so that a run of zeros does not close the interval."""
 
 
@@ -144,9 +144,7 @@ class ConformalForecaster(Wrapper):
         each, position = np.unique(data.series[own], return_inverse=True)
         recent, shifts = with_earlier(tails, data)
         levels = _recent_levels(recent, origins + shifts[own], self._level_window)
-        factors = (
-            np.fmax(levels / mean_size[each[position]], _LEAST_LEVEL) ** powers[each[position]]
-        )
+        factors = np.fmax(levels / mean_size[each[position]], _MIN_LEVEL) ** powers[each[position]]
         pool, moving = None, self._scales > 0
         if self.pooled and size > 1 and moving.any():
             pool = np.concatenate(errors[moving] / self._scales[moving, None, None])[None]
@@ -196,7 +194,7 @@ class ConformalForecaster(Wrapper):
         levels = np.ones(errors.shape[:2])
         found = _recent_levels(data, firsts[backtest.series] + backtest.origins, self._level_window)
         levels[backtest.series, backtest.slots] = np.fmax(
-            found / mean_size[backtest.series], _LEAST_LEVEL
+            found / mean_size[backtest.series], _MIN_LEVEL
         )
         is_positive = ~advance_signs(None, data) & (mean_size > 0)
         powers = _likeliest_powers(errors[..., :1], levels) * is_positive

@@ -20,7 +20,7 @@ from skts.history import Data
 from skts.validation import check_jobs
 
 _N_FITS = 2
-_MOST_ORIGINS = 200
+_MAX_ORIGINS = 200
 _WANTED_HORIZONS = 8
 """The backtest for the weights covers this many horizons, or the last third if that is less."""
 
@@ -160,7 +160,7 @@ class EnsembleForecaster(Wrapper, Combination):
 def _backtest_weights(members: list[BaseEstimator], data: Data, horizon: int) -> np.ndarray:
     """Errors are divided by their series' mean absolute change, so that no series dominates."""
     spans = np.minimum(data.lengths // 3, _WANTED_HORIZONS * horizon)
-    most = max(_MOST_ORIGINS // len(spans), _N_FITS)
+    most = max(_MAX_ORIGINS // len(spans), _N_FITS)
     backtests = [Calibration(m, data, data.lengths - spans, _N_FITS, most) for m in members]
     if failed := [backtest.failure for backtest in backtests if not backtest.fits]:
         raise ValueError(

@@ -106,7 +106,7 @@ def compare(
         raise ValueError(
             f"metric={metric!r} is undefined here: {losses.UNDEFINED} Rank by 'mae' or 'smape'."
         )
-    key = "rmse" if metric == "mse" else metric  # The same order, and it cannot overflow.
+    key = "rmse" if metric == "mse" else metric  # RMSE ranks alike, and cannot overflow.
     reference = min(baselines, key=lambda name: abs(scores[name][key]))
     rows = []
     for name in [*sorted(scores, key=lambda name: abs(scores[name][key])), *backtests.errors]:

@@ -14,9 +14,9 @@ MAX_SCALED_TARGET = 100.0
 """With window scaling, scaled targets and residuals are clipped to this size."""
 
 _NEGLIGIBLE = 1e-12
-_MOST_ROWS = 20_000
-_MOST_PRODUCTS = 10**10
-"""With ``_MOST_ROWS``, this bounds the rows that the linear path is fitted to."""
+_MAX_ROWS = 20_000
+_MAX_PRODUCTS = 10**10
+"""With ``_MAX_ROWS``, this bounds the rows that the linear path is fitted to."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ class Scaling:
         steps would add more noise to its coefficients than a smooth series has.
         """
         shared = columns.shared
-        max_rows = _MOST_PRODUCTS // (len(shared) ** 2 * rows.y.shape[1])
-        rows = rows.sample(max(min(max_rows, _MOST_ROWS), 10 * len(shared)))
+        max_rows = _MAX_PRODUCTS // (len(shared) ** 2 * rows.y.shape[1])
+        rows = rows.sample(max(min(max_rows, _MAX_ROWS), 10 * len(shared)))
         features, level, spread, change = _measure(window, rows.X)
         center, scale = _moments(features)
         table = (features - center) / scale

@@ -10,7 +10,7 @@ from skts.neural.scaling import Scaling
 from skts.neural.significance import is_significantly_positive
 from skts.neural.window import Window
 
-_MOST_ROWS = 5000
+_MAX_ROWS = 5000
 _TOLERANCE = 0.02
 """A panel keeps window scaling down to minus this mean advantage: errors about 6% larger."""
 _MIXED_SIZES = 10
@@ -46,7 +46,7 @@ def _is_window_better(window: Window, rows: Rows, columns: Columns, robust: bool
     outputs = np.unique([0, rows.y.shape[1] - 1])
     own = columns.step_covariates
     tried = replace(columns, step_covariates=tuple(own[at] for at in outputs if own))
-    sample = Rows(rows.X, rows.y[:, outputs], rows.weight[:, outputs]).known().sample(_MOST_ROWS)
+    sample = Rows(rows.X, rows.y[:, outputs], rows.weight[:, outputs]).known().sample(_MAX_ROWS)
     earlier, later = sample.split(0.25)
     if not len(later):
         return False

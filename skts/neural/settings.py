@@ -28,7 +28,7 @@ _LOSSES = (*_SQUARED_LOSSES, "mae", "mean_absolute_error", "huber", "log_cosh")
 _N_GATES = {"LSTM": 4, "GRU": 3, "SimpleRNN": 1}
 _MAX_LAYERS = 100
 _MAX_TIME_STEPS = 12
-_MOST_EPOCHS = 100
+_MAX_EPOCHS = 100
 _ROWS_TO_TRAIN_ON = 2_000_000
 """If ``epochs`` is None, the most rows that training sees, summed over its epochs."""
 _MANY_ROWS = 4096
@@ -187,7 +187,7 @@ class Schedule:
     def of(cls, model: BaseEstimator, n_rows: int) -> Self:
         """Read and check the parameters of ``model``, for training on ``n_rows``."""
         patience = check_int("patience", model.patience)
-        epochs = min(-(-_ROWS_TO_TRAIN_ON // n_rows), _MOST_EPOCHS)
+        epochs = min(-(-_ROWS_TO_TRAIN_ON // n_rows), _MAX_EPOCHS)
         batch_size = 128 if n_rows > _MANY_ROWS else 32
         return cls(
             _check_name("kernel_initializer", model.kernel_initializer),

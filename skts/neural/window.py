@@ -13,9 +13,9 @@ from skts.neural.columns import Columns
 
 Array = TypeVar("Array")
 
-_LEAST_LAGS = 3
+_MIN_LAGS = 3
 _SAMPLE_ROWS = 1000
-_LEAST_CHANGE = 0.003
+_MIN_CHANGE = 0.003
 """As a share of the spread. It bounds the weight of a window that nearly repeats itself."""
 
 
@@ -60,7 +60,7 @@ class Window:
         distances = {
             at: np.nansum(np.abs(X[:, [channel[min(channel)]]] - y))
             for at, channel in enumerate(columns.channels)
-            if lengths[at] >= _LEAST_LAGS
+            if lengths[at] >= _MIN_LAGS
         }
         if not distances:
             return None
@@ -100,7 +100,7 @@ class Window:
         spread = spread + (1 - ops.sign(spread)) * self.spread_of_zeros
         changes = window[:, self.season :] - window[:, : -self.season]
         change = mean(ops.abs(changes))
-        change = change + (1 - ops.sign(change) + _LEAST_CHANGE) * spread
+        change = change + (1 - ops.sign(change) + _MIN_CHANGE) * spread
         features = [
             (X - level * self.shifted) / (spread * self.scaled + (1 - self.scaled)),
             changes / change,
@@ -123,7 +123,7 @@ class Window:
 def _season(windows: np.ndarray) -> int:
     """The distance, up to half a window, over which the typical window changes least."""
     changes = [
-        np.log(np.abs(windows[:, distance:] - windows[:, :-distance]).mean(axis=1) + _LEAST_CHANGE)
+        np.log(np.abs(windows[:, distance:] - windows[:, :-distance]).mean(axis=1) + _MIN_CHANGE)
         for distance in range(1, windows.shape[1] // 2 + 1)
     ]
     return int(np.argmin(np.mean(changes, axis=1))) + 1

@@ -101,7 +101,7 @@ def label_times(ax: Axes, index: pd.Index) -> None:
 
     if index.dtype.kind in "iu":
         whole_ticks(ax.xaxis)
-    elif isinstance(ax.xaxis.get_major_locator(), dates.AutoDateLocator):  # pandas has its own.
+    elif isinstance(ax.xaxis.get_major_locator(), dates.AutoDateLocator):  # Not if pandas drew.
         zone = getattr(index, "tz", None) or "UTC"
         locator = dates.AutoDateLocator(zone, minticks=3, maxticks=9)
         ax.xaxis.set_major_locator(locator)

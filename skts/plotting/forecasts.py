@@ -32,11 +32,11 @@ if TYPE_CHECKING:
     from matplotlib.typing import ColorType
 
 _BOUNDS = ["lower", "upper"]
-_LEAST_HISTORY, _HORIZONS_OF_HISTORY = 100, 4
-_MOST_PATHS = 60
+_MIN_HISTORY, _HORIZONS_OF_HISTORY = 100, 4
+_MAX_PATHS = 60
 _ONE_BAND, _WHOLE_FAN = 0.22, 0.55
 """The opacity of a band alone, and the most that the bands of a fan add up to."""
-_MOST_NAMED_BANDS = 4
+_MAX_NAMED_BANDS = 4
 
 
 def plot_forecast(
@@ -206,7 +206,7 @@ def _aligned(data: Any, name: str, index: pd.Index) -> pd.Series | None:
 
 def recent(history: pd.Series | None, last: Any, index: pd.Index) -> pd.Series | None:
     """The history from ``last`` rows before a forecast with this index."""
-    words = {"auto": max(_LEAST_HISTORY, _HORIZONS_OF_HISTORY * len(index)), "all": MAX_CELLS}
+    words = {"auto": max(_MIN_HISTORY, _HORIZONS_OF_HISTORY * len(index)), "all": MAX_CELLS}
     last = words.get(last, last) if isinstance(last, str) else last
     last = check_int('Unless it is "auto" or "all", last', last, 1, MAX_CELLS)
     if history is None:
@@ -252,7 +252,7 @@ def _draw_forecast(
     alpha = min(_ONE_BAND, 1 - (1 - _WHOLE_FAN) ** (1 / max(len(bands), 1)))
     for at, (label, ends) in enumerate(bands.items()):
         canvas.draw_band(ax, x, *frame[ends].to_numpy(float).T, color=colour, alpha=alpha)
-        if label_bands and (len(bands) <= _MOST_NAMED_BANDS or at in (0, len(bands) - 1)):
+        if label_bands and (len(bands) <= _MAX_NAMED_BANDS or at in (0, len(bands) - 1)):
             # The legend shows the shade that a band has on top of the wider ones.
             shade = 1 - (1 - alpha) ** (at + 1)
             ax.fill([], [], label=label, color=colour, alpha=shade, linewidth=0)
@@ -271,7 +271,7 @@ def _draw_paths(ax: Axes, results: pd.DataFrame) -> None:
     spans = results.groupby("cutoff")["time"].agg(["min", "max"])
     starts, ends = (canvas.positions(pd.Index(spans[end])) for end in ("min", "max"))
     overlap = (starts.searchsorted(ends, "right") - np.arange(len(spans))).max()
-    cutoffs = spans.index[:: max(overlap, -(-len(spans) // _MOST_PATHS))]
+    cutoffs = spans.index[:: max(overlap, -(-len(spans) // _MAX_PATHS))]
     rows = results[results["cutoff"].isin(cutoffs)].sort_values(["cutoff", "step"])
     firsts = np.flatnonzero(~rows["cutoff"].duplicated())
     # Repeat each forecast's first row, and set the first copy to NaN, which breaks the line.

@@ -28,7 +28,7 @@ from skts.validation import MAX_CELLS, as_list, check_choice, check_int
 if TYPE_CHECKING:
     pass
 
-_MOST_SERIES = 100
+_MAX_SERIES = 100
 
 
 def plot_panel(
@@ -88,10 +88,10 @@ def plot_panel(
             "keys and time."
         )
     if pd.api.types.is_integer(series):
-        count = check_int("series", series, 1, _MOST_SERIES)
+        count = check_int("series", series, 1, _MAX_SERIES)
         series = _ids_across_sizes(*(split_keys(forecast) if is_keyed else (keys, values)), count)
     series = [series] if isinstance(series, tuple) else as_list(series)
-    check_int("The number of series", len(series), 1, _MOST_SERIES)
+    check_int("The number of series", len(series), 1, _MAX_SERIES)
     check_choice("missing_rows", missing_rows, ("unknown", "zero"))
     times = read_times(values)
     grid = grid_of(times)

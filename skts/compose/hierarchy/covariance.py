@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_FEWEST_ERRORS = 4
+_MIN_ERRORS = 4
 _NEW_VARIANCE = 0.01
 """The variance of a series with fewer errors, as a share of the median.
 
 It is small, so reconciling barely moves that series, of which its totals' models know little.
 """
-_LEAST_SHRINKAGE = 1e-6
-_LEAST_VARIANCE = 1e-10
+_MIN_SHRINKAGE = 1e-6
+_MIN_VARIANCE = 1e-10
 """As a share of the median. With these floors, the covariance can always be inverted."""
 
 
@@ -34,10 +34,10 @@ class ErrorSummary:
     def of(cls, errors: np.ndarray, method: str) -> "ErrorSummary":
         """Summarise errors of shape (series, step), which are NaN where there are none."""
         known = np.isfinite(errors)
-        known &= (counts := known.sum(axis=1))[:, None] >= _FEWEST_ERRORS
+        known &= (counts := known.sum(axis=1))[:, None] >= _MIN_ERRORS
         errors = np.where(known, errors, 0)
         errors /= np.abs(errors).max(initial=0) or 1  # Keeps the squares from overflowing.
-        counts = np.where(counts >= _FEWEST_ERRORS, counts, np.nan)
+        counts = np.where(counts >= _MIN_ERRORS, counts, np.nan)
         centred = np.where(known, errors - (errors.sum(axis=1) / counts)[:, None], 0)
         sums, squares = (np.einsum("ij,ij->i", x, x) for x in (centred, errors))
         sums[sums < 1e-20 * squares] = 0  # The error is constant, but for rounding.
@@ -65,7 +65,7 @@ class ErrorSummary:
         known = variances > 0
         median = np.median((variances / sizes)[known]) if known.any() else 1.0
         variances = np.where(np.isnan(variances), _NEW_VARIANCE * sizes, variances / median)
-        variances = np.maximum(variances, _LEAST_VARIANCE * sizes)
+        variances = np.maximum(variances, _MIN_VARIANCE * sizes)
         if method == "wls":
             return variances, self.scores[:, :0]
         diagonal = variances * np.where(self.scores.any(axis=1), self.shrinkage, 1)
@@ -80,4 +80,4 @@ def _shrinkage(scores: np.ndarray) -> float:
         return 1.0
     products = np.square(squares.sum(axis=0)).sum() - np.square(squares).sum()
     variance = (n_steps * products - correlations) / (n_steps - 1)
-    return float(np.clip(variance / correlations, _LEAST_SHRINKAGE, 1))
+    return float(np.clip(variance / correlations, _MIN_SHRINKAGE, 1))

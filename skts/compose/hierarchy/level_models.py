@@ -17,7 +17,7 @@ from skts.evaluation.fitting import fit_member
 from skts.history import Panel, owners, steps_of
 from skts.history.states import put_rows, take_rows
 
-_FEWEST_STEPS, _MOST_STEPS, _MOST_ERRORS = 60, 1000, 1_000_000
+_MIN_STEPS, _MAX_STEPS, _MAX_ERRORS = 60, 1000, 1_000_000
 """The errors are those of the last steps: fewer steps, if there are many series."""
 
 
@@ -60,7 +60,7 @@ class LevelModel:
     def write_errors(self, data: Panel, errors: np.ndarray, first: int) -> None:
         """Write the one-step errors from step ``first`` on, by series' number and step."""
         own = self._own(data)[1]
-        for some in chunks(len(own.series), errors.shape[1], _MOST_ERRORS // 10):
+        for some in chunks(len(own.series), errors.shape[1], _MAX_ERRORS // 10):
             part = own.only(marked(np.arange(len(own.series))[some], len(own.series)))
             steps, earliest = steps_of(part), part.starts + self.model._warmups(part.series)
             usable = steps >= np.maximum(earliest, first).repeat(part.lengths)
@@ -74,7 +74,7 @@ class LevelModel:
 def one_step_errors(levels: list[LevelModel], data: Panel) -> np.ndarray:
     """The errors in the last steps of the training data, by series' number; NaN if none."""
     stop = int((data.starts + data.lengths).max())
-    n_steps = np.clip(_MOST_ERRORS // len(data.series), _FEWEST_STEPS, _MOST_STEPS)
+    n_steps = np.clip(_MAX_ERRORS // len(data.series), _MIN_STEPS, _MAX_STEPS)
     first = max(stop - n_steps, int(data.starts.min()))
     errors = np.full((len(data.ids), stop - first), np.nan)
     for level in levels:

@@ -14,8 +14,8 @@ from skts.distributions.kinds import normal_shocks
 from skts.validation import check_cells
 
 _KNOTS = 41
-_FEWEST_PATHS = 200
-_MOST_CELLS = 50_000_000
+_MIN_PATHS = 200
+_MAX_CELLS = 50_000_000
 
 
 class JointPaths:
@@ -25,7 +25,7 @@ class JointPaths:
         """``mean`` has the axes (series, step), and ``scores`` are those of ``ErrorSummary``."""
         size, horizon = mean.shape
         check_cells("The correlations between the steps", 4 * size * horizon * (horizon + _KNOTS))
-        shocks, wanted = normal_shocks(horizon), max(_MOST_CELLS // mean.size, _FEWEST_PATHS)
+        shocks, wanted = normal_shocks(horizon), max(_MAX_CELLS // mean.size, _MIN_PATHS)
         self._shocks, self._scores = shocks[:: max(len(shocks) // wanted, 1)], scores
         self.n_paths = len(self._shocks)
         self._max_score = -ndtri(0.5 / self.n_paths)

@@ -20,7 +20,7 @@ from skts.history.copies import find_copies
 from skts.history.covariates import is_static
 
 _MIN_ABSENCE = 4
-_MOST_TURNOVER = 0.2
+_MAX_TURNOVER = 0.2
 """A total's own forecast is ignored if more than this share of it has lately begun or ended."""
 
 
@@ -205,9 +205,10 @@ class SummedHistory(History):
         (active, known), (was_active, earlier) = (
             [x[steps - first - 1].T for x in carried] for steps in (origins, before)
         )
-        # A total's model lags behind a change of members, and would pass its error on to the rest.
+        # When members begin or end, a total's model needs time to adapt. Until then its forecast is
+        # not used, since reconciling would spread its error over the other series.
         sizes = np.maximum(np.abs(known), np.abs(earlier))
-        steady = members @ (sizes * (active != was_active)) <= _MOST_TURNOVER * (members @ sizes)
+        steady = members @ (sizes * (active != was_active)) <= _MAX_TURNOVER * (members @ sizes)
         latest, floor = np.zeros((2, len(bottom), len(origins)))
         latest[bottom] = known
         if any((block.y < 0).any() for block in self.blocks):

@@ -15,7 +15,7 @@ from skts.forecasters.seasons import positions
 from skts.forecasters.wall_clock import clock_shifts
 from skts.history import Panel, Segment
 
-_LEAST_RATE = 0.02
+_MIN_RATE = 0.02
 """Even a season that has never changed follows updates, with a memory of 50 cycles."""
 _RECENT = 3000
 """The rates are chosen on this many last steps, or on ten cycles if that is more."""
@@ -66,7 +66,7 @@ class Decomposition:
         if 2 * data.X.shape[1] < len(data):  # With more covariates, no outlier could be seen.
             data = replace(data, y=clean_training(Panel.of(data), [round(x) for x in periods]).y)
         unit, steps = float(np.nanmax(np.abs(data.y))) or 1.0, data.start + np.arange(len(data))
-        rates = np.full(len(periods), _LEAST_RATE)
+        rates = np.full(len(periods), _MIN_RATE)
         self = cls(
             periods,
             data.layout.times,
@@ -110,7 +110,7 @@ class Decomposition:
         self.reversion, rest = fit_reversion(rest, round(periods[0])), rest[recent:]
         rates[is_tuned] = choose_rates(rest, knots, lengths)
         # A knot that several steps share is updated that many times in a cycle.
-        self.rates = np.maximum(rates, _LEAST_RATE) * np.minimum(self.n_knots / periods, 1)
+        self.rates = np.maximum(rates, _MIN_RATE) * np.minimum(self.n_knots / periods, 1)
         noise = np.abs(rest - moving_mean(rest, round(periods[0])))
         self.noise = float(np.quantile(noise[~np.isnan(noise)], 0.9)) / 2
         return self

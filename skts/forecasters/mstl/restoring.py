@@ -12,7 +12,7 @@ from skts.forecasters.mstl.decomposition import Decomposition
 from skts.forecasters.mstl.tracking import SeasonalState
 from skts.history import Segment
 
-_MAX_SPREAD_RATIO, _LEAST_FACTOR = 1.3, 0.25
+_MAX_SPREAD_RATIO, _MIN_FACTOR = 1.3, 0.25
 """A one-step spread is narrowed to this multiple of the recent jumps, by at most this factor."""
 
 
@@ -77,7 +77,7 @@ class SeasonalDistribution(Distribution):
         low, high = self.source.quantiles(ndtr(np.array([-1.0, 1.0])))[:, :, 0].T
         ratios = _MAX_SPREAD_RATIO * jumps * units / np.where(high > low, (high - low) / 2, np.nan)
         is_reliable = (counts > 6 * max(seasons.periods[0], 24)) & (ratios > 0)
-        factors = self.widening * np.where(is_reliable, ratios.clip(_LEAST_FACTOR, 1), 1)
+        factors = self.widening * np.where(is_reliable, ratios.clip(_MIN_FACTOR, 1), 1)
         # A normal error's standard deviation is 1.25 times its mean size.
         return factors[:, None, None], 1.25 * scales[:, None, None]
 

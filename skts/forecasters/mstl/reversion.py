@@ -10,7 +10,7 @@ import numpy as np
 
 MEMORY = 20
 """The long-run level is an exponential mean over about this many cycles."""
-_LEAST_CYCLES, _MOST_CYCLES, _N_LAGS = 25, 400, 10
+_MIN_CYCLES, _MAX_CYCLES, _N_LAGS = 25, 400, 10
 _MAX_DEVIATION = 2.0
 """In standard deviations. What lies beyond this is taken for a lasting shift in level."""
 
@@ -30,8 +30,8 @@ class Reversion(NamedTuple):
 
 def fit_reversion(adjusted: np.ndarray, period: int) -> Reversion | None:
     """Regress later cycles' deviations on each cycle's; None if the series is too short to tell."""
-    n_cycles = min(len(adjusted) // period, _MOST_CYCLES)
-    if n_cycles < _LEAST_CYCLES:
+    n_cycles = min(len(adjusted) // period, _MAX_CYCLES)
+    if n_cycles < _MIN_CYCLES:
         return None
     cycles = adjusted[-n_cycles * period :].reshape(n_cycles, period)
     counts = np.count_nonzero(~np.isnan(cycles), axis=1)
@@ -40,7 +40,7 @@ def fit_reversion(adjusted: np.ndarray, period: int) -> Reversion | None:
     for cycle, level in enumerate(levels.tolist()):
         long_run_level[cycle] = mean = mean + (level - mean) / min(cycle + 1, MEMORY)
     deviations, lags = levels - long_run_level, np.arange(1, _N_LAGS + 1)
-    if len(levels) < _LEAST_CYCLES or not deviations[:-_N_LAGS].any():
+    if len(levels) < _MIN_CYCLES or not deviations[:-_N_LAGS].any():
         return None
     remaining = [
         (levels[lag:] - long_run_level[:-lag])

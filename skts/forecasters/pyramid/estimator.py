@@ -176,8 +176,7 @@ class PyramidalExtrapolator(BaseForecaster):
             own[holes] = self._paths(values, starts[group], own[holes])
         return values
 
-    # The explanation is worked out on request, so it is current after update and adds no time to
-    # fit.
+    # The explanation is computed on request, so it is current after update and does not slow fit.
 
     @property
     def row_(self) -> int | None:

@@ -106,8 +106,7 @@ def extrapolate(
     x = np.append(x[known - first], target)
     if not x[-2] < target < np.inf:
         raise ValueError(f"at must lie after the last point, {labels[known[-1]]}; got {at!r}.")
-    # Scale the positions to a mean spacing of STEP, or the choice of row would depend on their
-    # unit.
+    # Scale the positions to a mean spacing of STEP, or their unit would affect the choice of row.
     result = explain(rule, values[known], labels[known], x / (x[-2] / (len(known) - 1)) * STEP)
     if not np.isfinite(result.forecast):
         raise ValueError("The forecast is not finite. Rescale the values, or use a lower row.")

@@ -24,8 +24,7 @@ class Layers:
         _look_up("activation", architecture.activation, _try_activation)
         depths = range(len(architecture.units))
         self.recurrent = [self._recurrent_layer(depth) for depth in depths]
-        # With zero output weights, the untrained network predicts exactly what its linear path
-        # does.
+        # With zero output weights, the untrained network predicts what its linear path does.
         self.head = self._head(
             "zeros" if schedule.linear_path else self._initializer("kernel_initializer")
         )

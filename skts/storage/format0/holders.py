@@ -15,7 +15,7 @@ class Holder:
         return holder
 
     def __setstate__(self, state: Any) -> None:
-        for fields in state if isinstance(state, tuple) else [state]:  # Slots come second.
+        for fields in state if isinstance(state, tuple) else [state]:  # A tuple if it had slots.
             vars(self).update(fields or {})
 
 
