@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skts.arrays import latest_known
 from skts.clock.grids import YEAR, FixedGrid
 from skts.compose.auto.local import Local
 from skts.compose.auto.statistical import Statistical
 from skts.compose.boosted import BoostedForecaster
+from skts.compose.boosted.counts import is_sparse, share_of_zeros
 from skts.compose.mstl import MSTLForecaster
 from skts.compose.per_series import PerSeriesForecaster
 from skts.forecasters.intermittent import IntermittentForecaster
@@ -17,8 +17,6 @@ from skts.history import Panel
 
 LEAST_TO_LEARN = 600
 """The values of a lone series below which the learned model does not repay its time."""
-_SPARSE, _MOST_RETURNS = 0.3, 0.05
-"""Demand is sparse with this share of zeros, and at most this many negative values to a sale."""
 _LONG_SEASON = 13
 """From here on, decomposition is both quicker and more accurate than a seasonal ARIMA."""
 _BUDGET = 60.0
@@ -53,22 +51,18 @@ class Brief(NamedTuple):
 def candidates(data: Panel, brief: Brief) -> dict[str, Candidate]:
     """Each kind of member, by name."""
     typical = data.segment(int(np.argsort(data.lengths)[len(data.series) // 2])).y
-    seasons, n_values = (
-        estimable_seasons(typical, brief.seasons),
-        np.count_nonzero(~np.isnan(data.y)),
-    )
-    zeros = _share_of_zeros(data)
-    sparse = zeros >= _SPARSE and (data.y < 0).sum() <= _MOST_RETURNS * (data.y > 0).sum()
+    seasons = estimable_seasons(typical, brief.seasons)
+    n_values = np.count_nonzero(~np.isnan(data.y))
     learns = brief.series_id is not None or n_values >= LEAST_TO_LEARN
     found = {
         "statistical": _statistical(data, brief, len(typical)),
         "mstl": _decomposed(brief, seasons, len(typical)),
-        "intermittent": Candidate(None, f"{zeros:.0%} of the values are 0"),
+        "intermittent": Candidate(None, f"{share_of_zeros(data):.0%} of the values are 0"),
         "boosted": Candidate(None, f"{n_values} values are too few to learn from"),
     }
     if found["mstl"].estimator is not None and _changes_its_clock(data):
         found["statistical"] = Candidate(None, "their season cannot follow a change of the clock")
-    if sparse:
+    if is_sparse(data):
         model = IntermittentForecaster(series_id=brief.series_id)
         # The others' quantiles are those of a bell curve, which sparse demand is not.
         found["intermittent"] = found["intermittent"]._replace(estimator=model, prior=6.0)
@@ -81,14 +75,6 @@ def candidates(data: Panel, brief: Brief) -> dict[str, Candidate]:
     for name in "statistical", "mstl":
         found[name] = _for_each_series(found[name], data, brief)
     return found
-
-
-def _share_of_zeros(data: Panel) -> float:
-    """Counted from each series' first sale, since the time before a launch is no sparse demand."""
-    sold = np.nan_to_num(data.y) != 0
-    begun = latest_known(sold) >= np.repeat(data.bounds[:-1], data.lengths)
-    zeros = np.count_nonzero(begun & (data.y == 0))
-    return float(zeros / max(int(zeros + np.count_nonzero(sold)), 1))
 
 
 def _changes_its_clock(data: Panel) -> bool:

@@ -192,7 +192,8 @@ class AutoForecaster(Robust, Combination):
             if "boosted" in tried:
                 fits["boosted"] = fit_member(tried["boosted"].estimator, data)
                 bar.update()
-            verdicts = judge(tried, fits.get("boosted", [None])[0], data, self.horizon_)
+            learned = fits.get("boosted", [None])[0]
+            verdicts = judge(tried, learned, data, self.horizon_)
             bar.update()
             for name in [name for name in tried if name not in fits]:
                 if verdicts[name].weight:

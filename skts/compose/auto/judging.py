@@ -40,6 +40,11 @@ def judge(
     tried: dict[str, Candidate], learned: BoostedForecaster | None, data: Data, horizon: int
 ) -> dict[str, Verdict]:
     """``learned`` is the fitted BoostedForecaster, if it is among the candidates."""
+    if learned and learned._pooling and learned._pooling.is_marked and "intermittent" in tried:
+        # Errors series by series do not show this, but those of any total would.
+        flat = Verdict(0.0, remark="; its flat forecast would blur the series' shared calendar")
+        others = {name: each for name, each in tried.items() if name != "intermittent"}
+        return {"intermittent": flat} | judge(others, learned, data, horizon)
     errors, n_independent = _held_out_errors(tried, learned, data, horizon)
     prior = np.array([each.prior for each in tried.values()])
     if not errors.size:

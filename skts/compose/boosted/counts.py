@@ -1,4 +1,4 @@
-"""Demand in whole numbers gets quantiles and paths in whole numbers."""
+"""Recognise sparse demand and counts. Counts get quantiles and paths in whole numbers."""
 
 import numpy as np
 
@@ -7,11 +7,30 @@ from skts.history import Panel, owners
 
 _STRAYS = 0.02
 """The share of the sales that may be fractions."""
+_SPARSE, _MOST_RETURNS = 0.3, 0.05
+"""Demand is sparse with this share of zeros, and at most this many negative values to a sale."""
+
+
+def share_of_zeros(data: Panel) -> float:
+    """Counted from each series' first sale, since the time before a launch is no sparse demand."""
+    sales, zeros = np.flatnonzero((data.y > 0) | (data.y < 0)), np.flatnonzero(data.y == 0)
+    if not len(sales):
+        return 0.0
+    at, ends = sales.searchsorted(data.bounds[:-1]), data.bounds[1:]
+    launches = np.where(at < len(sales), np.minimum(sales.take(at, mode="clip"), ends), ends)
+    count = (zeros.searchsorted(ends) - zeros.searchsorted(launches)).sum()
+    return float(count / (count + len(sales)))
+
+
+def is_sparse(data: Panel) -> bool:
+    """Whether the data looks like demand with many zeros."""
+    returns, sales = np.count_nonzero(data.y < 0), np.count_nonzero(data.y > 0)
+    return bool(returns <= _MOST_RETURNS * sales) and share_of_zeros(data) >= _SPARSE
 
 
 def holds_counts(y: np.ndarray) -> bool:
     """Whether there are sales, and nearly all of them are whole."""
-    return bool(np.count_nonzero(y % 1 > 0) < _STRAYS * np.count_nonzero(np.abs(y) > 0))
+    return bool(np.count_nonzero(y > np.floor(y)) < _STRAYS * np.count_nonzero(np.abs(y) > 0))
 
 
 def are_counts(data: Panel, origins: np.ndarray, context: int, default: bool) -> np.ndarray:

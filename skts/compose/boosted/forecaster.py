@@ -15,6 +15,7 @@ from skts.compose.boosted import learner
 from skts.compose.boosted.counts import are_counts, holds_counts, in_whole_numbers
 from skts.compose.boosted.network import LEVELS
 from skts.compose.boosted.periods import choose_periods
+from skts.compose.boosted.pooling import fit_pooling
 from skts.compose.boosted.table import choose_design, make_table
 from skts.compose.pipeline.encoding import Encoder
 from skts.distributions import Distribution, Quantiles, floored
@@ -29,6 +30,7 @@ class BoostedForecaster(WindowForecaster):
     which give a baseline forecast. Small networks learn how to correct it, and what its quantiles
     are; gradient-boosted trees then correct the networks. The end of the data is held out to judge
     each correction and to calibrate the quantiles, so with little data the baseline remains.
+    In a panel of sparse demand, calendar effects are first estimated from groups of series.
 
     Parameters
     ----------
@@ -129,14 +131,25 @@ class BoostedForecaster(WindowForecaster):
         is_categorical += [name in layout.categories for name in past]
         categorical = np.flatnonzero(is_categorical).tolist()
         lagged = list(range(len(self._encoder.names), data.X.shape[1]))
+        self._counts = holds_counts(data.y)
+        self._pooling = None
+        if self.season_lengths_:
+            self._pooling = fit_pooling(data, categorical, len(self._encoder.names))
+        data = self._adjusted(data)[0]
         self._design = choose_design(data, self.season_lengths_, self.horizon_, categorical, lagged)
         self._learned = learner.fit(self._design, data, self.regressor, rng)
-        self._counts = holds_counts(data.y)
         self._n_context = self._design.settings.context + self._encoder.n_warmup
 
     def _encoded(self, data: Panel, known: np.ndarray) -> Panel:
         """``data`` with the transformed covariates, and then the past ones."""
         return replace(data, X=np.hstack([known, data.X[:, self._past]]) if self._past else known)
+
+    def _adjusted(self, data: Panel) -> tuple[Panel, np.ndarray | None]:
+        """``data`` without the calendar effects that its series share, and their index."""
+        if self._pooling is None:
+            return data, None
+        index = self._pooling.index(data)
+        return replace(data, y=data.y / index), index
 
     def _window_distribution(self, data: Panel, origins: np.ndarray, horizon: int) -> Distribution:
         data, final = self._encoded(data, self._encoder.transform(data, None)), self._learned.final
@@ -146,9 +159,12 @@ class BoostedForecaster(WindowForecaster):
             which, steps = np.divmod(np.arange(some.start, min(some.stop, size)), horizon)
             # A table's cost grows with its panel, so each gets only the series that it needs.
             first, last = owners(data, origins[which[[0, -1]]])
-            part = _series_range(data, first, last + 1)
+            part, index = self._adjusted(_series_range(data, first, last + 1))
             table = make_table(self._design, part, origins[which] - data.bounds[first], steps)
             mean[some], values[some] = learner.predict(final, table)
+            if index is not None:
+                factors = index[table.origin + steps]
+                mean[some], values[some] = mean[some] * factors, values[some] * factors[:, None]
         by_level = values.reshape(len(origins), horizon, -1).swapaxes(1, 2)
         quantiles = Quantiles(mean.reshape(-1, horizon), LEVELS, by_level, final.correlation)
         return in_whole_numbers(

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor
 
+from skts.arrays import chunks
 from skts.compose.boosted import network
 from skts.compose.boosted.network import BATCH, LEVELS, MEDIAN, Network
 from skts.compose.boosted.rows import LENGTH, ZERO
@@ -21,6 +22,8 @@ MIN_TARGETS = 24
 MIN_TARGETS_FOR_TREES = 500
 _PASSES = 15
 """How often, at most, a network sees each value."""
+_BLOCK = 2048
+"""The rows to predict at once. Each tree reads them all, so they should fit in the CPU's cache."""
 
 
 class Learner(NamedTuple):
@@ -117,6 +120,10 @@ def _n_held_out(data: Panel, horizon: int) -> int:
 
 def _in_units(learner: Learner, table: Table) -> tuple[np.ndarray, np.ndarray]:
     """The quantiles and the mean of each row, in units from its baseline."""
+    if len(table) > _BLOCK:
+        blocks = [_in_units(learner, table[rows]) for rows in chunks(len(table), 1, _BLOCK)]
+        quantiles, mean = map(np.concatenate, zip(*blocks))
+        return quantiles, mean
     quantiles, mean = np.outer(table.spread, network.NORMAL), np.zeros(len(table))
     if learner.networks:
         results = [network.predict(one, table) for one in learner.networks]

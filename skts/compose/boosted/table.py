@@ -69,7 +69,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.step)
 
-    def __getitem__(self, rows: np.ndarray) -> "Table":
+    def __getitem__(self, rows: np.ndarray | slice) -> "Table":
         return Table(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @property
