@@ -38,9 +38,16 @@ def progress_bar(label: str | None, total: int) -> Iterator[tqdm]:
 
 
 def map_in_batches(
-    function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None, label: str | None
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    n_jobs: int | None,
+    label: str | None,
+    prefer: str | None = None,
 ) -> list[Result]:
-    """The result for each item. ``label`` is that of the progress bar, if there is to be one."""
+    """The result for each item. ``label`` is that of the progress bar, if there is to be one.
+
+    ``prefer="threads"`` suits a function that spends its time in compiled code.
+    """
     check_jobs(n_jobs)
     if len(items) < 2:
         with progress_bar(None, 1) if label is None else nullcontext():
@@ -48,7 +55,7 @@ def map_in_batches(
     count = max(_BATCHES_PER_JOB * effective_n_jobs(n_jobs), len(items) // _LARGEST_BATCH)
     edges = np.linspace(0, len(items), min(count, len(items)) + 1).astype(int)
     # Not scikit-learn's Parallel, whose threads each reset the process's warning filters.
-    batches = Parallel(n_jobs, return_as="generator")(
+    batches = Parallel(n_jobs, return_as="generator", prefer=prefer)(
         delayed(_run_batch)(function, items[first:stop], get_config(), os.getpid())
         for first, stop in pairwise(edges)
     )

@@ -23,6 +23,8 @@ class Model(Estimator):
     _n_warmup: Any = 1
     """The steps of history that a forecast needs: a number, or one for each series' number."""
     _uses_covariates = False
+    _fits_panels = False
+    """Whether a Panel may stand for a Segment, and each series then gets what it would alone."""
 
     @property
     def _needs(self) -> Needs:

@@ -4,7 +4,6 @@ from itertools import repeat
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from skts.arrays import forward_fill
 from skts.base import BaseForecaster
@@ -16,9 +15,9 @@ from skts.history import Panel, Segment, owners
 from skts.history.states import boxed
 
 
-def members_for(estimator: BaseEstimator, data: Panel) -> Members:
+def naive_members(estimator: NaiveForecaster, data: Panel) -> Members:
     """The quickest way to fit this estimator to each series."""
-    if type(estimator) is not NaiveForecaster or estimator.strategy not in ("last", "seasonal"):
+    if estimator.strategy not in ("last", "seasonal"):
         return Members()
     season = data.layout.season_length(estimator.season_length)
     lag = season if estimator.strategy == "seasonal" else 1

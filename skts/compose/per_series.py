@@ -7,11 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from skts.base import BaseForecaster
+from skts.compose.batched_members import BatchedMembers
 from skts.compose.members import Members
-from skts.compose.naive_members import members_for
+from skts.compose.naive_members import naive_members
 from skts.compose.wrapper import Wrapper
 from skts.distributions import Distribution
 from skts.evaluation.fitting import unwrap_search
+from skts.estimator import quick_clone
+from skts.forecasters.naive import NaiveForecaster
 from skts.history import Data, Panel
 from skts.validation import check_jobs
 
@@ -26,7 +29,8 @@ class PerSeriesForecaster(Wrapper):
     series_id : str or list of str, optional
         The columns or index levels that name each row's series. None means one series.
     n_jobs : int, optional
-        The joblib workers that fit the series, in batches.
+        The joblib workers that fit the series, in batches. They are threads for the models that
+        fit a whole batch in compiled code: ETS, Theta, ``ARIMARegressor`` and the intermittent one.
     fallback : forecaster, optional
         Answers for a series where ``estimator`` cannot be fitted. Without one, that is an error
         that names the series.
@@ -85,7 +89,7 @@ class PerSeriesForecaster(Wrapper):
                     f"one; got {model!r}. Put a Pipeline in PipelineForecaster."
                 )
         check_jobs(self.n_jobs)
-        members = members_for(self.estimator, panel := Panel.of(data))
+        members = _members_for(self.estimator, panel := Panel.of(data))
         state = members.fit(self._models, panel, self.n_jobs)
         self._keep(members, panel)
         return state
@@ -117,3 +121,12 @@ class PerSeriesForecaster(Wrapper):
         self, state: Any, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
         return self._members.distribution(state, Panel.of(data), origins, horizon)
+
+
+def _members_for(estimator: Any, data: Panel) -> Members:
+    """The quickest way to fit each series. A subclass may change the arithmetic, so it loops."""
+    if type(estimator) is NaiveForecaster:
+        return naive_members(estimator, data)
+    if vars(type(estimator)).get("_fits_panels"):
+        return BatchedMembers(quick_clone(estimator))
+    return Members()

@@ -85,21 +85,31 @@ class Normal(Distribution):
     """Broadcasts against ``mean``."""
     simulate: Simulation
     """Gives the normal paths, and so how the steps move together."""
-    freedom: float = np.inf
+    freedom: float | np.ndarray = np.inf
+    """One number, or a finite one for each origin."""
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
-        scores = ndtri(levels) if self.freedom == np.inf else stdtrit(self.freedom, levels)
+        degrees, each = self._degrees(slice(None))
+        scores = ndtri(levels) if degrees[0] == np.inf else stdtrit(degrees, levels)[each]
         std = np.broadcast_to(self.std, self.mean.shape)
-        return self.mean[:, None] + scores[:, None] * std[:, None]
+        return self.mean[:, None] + scores[..., None] * std[:, None]
 
     def paths(self, rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
-        paths = self.simulate(rows, shocks)
-        if self.freedom == np.inf:
+        paths, (degrees, each) = self.simulate(rows, shocks), self._degrees(rows)
+        if degrees[0] == np.inf:
             return paths
         # Student's t is a normal number over the root of a chi-square, here one for each path.
-        stretch = np.sqrt(self.freedom / chdtri(self.freedom, spread_evenly(len(shocks), 2**0.5)))
+        stretch = np.sqrt(degrees / chdtri(degrees, spread_evenly(len(shocks), 2**0.5)))
         mean = self.mean[rows, None]
-        return mean + stretch[:, None] * (paths - mean)
+        return mean + stretch[each, :, None] * (paths - mean)
+
+    def _degrees(self, rows: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct degrees of freedom as a column, and which each origin has, for speed."""
+        degrees = np.atleast_1d(self.freedom)
+        if len(degrees) == 1:
+            return degrees[:, None], np.zeros(1, np.intp)
+        degrees, each = np.unique(degrees[rows], return_inverse=True)
+        return degrees[:, None], each
 
 
 @dataclass

@@ -66,6 +66,8 @@ class IntermittentForecaster(BaseForecaster):
     [[0.0, 2.0]]
     """
 
+    _fits_panels = True
+
     def __init__(
         self,
         method: str = "tsb",

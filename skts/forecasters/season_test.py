@@ -5,29 +5,47 @@ import math
 import numpy as np
 from scipy.special import fdtrc
 
-from skts.forecasters.compilation import compiled
-from skts.forecasters.seasonal import classical
-
-_ROUNDING = 1e-12
+from skts.forecasters.compilation import compiled, helper
+from skts.forecasters.seasonal import ROUNDING, classical
 
 
-def season_p_value(y: np.ndarray, period: int) -> float:
-    """The chance of so strong a pattern in a series with no season. ``y`` is of a size near 1.
+def season_p_values(
+    y: np.ndarray, bounds: np.ndarray, period: int, tested: np.ndarray
+) -> np.ndarray:
+    """For each series, the chance of so strong a pattern with no season; 1 unless it is tested.
 
     This is the F test of a mean for each phase, in a regression on time and on the value before.
-    Those two keep a trend or a random walk from passing for a season.
+    Those two keep a trend or a random walk from passing for a season. ``y`` is of a size near 1.
     """
-    noise, n_means, n_rows = _unexplained(y, period)
-    n_signal, n_noise = n_means - 1, n_rows - n_means - 2
-    if min(n_signal, n_noise) < 1:
-        return 1.0
-    if (without := _unexplained(y, 1)[0]) <= n_rows * _ROUNDING**2:  # A line, or a zigzag.
-        return float(np.ptp(classical(y, period)[1]) < _ROUNDING**0.5)
-    gain = max(without / max(noise, _ROUNDING**4) - 1, 0)
-    return float(fdtrc(n_signal, n_noise, gain * n_noise / n_signal))
+    n_signal, n_noise, ratios = _f_ratios(y, bounds, period, tested)
+    p_values = fdtrc(n_signal, n_noise, ratios)
+    for i in np.isnan(ratios).nonzero()[0]:  # A line, or a zigzag.
+        p_values[i] = np.ptp(classical(y[bounds[i] : bounds[i + 1]], period)[1]) < ROUNDING**0.5
+    return p_values
 
 
 @compiled
+def _f_ratios(
+    y: np.ndarray, bounds: np.ndarray, period: int, tested: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The degrees of freedom, and F. That is NaN where no season is needed for an exact fit."""
+    n_signal, n_noise, ratios = np.zeros(len(tested)), np.zeros(len(tested)), np.zeros(len(tested))
+    for i in range(len(tested)):
+        n_signal[i] = n_noise[i] = 1.0
+        if not tested[i]:
+            continue
+        own = y[bounds[i] : bounds[i + 1]]
+        noise, n_means, n_rows = _unexplained(own, period)
+        if n_means > 1 and n_rows > n_means + 2:
+            n_signal[i], n_noise[i] = n_means - 1, n_rows - n_means - 2
+            without = _unexplained(own, np.intp(1))[0]
+            gain = max(without / max(noise, ROUNDING**4) - 1, 0.0)
+            exact = without <= n_rows * ROUNDING**2
+            ratios[i] = math.nan if exact else gain * n_noise[i] / n_signal[i]
+    return n_signal, n_noise, ratios
+
+
+@helper
 def _unexplained(y: np.ndarray, period: int) -> tuple[float, int, int]:
     """The residual sum of squares of that regression, its number of means, and its rows."""
     table, phases = np.zeros((3, len(y))), np.zeros(len(y), np.intp)  # Time, value before, value.
@@ -48,7 +66,7 @@ def _unexplained(y: np.ndarray, period: int) -> tuple[float, int, int]:
         square = 0.0
         for i in range(n):
             square += table[column, i] * table[column, i]
-        for later in range(column + 1, 3 if square > n * _ROUNDING**2 else 0):
+        for later in range(column + 1, 3 if square > n * ROUNDING**2 else 0):
             slope = 0.0
             for i in range(n):
                 slope += table[column, i] * table[later, i] / square

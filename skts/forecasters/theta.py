@@ -8,10 +8,15 @@ import numpy as np
 from skts.distributions import Distribution, Mapped
 from skts.forecasters.ets.base import BaseSmoother
 from skts.forecasters.ets.estimate import Sample
-from skts.forecasters.ets.model import Form, Model
-from skts.forecasters.season_test import season_p_value
+from skts.forecasters.ets.form import Form
+from skts.forecasters.ets.model import Models
+from skts.forecasters.season_test import season_p_values
+from skts.history import Data, owners
 
 _SIGNIFICANCE = 0.05
+_KINDS = ("add", "add"), ("add", "mul"), ("mul", "mul"), ("add", None), ("mul", None)
+"""The errors and seasons among which the likelihood chooses."""
+_IS_SEASONAL = np.array([bool(seasonal) for _, seasonal in _KINDS])
 
 
 class ThetaForecaster(BaseSmoother):
@@ -56,6 +61,8 @@ class ThetaForecaster(BaseSmoother):
     [19.5, 20.0]
     """
 
+    _fits_panels = True
+
     def __init__(
         self,
         season_length: int | None = None,
@@ -73,33 +80,32 @@ class ThetaForecaster(BaseSmoother):
     def _chooses_trend(self) -> bool:
         return self.theta is None
 
-    def _choose(self, sample: Sample) -> tuple[list[Model], list[float]]:
+    def _choose(self, sample: Sample) -> Models:
         theta: Any = self.theta
         if theta is not None and not (isinstance(theta, Real) and float(theta) >= 1):
             raise ValueError(f"theta must be None or a number of at least 1, got {theta!r}.")
-        forms = [Form(error, "theta", kind, self.theta) for error, kind in self._kinds(sample)]
-        fitted = [model for form in forms if sample.supports(form) and (model := sample.fit(form))]
-        best = max(fitted, key=lambda model: (model.is_plausible, model.loglikelihood))
-        self.alpha_, self.drift_ = best.rates[0], float(best.scale * best.initial[1])
-        self.seasonal_, self.season_length_ = best.form.seasonal, len(best.initial) - 2
-        return [best], [1.0]
-
-    def _kinds(self, sample: Sample) -> list[tuple[str, str | None]]:
-        """The kinds of error and season among which the likelihood chooses."""
-        testable = sample.period > 1 and sample.supports(Form("add", "theta", "add"))
-        self.seasonal_p_value_ = season_p_value(sample.y, sample.period) if testable else 1.0
-        if self.seasonal_p_value_ > _SIGNIFICANCE:
-            return [("add", None), ("mul", None)]
-        return [("add", "add"), ("add", "mul"), ("mul", "mul")]
+        forms = tuple(Form(error, "theta", seasonal, theta) for error, seasonal in _KINDS)
+        supported = sample.supports(forms)
+        p_values = season_p_values(sample.y, sample.bounds, sample.period, supported[:, 0].copy())
+        wanted = supported & ((p_values <= _SIGNIFICANCE)[:, None] == _IS_SEASONAL)
+        models = sample.fit(forms, wanted)[0]
+        best = models.plausible().argmax(axis=1)
+        self.seasonal_p_value_, self.alpha_ = p_values.item(0), models.rates.item(0, best[0], 0)
+        self.drift_ = models.scale.item(0) * models.initial.item(0, best[0], 1)
+        self.seasonal_ = models.forms[best[0]].seasonal
+        self.season_length_ = sample.period if self.seasonal_ else 1
+        return models._replace(weights=np.eye(len(models.forms))[best])
 
     def _distribution(
-        self, state: Any, data: Any, origins: np.ndarray, horizon: int
+        self, state: Any, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
         """What a falling drift cuts off an interval at zero is added at its top."""
         source = super()._distribution(state, data, origins, horizon)
-        if self.drift_ >= 0:
+        models, series = self._models, data.series[owners(data, origins)]
+        drift = models.scale[series] * (models.weights * models.initial[..., 1]).sum(axis=1)[series]
+        if drift.min() >= 0:
             return source
-        fall = np.reshape(np.equal(source.floor, 0), (-1, 1, 1)) * -self.drift_ * np.arange(horizon)
+        fall = (np.equal(source.floor, 0) * (-drift).clip(0))[:, None, None] * np.arange(horizon)
 
         def stretch(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
             return values + np.clip(values - 2 * source.mean[rows, None], 0, fall[rows])

@@ -1,24 +1,34 @@
 """What the error of the estimates adds to an interval, by rules that all the models share."""
 
+from typing import Any
+
 import numpy as np
+
+Numbers = Any
+"""A number, or an array with one for each model."""
 
 _UNSEEN = 6.0
 _LEAST_FREEDOM = 2.0
 """With one degree, Student's t has no mean, and a 90% interval reaches over six deviations."""
 
 
-def freedom(n_observed: float, n_estimated: float) -> float:
+def aicc_penalty(n_parameters: Numbers, n_observed: Numbers) -> Numbers:
+    """What AICc adds to minus twice the log-likelihood, given two observations to spare."""
+    return 2 * n_parameters * n_observed / (n_observed - n_parameters - 1)
+
+
+def freedom(n_observed: Numbers, n_estimated: Numbers) -> Numbers:
     """The degrees of freedom of an interval."""
-    return max(n_observed - n_estimated, _LEAST_FREEDOM)
+    return np.maximum(n_observed - n_estimated, _LEAST_FREEDOM)
 
 
-def least_persistence(n_observed: float) -> float:
+def least_persistence(n_observed: Numbers) -> Numbers:
     """The share of each error that may stay in the level, though the data does not show it.
 
     A short random walk often passes for noise around a mean. The share that can go unseen falls
     as one over the length.
     """
-    return min(_UNSEEN / n_observed, 1.0)
+    return np.minimum(_UNSEEN / n_observed, 1.0)
 
 
 def regression_inflation(n_observed: float, n_estimated: float, n_slopes: float) -> float:

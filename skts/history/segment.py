@@ -231,14 +231,15 @@ class Panel:
         if len(self) <= n_rows:
             return [self]
         edges = np.unique(self.bounds.searchsorted([*range(0, len(self), n_rows), len(self)]))
-        result = []
-        for first, stop in pairwise(edges):
-            bounds, some = self.bounds[first : stop + 1], slice(first, stop)
-            rows = slice(bounds[0], bounds[-1])
-            shape = bounds - bounds[0], self.starts[some], self.series[some], self.ids
-            weight = None if self.weight is None else self.weight[rows]
-            result.append(Panel(self.y[rows], self.X[rows], *shape, self.layout, weight))
-        return result
+        return [self.view(first, stop) for first, stop in pairwise(edges)]
+
+    def view(self, first: int, stop: int) -> "Panel":
+        """The series from position ``first`` to before ``stop``."""
+        bounds, some = self.bounds[first : stop + 1], slice(first, stop)
+        rows = slice(bounds[0], bounds[-1])
+        shape = bounds - bounds[0], self.starts[some], self.series[some], self.ids
+        weight = None if self.weight is None else self.weight[rows]
+        return Panel(self.y[rows], self.X[rows], *shape, self.layout, weight)
 
     def head(self, lengths: np.ndarray) -> "Panel":
         """The first rows of each series; a series with none is left out."""

@@ -29,3 +29,17 @@ def put_rows(state: Any, series: np.ndarray, rows: Any, size: int) -> Any:
 def boxed(states: list[Any]) -> np.ndarray:
     """One state of any kind for each series."""
     return np.fromiter(states, object, len(states))
+
+
+def box_rows(state: Any) -> np.ndarray:
+    """The state of many series as one object for each."""
+    if isinstance(state, tuple):
+        return boxed(list(zip(*map(box_rows, state))))
+    return state.astype(object) if state.ndim == 1 else boxed(list(state))
+
+
+def unbox_rows(rows: Any) -> Any:
+    """Undo ``box_rows``."""
+    if type(rows[0]) is tuple:
+        return tuple(map(unbox_rows, zip(*rows)))
+    return np.array(list(rows)) if isinstance(rows[0], np.ndarray | int | float) else boxed(rows)

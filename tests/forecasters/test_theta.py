@@ -10,8 +10,8 @@ from statsmodels.tsa.forecasting.theta import ThetaModel
 from statsmodels.tsa.seasonal import seasonal_decompose
 
 from skts import ThetaForecaster
-from skts.forecasters.season_test import season_p_value
-from skts.forecasters.seasonal import decompose
+from skts.forecasters.ets.patterns import OVERALL, decompose
+from skts.forecasters.season_test import season_p_values
 
 
 def noise(n, seed=0):
@@ -66,7 +66,8 @@ def test_tells_offsets_from_factors():
 @pytest.mark.parametrize("walks", [False, True])
 def test_the_seasonality_test_holds_its_level(period, n, walks):
     rows = noise(1000 * n).reshape(-1, n)
-    p_values = [season_p_value(y, period) for y in (rows.cumsum(axis=1) if walks else rows)]
+    y = (rows.cumsum(axis=1) if walks else rows).ravel()
+    p_values = season_p_values(y, n * np.arange(1001), period, np.ones(1000, bool))
     assert 0.02 < np.mean(np.less(p_values, 0.05)) < 0.07
 
 
@@ -106,25 +107,31 @@ def test_bad_theta(theta):
         ThetaForecaster(theta=theta).fit(None, range(9))
 
 
+def seasons_of(y, period, multiplicative):
+    """The overall, early and recent pattern, and their freedom."""
+    found = decompose(y, np.array([0, len(y)]), period, np.arange(3)[None] == 1 + multiplicative)
+    return [part[0, 1 + multiplicative] for part in found]
+
+
 @pytest.mark.parametrize("kind", ["additive", "multiplicative"])
 @pytest.mark.parametrize("period", [7, 12])
 def test_a_strong_pattern_is_the_classical_one(kind, period):
     t = np.arange(30 * period)
     y = 0.5 + t / 1000 + 0.2 * np.sin(2 * np.pi * t / period) + 0.005 * noise(len(t))
     expected = seasonal_decompose(y, kind, period=period).seasonal[:period]
-    assert_allclose(decompose(y, period, kind != "additive").overall, expected, atol=2e-3)
+    assert_allclose(seasons_of(y, period, kind != "additive")[0][OVERALL], expected, atol=2e-3)
 
 
 def test_a_long_smooth_pattern_loses_its_noise_and_a_spike_stays():
     wave = 0.3 * np.sin(2 * np.pi * np.arange(168) / 168)
-    found = decompose(np.tile(wave, 3) + 0.1 * noise(504), 168, False)
-    assert found.freedom < 25 and np.std(found.overall - wave) < 0.025
+    patterns, freedom = seasons_of(np.tile(wave, 3) + 0.1 * noise(504), 168, False)
+    assert freedom < 25 and np.std(patterns[OVERALL] - wave) < 0.025
     spike = np.tile(np.arange(52) == 50, 4) + 0.02 * noise(208)
-    assert decompose(spike, 52, False).overall[50] == pytest.approx(1, abs=0.06)
+    assert seasons_of(spike, 52, False)[0][OVERALL, 50] == pytest.approx(1, abs=0.06)
 
 
 @given(st.lists(st.floats(-1, 1), min_size=2, max_size=13), st.integers(3, 6), st.floats(-0.1, 0.1))
 def test_a_pattern_on_a_line_is_found_exactly(pattern, cycles, slope):
     y = np.tile(pattern, cycles) + slope * np.arange(len(pattern) * cycles)
-    found = decompose(y, len(pattern), False)
-    assert_allclose(found[:3], [pattern - np.mean(pattern)] * 3, atol=1e-9)
+    found = seasons_of(y, len(pattern), False)
+    assert_allclose(found[0], [pattern - np.mean(pattern)] * 3, atol=1e-9)

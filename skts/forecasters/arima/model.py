@@ -13,15 +13,14 @@ from skts.forecasters.arima.order import Order
 from skts.forecasters.arima.polynomials import describe
 from skts.forecasters.arima.process import Pass, filter_series
 from skts.forecasters.arima.regression import Regression
-from skts.forecasters.uncertainty import freedom, regression_inflation, with_doubt
+from skts.forecasters.uncertainty import aicc_penalty, freedom, regression_inflation, with_doubt
 from skts.history import Segment
 
 
 def penalty(criterion: str, n_parameters: int, n_observed: int) -> float:
     """What an information criterion adds to minus twice the log-likelihood."""
     if criterion == "aicc":
-        spare = n_observed - n_parameters - 1
-        return 2 * n_parameters * n_observed / spare if spare > 0 else math.inf
+        return aicc_penalty(n_parameters, n_observed) if n_observed > n_parameters + 1 else math.inf
     return n_parameters * (2 if criterion == "aic" else math.log(n_observed))
 
 

@@ -137,7 +137,7 @@ class _Search:
             return data
         # A rough filling serves to fit a simple model, whose forecasts fill the holes better.
         y, holes = data.y / regression.scale, np.flatnonzero(np.isnan(data.y))
-        y = regression.scale * fill(y, classical(y, self.base.season)[1])
+        y = regression.scale * fill(y, classical(y, self.base.season)[1], False)
         order = _order_of(self._allowed((1, 1, 1 - min(self.base.seasonal_d, 1), 1)), self.base)
         rough = Regression(y, order.design(data), order)
         point = climb(rough, order, np.zeros(order.n_terms), _TOLERANCE).point

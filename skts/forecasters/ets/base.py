@@ -1,22 +1,23 @@
 """What forecasters made of smoothing models share: their states, forecasts and intervals."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from skts.distributions import Mixture, weighted_mean
-from skts.forecasters.ets.estimate import Sample, window
-from skts.forecasters.ets.model import Model
+from skts.distributions import Distribution
+from skts.forecasters.ets.estimate import Sample
+from skts.forecasters.ets.model import Models, Stretches
 from skts.forecasters.robust import Robust
-from skts.history import Segment
+from skts.history import Data, Panel, Segment
 
-_N_IDENTIFYING = 12
-"""A series is the training series if it agrees with it through this many changes of value."""
+_MOST_CELLS = 10_000_000
+"""The numbers in the states that a point forecast holds at once."""
 
 
 class BaseSmoother(Robust):
-    """A weighted average of models. The state is a list of theirs.
+    """A weighted average of models. The state has a row for each series, which holds theirs.
 
     A fitted initial state belongs to the training series, and a model with small rates never
     forgets it. So any other series gets one of its own, estimated under the fitted rates.
@@ -24,79 +25,89 @@ class BaseSmoother(Robust):
 
     season_length: int | None
 
-    def _choose(self, sample: Sample) -> tuple[list[Model], list[float]]:
+    def _choose(self, sample: Sample) -> Models:
         """Fit the models, and weigh them."""
         raise NotImplementedError
 
-    def _fit_clean(self, data: Segment) -> list[np.ndarray]:
-        self._period = data.season_length(self.season_length)
-        data = self._latest(data)
-        self._models, self._weights = self._choose(Sample(data.y, self._period))
-        changes = np.flatnonzero(np.abs(data.y[1:] - data.y[:-1]) > 0)[:_N_IDENTIFYING]
-        self._opening = data.y[: changes[-1] + 2 if len(changes) else None].copy()
-        self._start = data.start
-        return self._advance_clean([model.initial for model in self._models], data)
+    def _fit_clean(self, data: Data) -> np.ndarray:
+        self._period = data.layout.season_length(self.season_length)
+        sample = Sample(data.y, data.bounds, self._period)
+        self._models = self._choose(sample)
+        self._starts = data.starts + sample.firsts - data.bounds[:-1]
+        heads = zip(sample.firsts.tolist(), (sample.firsts + sample.n_identifying).tolist())
+        self._heads = [data.y[first:stop].copy() for first, stop in heads]
+        each = np.arange(len(sample.firsts))
+        at = Stretches(each, self._models.initial, sample.firsts, np.ones_like(each))
+        return self._models.states(at, data.y, data.bounds[1:], self._period)
 
-    def _latest(self, data: Segment) -> Segment:
-        """The stretch that ends with the last observed values that a fit reads."""
-        rows = np.flatnonzero(~np.isnan(data.y))[-window(self._period) :]
-        return data[rows[0] : rows[-1] + 1]
-
-    def _advance_clean(self, state: Any, data: Segment) -> list[np.ndarray]:
-        end = np.array([len(data)])
-        return [states[0] for _, states in self._states(state, data, end, self._period)]
+    def _advance_clean(self, state: Any, data: Data) -> np.ndarray:
+        ends = data.bounds[1:]
+        at = self._stretches(state, data, ends, np.arange(len(ends) + 1))
+        return self._models.states(at, data.y, ends, self._period)
 
     def _forecast_clean(
-        self, state: Any, data: Segment, origins: np.ndarray, horizon: int
+        self, state: Any, data: Data, origins: np.ndarray, horizon: int
     ) -> np.ndarray:
-        each = self._states(state, data, origins, horizon)
-        return weighted_mean(self._weights, (model.forecast(at, horizon) for model, at in each))
+        at, models = self._stretches(state, data, origins), self._models
+        size = _MOST_CELLS // (len(models.forms) * (6 + min(horizon, self._period))) + 1
+        series, result = at.series.repeat(at.counts), np.empty((len(origins), horizon))
+        for first in range(0, len(origins), size):
+            some, part = slice(first, first + size), at
+            if len(origins) > size:
+                edges = np.append(0, at.counts.cumsum()).clip(first, first + size)
+                part = at._replace(counts=np.diff(edges))
+            states = models.states(part, data.y, origins[some], horizon)
+            result[some] = models.forecast(series[some], states, horizon)
+        return result
 
     def _distribution_clean(
-        self, state: Any, data: Segment, origins: np.ndarray, horizon: int
-    ) -> Mixture:
-        each = self._states(state, data, origins, horizon)
-        return Mixture(
-            self._weights, [model.distribution(states, horizon) for model, states in each]
-        )
+        self, state: Any, data: Data, origins: np.ndarray, horizon: int
+    ) -> Distribution:
+        at = self._stretches(state, data, origins)
+        states = self._models.states(at, data.y, origins, horizon)
+        return self._models.distribution(at.series.repeat(at.counts), states, horizon)
 
-    def _states(
-        self, state: Any, data: Segment, origins: np.ndarray, reach: int
-    ) -> Iterator[tuple[Model, np.ndarray]]:
-        """Each model, with its state at each origin."""
-        runs = list(self._open(data, origins)) if state is None else [(state, 0, origins)]
-        for i, model in enumerate(self._models):
-            parts = [
-                model.states(initial[i], data.y[row:], some - row, reach)
-                for initial, row, some in runs
-            ]
-            yield model, parts[0] if len(parts) == 1 else np.concatenate(parts)
+    def _stretches(
+        self, state: Any, data: Data, origins: np.ndarray, edges: np.ndarray | None = None
+    ) -> Stretches:
+        """``edges`` divide the origins among the series, if their rows do not."""
+        bounds, series = data.bounds, data.series
+        edges = origins.searchsorted(bounds) if edges is None else edges
+        if state is not None:
+            return Stretches(series, state, bounds[:-1], edges[1:] - edges[:-1])
+        found = [
+            (series[i], states, bounds[i] + row, count)
+            for i, some in enumerate(pairwise(edges))
+            for states, row, count in self._starts_of(
+                series[i], Panel.of(data).segment(i), origins[slice(*some)] - bounds[i]
+            )
+        ]
+        return Stretches._make(map(np.array, zip(*found)))
 
-    def _open(self, data: Segment, origins: np.ndarray) -> Iterator[tuple[Any, int, np.ndarray]]:
-        """Runs through a series with no state: the initial states, their row, and the origins."""
-        row = self._start - data.start
-        agreed = self._agreement(data.y[row:]) if row >= 0 else 0
+    def _starts_of(
+        self, series: int, data: Segment, origins: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, int, int]]:
+        """For a series with no state: initial states, their row, and the origins they serve."""
+        row = self._starts[series] - data.start
+        agreed = self._agreement(series, data.y[row:]) if row >= 0 else 0
         while len(origins):
             if row < origins[0] <= row + agreed:
                 count = origins.searchsorted(row + agreed, "right")
-                yield [model.initial for model in self._models], row, origins[:count]
+                yield self._models.initial[series], row, count
             else:
                 # One estimate, from before the first of them, serves the origins soon after it.
                 last = origins[0] + origins[0] // 4
                 last = min(last, row) if agreed and origins[0] <= row else last
                 count = origins.searchsorted(last, "right")
-                known = self._latest(data[: origins[0]])
-                yield self._initial_states(known), known.start - data.start, origins[:count]
+                known = Sample(data.y[: origins[0]], np.array([0, origins[0]]), self._period)
+                first = known.firsts[0]
+                yield known.initial_states(self._models, series, row - first), first, count
             origins = origins[count:]
 
-    def _agreement(self, y: np.ndarray) -> int:
-        """For how many rows ``y`` can pass for the training series."""
-        head, opening = y[: len(self._opening)], self._opening[: len(y)]
+    def _agreement(self, series: int, y: np.ndarray) -> int:
+        """For how many rows ``y`` can pass for this training series."""
+        head, known = y[: len(self._heads[series])], self._heads[series][: len(y)]
         # A transform before this model may round differently from one call to the next.
-        rounding = 1e-13 * self._models[0].scale
-        differs = (np.abs(head - opening) > rounding) | (np.isnan(head) != np.isnan(opening))
+        rounding = 1e-13 * self._models.scale[series]
+        differs = (np.abs(head - known) > rounding) | (np.isnan(head) != np.isnan(known))
         return int(differs.argmax()) if differs.any() else len(y)
-
-    def _initial_states(self, data: Segment) -> list[np.ndarray]:
-        sample, shift = Sample(data.y, self._period), self._start - data.start
-        return [sample.initial_state(m, np.roll(m.initial[2:], shift)) for m in self._models]

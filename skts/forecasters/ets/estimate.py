@@ -1,4 +1,4 @@
-"""Fitting: where each search starts, its bounds and its priors."""
+"""Fitting: the values that a fit reads, and the bounds and priors of each search."""
 
 import math
 from functools import lru_cache
@@ -6,21 +6,11 @@ from functools import lru_cache
 import numpy as np
 
 from skts.forecasters.compilation import compiled
-from skts.forecasters.ets.likelihood import (
-    ALPHA,
-    BETA,
-    BLEND,
-    GAMMA,
-    LOWER,
-    PHI,
-    PRECISION,
-    SLOPE,
-    START,
-    UPPER,
-    maximize,
-)
-from skts.forecasters.ets.model import Form, Model
-from skts.forecasters.seasonal import NO_SEASON, Seasonality, adjust, decompose
+from skts.forecasters.ets.form import Form, codes
+from skts.forecasters.ets.likelihood import BETA, BLEND, GAMMA, LOWER, PHI, PRECISION, SLOPE, UPPER
+from skts.forecasters.ets.model import Models
+from skts.forecasters.ets.patterns import Seasonality, decompose
+from skts.forecasters.ets.search import fit_forms
 
 _BOX = np.array(
     [  # alpha, beta, gamma, phi, level, slope, blend
@@ -33,10 +23,9 @@ _BOX = np.array(
 """The prior on beta keeps a short series from bending its trend to the last few values."""
 _THETA_PRECISION = 64.0
 """Theta's slope is half that of the regression line, give or take an eighth."""
-_FEW = 12
-_N_PARAMETERS = {None: 3, "theta": 4, "add": 5, "damped": 6}
-"""Those of a model with no season, sigma included."""
 _LEAST_MULTIPLICATIVE = 1e-100
+_N_IDENTIFYING = 12
+"""A series is the training series if it agrees with it through this many changes of value."""
 
 
 def window(period: int) -> int:
@@ -45,142 +34,125 @@ def window(period: int) -> int:
 
 
 class Sample:
-    """A series scaled to a size of 1, with what all the models fitted to it share."""
+    """The latest values of the series between ``bounds``, each scaled to a size of 1.
 
-    def __init__(self, y: np.ndarray, period: int) -> None:
-        self.rows = np.flatnonzero(~np.isnan(y))
-        self.scale = float(np.abs(y[self.rows]).max()) or 1.0
-        self.y, self.period, self.n_observed = y / self.scale, period, len(self.rows)
-        self.values = self.y[self.rows]
-        self.positive = bool(self.values.min() > _LEAST_MULTIPLICATIVE)
-        self._log_sum = float(np.log(self.values).sum()) if self.positive else math.nan
-        self._seasonalities: dict[str | None, Seasonality] = {None: NO_SEASON}
-        self._openings: dict[tuple, np.ndarray] = {}
+    Attributes
+    ----------
+    y, bounds : ndarray
+        Those values, end to end, from an observed one to an observed one.
+    firsts : ndarray of shape (n_series,)
+        The row of the input at which they begin.
+    n_identifying : ndarray of shape (n_series,)
+        How many of the first of them tell the series from any other.
+    """
 
-    def supports(self, form: Form) -> bool:
-        """Whether the series is long enough for a model, and positive if it must be."""
-        long_enough = self.n_observed >= form.least_length(self.period)
-        return long_enough and (self.positive or not form.needs_positive)
-
-    def seasonality(self, seasonal: str | None) -> Seasonality:
-        """The decomposition, additive or multiplicative."""
-        if seasonal not in self._seasonalities:
-            self._seasonalities[seasonal] = decompose(self.y, self.period, seasonal == "mul")
-        return self._seasonalities[seasonal]
-
-    def fit(self, form: Form) -> Model | None:
-        """Estimate a model; None if it is multiplicative and its mean would not stay positive."""
-        found = self._search(form, self._opening(form), _box(form))
-        if found is None:
-            return None
-        initial, rates, loss, spread = found
-        n, count = self.n_observed, float(_N_PARAMETERS[form.trend])
-        if form.seasonal:
-            count += 1 + self.seasonality(form.seasonal).freedom
-        loss += n * (math.log(2 * math.pi * math.e) / 2 + math.log(self.scale))
-        loss += self._log_sum if form.error == "mul" else 0.0
-        sigma = spread * math.sqrt(n / max(n - count + 1, 1)) if n > 1 else math.nan
-        return Model(
-            form, rates, initial, self.scale, sigma, -loss, count, n, counts_estimates=True
+    def __init__(self, y: np.ndarray, bounds: np.ndarray, period: int) -> None:
+        self.period = period
+        self.y, self.bounds, self.firsts, *traits = _latest(
+            np.array(y), np.array(bounds), window(period)
         )
+        self.scale, self.n_observed, self.lowest, self._log_sum, self.n_identifying = traits
+        self.positive = self.lowest > _LEAST_MULTIPLICATIVE
 
-    def initial_state(self, model: Model, pattern: np.ndarray) -> np.ndarray:
-        """The initial state that suits this series under the rates of a model fitted to another.
+    def supports(self, forms: tuple[Form, ...]) -> np.ndarray:
+        """Whether each series is long enough for each form, and positive if it must be."""
+        least, additive = _demands(forms, self.period)
+        return (self.n_observed[:, None] >= least) & (self.positive[:, None] | additive)
 
-        ``pattern`` is the model's own season from this series' first row, in case this series
-        cannot give one.
+    def fit(
+        self, forms: tuple[Form, ...], wanted: np.ndarray, horizon: int = 0
+    ) -> tuple[Models, np.ndarray]:
+        """Estimate the ``wanted`` models; also give their total errors ``horizon`` steps ahead.
+
+        A multiplicative model has no fit if its mean would not stay positive. Those that have one
+        get a weight of 1.
         """
-        form, (alpha, beta, gamma, phi) = model.form, model.rates
-        ratio, scales = self.scale / model.scale, form.seasonal == "mul"
-        if not self.positive:
-            form = form._replace(error="add")
-        if self.supports(form):
-            opening = self._opening(form)
-        else:
-            pattern = pattern if scales else pattern / ratio
-            opening = self._guess(form, pattern, pattern)
-        box = _box(form).copy()
-        box[:PRECISION, : PHI + 1] = alpha, 1.0, gamma / (1 - alpha), phi
-        if self.n_observed < form._replace(seasonal=None).least_length(1):
-            opening[:, 1] = 0.0
-        found = self._search(form, opening, box, beta / alpha)
-        state = opening[0].copy() if found is None else found[0]
-        state[: 2 if scales else None] *= ratio
-        return state
+        if not (used := wanted.any(axis=0)).all():
+            forms, wanted = tuple(np.fromiter(forms, object)[used]), wanted.compress(used, axis=1)
+        kinds, season = codes(forms), self._decompose(forms, wanted)
+        initial, rates, loss, spread, errors = fit_forms(
+            self.y, self.bounds, season.patterns, wanted, *kinds[:3],
+            *_limits(forms, self.period), float(forms[0].theta or 0), True, horizon,
+        )  # fmt: skip
+        n, count = self.n_observed[:, None], kinds.n_parameters + season.freedom[:, kinds.seasonal]
+        loss += n * (math.log(2 * math.pi * math.e) / 2 + np.log(self.scale[:, None]))
+        loss += self._log_sum[:, None] * kinds.relative
+        sigma = spread * np.sqrt(np.where(n > 1, n, np.nan) / np.maximum(n - count + 1, 1))
+        numbers = rates, initial, sigma, -loss, count, (loss < np.inf) * 1.0
+        return Models(forms, self.scale, self.n_observed, *numbers), errors
 
-    def _search(
-        self, form: Form, opening: np.ndarray, box: np.ndarray, fastest: float | None = None
-    ) -> tuple | None:
-        if fastest is None:
-            # The largest beta / alpha that is stable with every gamma: a trend that turns within
-            # a season would feed errors back and forth with it.
-            fastest = min(1 - math.cos(math.pi / self.period), 1.0) if form.seasonal else 1.0
-        kinds = fastest, form.seasonal == "mul", form.error == "mul"
-        found = maximize(self.y, opening, box, *kinds)
-        if found[2] == math.inf:  # The guessed line falls below zero, so start on the data.
-            opening, box = opening.copy(), box.copy()
-            opening[0, 0] = adjust(self.y, opening[0, 2:], kinds[1])[self.rows[0]]
-            opening[0, 1] *= form.trend == "theta"
-            box[START, ALPHA] = 0.9
-            found = maximize(self.y, opening, box, *kinds)
-        return found if found[2] < math.inf else None
+    def initial_states(self, models: Models, series: int, shift: int) -> np.ndarray:
+        """The initial states that suit this lone series under the rates fitted to another.
 
-    def _opening(self, form: Form) -> np.ndarray:
-        key = form._replace(trend="add") if form.trend == "damped" else form
-        if key not in self._openings:
-            season = self.seasonality(form.seasonal)
-            ends = (season.recent,) * 2 if form.trend == "theta" else season[:2]
-            self._openings[key] = self._guess(form, *ends)
-        return self._openings[key]
+        That one began ``shift`` steps later. Its seasons serve if this one cannot give any.
+        """
+        states, ratio = np.zeros(models.initial.shape[1:]), self.scale[0] / models.scale[series]
+        for column in models.weights[series].nonzero()[0]:
+            form, (alpha, beta, gamma, phi) = models.forms[column], models.rates[series, column]
+            forms, scales = (form if self.positive[0] else form._replace(error="add"),), form.scales
+            if (wanted := self.supports(forms)).all():
+                patterns = self._decompose(forms, wanted).patterns
+            else:
+                pattern = np.roll(models.initial[series, column, 2:], shift)
+                patterns = np.tile(pattern if scales else pattern / ratio, (1, 3, 3, 1))
+            box = _box(form)[None]
+            box[0, :PRECISION, : PHI + 1] = alpha, 1.0, gamma / (1 - alpha), phi
+            has_slope = self.n_observed.item() >= form._replace(seasonal=None).least_length(1)
+            state = fit_forms(
+                self.y, self.bounds, patterns, np.ones((1, 1), bool), *codes(forms)[:3],
+                box, np.array([beta / alpha]), float(form.theta or 0), has_slope, 0,
+            )[0][0, 0]  # fmt: skip
+            state[: 2 if scales else None] *= ratio
+            states[column, : len(state)] = state
+        return states
 
-    def _guess(self, form: Form, pattern: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """A guess at the initial state, above the units in which the search moves it."""
-        adjusted = adjust(self.y, pattern, form.seasonal == "mul")[self.rows]
-        size = max(10, 2 * len(pattern))
-        # Errors that grow with the level are smallest where the initial state matters.
-        noisy = adjusted[:size] if form.error == "mul" else adjusted
-        noise = np.abs(noisy[1:] - noisy[:-1]).sum() / len(noisy)
-        if form.trend == "theta":
-            slope_unit = _line(self.rows, adjusted)[1]
-            if form.theta is None and len(adjusted) < _FEW:
-                slope_unit *= _credibility(self.rows, adjusted)
-            slope = slope_unit * (1 - 1 / (form.theta or 2))
-            level = adjusted[:3].sum() / len(adjusted[:3])
-        elif form.trend:
-            slope_unit, (level, slope) = noise / 3, _line(self.rows[:size], adjusted[:size])
-        else:
-            slope_unit, slope, level = 0.0, 0.0, adjusted[:size].sum() / len(adjusted[:size])
-        opening = np.empty((2, 2 + len(pattern)))
-        opening[0, :2], opening[1, :2] = (level, slope), (noise * len(noisy) ** 0.5 / 2, slope_unit)
-        opening[0, 2:], opening[1, 2:] = pattern, other - pattern
-        return opening
+    def _decompose(self, forms: tuple[Form, ...], wanted: np.ndarray) -> Seasonality:
+        kinds = wanted @ (codes(forms).seasonal[:, None] == np.arange(3))
+        return decompose(self.y, self.bounds, self.period, kinds)
 
 
 @compiled
-def _line(rows: np.ndarray, values: np.ndarray) -> tuple[float, float]:
-    """The least-squares line: its value just before row 0, and its slope."""
-    middle = mean = product = square = 0.0
-    for i in range(len(rows)):
-        middle, mean = middle + rows[i], mean + values[i]
-    middle, mean = middle / len(rows), mean / len(rows)
-    for i in range(len(rows)):
-        product += (rows[i] - middle) * (values[i] - mean)
-        square += (rows[i] - middle) * (rows[i] - middle)
-    slope = product / square if square else 0.0
-    return mean - slope * (middle + 1), slope
-
-
-def _credibility(rows: np.ndarray, values: np.ndarray) -> float:
-    """The share of the slope of a few values to believe: a line through three is easily chance."""
-    (level, slope), spare = _line(rows, values), len(rows) - 2
-    if spare < 1 or not slope:
-        return 0.0
-    errors = values - level - slope * (rows + 1)
-    signal, noise = slope**2 * rows.var() * len(rows), errors @ errors / spare
-    return float(signal / (signal + noise * 100 / spare**3))
+def _latest(y: np.ndarray, bounds: np.ndarray, most: int) -> tuple[np.ndarray, ...]:
+    """The attributes of a ``Sample`` that reads at most ``most`` observed values of a series."""
+    size = len(bounds) - 1
+    scaled, edges, firsts = np.zeros(len(y)), np.zeros(size + 1, np.intp), np.zeros(size, np.intp)
+    scales, lowest, log_sums = np.zeros(size), np.zeros(size), np.zeros(size)
+    counts, n_identifying = np.zeros(size, np.intp), np.zeros(size, np.intp)
+    for i in range(size):
+        stop = t = bounds[i + 1]
+        while t > bounds[i] and counts[i] < most:
+            t -= 1
+            if not math.isnan(y[t]):
+                firsts[i], stop = t, stop if counts[i] else t + 1
+                scales[i], counts[i] = max(scales[i], abs(y[t])), counts[i] + 1
+        scales[i], lowest[i], edges[i + 1] = scales[i] or 1.0, 1.0, edges[i] + stop - firsts[i]
+        n_changes, n_identifying[i] = 0, stop - firsts[i]
+        for t in range(firsts[i], stop):
+            value = scaled[edges[i] + t - firsts[i]] = y[t] / scales[i]
+            lowest[i] = value if value < lowest[i] else lowest[i]
+            log_sums[i] += math.log(value) if value > 0 else 0.0
+            if t > firsts[i] and n_changes < _N_IDENTIFYING and abs(y[t] - y[t - 1]) > 0:
+                n_changes, n_identifying[i] = n_changes + 1, t + 1 - firsts[i]
+    return scaled[: edges[size]], edges, firsts, scales, counts, lowest, log_sums, n_identifying
 
 
 @lru_cache(maxsize=256)
+def _demands(forms: tuple[Form, ...], period: int) -> tuple[np.ndarray, np.ndarray]:
+    """The least length of each form, and whether all its parts are additive."""
+    kinds = codes(forms)
+    return np.array([form.least_length(period) for form in forms]), ~(kinds.relative | kinds.scales)
+
+
+@lru_cache(maxsize=256)
+def _limits(forms: tuple[Form, ...], period: int) -> tuple[np.ndarray, np.ndarray]:
+    """The box of each form, and the largest beta / alpha that is stable with every gamma.
+
+    A trend that turns within a season would feed errors back and forth with it.
+    """
+    fastest = np.where(codes(forms).seasonal, min(1 - math.cos(math.pi / period), 1.0), 1.0)
+    return np.array(list(map(_box, forms))), fastest
+
+
 def _box(form: Form) -> np.ndarray:
     box, fixed = _BOX.copy(), slice(PRECISION)
     if form.trend != "damped":

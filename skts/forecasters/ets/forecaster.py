@@ -1,7 +1,7 @@
 """Exponential smoothing whose form is given, or chosen by AICc."""
 
-import math
-from itertools import compress, product
+from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,8 @@ import pandas as pd
 
 from skts.forecasters.ets.base import BaseSmoother
 from skts.forecasters.ets.estimate import Sample
-from skts.forecasters.ets.model import Form, Model
+from skts.forecasters.ets.form import Form
+from skts.forecasters.ets.model import Models
 from skts.validation import check_choice, check_length
 
 _CHOICES = {
@@ -80,6 +81,8 @@ class ETSForecaster(BaseSmoother):
     [372.0, 373.0, 374.0]
     """
 
+    _fits_panels = True
+
     def __init__(
         self,
         season_length: int | None = None,
@@ -103,79 +106,84 @@ class ETSForecaster(BaseSmoother):
     def candidates_(self) -> pd.DataFrame:
         """Every model fitted, best first."""
         self._fitted_record()
-        weights = self._weights + [0.0] * len(self._ranked)
-        rows = [(m.loglikelihood, m.aicc, w) for m, w in zip(self._ranked, weights)]
-        names = [model.form.name for model in self._ranked]
-        return pd.DataFrame(rows, names, ["loglikelihood", "aicc", "weight"])
+        models = self._models
+        columns = {"loglikelihood": models.loglikelihood, "aicc": models.aicc}
+        columns = {name: rows[0] for name, rows in (columns | {"weight": models.weights}).items()}
+        table = pd.DataFrame(columns, [form.name for form in models.forms])
+        table = table[table["loglikelihood"] > -np.inf]
+        return table.sort_values(["weight", "aicc"], ascending=[False, True])
 
     @property
     def _chooses_trend(self) -> bool:
         return self.trend == "auto"
 
-    def _choose(self, sample: Sample) -> tuple[list[Model], list[float]]:
+    def _choose(self, sample: Sample) -> Models:
         check_choice("average", self.average, (True, False))
-        fitted = [model for form in self._forms(sample) if (model := sample.fit(form))]
-        if not fitted:
+        given = self.error, self.trend, self.seasonal
+        for (name, choices), value in zip(_CHOICES.items(), given):
+            check_choice(name, value, ("auto", *choices))
+        forms, horizon = _forms(given), max(sample.period, _LEAST_HORIZON)
+        supported = sample.supports(forms)
+        if not supported[:, 0].all():
+            self._refuse(forms[0], sample)
+        models, errors = sample.fit(forms, supported, horizon)
+        if not models.weights.any(axis=1).all():
             raise ValueError(
                 "The mean of this multiplicative model does not stay positive on the series. "
                 "Use error='add' and seasonal='add', or leave them at 'auto'."
             )
-        fitted = [model for model in fitted if model.is_plausible] or fitted
-        for model in fitted:  # A form that is given in full has the textbook intervals.
-            model.counts_estimates = "auto" in (self.error, self.trend, self.seasonal)
-        sound, unsound = _by_horizon(sorted(fitted, key=lambda model: model.aicc), sample)
-        self._ranked = sound + unsound
-        self._describe(self._ranked[0])
-        odds = [math.exp((self.aicc_ - model.aicc) / _LEAD) for model in sound]
-        odds = [x for x in odds if x >= _LEAST_ODDS] if self.average else [1.0]
-        return self._ranked[: len(odds)], [x / sum(odds) for x in odds]
+        # A form that is given in full has the textbook intervals.
+        models = models._replace(loglikelihood=models.plausible(), counts_estimates="auto" in given)
+        aicc = models.aicc
+        sound = np.where(_forecasts_well(models, errors, horizon), aicc, np.inf)
+        odds = np.exp((sound.min(axis=1, keepdims=True) - sound) / _LEAD)
+        best = sound.argmin(axis=1)
+        odds *= odds >= _LEAST_ODDS if self.average else np.arange(odds.shape[1]) == best[:, None]
+        self._describe(models, best[0])
+        self.aicc_ = aicc.item(0, best[0])
+        return models._replace(weights=odds / odds.sum(axis=1, keepdims=True))
 
-    def _forms(self, sample: Sample) -> list[Form]:
-        """The forms that the parameters allow and the series supports, simplest first."""
-        options: list[Any] = []
-        for name, choices in _CHOICES.items():
-            given = getattr(self, name)
-            check_choice(name, given, ("auto", *choices))
-            options.append(choices if given == "auto" else (given,))
-        forms = [Form(*parts) for parts in product(*options)]
-        self._check_simplest(forms[0], sample)
-        if self.error == "auto":  # Errors of a constant size sit badly with a season that grows.
-            forms = [form for form in forms if (form.error, form.seasonal) != ("add", "mul")]
-        return [f for f in forms if sample.supports(f) and (sample.period > 1 or not f.seasonal)]
-
-    def _check_simplest(self, form: Form, sample: Sample) -> None:
+    def _refuse(self, form: Form, sample: Sample) -> None:
+        """Say why a series does not support even the simplest form allowed."""
         if form.seasonal and sample.period == 1:
             raise ValueError(
                 f"seasonal={form.seasonal!r} needs a season of at least 2 steps. Set season_length."
             )
-        check_length(self, sample.n_observed, form.least_length(sample.period), "a simpler model")
-        if not sample.supports(form):
-            raise ValueError(
-                "A multiplicative error or season needs a series that stays clear of zero, but y "
-                f"holds {sample.values.min() * sample.scale:g}. Use 'add' or 'auto'."
-            )
+        least = int(form.least_length(sample.period))
+        check_length(self, sample.n_observed.min(), least, "a simpler model")
+        raise ValueError(
+            "A multiplicative error or season needs a series that stays clear of zero, but y "
+            f"holds {(sample.lowest * sample.scale).min():g}. Use 'add' or 'auto'."
+        )
 
-    def _describe(self, best: Model) -> None:
-        self.error_, self.trend_, self.seasonal_ = best.form[:3]
-        self.alpha_, self.beta_, self.gamma_, self.phi_ = best.rates
-        self.initial_level_, self.initial_trend_ = (best.scale * best.initial[:2]).tolist()
-        unit = 1.0 if self.seasonal_ == "mul" else best.scale
-        self.initial_seasonal_: np.ndarray = unit * best.initial[2:]
-        self.season_length_ = len(self.initial_seasonal_)
-        self.sigma_ = best.sigma * (1.0 if self.error_ == "mul" else best.scale)
-        self.loglikelihood_, self.aicc_ = best.loglikelihood, best.aicc
+    def _describe(self, models: Models, best: int) -> None:
+        """Set the attributes, from the first series."""
+        form, scale, initial = models.forms[best], models.scale.item(0), models.initial[0, best]
+        self.error_, self.trend_, self.seasonal_ = form[:3]
+        self.alpha_, self.beta_, self.gamma_, self.phi_ = models.rates[0, best].tolist()
+        self.initial_level_, self.initial_trend_ = (scale * initial[:2]).tolist()
+        seasons = initial[2 : None if form.seasonal else 3]
+        self.initial_seasonal_: np.ndarray = (1.0 if form.scales else scale) * seasons
+        self.season_length_ = len(seasons)
+        self.sigma_ = models.sigma.item(0, best) * (1.0 if form.error == "mul" else scale)
+        self.loglikelihood_ = models.loglikelihood.item(0, best)
 
 
-def _by_horizon(models: list[Model], sample: Sample) -> tuple[list[Model], list[Model]]:
-    """The models that forecast a season ahead about as well as the best, and the others.
+@lru_cache
+def _forms(given: tuple[str | None, ...]) -> tuple[Form, ...]:
+    """The forms that this error, trend and season allow, simplest first."""
+    options: Any = [all_ if x == "auto" else [x] for x, all_ in zip(given, _CHOICES.values())]
+    forms = [Form(*parts) for parts in product(*options)]
+    # Errors of a constant size sit badly with a season that grows.
+    return tuple(f for f in forms if not (given[0] == "auto" and f.error == "add" and f.scales))
+
+
+def _forecasts_well(models: Models, errors: np.ndarray, horizon: int) -> np.ndarray:
+    """Whether each candidate forecasts a season ahead about as well as the best of its series.
 
     AICc judges one step ahead. On smooth data the last slope is the best guide to that, and a
     very poor one to the next cycle.
     """
-    horizon = max(sample.period, _LEAST_HORIZON)
-    if len(models) == 1 or sample.n_observed < 2 * horizon:
-        return models, []
-    errors = [model.horizon_error(sample.y, horizon) for model in models]
-    limit = min(errors) * (_TOLERATED + 1.5 * horizon / sample.n_observed) + 1e-9
-    fits = [error <= limit for error in errors]
-    return list(compress(models, fits)), [m for m, good in zip(models, fits) if not good]
+    errors, n = np.where(models.loglikelihood > -np.inf, errors, np.inf), models.n_observed[:, None]
+    limit = errors.min(axis=1, keepdims=True) * (_TOLERATED + 1.5 * horizon / n) + 1e-9
+    return (errors <= limit) | (n < 2 * horizon)

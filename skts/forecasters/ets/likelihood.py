@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from skts.forecasters.compilation import compiled, helper
+from skts.forecasters.compilation import helper
 from skts.forecasters.ets.recursion import Rates, absorb, expect
 from skts.forecasters.lanes import spread, with_lane, zeros
 from skts.forecasters.optimize import advance, begin
@@ -40,19 +40,19 @@ def _nudged(point: np.ndarray, i: int) -> Any:
 
 @helper
 def _loss(
-    search: Any, y: np.ndarray, opening: np.ndarray, fastest: float, scales: bool, relative: bool
+    search: Any, y: np.ndarray, guess: np.ndarray, fastest: float, scales: bool, relative: bool
 ) -> tuple[float, float]:
     """Minus the log-likelihood less a constant, and sigma. Writes the gradient and curvature."""
-    point, period = search.trial, opening.shape[1] - 2
+    point, period = search.trial, guess.shape[1] - 2
     rates = _rates(
         _nudged(point, ALPHA), _nudged(point, BETA), _nudged(point, GAMMA), _nudged(point, PHI),
         fastest,
     )  # fmt: skip
-    level = opening[0, 0] + opening[1, 0] * _nudged(point, LEVEL)
-    slope = opening[0, 1] + opening[1, 1] * _nudged(point, SLOPE)
+    level = guess[0, 0] + guess[1, 0] * _nudged(point, LEVEL)
+    slope = guess[0, 1] + guess[1, 1] * _nudged(point, SLOPE)
     seasons, products, blend = zeros(period), zeros(SIZE), _nudged(point, BLEND)
     for i in range(period):
-        seasons[i] = opening[0, 2 + i] + opening[1, 2 + i] * blend
+        seasons[i] = guess[0, 2 + i] + guess[1, 2 + i] * blend
     squares, logs, ratios, slot, n = spread(0.0), spread(0.0), spread(1.0), 0, 0
     for t in range(len(y)):
         mean, error = expect(level, slope, seasons[slot], rates[3], scales), spread(0.0)
@@ -97,32 +97,36 @@ def _prior(search: Any, box: np.ndarray) -> float:
     return cost
 
 
-@compiled
+@helper
 def maximize(
     y: np.ndarray,
-    opening: np.ndarray,
+    guess: np.ndarray,
     box: np.ndarray,
+    alpha: float,
     fastest: float,
     scales: bool,
     relative: bool,
 ) -> tuple[np.ndarray, Rates, float, float]:
     """The most probable initial state and rates, their loss, and the root mean squared residual.
 
-    ``opening`` is a guess at the initial state, and under it the units in which the last three
+    ``guess`` holds an initial state, and under it the units in which the last three
     numbers of a point move it. ``box`` has a column for each number of a point: where it starts,
-    its bounds, and the precision of a normal prior around the start. The loss is infinite if a
-    multiplicative model's mean is not positive at the start.
+    its bounds, and the precision of a normal prior around the start; but ``alpha`` is where that
+    rate starts. The loss is infinite if a multiplicative model's mean is not positive at the start.
     """
-    search = begin(box[START], box[LOWER], box[UPPER], _TOLERANCE)
+    start = np.zeros(SIZE)
+    for i in range(SIZE):
+        start[i] = alpha if i == ALPHA else box[START, i]
+    search = begin(start, box[LOWER], box[UPPER], _TOLERANCE)
     best_loss, best_sigma = math.inf, math.nan
     while search.running:
-        loss, sigma = _loss(search, y, opening, fastest, scales, relative)
+        loss, sigma = _loss(search, y, guess, fastest, scales, relative)
         before, steep = search.value, search.n_evaluations < _N_CURVATURES
         search = advance(search, loss + _prior(search, box), steep)
         if search.value < before:
             best_loss, best_sigma = loss, sigma
-    point, state = search.best, np.empty(opening.shape[1])
+    point, state = search.best, np.empty(guess.shape[1])
     for i in range(len(state)):
-        state[i] = opening[0, i] + opening[1, i] * point[LEVEL + i if i < 2 else BLEND]
+        state[i] = guess[0, i] + guess[1, i] * point[LEVEL + i if i < 2 else BLEND]
     rates = _rates(point[ALPHA], point[BETA], point[GAMMA], point[PHI], fastest)
     return state, rates, best_loss, best_sigma

@@ -1,128 +1,145 @@
-"""One fitted model of exponential smoothing, and its forecasts from given states."""
+"""Fitted models of exponential smoothing, for one series or many, and their forecasts."""
 
-import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from skts.distributions import Normal
-from skts.forecasters.arima.model import penalty
-from skts.forecasters.ets.recursion import Rates, horizon_error, run, variances, walk
-from skts.forecasters.uncertainty import freedom, least_persistence
+from skts.arrays import groups
+from skts.distributions import Distribution, Mixture, Normal
+from skts.forecasters.ets.form import Form, codes
+from skts.forecasters.ets.recursion import project, run, variances, walk
+from skts.forecasters.uncertainty import aicc_penalty, freedom, least_persistence
+from skts.storage.format0 import former_classes
 
-_LETTERS = {None: "N", "add": "A", "mul": "M", "damped": "Ad", "theta": "theta"}
-
-
-class Form(NamedTuple):
-    """Everything about a model but its numbers."""
-
-    error: str
-    trend: str | None
-    """Also ``"theta"``: a fixed slope, with a fixed season."""
-    seasonal: str | None
-    theta: float | None = None
-    """None estimates it."""
-
-    @property
-    def name(self) -> str:
-        """The usual name, such as ``ETS(M,Ad,M)``."""
-        return f"ETS({','.join(_LETTERS[part] for part in self[:3])})"
-
-    @property
-    def needs_positive(self) -> bool:
-        """Whether any part is multiplicative."""
-        return "mul" in (self.error, self.seasonal)
-
-    def least_length(self, period: int) -> int:
-        """The observations that leave something over after the initial state."""
-        plain = {None: 1, "theta": 1, "add": 4, "damped": 5}[self.trend]
-        return max(plain, 2 * period, period + 3) if self.seasonal else plain
+__getattr__ = former_classes("Model")
 
 
-@dataclass(slots=True)
-class Model:
-    """States, and sigma if the error is additive, count in units of ``scale``."""
+class Stretches(NamedTuple):
+    """Where to filter: each stretch of rows starts from its own states, and holds some origins."""
 
-    form: Form
-    rates: Rates
+    series: np.ndarray
+    """The row of ``Models`` that serves each stretch."""
+    states: np.ndarray
+    firsts: np.ndarray
+    counts: np.ndarray
+    """How many of the origins lie in each stretch."""
+
+
+class Models(NamedTuple):
+    """The arrays have a row for each series and, from ``rates`` on, a column for each form.
+
+    States, and sigma if the error is additive, count in units of the series' ``scale``.
+    """
+
+    forms: tuple[Form, ...]
+    scale: np.ndarray
+    n_observed: np.ndarray
+    rates: np.ndarray
     initial: np.ndarray
-    scale: float
-    sigma: float
+    sigma: np.ndarray
     """NaN if there was only one observation."""
-    loglikelihood: float
-    n_parameters: float
-    n_observed: int
-    counts_estimates: bool = False
+    loglikelihood: np.ndarray
+    """Minus infinity where a form is no candidate for a series."""
+    n_parameters: np.ndarray
+    weights: np.ndarray
+    """Each model's share of its series' forecast."""
+    counts_estimates: bool = True
     """Whether intervals allow for the error of the estimates."""
 
     @property
-    def aicc(self) -> float:
+    def aicc(self) -> np.ndarray:
         """The criterion. It stays finite on the shortest series, so that an exact fit counts."""
-        n = max(self.n_observed, self.n_parameters + 2)
-        return penalty("aicc", self.n_parameters, n) - 2 * self.loglikelihood  # type: ignore[arg-type]
+        n = np.maximum(self.n_observed[:, None], self.n_parameters + 2)
+        return aicc_penalty(self.n_parameters, n) - 2 * self.loglikelihood
 
-    @property
-    def is_plausible(self) -> bool:
-        """False for relative errors that are huge, as tokens make them, or barely measured."""
-        return self.form.error == "add" or (self.sigma < 0.75 and self.n_observed >= 8)
+    def plausible(self) -> np.ndarray:
+        """The log-likelihoods, less those of models with relative errors that cannot be trusted.
 
-    def states(
-        self, state: np.ndarray, y: np.ndarray, origins: np.ndarray, reach: int
-    ) -> np.ndarray:
-        """The state at each origin, with the seasons of ``reach`` steps at most."""
-        scaled, reach = y[: origins[-1]] / self.scale, min(reach, len(state) - 2)
+        Token values make such errors huge, and a short series barely measures them. A series that
+        has no other model keeps them.
+        """
+        measured = (self.sigma < 0.75) & (self.n_observed[:, None] >= 8)
+        kept = np.where(measured | ~codes(self.forms).relative, self.loglikelihood, -np.inf)
+        return np.where(kept.max(axis=1, keepdims=True) > -np.inf, kept, self.loglikelihood)
+
+    def states(self, at: Stretches, y: np.ndarray, origins: np.ndarray, reach: int) -> np.ndarray:
+        """The states at each origin, with the seasons of ``reach`` steps at most."""
+        own = self.rates[at.series], codes(self.forms).scales, self.weights[at.series]
+        edges, reach = np.append(0, at.counts.cumsum()), min(reach, at.states.shape[2] - 2)
         # Copies, since a read-only or strided array would make numba compile again.
-        return run(np.array(state), scaled, *self._recursion[:2], np.array(origins, np.intp), reach)
+        rows = np.array(y[: origins[-1]]), np.array(at.firsts), edges, np.array(origins, np.intp)
+        return run(np.array(at.states), *own, self.scale[at.series], *rows, reach)
 
-    def horizon_error(self, y: np.ndarray, horizon: int) -> float:
-        """The total error of forecasts of ``horizon`` steps along the scaled training series."""
-        return horizon_error(self.initial.copy(), y, *self._recursion[:2], horizon)
+    def forecast(self, series: np.ndarray, states: np.ndarray, horizon: int) -> np.ndarray:
+        """The weighted average of the paths with no errors, from the states of these series."""
+        scales, weights = codes(self.forms).scales, self.weights[series]
+        paths = project(states, self.rates[series], scales, weights, horizon)
+        return self.scale[series, None] * paths
 
-    def forecast(self, states: np.ndarray, horizon: int) -> np.ndarray:
-        """The path with no errors, from each state."""
-        return self.scale * walk(states, *self._recursion, np.zeros((1, horizon)))[:, 0]
+    def distribution(self, series: np.ndarray, states: np.ndarray, horizon: int) -> Distribution:
+        """What may follow the states of these series, which are in increasing order."""
+        if self.n_observed[series].min() < 2:
+            raise ValueError("An interval needs at least 2 observations. Fit a longer series.")
+        columns = self.weights[series].any(axis=0).nonzero()[0]
+        members = [self._normal(series, j, states[:, j].copy(), horizon) for j in columns]
+        weights = list(self.weights[series][:, columns, None].swapaxes(0, 1))
+        mixture = Mixture(weights, members)
+        return mixture if series[0] == series[-1] else _Joint(mixture, self, series, states)
 
-    def distribution(self, states: np.ndarray, horizon: int) -> Normal:
-        """What may follow each state."""
-        mean, sigma = self.forecast(states, horizon), self._known_sigma
-        (rates, slope_variance), kinds = self._doubts, self._recursion[1:]
-        ratios = variances(states, rates, *kinds, slope_variance, horizon)
-        degrees = math.inf
+    def _normal(self, series: np.ndarray, column: int, states: np.ndarray, horizon: int) -> Normal:
+        """The distribution under one form. Its paths are right only for a single series."""
+        form, rates, n = self.forms[column], self.rates[series, column], self.n_observed[series]
+        kinds, used = (form.scales, form.error == "mul"), self.weights[series, column, None] > 0
+        scale, sigma = self.scale[series, None], self.sigma[series, column, None]
+        mean = scale * project(
+            states[:, None], rates[:, None], codes((form,)).scales, 1.0 * used, horizon
+        )
+        doubtful, slope_variance = self._doubts(form, rates, n)
+        ratios = np.where(used, variances(states, doubtful, *kinds, slope_variance, horizon), 0)
+        degrees: np.ndarray | float = np.inf
         if self.counts_estimates:
-            ratios *= 1 + 1 / self.n_observed
-            degrees = freedom(self.n_observed, self.n_parameters - 1)
+            ratios *= 1 + 1 / n[:, None]
+            degrees = np.where(used[:, 0], freedom(n, self.n_parameters[series, column] - 1), 2.0)
 
         def simulate(rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
             """Paths of the recursion, which takes the estimates as known, stretched to fit."""
-            moving = *rates[:3], self.rates[3]
-            paths = walk(states[rows], moving, *kinds, np.multiply(sigma, shocks, order="C"))
-            own = variances(states[rows], moving, *kinds, 0.0, horizon)
+            moving = np.column_stack([doubtful[rows, :3], rates[rows, 3]])
+            paths = walk(states[rows], moving[0], *kinds, np.multiply(sigma[0], shocks, order="C"))
+            own = variances(states[rows], moving, *kinds, np.zeros(len(rows)), horizon)
             stretch = np.sqrt(ratios[rows] / np.where(own > 0, own, 1))[:, None]
-            return mean[rows, None] + stretch * (self.scale * paths - mean[rows, None])
+            return mean[rows, None] + stretch * (scale[0] * paths - mean[rows, None])
 
-        return Normal(mean, self.scale * sigma * np.sqrt(ratios), simulate, degrees)
+        return Normal(mean, scale * sigma * np.sqrt(ratios), simulate, degrees)
 
-    @property
-    def _recursion(self) -> tuple[Rates, bool, bool]:
-        return self.rates, self.form.seasonal == "mul", self.form.error == "mul"
-
-    @property
-    def _doubts(self) -> tuple[Rates, float]:
+    def _doubts(self, form: Form, rates: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, ...]:
         """The least rates that the data cannot rule out, and the variance of the slope.
 
         A slope is as uncertain as a random walk's drift. That doubt fades over twice the series'
         length, beyond which nobody would continue the slope.
         """
-        (alpha, beta, gamma, phi), n, trend = self.rates, self.n_observed, self.form.trend
+        (alpha, beta, gamma, phi), has_trend = rates.T, bool(form.trend)
         if not self.counts_estimates:
-            return self.rates, alpha**2 / n * (trend == "theta")
-        alpha = max(alpha, least_persistence(n))
-        beta = max(beta, alpha / n) if trend else 0.0
-        return (alpha, beta, gamma, min(phi, 1 - 0.5 / n)), alpha**2 / n * bool(trend)
+            return rates, alpha**2 / n * (form.trend == "theta")
+        alpha = np.maximum(alpha, least_persistence(n))
+        beta, phi = np.maximum(beta, alpha / n) * has_trend, np.minimum(phi, 1 - 0.5 / n)
+        return np.column_stack([alpha, beta, gamma, phi]), alpha**2 / n * has_trend
 
-    @property
-    def _known_sigma(self) -> float:
-        if math.isnan(self.sigma):
-            raise ValueError("An interval needs at least 2 observations. Fit a longer series.")
-        return self.sigma
+
+class _Joint(Distribution):
+    """Many series: quantiles for all at once, and paths for one at a time, from its own models."""
+
+    def __init__(
+        self, mixture: Mixture, models: Models, series: np.ndarray, states: np.ndarray
+    ) -> None:
+        self.mixture, self.models, self.series, self.states = mixture, models, series, states
+        self.mean = mixture.mean
+
+    def quantiles(self, levels: np.ndarray) -> np.ndarray:
+        return self.mixture.quantiles(levels)
+
+    def paths(self, rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
+        paths = np.empty((len(rows), *shocks.shape))
+        for some in groups(self.series[rows]):
+            own = self.series[rows[some]], self.states[rows[some]], self.mean.shape[1]
+            paths[some] = self.models.distribution(*own).paths(np.arange(len(some)), shocks)
+        return paths

@@ -10,7 +10,7 @@ With ``base = level + phi * slope`` and the one-step error ``e``, a step is::
 
 See Hyndman, Koehler, Ord and Snyder (2008), chapter 2. The last line divides by the new level, as
 Winters (1960) and statsmodels do. A missing value has ``e = 0``. A model with no trend has a slope
-and a beta of 0, and one with no season has a single additive season of 0.
+and a beta of 0, and one with no season has additive seasons and a gamma of 0.
 
 ``rates`` is ``(alpha, beta, gamma, phi)``. A *state* is an array of the level, the slope, and the
 season of each coming step.
@@ -57,46 +57,79 @@ def _next(slot: int, state: np.ndarray) -> int:
     return slot + 1 if slot + 1 < len(state) else 2
 
 
+@helper
+def _rates(row: np.ndarray) -> Rates:
+    return row[0], row[1], row[2], row[3]
+
+
 @compiled
 def run(
-    state: np.ndarray, y: np.ndarray, rates: Rates, scales: bool, origins: np.ndarray, reach: int
+    states: np.ndarray,
+    rates: np.ndarray,
+    scales: np.ndarray,
+    weights: np.ndarray,
+    units: np.ndarray,
+    y: np.ndarray,
+    firsts: np.ndarray,
+    edges: np.ndarray,
+    origins: np.ndarray,
+    reach: int,
 ) -> np.ndarray:
-    """Filter ``y``, and return the state at each origin, cut to the next ``reach`` seasons.
+    """Filter stretches of ``y``; return the states at each origin, with ``reach`` seasons.
 
-    ``state`` is used as work space.
+    Stretch i starts at row ``firsts[i]``, counts in ``units[i]``, and holds the origins from
+    ``edges[i]`` to ``edges[i + 1]``. ``states`` (used as work space), ``rates`` and ``weights``
+    have a row for each stretch and a column for each form. Models with no weight are skipped.
     """
-    states = np.empty((len(origins), 2 + reach))
-    slot, done = 2, 0
-    for row in range(len(origins)):
-        for t in range(done, origins[row]):
-            mean = expect(state[0], state[1], state[slot], rates[3], scales)
-            _step(state, slot, mean, y[t], rates, scales)
-            slot = _next(slot, state)
-        states[row, 0], states[row, 1], done, coming = state[0], state[1], origins[row], slot
-        for column in range(2, 2 + reach):
-            states[row, column], coming = state[coming], _next(coming, state)
-    return states
+    result = np.zeros((len(origins), len(scales), 2 + reach))
+    for i in range(len(firsts)):
+        for j in range(len(scales)):
+            state, own, slot, done = states[i, j], _rates(rates[i, j]), 2, firsts[i]
+            for row in range(edges[i], edges[i + 1] if weights[i, j] else 0):
+                for t in range(done, origins[row]):
+                    mean = expect(state[0], state[1], state[slot], own[3], scales[j])
+                    _step(state, slot, mean, y[t] / units[i], own, scales[j])
+                    slot = _next(slot, state)
+                result[row, j, 0], result[row, j, 1] = state[0], state[1]
+                done, coming = origins[row], slot
+                for column in range(2, 2 + reach):
+                    result[row, j, column], coming = state[coming], _next(coming, state)
+    return result
+
+
+@compiled
+def project(
+    states: np.ndarray, rates: np.ndarray, scales: np.ndarray, weights: np.ndarray, horizon: int
+) -> np.ndarray:
+    """For each row of states, the weighted sum of their paths with no errors."""
+    result = np.zeros((len(states), horizon))
+    for row in range(len(states)):
+        for j in range(len(scales)):
+            state, phi = states[row, j], rates[row, j, 3]
+            level, slope, slot = state[0], state[1], 2
+            for step in range(horizon if weights[row, j] else 0):
+                mean = expect(level, slope, state[slot], phi, scales[j])
+                result[row, step] += weights[row, j] * mean
+                level, slope, slot = level + phi * slope, phi * slope, _next(slot, state)
+    return result
 
 
 @compiled
 def walk(
-    states: np.ndarray, rates: Rates, scales: bool, relative: bool, shocks: np.ndarray
+    states: np.ndarray, rates: np.ndarray, scales: bool, relative: bool, shocks: np.ndarray
 ) -> np.ndarray:
-    """A path from each state for each row of errors, which are shares of the mean if ``relative``.
-
-    Errors of 0 give the point forecast.
-    """
+    """A path from each state for each row of errors, as shares of the mean if ``relative``."""
     paths = np.empty((len(states), shocks.shape[0], shocks.shape[1]))
-    state = np.empty(states.shape[1])
+    state, own = np.empty(states.shape[1]), _rates(rates)
     for row in range(len(states)):
         for path in range(len(shocks)):
             for column in range(len(state)):
                 state[column] = states[row, column]
             slot = 2
             for step in range(shocks.shape[1]):
-                mean = expect(state[0], state[1], state[slot], rates[3], scales)
+                mean = expect(state[0], state[1], state[slot], own[3], scales)
                 y = paths[row, path, step] = mean + shocks[path, step] * (mean if relative else 1.0)
-                _step(state, slot, mean, y, rates, scales)
+                _step(state, slot, mean, y, own, scales)
                 slot = _next(slot, state)
     return paths
 
@@ -104,13 +137,13 @@ def walk(
 @compiled
 def variances(
     states: np.ndarray,
-    rates: Rates,
+    rates: np.ndarray,
     scales: bool,
     relative: bool,
-    slope_variance: float,
+    slope_variance: np.ndarray,
     horizon: int,
 ) -> np.ndarray:
-    """The variance of each step's forecast error, over sigma².
+    """The variance of each step's forecast error, over sigma². Each state has its own rates.
 
     It carries forward the covariances of the level (l), the slope (b) and each season (s). That is
     exact for an additive model, and right to first order in sigma for a multiplicative one.
@@ -118,17 +151,17 @@ def variances(
     Relative errors keep at least their size at the origin: a fall that is only forecast is no
     reason to be surer.
     """
-    alpha, beta, gamma, phi = rates
     period = states.shape[1] - 2
-    kept, gathered = 1.0, 0.0  # What one season does to a slope, and to the level through it.
-    for _ in range(period):
-        kept *= phi
-        gathered += kept
     result = np.empty((len(states), horizon))
     ls, bs, ss = np.zeros(period), np.zeros(period), np.zeros(period)
     for row in range(len(states)):
+        alpha, beta, gamma, phi = _rates(rates[row])
+        kept, gathered = 1.0, 0.0  # What one season does to a slope, and to the level through it.
+        for _ in range(period):
+            kept *= phi
+            gathered += kept
         level, slope = states[row, 0], states[row, 1]
-        ll, lb, bb = 0.0, 0.0, slope_variance * (level * level if relative else 1.0)
+        ll, lb, bb = 0.0, 0.0, slope_variance[row] * (level * level if relative else 1.0)
         for step in range(horizon):
             i = step % period
             if step < period:
@@ -151,7 +184,7 @@ def variances(
     return result
 
 
-@compiled
+@helper
 def horizon_error(
     state: np.ndarray, y: np.ndarray, rates: Rates, scales: bool, horizon: int
 ) -> float:
