@@ -12,7 +12,7 @@ from skts.forecasters.growth import steady_growth
 from skts.forecasters.logarithm import NO_MARKS, Antilog, logarithm, marks
 from skts.history import Segment
 
-_OPENING = NO_MARKS, None
+_NO_STATE = NO_MARKS, None
 
 
 class OnLogarithms(Wrapper):
@@ -38,7 +38,7 @@ class OnLogarithms(Wrapper):
         return logarithm(replace(data, y=data.y / self._unit))
 
     def _advance(self, state: Any, data: Segment) -> tuple:
-        before, own = state or _OPENING
+        before, own = state or _NO_STATE
         latest, highest = (x[0] for x in marks(before, data.y, np.array([len(data)])))
         return (latest, highest), self.estimator_._advance(
             own, self._logs(data)
@@ -48,7 +48,7 @@ class OnLogarithms(Wrapper):
         self, state: Any, data: Segment, origins: np.ndarray, horizon: int
     ) -> Antilog | None:
         """None if it abstains at every origin."""
-        latest, highest = marks((state or _OPENING)[0], data.y, origins)
+        latest, highest = marks((state or _NO_STATE)[0], data.y, origins)
         if not latest[0]:
             return None
         return Antilog.of(latest, highest, self._growth, horizon, self._unit)

@@ -10,8 +10,8 @@ import numpy as np
 from skts.base import BaseForecaster
 from skts.distributions import Distribution, Gathered
 from skts.evaluation.fitting import fit_member
-from skts.history import Panel, Segment, owners
-from skts.history.states import boxed
+from skts.history import Panel, Segment
+from skts.history.states import boxed, each_series
 from skts.parallel import map_in_batches
 from skts.validation import TooShortError, warn
 
@@ -99,16 +99,13 @@ class Members:
     def _each(
         self, state: Any, data: Panel, origins: np.ndarray, call: Callable[..., Result]
     ) -> list[Result]:
-        edges, results = origins.searchsorted(data.bounds).tolist(), []
-        origins, numbers = origins - data.bounds[owners(data, origins)], data.series.tolist()
-        for number in np.flatnonzero(np.diff(edges)).tolist():
-            model = self.model(numbers[number])
-            segment = model._own_columns(data.segment(number))
-            own = origins[edges[number] : edges[number + 1]]
+        results = []
+        for number, own, segment, some in each_series(state, data, origins):
+            model = self.model(number)
             try:
-                results.append(call(model, None if state is None else state[number], segment, own))
+                results.append(call(model, own, model._own_columns(segment), some))
             except ValueError as error:
-                name = data.ids.tolist()[data.series[number]]
+                name = data.ids.tolist()[number]
                 raise ValueError(f"Series {name!r}: {error}") from error
         return results
 

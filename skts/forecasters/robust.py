@@ -229,7 +229,7 @@ class Robust(BaseForecaster):
                 return View(data, watches, offsets, factors, spreads, limits)
         y, tracked = data.y.copy(), []
         for i in pending:
-            number, series = numbers[i], data.segment(i) if isinstance(data, Panel) else data
+            number, series = numbers[i], data.segment(i)
             before, own = watches[i], y[data.bounds[i] : data.bounds[i + 1]]
             shifts = np.zeros(len(own))
             if not (len(origins) and np.isnan(own).all()):  # Only steps to forecast.

@@ -144,6 +144,10 @@ class Segment:
         """Whether each series has its first and its last value."""
         return not (math.isnan(self.y[0]) or math.isnan(self.y[-1]))
 
+    def segment(self, number: int) -> "Segment":
+        """The only series."""
+        return self
+
     def head(self, lengths: np.ndarray) -> "Segment":
         """The first ``lengths[0]`` rows."""
         return self[: lengths[0]]

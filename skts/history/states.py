@@ -1,8 +1,11 @@
 """A model's state for many series: an array with one row for each, or a tuple of such states."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+
+from skts.history.segment import Data, Segment, owners
 
 
 def take_rows(state: Any, series: np.ndarray) -> Any:
@@ -26,9 +29,23 @@ def put_rows(state: Any, series: np.ndarray, rows: Any, size: int) -> Any:
     return result
 
 
-def boxed(states: list[Any]) -> np.ndarray:
+def boxed(states: Sequence[Any]) -> np.ndarray:
     """One state of any kind for each series."""
     return np.fromiter(states, object, len(states))
+
+
+def each_series(
+    state: np.ndarray | None, data: Data, origins: np.ndarray
+) -> Iterator[tuple[int, Any, Segment, np.ndarray]]:
+    """For each series that has origins: its number, its boxed state, its rows and its origins."""
+    if isinstance(data, Segment):
+        yield 0, None if state is None else state[0], data, origins
+        return
+    edges, numbers = origins.searchsorted(data.bounds).tolist(), data.series.tolist()
+    origins = origins - data.bounds[owners(data, origins)]
+    for i in np.flatnonzero(np.diff(edges)).tolist():
+        own = origins[edges[i] : edges[i + 1]]
+        yield numbers[i], None if state is None else state[i], data.segment(i), own
 
 
 def box_rows(state: Any) -> np.ndarray:

@@ -31,7 +31,7 @@ _EVEN_LEAD = 10.0
 """The lead in the criterion at which logs get half the weight. They need a clear one, since growth
 compounds on that scale. This was the most accurate on the M3 series."""
 _LEAST_SHARE = 0.01
-_OPENING = NO_MARKS, [None, None]
+_NO_STATE = NO_MARKS, [None, None]
 
 
 class AutoARIMARegressor(Robust, BaseARIMA):
@@ -265,7 +265,7 @@ class AutoARIMARegressor(Robust, BaseARIMA):
     # The state is the latest and the highest value, and the states of each average.
 
     def _advance_clean(self, state: Any, data: Segment) -> tuple:
-        before, states = state or _OPENING
+        before, states = state or _NO_STATE
         latest, highest = marks(before, data.y, np.array([len(data)]), self._needs_logs)
         states = [average.advance(old, data) for average, old in zip(self._averages, states)]
         return (latest[0], highest[0]), states
@@ -274,7 +274,7 @@ class AutoARIMARegressor(Robust, BaseARIMA):
         self, method: Any, state: Any, data: Segment, origins: np.ndarray, horizon: int
     ) -> tuple[list[Any], list[Any]]:
         """Each scale's weight and result. Once logs have lost their meaning, they have none."""
-        before, states = state or _OPENING
+        before, states = state or _NO_STATE
         latest, highest = marks(before, data.y, origins, self._needs_logs)
         asked = data, origins, horizon, Antilog.of(latest, highest, self._growth, horizon)
         results = [method(average, own, *asked) for average, own in zip(self._averages, states)]

@@ -1,6 +1,6 @@
 """A weighted average of ARIMA models of a series, or of its logarithm."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -31,7 +31,9 @@ class Average:
         odds = [1.0, *(np.exp((best - c.score) / 2) for c in ranked[1:] if c.score < np.inf)]
         odds = [float(x) for x in odds if x >= _LEAST_ODDS]
         fits = [Model.at(c.point, c.regression, c.order) for c in ranked[: len(odds)]]
-        models = [replace(model, counts_estimates=True) for model, _ in fits]
+        models = [model for model, _ in fits]
+        for model in models:
+            model.counts_estimates = True
         average = cls(models, [x / sum(odds) for x in odds], on_logs)
         return average, [state for _, state in fits]
 

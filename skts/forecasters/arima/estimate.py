@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skts.forecasters.arima.likelihood import N_CURVATURES, maximize
+from skts.forecasters.arima.likelihood import N_CURVATURES, beats, maximize
 from skts.forecasters.arima.order import Lags, Order, first_lags
-from skts.forecasters.arima.polynomials import FACTOR, STEP, describe
-from skts.forecasters.arima.process import Pass, filter_series
+from skts.forecasters.arima.polynomials import FACTOR, STEP
 from skts.forecasters.arima.regression import ROUNDING, Regression
+from skts.forecasters.arima.solution import solve
 from skts.forecasters.optimize import advance, begin
 
 TOLERANCE = 1e-6
@@ -37,30 +37,21 @@ class Peak(NamedTuple):
     loss: float
 
 
-class Solution(NamedTuple):
-    """The regression and the variance that are best for given ARMA coefficients."""
-
-    run: Pass
-    weights: np.ndarray
-    """The combination of ``Regression.levels`` that is the ARIMA process."""
-    residuals: np.ndarray
-    variance: float
-    loss: float
-
-
 def estimate(regression: Regression, order: Order) -> np.ndarray:
     """The free parameters at the highest peak found."""
-    starts = _starts(order.lags)
-    if len(starts) > 1 and regression.columns is not None:
-        starts = _screen(starts, regression.columns[-1:], order)
-    peaks = [climb(regression, order, start, TOLERANCE) for start in starts]
-    # An earlier peak wins a tie, so that rounding error cannot choose between them.
-    least = min(peak.loss for peak in peaks) + 10 * TOLERANCE
-    return next(peak.point for peak in peaks if peak.loss <= least)
+    starts, columns = starts_of(order.lags), regression.columns
+    if len(starts) > 1 and columns is not None and columns.shape[1] >= long_length(order):
+        starts = _screen(starts, columns[-1:], order)
+    return climb(regression, order, starts, TOLERANCE).point
+
+
+def long_length(order: Order) -> int:
+    """The length from which the starts are first tried on the end of a series."""
+    return 2 * max(_SCREEN, 10 * order.furthest_lag)
 
 
 @lru_cache(maxsize=256)
-def _starts(lags: tuple[Lags, ...]) -> list[np.ndarray]:
+def starts_of(lags: tuple[Lags, ...]) -> np.ndarray:
     """White noise, then those of ``_OTHER_STARTS`` that the model has the lags for."""
     room = [len(some) * (some == first_lags(len(some))) for some in lags]
     starts = [np.zeros(sum(map(len, lags)))]
@@ -71,51 +62,38 @@ def _starts(lags: tuple[Lags, ...]) -> list[np.ndarray]:
                 for inverse, some, own in zip([np.arctanh, np.arcsin] * 2, partials, lags)
             ]
             starts.append(np.concatenate(factors))
-    return starts
+    return np.array(starts)
 
 
-def _screen(starts: list[np.ndarray], series: np.ndarray, order: Order) -> list[np.ndarray]:
-    """On a long series, try the starts on its end, and keep those that find a rival peak."""
-    length = max(_SCREEN, 10 * order.furthest_lag)
-    if series.shape[1] < 2 * length:
-        return starts
-    end, limits = series[:, -length:].copy(), _limits(order)
-    losses = [maximize(start, limits, order.terms, end, 0, TOLERANCE)[1] for start in starts]
-    return [
-        start
-        for i, (start, loss) in enumerate(zip(starts, losses))
-        if not i or (loss < min(losses) + 3 and all(abs(loss - x) > 1e-3 for x in losses[:i]))
+def _screen(starts: np.ndarray, series: np.ndarray, order: Order) -> np.ndarray:
+    """Try the starts on the end of a series, and keep those that find a rival peak."""
+    problem = limits_of(order), order.terms, series[:, -long_length(order) // 2 :].copy()
+    losses = [maximize(start[None], *problem, 0, TOLERANCE)[1] for start in starts]
+    rivals = [
+        not i or (loss < min(losses) + 3 and all(abs(loss - x) > 1e-3 for x in losses[:i]))
+        for i, loss in enumerate(losses)
     ]
+    return starts[rivals]
 
 
-def climb(regression: Regression, order: Order, start: np.ndarray, tolerance: float) -> Peak:
-    """The peak of the likelihood above ``start``."""
+def climb(regression: Regression, order: Order, starts: np.ndarray, tolerance: float) -> Peak:
+    """The highest of the peaks of the likelihood above the rows of ``starts``."""
     if regression.is_exact:
-        return Peak(np.zeros(len(start)), regression.n_observed * math.log(ROUNDING))
+        return Peak(np.zeros(starts.shape[1]), regression.n_observed * math.log(ROUNDING))
     if regression.columns is None:
-        return _climb_by_filter(regression, order, start, tolerance)
+        best, *rivals = (_climb_by_filter(regression, order, start, tolerance) for start in starts)
+        for rival in rivals:
+            best = rival if beats(rival.loss, best.loss, tolerance) else best
+        return best
     point, loss = maximize(
-        start, _limits(order), order.terms, regression.columns, regression.n_holes, tolerance
+        starts, limits_of(order), order.terms, regression.columns, regression.n_holes, tolerance
     )
     return Peak(point, loss + regression.offset)
 
 
-def solve(regression: Regression, arma: np.ndarray) -> Solution:
-    """Generalised least squares, by the Kalman filter."""
-    run = filter_series(arma, regression.order.difference, None, regression.levels)
-    white, n = run.whitened(), regression.n_observed
-    weights, residuals = np.array([1.0]), white[-1]
-    if len(white) > 1:
-        products = white[:-1] @ white.T
-        weights = np.append(-np.linalg.solve(products[:, :-1], products[:, -1]), 1.0)
-        residuals = weights @ white
-    variance = max(float(residuals @ residuals) / n, ROUNDING**2)
-    loss = (n * math.log(variance) + run.log_determinant) / 2
-    return Solution(run, weights, residuals, variance, loss)
-
-
 @lru_cache(maxsize=1024)
-def _limits(order: Order) -> np.ndarray:
+def limits_of(order: Order) -> np.ndarray:
+    """The lower and the upper bounds of the free parameters."""
     upper = np.where(order.terms[:, FACTOR] % 2, np.inf, _AR_LIMIT)
     return np.array([-upper, upper])
 
@@ -126,13 +104,10 @@ def _climb_by_filter(
     """``likelihood.maximize`` for a series with many missing values."""
 
     def evaluate(point: np.ndarray) -> tuple[float, np.ndarray, float]:
-        arma = describe(point, order.terms)[1]
-        if not arma[2, 0] > 0:
-            return math.nan, regression.levels[-1] * np.nan, math.nan
-        solution = solve(regression, arma)
-        return solution.loss, solution.residuals, solution.variance
+        solution = solve(point, regression, order)
+        return solution.loss, solution.residuals, (solution.sigma / regression.scale) ** 2
 
-    search = begin(start, *_limits(order), tolerance)
+    search = begin(start, *limits_of(order), tolerance)
     with np.errstate(invalid="ignore"):
         while search.running:
             loss, residuals, variance = evaluate(search.trial)

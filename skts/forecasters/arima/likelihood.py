@@ -27,6 +27,7 @@ from skts.forecasters.optimize import advance, begin, newton_step
 N_CURVATURES = 3
 """The evaluations that supply Gauss-Newton's curvature, before BFGS takes over."""
 _STEADY = 1e-15
+_NEAR = 0.1
 
 
 @helper
@@ -148,7 +149,7 @@ def _remove_regressors(errors: LaneArray, stride: int, first: int, plain: np.nda
         for t in range(n):
             plain[row, t] = errors[(first + row) * stride + t][0]
     products, slopes = np.zeros((rows, rows)), np.zeros(rows - 1)
-    _cross_products(plain, products)
+    cross_products(plain, products)
     newton_step(products, products[rows - 1], np.zeros(rows), slopes)
     last = (first + rows - 1) * stride
     for row in range(rows - 1):
@@ -157,7 +158,7 @@ def _remove_regressors(errors: LaneArray, stride: int, first: int, plain: np.nda
 
 
 @helper
-def _cross_products(rows: np.ndarray, out: np.ndarray) -> None:
+def cross_products(rows: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(rows)):
         for j in range(i + 1):
             total = 0.0
@@ -168,24 +169,25 @@ def _cross_products(rows: np.ndarray, out: np.ndarray) -> None:
 
 @compiled
 def maximize(
-    start: np.ndarray,
+    starts: np.ndarray,
     limits: np.ndarray,
     terms: np.ndarray,
     columns: np.ndarray,
     n_holes: int,
     tolerance: float,
 ) -> tuple[np.ndarray, float]:
-    """Climb from ``start``, between the two rows of ``limits``, to a maximum of the likelihood.
+    """Climb from each start, between the two rows of ``limits``, to a maximum of the likelihood.
 
-    Returns the point and its *loss*, ``(n log(S / n) + sum(log(F))) / 2``, where S is the sum of
-    the squared standardised errors. That is minus the log-likelihood, but for a constant.
+    Returns the highest point and its *loss*, ``(n log(S / n) + sum(log(F))) / 2``, where S is the
+    sum of the squared standardised errors. That is minus the log-likelihood, but for a constant.
     """
     (rows, n), size, n_terms = columns.shape, state_size(terms), len(terms)
     errors, jacobian = zeros(rows * (n + size)), np.zeros((n_terms, n))
     plain = np.zeros((rows - n_holes, n))
     last, n_observed = (rows - 1) * (n + size), n - n_holes
-    search = begin(start, limits[0], limits[1], tolerance)
-    while search.running:
+    search = begin(starts[0], limits[0], limits[1], tolerance)
+    peak, least, n_climbs = search.best, math.inf, 0
+    while True:
         wants_curvature, value = search.n_evaluations < N_CURVATURES, 0.0
         for first in range(0, n_terms + (n_terms == 0), WIDTH - 1):
             ar, ma = multiply_out(coefficients(search.trial, terms, first), terms, size)
@@ -204,6 +206,28 @@ def maximize(
                     for t in range(n * wants_curvature):
                         jacobian[i, t] = (errors[last + t][lane] - errors[last + t][0]) * unit
         if wants_curvature:
-            _cross_products(jacobian, search.curvature)
+            cross_products(jacobian, search.curvature)
         search = advance(search, value, wants_curvature)
-    return search.best, search.value
+        if search.running and not (n_climbs and _has_met(search.best, search.value, peak, least)):
+            continue
+        if not n_climbs or beats(search.value, least, tolerance):
+            peak, least = search.best, search.value
+        n_climbs += 1
+        if n_climbs == len(starts):
+            return peak, least
+        search = begin(starts[n_climbs], limits[0], limits[1], tolerance)
+
+
+@helper
+def beats(loss: float, earlier: float, tolerance: float) -> bool:
+    """An earlier peak wins a tie, so that rounding error cannot choose between them."""
+    return loss < earlier - 10 * tolerance
+
+
+@helper
+def _has_met(point: np.ndarray, loss: float, peak: np.ndarray, least: float) -> bool:
+    """Whether a climb is just below a peak that is known, so that it need not go on."""
+    near = least <= loss < least + _NEAR
+    for i in range(len(point)):
+        near = near and abs(point[i] - peak[i]) < _NEAR
+    return near

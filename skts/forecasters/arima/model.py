@@ -7,12 +7,11 @@ from typing import Self
 import numpy as np
 
 from skts.distributions import Normal
-from skts.forecasters.arima.estimate import solve
 from skts.forecasters.arima.kalman import State, shock_response
 from skts.forecasters.arima.order import Order
-from skts.forecasters.arima.polynomials import describe
 from skts.forecasters.arima.process import Pass, filter_series
-from skts.forecasters.arima.regression import Regression
+from skts.forecasters.arima.regression import Regression, in_units
+from skts.forecasters.arima.solution import Solution, solve
 from skts.forecasters.uncertainty import aicc_penalty, freedom, regression_inflation, with_doubt
 from skts.history import Segment
 
@@ -48,21 +47,17 @@ class Model:
     @classmethod
     def at(cls, point: np.ndarray, regression: Regression, order: Order) -> tuple[Self, State]:
         """The model with these free parameters, and its state after the data."""
-        coefficients, arma = describe(point, order.terms)
-        run, weights, _, variance, loss = solve(regression, arma)
-        scale, state = regression.scale, run.state
-        model = cls(
-            order,
-            regression.slopes(weights),
-            regression.kept,
-            coefficients,
-            arma,
-            scale * math.sqrt(variance),
-            regression.loglikelihood(loss),
-            regression.n_observed,
-            regression.deviation,
-        )
-        return model, State(state.process, (scale * weights)[None] @ state.mean, *state[2:])
+        solution = solve(point, regression, order)
+        return cls.of(solution, order, regression.kept, regression.n_observed, regression.scale)
+
+    @classmethod
+    def of(
+        cls, solution: Solution, order: Order, kept: list[int], n_observed: int, scale: float
+    ) -> tuple[Self, State]:
+        """The same from a solution, and the attributes of its ``Regression``."""
+        coefficients, arma, slopes, sigma, deviation, _, loss, state = solution
+        fit = sigma, in_units(loss, n_observed, scale), n_observed, deviation
+        return cls(order, slopes, kept, coefficients, arma, *fit), State._make(state)
 
     def criterion(self, name: str) -> float:
         """AIC, AICc or BIC. The variance counts as a parameter."""

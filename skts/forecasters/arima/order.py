@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skts.history import Segment
+from skts.history import Data, steps_of
 from skts.validation import check_int
 
 MAX_STATE = 800
@@ -67,16 +67,21 @@ class Order(NamedTuple):
         """The polynomial of all the differences."""
         return _difference(self.d, self.seasonal_d, self.season)
 
+    @property
+    def difference_lags(self) -> np.ndarray:
+        """The lag of each difference."""
+        return np.array([1] * self.d + [self.season] * self.seasonal_d, np.intp)
+
     def least_length(self, n_regressors: int) -> int:
         """The observations needed to see every lag, and to outnumber the coefficients."""
         return self.n_lost + max(self.n_terms + n_regressors, *self.reaches) + 1
 
-    def design(self, data: Segment) -> np.ndarray:
+    def design(self, data: Data) -> np.ndarray:
         """The trend terms and the covariates, one to a row. The first training step is time 1."""
         rows = np.ones((len(self.powers) + data.X.shape[1], len(data)))
         for row, power in enumerate(self.powers):
             if power:
-                rows[row] = np.arange(data.start + 1.0, data.start + 1.0 + len(data)) ** power
+                rows[row] = (steps_of(data) + 1.0) ** power
         rows[len(self.powers) :] = data.X.T
         return rows
 
@@ -102,6 +107,13 @@ def first_lags(count: int) -> Lags:
 
 def read_order(order: Any, seasonal_order: Any, trend: Any) -> Order:
     """Check the parameters of a model."""
+    plain = type(order) is type(seasonal_order) is tuple and (trend is None or type(trend) is str)
+    if plain and set(map(type, order + seasonal_order)) == {int}:
+        return _remembered(order, seasonal_order, trend)
+    return _read(order, seasonal_order, trend)
+
+
+def _read(order: Any, seasonal_order: Any, trend: Any) -> Order:
     p, d, q = _unpack("order", order, "(p, d, q)")
     P, D, Q, season = _unpack("seasonal_order", seasonal_order, "(P, D, Q, s)")
     lags = _lags("p", p), _lags("q", q), _lags("P", P), _lags("Q", Q)
@@ -114,6 +126,10 @@ def read_order(order: Any, seasonal_order: Any, trend: Any) -> Order:
     result = Order(lags, d, D, season, _powers(trend, d + D))
     check_size(result)
     return result
+
+
+_remembered = lru_cache(maxsize=256)(_read)
+"""The checks take a tenth of the time of a small fit."""
 
 
 def check_size(order: Order) -> None:
@@ -137,8 +153,6 @@ def _unpack(name: str, value: Any, form: str) -> Any:
 
 
 def _whole(letter: str, value: Any, most: int = 1_000_000) -> int:
-    if type(value) is int and 0 <= value <= most:  # The usual case, and ten times quicker.
-        return value
     return check_int(f"{letter} in {'seasonal_' * (letter in 'PDQs')}order", value, 0, most)
 
 

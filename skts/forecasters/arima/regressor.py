@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from skts.distributions import Normal
+from skts.distributions import Distribution, Gathered
 from skts.forecasters.arima.estimate import estimate
 from skts.forecasters.arima.inference import BaseARIMA
-from skts.forecasters.arima.kalman import State
 from skts.forecasters.arima.model import Model
-from skts.forecasters.arima.order import read_order
+from skts.forecasters.arima.order import Order, read_order
+from skts.forecasters.arima.panel import Fit, fit_each
 from skts.forecasters.arima.regression import Regression
-from skts.history import Segment
+from skts.history import Data, Segment
+from skts.history.states import boxed, each_series
 from skts.validation import check_length
 
 
@@ -64,6 +65,8 @@ class ARIMARegressor(BaseARIMA):
     [372.0, 372.8, 373.7]
     """
 
+    _fits_panels = True
+
     def __init__(
         self,
         order: Any = (1, 1, 1),
@@ -77,23 +80,31 @@ class ARIMARegressor(BaseARIMA):
         self.trend = trend
         self.freq = freq
 
-    def _fit(self, data: Segment) -> State:
+    def _fit(self, data: Data) -> np.ndarray:
         order = read_order(self.order, self.seasonal_order, self.trend)
+        self._models, states = zip(*fit_each(data, order, self._fit_alone))
+        self._keep(self._models[0], data.segment(0))
+        return boxed(states)
+
+    def _fit_alone(self, data: Segment, order: Order) -> Fit:
         design, n_observed = order.design(data), data.n_observed
         regression = Regression(data.y, design, order)
         # On too few rows all regressors look collinear, so only then do the idle ones count.
         saturated = len(regression.kept) >= regression.n_observed
         least = order.least_length(len(design) if saturated else len(regression.kept))
         check_length(self, n_observed, least, "a smaller order or fewer covariates")
-        model, state = Model.at(estimate(regression, order), regression, order)
-        self._keep(model, data)
-        return state
+        return Model.at(estimate(regression, order), regression, order)
 
-    def _advance(self, state: Any, data: Segment) -> State:
-        return self._model.run(state, data).state
+    def _advance(self, state: Any, data: Data) -> np.ndarray:
+        each = each_series(state, data, data.bounds[:-1])
+        return boxed([self._models[number].run(own, part).state for number, own, part, _ in each])
 
-    def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
-        return self._model.forecast(state, data, origins, horizon)
+    def _forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
+        each = each_series(state, data, origins)
+        return np.concatenate([self._models[i].forecast(*own, horizon) for i, *own in each])
 
-    def _distribution(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> Normal:
-        return self._model.distribution(state, data, origins, horizon)
+    def _distribution(
+        self, state: Any, data: Data, origins: np.ndarray, horizon: int
+    ) -> Distribution:
+        each = each_series(state, data, origins)
+        return Gathered.in_turn([self._models[i].distribution(*own, horizon) for i, *own in each])

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skts.forecasters.arima.estimate import climb, solve
+from skts.forecasters.arima.estimate import climb
 from skts.forecasters.arima.model import Model, penalty
 from skts.forecasters.arima.order import MAX_COEFFICIENTS, MAX_STATE, Order, first_lags
-from skts.forecasters.arima.polynomials import describe, roots_are_clear
-from skts.forecasters.arima.regression import Regression
+from skts.forecasters.arima.polynomials import roots_are_clear
+from skts.forecasters.arima.regression import Regression, in_units
+from skts.forecasters.arima.solution import solve
 from skts.forecasters.seasonal import classical, fill
 from skts.history import Segment
 
@@ -25,7 +26,7 @@ _MOST_CANDIDATES = 5000
 _RECENT = 10_000
 """The latest values of a much longer series are enough to find its likely orders."""
 _SLOW_HOLES, _SLOW_COVARIATES, _SHORTLIST = 200_000, 1_000_000, 3
-_OPENING = (0, 0, 0, 0), (1, 0, 1, 0), (0, 1, 0, 1), (2, 2, 1, 1)
+_FIRST_SHAPES = (0, 0, 0, 0), (1, 0, 1, 0), (0, 1, 0, 1), (2, 2, 1, 1)
 _PAIRS = (1, 0), (0, 1), (1, 1), (1, -1)
 _MOVES = [
     *((0, 0, sign * a, sign * b, 0) for a, b in _PAIRS for sign in (-1, 1)),
@@ -108,7 +109,7 @@ class _Search:
 
     def stepwise(self) -> None:
         """Move to a better neighbour until there is none (Hyndman and Khandakar, 2008)."""
-        for shape in _OPENING:
+        for shape in _FIRST_SHAPES:
             self.visit(self._allowed(shape))
         while any(map(self.visit, _neighbours(self.best, self.least, self.most))):
             pass
@@ -140,7 +141,7 @@ class _Search:
         y = regression.scale * fill(y, classical(y, self.base.season)[1], False)
         order = _order_of(self._allowed((1, 1, 1 - min(self.base.seasonal_d, 1), 1)), self.base)
         rough = Regression(y, order.design(data), order)
-        point = climb(rough, order, np.zeros(order.n_terms), _TOLERANCE).point
+        point = climb(rough, order, np.zeros((1, order.n_terms)), _TOLERANCE).point
         y[holes] = Model.at(point, rough, order)[0].forecast(None, data, holes, 1)[:, 0]
         return replace(data, y=y)
 
@@ -167,10 +168,10 @@ class _Search:
             return False
         point = np.zeros(n_terms) if start is None else start
         if climbs:
-            point, loss = climb(regression, order, point, _TOLERANCE)
+            point, loss = climb(regression, order, point[None], _TOLERANCE)
         else:
-            loss = solve(regression, describe(point, order.terms)[1]).loss
-        loglikelihood = regression.loglikelihood(loss) - self.shift
+            loss = solve(point, regression, order).loss
+        loglikelihood = in_units(loss, regression.n_observed, regression.scale) - self.shift
         cost = penalty(self.criterion, n_slopes + n_terms + 1, regression.n_observed)
         score = cost - 2 * loglikelihood
         admissible = math.isfinite(loss) and roots_are_clear(point, order.terms, _LEAST_ROOT)

@@ -10,7 +10,7 @@ from skts.distributions import Distribution
 from skts.forecasters.ets.estimate import Sample
 from skts.forecasters.ets.model import Models, Stretches
 from skts.forecasters.robust import Robust
-from skts.history import Data, Panel, Segment
+from skts.history import Data, Segment
 
 _MOST_CELLS = 10_000_000
 """The numbers in the states that a point forecast holds at once."""
@@ -79,7 +79,7 @@ class BaseSmoother(Robust):
             (series[i], states, bounds[i] + row, count)
             for i, some in enumerate(pairwise(edges))
             for states, row, count in self._starts_of(
-                series[i], Panel.of(data).segment(i), origins[slice(*some)] - bounds[i]
+                series[i], data.segment(i), origins[slice(*some)] - bounds[i]
             )
         ]
         return Stretches._make(map(np.array, zip(*found)))

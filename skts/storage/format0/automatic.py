@@ -35,6 +35,12 @@ def _smoother(old: dict[str, Any]) -> None:
     old.update(_starts=np.array([old.pop("_start")]), _heads=[old.pop("_opening")])
 
 
+def _arima(old: dict[str, Any]) -> None:
+    """It fitted only one series."""
+    if "_model" in old:
+        old["_models"] = (old["_model"],)
+
+
 def _auto_arima(old: dict[str, Any]) -> None:
     """In 0.1.0 growth on a log scale had no limit. 0.1 a step leaves usual forecasts alone."""
     old["_growth"] = 0.1
@@ -48,6 +54,7 @@ def _naive(old: dict[str, Any]) -> None:
 UPGRADES = {
     "NaiveForecaster": _naive,
     "Robust": _robust,
+    "ARIMARegressor": _arima,
     "BaseSmoother": _smoother,
     "AutoARIMARegressor": _auto_arima,
 }
