@@ -40,8 +40,8 @@ class BatchedMembers(Members):
         self.places = np.vstack(
             [self.places, np.full((len(data.ids) - len(self.places), 2), _ALONE)]
         )
-        state, batches = np.empty(len(data.series), object), data.only(data.lengths > 1)
-        batches = batches.batches(_BATCH_ROWS) if len(batches) else []
+        state, longer = np.empty(len(data.series), object), data.only(data.lengths > 1)
+        batches = longer.batches(_BATCH_ROWS) if len(longer) else []
         fit = partial(_fit_batch, self.estimator)
         for batch, fitted in zip(
             batches, map_in_batches(fit, batches, n_jobs, "series", "threads")
@@ -79,8 +79,11 @@ class BatchedMembers(Members):
         self, state: Any, data: Panel, origins: np.ndarray, call: Callable[..., Result]
     ) -> list[Result]:
         results = []
-        for model, *asked in self._runs(state, data, origins):
-            results += super()._each(*asked, call) if model is None else [call(model, *asked)]
+        for model, own, part, some in self._runs(state, data, origins):
+            if model is None:
+                results += super()._each(own, part, some, call)
+            else:
+                results.append(call(model, own, part, some))
         return results
 
     def _runs(self, state: Any, data: Panel, origins: np.ndarray) -> Iterator[tuple]:

@@ -12,8 +12,8 @@ from skts.compose.members import Members
 from skts.compose.naive_members import naive_members
 from skts.compose.wrapper import Wrapper
 from skts.distributions import Distribution
-from skts.evaluation.fitting import unwrap_search
 from skts.estimator import quick_clone
+from skts.evaluation.fitting import unwrap_search
 from skts.forecasters.naive import NaiveForecaster
 from skts.history import Data, Panel
 from skts.validation import check_jobs

@@ -80,12 +80,20 @@ class _Cache(FunctionCache):
                 self.flush()
 
 
-@cache
 def _fingerprint(module: str) -> str:
-    """A hash of a module's source, and of every module of its package that it imports from."""
+    """A hash of a module's source, and of every module of its package that it depends on."""
+    modules = [module]
+    for name in modules:
+        modules += [other for other in _source(name)[1] if other not in modules]
+    return hashlib.sha256("".join(_source(name)[0] for name in modules).encode()).hexdigest()
+
+
+@cache
+def _source(module: str) -> tuple[str, list[str]]:
+    """A module's source, and the modules of its package that it imports from."""
     source = inspect.getsource(sys.modules[module])
     imported = re.findall(rf"^from ({module.partition('.')[0]}\.[\w.]+) import", source, re.M)
-    return hashlib.sha256("".join([source, *map(_fingerprint, imported)]).encode()).hexdigest()
+    return source, list(dict.fromkeys(imported))
 
 
 @cache

@@ -164,8 +164,8 @@ class Robust(BaseForecaster):
             self._findings.update(zip(data.series[screened].tolist(), training.findings))
         largest, noiseless, steady = survey(y, np.array(data.bounds), periods[0])
         if positions:
-            for i, *found in zip(positions, training.memories, training.outliers):
-                watches[i] = Watch(*found, None, NO_ERRORS, largest.item(i))
+            for i, memory, outliers in zip(positions, training.memories, training.outliers):
+                watches[i] = Watch(memory, outliers, None, NO_ERRORS, largest.item(i))
         self._noiseless.update(data.series[noiseless].tolist())
         if self.outliers and self._chooses_trend and not data.X.shape[1]:
             self._unsteady.update(data.series[~(noiseless | steady)].tolist())

@@ -84,7 +84,7 @@ class ThetaForecaster(BaseSmoother):
         theta: Any = self.theta
         if theta is not None and not (isinstance(theta, Real) and float(theta) >= 1):
             raise ValueError(f"theta must be None or a number of at least 1, got {theta!r}.")
-        forms = tuple(Form(error, "theta", seasonal, theta) for error, seasonal in _KINDS)
+        forms = tuple(Form(error, "theta", seasonal, self.theta) for error, seasonal in _KINDS)
         supported = sample.supports(forms)
         p_values = season_p_values(sample.y, sample.bounds, sample.period, supported[:, 0].copy())
         wanted = supported & ((p_values <= _SIGNIFICANCE)[:, None] == _IS_SEASONAL)

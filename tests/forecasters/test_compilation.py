@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import pkgutil
 import signal
 import subprocess
 import sys
@@ -30,7 +31,7 @@ def install(tmp_path, monkeypatch):
     def forget():
         for name in "toy", "toy.caller", "toy.callee":
             sys.modules.pop(name, None)
-        compilation._fingerprint.cache_clear()
+        compilation._source.cache_clear()
         compilation._announce.cache_clear()
         importlib.invalidate_caches()
 
@@ -48,6 +49,14 @@ def test_the_cache_serves_until_a_callee_changes(install):
     again = install(1)
     assert again(1.0) == 2 and again.stats.cache_hits
     assert install(20)(1.0) == 21
+
+
+def test_every_kernel_is_cached():
+    package = importlib.import_module("skts.forecasters")
+    for found in pkgutil.walk_packages(package.__path__, "skts.forecasters."):
+        for name, value in vars(importlib.import_module(found.name)).items():
+            if isinstance(value, compilation._Kernel):
+                assert isinstance(value._cache, compilation._Cache), name
 
 
 def test_a_full_disk_only_costs_the_cache(install, monkeypatch):

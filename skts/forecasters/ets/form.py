@@ -55,6 +55,6 @@ class Codes(NamedTuple):
 @lru_cache(maxsize=1024)
 def codes(forms: tuple[Form, ...]) -> Codes:
     """The arrays are shared: never write to them."""
-    error, trend, seasonal = (np.array([_CODES[f[part]] for f in forms]) for part in range(3))
+    error, trend, seasonal = np.array([[_CODES[part] for part in f[:3]] for f in forms]).T.copy()
     counts = np.array([_N_PARAMETERS[form.trend] + bool(form.seasonal) for form in forms])
     return Codes(error == MULTIPLICATIVE, trend, seasonal, seasonal == MULTIPLICATIVE, counts)

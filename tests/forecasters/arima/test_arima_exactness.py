@@ -9,10 +9,10 @@ from scipy.signal import lfilter
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 
 from skts import ARIMARegressor
-from skts.forecasters.arima.estimate import climb, solve
+from skts.forecasters.arima.estimate import climb
 from skts.forecasters.arima.order import read_order
-from skts.forecasters.arima.polynomials import describe
 from skts.forecasters.arima.regression import Regression
+from skts.forecasters.arima.solution import solve
 
 N, HORIZON = 90, 9
 SEEDS = st.integers(0, 10**6)
@@ -83,8 +83,8 @@ def test_the_search_and_the_kalman_filter_give_one_likelihood(n_missing, seed):
     shape = read_order(order, seasonal, "n")
     regression = Regression(y, X[:N].T, shape)
     start = np.random.default_rng(seed).normal(size=shape.n_terms) / 2
-    point, loss = climb(regression, shape, start, np.inf)  # Stops where it starts.
-    assert loss == pytest.approx(solve(regression, describe(point, shape.terms)[1]).loss, abs=1e-5)
+    point, loss = climb(regression, shape, start[None], np.inf)  # Stops where it starts.
+    assert loss == pytest.approx(solve(point, regression, shape).loss, abs=1e-5)
 
 
 @pytest.mark.parametrize("n_missing", [0, 5, 30])
