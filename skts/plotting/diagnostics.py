@@ -10,7 +10,6 @@ import pandas as pd
 
 from skts.arrays import on_steps
 from skts.clock import Clock, read_rows
-from skts.forecasters.seasonal import classical
 from skts.plotting import canvas
 from skts.plotting.data import read_values
 from skts.validation import check_int
@@ -115,6 +114,8 @@ def _decompose(values: np.ndarray, season: int) -> tuple[np.ndarray, np.ndarray]
         window = pd.Series(y).interpolate().rolling(len(y) // 20 * 2 + 3, 1, center=True)
         trend, pattern = window.mean().to_numpy(), np.zeros(1)
     else:
+        from skts.forecasters.seasonal import classical  # It loads numba.
+
         trend, pattern = classical(y, season)
     seasonal = np.resize(pattern - pattern.mean(), len(y))
     return unit * np.where(np.isnan(y), np.nan, trend), unit * seasonal
