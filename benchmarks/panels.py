@@ -1,8 +1,13 @@
-"""Many series: global models beside mlforecast, and automatic ARIMA beside StatsForecast."""
+"""Many series: global models beside mlforecast, and a model for each beside StatsForecast.
+
+``each`` gives wall time per series, with one thread and with two. The slower peers get only the
+first series of the panel, since their time is in proportion to the number.
+"""
 
 import argparse
 import time
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -11,8 +16,7 @@ from mlforecast.target_transforms import Differences
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from statsforecast import StatsForecast
-from statsforecast.models import AutoARIMA
+from statsforecast import StatsForecast, models
 
 import skts
 from benchmarks import competition_data
@@ -64,6 +68,59 @@ def global_model(regressor, frame):
     }
 
 
+def daily_sales(n_series, length):
+    """Counts with a wandering level and a week; from a few in a month to hundreds in a day."""
+    rng, shape = np.random.default_rng(1), (n_series, length)
+    week = rng.normal(0, 0.2, (n_series, 7))[:, np.arange(length) % 7]
+    logs = rng.normal(2, 2, (n_series, 1)) + rng.normal(0, 0.02, shape).cumsum(axis=1) + week
+    return pd.DataFrame(
+        {
+            "unique_id": np.repeat([f"id{number:06}" for number in range(n_series)], length),
+            "ds": np.tile(pd.date_range("2020-01-01", periods=length), n_series),
+            "y": rng.poisson(np.exp(logs)).ravel().astype(float),
+        }
+    )
+
+
+EACH = {
+    "seasonal naive": (skts.NaiveForecaster("seasonal"), models.SeasonalNaive(7), None),
+    "Croston": (skts.IntermittentForecaster("croston", 0.1, 0.1), models.CrostonClassic(), None),
+    "Theta": (skts.ThetaForecaster(), models.AutoTheta(7), 200),
+    "ETS": (skts.ETSForecaster(), models.AutoETS(7), 100),
+    "ARIMA(1,1,1)": (skts.ARIMARegressor(), models.ARIMA((1, 1, 1)), 200),
+}
+"""Ours, the peer, and the series that the peer gets."""
+
+
+def each_series(name, frame, length):
+    own, peer, n_shared = EACH[name]
+    size = len(frame) // length
+    n_shared = min(n_shared or size, size)
+    held_out = np.arange(len(frame)) % length >= length - HORIZON
+    train, actual = frame[~held_out], frame["y"][held_out].to_numpy()[: n_shared * HORIZON]
+    shared, forecasts = train[: n_shared * (length - HORIZON)], {}
+
+    def ours(n_jobs):
+        model = skts.PerSeriesForecaster(own, "unique_id", n_jobs)
+        forecasts["skts"] = model.fit(train, train["y"]).forecast(HORIZON)
+
+    def theirs():
+        forecasts["peer"] = StatsForecast([peer], "D").forecast(HORIZON, shared).iloc[:, -1]
+
+    rivals = {"one": lambda: ours(1), "two": lambda: ours(2), "peer": theirs}
+    ms = race(rivals, least=2, clock=time.perf_counter)
+    one, slow = 1000 * ms["one"] / size, 1000 * ms["peer"] / n_shared
+    misses = {k: np.abs(v.to_numpy()[: len(actual)] - actual).mean() for k, v in forecasts.items()}
+    return {
+        "model": name,
+        "skts (µs)": one,
+        "StatsForecast (µs)": slow,
+        "times faster": slow / one,
+        "gain of two threads": ms["one"] / ms["two"],
+        "MAE over the peer's": misses["skts"] / misses["peer"],
+    }
+
+
 def per_series_arima(every, n_jobs):
     cases = competition_data.load("M3", "monthly", every)
     months = pd.date_range("1980-01-01", periods=200, freq="MS")
@@ -72,7 +129,7 @@ def per_series_arima(every, n_jobs):
         for c in cases
     ).reset_index(drop=True)
     model = skts.PerSeriesForecaster(skts.AutoARIMARegressor(), "unique_id", n_jobs)
-    peer = StatsForecast([AutoARIMA(season_length=12)], "MS", n_jobs)
+    peer = StatsForecast([models.AutoARIMA(season_length=12)], "MS", n_jobs)
     rivals = {
         "skts": lambda data: model.fit(data, data["y"]).forecast(18),
         "StatsForecast": lambda data: peer.forecast(18, data)["AutoARIMA"],
@@ -91,13 +148,18 @@ def per_series_arima(every, n_jobs):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["global", "arima"])
+    parser.add_argument("part", choices=["global", "each", "arima"])
     parser.add_argument("--series", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--every", type=int, default=1, help="use every n-th M3 series")
+    parser.add_argument("--length", type=int, default=365, help="of the series, for each")
     parser.add_argument("--n-jobs", type=int, default=2)
     args = parser.parse_args()
     if args.part == "arima":
         print_table([per_series_arima(args.every, args.n_jobs)])
+    elif args.part == "each":
+        warnings.simplefilter("ignore")
+        frame = daily_sales(args.series[0], args.length)
+        print_table([each_series(name, frame, args.length) for name in EACH])
     else:
         rows = [global_model(Ridge(), long_frame(size)) for size in args.series]
         boosting = HistGradientBoostingRegressor(max_iter=50, early_stopping=False, random_state=0)
