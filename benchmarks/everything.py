@@ -1,7 +1,7 @@
 """Time every public estimator and function, through each way in, at three sizes.
 
 All times are CPU ms. The last columns give a peer or a floor for the same job. The networks are
-included if TensorFlow is installed, and the peers if statsforecast is.
+included if TensorFlow is installed, Chronos if its package is, and the peers if statsforecast is.
 """
 
 import argparse
@@ -73,15 +73,19 @@ def forecasters(n):
     yield "ETS", skts.ETSForecaster(SEASON), ("AutoETS", season)
     yield "Theta", skts.ThetaForecaster(SEASON), ("AutoTheta", season)
     yield "Auto", skts.AutoForecaster(SEASON), None
+    yield "MSTL", skts.MSTLForecaster(season_length=SEASON), ("MSTL", season)
+    yield "Intermittent", skts.IntermittentForecaster(), ("CrostonOptimized", {})
+    yield "Boosted", skts.BoostedForecaster(season_length=SEASON), None
+    members = [("ets", skts.ETSForecaster(SEASON)), ("theta", skts.ThetaForecaster(SEASON))]
+    yield "Ensemble", skts.EnsembleForecaster(members), None
     yield "Pyramid", skts.PyramidalExtrapolator(), None
     yield "Pipeline, Ridge", lags(Ridge()), None
     yield "Pipeline, direct", lags(Ridge(), strategy="direct", max_horizon=HORIZON), None
     yield "Conformal, Ridge", skts.ConformalForecaster(lags(Ridge())), None
-    yield (
-        "PerSeries, Naive",
-        skts.PerSeriesForecaster(skts.NaiveForecaster("seasonal", SEASON)),
-        None,
-    )
+    naive = skts.NaiveForecaster("seasonal", SEASON)
+    yield "PerSeries, Naive", skts.PerSeriesForecaster(naive), None
+    if find_spec("chronos") and n <= 10_000:
+        yield "Chronos", skts.ChronosForecaster(), None
     for cell in ("LSTM", "GRU", "SimpleRNN") if find_spec("tensorflow") and n <= 10_000 else ():
         network = getattr(skts, f"Keras{cell}Regressor")(epochs=10, random_state=0)
         yield f"Pipeline, {cell}", lags(network), None
@@ -148,9 +152,45 @@ def drawn(plot, *arguments):
     plt.close("all")
 
 
+def panel_jobs(y):
+    """What needs many series, on the same values cut into series of 50."""
+    item, step = np.divmod(np.arange(len(y)), 50)
+    frame = pd.DataFrame({"shop": item % 10, "item": item, "time": y.index[step], "y": y.values})
+    keys, model = ["shop", "item"], skts.NaiveForecaster()
+    each = skts.PerSeriesForecaster(model, keys)
+    hierarchy = skts.HierarchicalForecaster(model, [[], ["shop"]], series_id=keys)
+
+    def forecast(model):
+        return model.fit(frame.drop(columns="y"), frame["y"]).forecast(HORIZON)
+
+    local, made = ("PerSeriesForecaster", lambda: forecast(each)), forecast(each)
+    history, line = frame.set_index([*keys, "time"])["y"], lambda: drawn(plt.plot, y)
+    jobs = {
+        "HierarchicalForecaster": (lambda: forecast(hierarchy), local),
+        "plot_panel": (
+            lambda: drawn(plotting.plot_panel, history, made),
+            ("a plain line plot", line),
+        ),
+    }
+    if find_spec("dask"):
+        import dask.dataframe as dd
+
+        parts, plan = dd.from_pandas(frame, npartitions=4), {"horizon": 1, "initial": 45}
+        jobs["cluster.forecast"] = (
+            lambda: skts.cluster.forecast(each, parts, HORIZON).compute(),
+            local,
+        )
+        jobs["cluster.backtest"] = (
+            lambda: skts.cluster.backtest(each, parts, **plan).compute(),
+            ("backtest", lambda: skts.backtest(each, frame.drop(columns="y"), frame["y"], **plan)),
+        )
+    return jobs
+
+
 def time_functions(y):
     n, values, naive = len(y), y.to_numpy(), skts.NaiveForecaster().fit(None, y[: len(y) // 2])
     bounds, later = np.c_[values - 1, values + 1], y[n // 2 :]
+    ends = [0.1, 0.9]
     mae = "scikit-learn's MAE", lambda: mean_absolute_error(values, values + 1)
     one_pass = "a copy of the data", y.copy
     line = "a plain line plot", lambda: drawn(plt.plot, y)
@@ -162,6 +202,10 @@ def time_functions(y):
     jobs = {
         "smape": (lambda: evaluation.smape(values, values + 1), mae),
         "mase": (lambda: evaluation.mase(values, values + 1, y_train=values), mae),
+        "rmsse": (lambda: evaluation.rmsse(values, values + 1, y_train=values), mae),
+        "bias": (lambda: evaluation.bias(values, values + 1), mae),
+        "pinball_loss": (lambda: evaluation.pinball_loss(values, bounds, quantiles=ends), mae),
+        "wql": (lambda: evaluation.wql(values, bounds, quantiles=ends), mae),
         "grouped_mape": (lambda: evaluation.grouped_mape(values, values + 1, group_size=4), mae),
         "interval_coverage": (lambda: evaluation.interval_coverage(values, bounds), mae),
         "winkler_score": (lambda: evaluation.winkler_score(values, bounds), mae),
@@ -201,9 +245,10 @@ def time_functions(y):
             lambda: drawn(plotting.plot_pyramid, skts.PyramidalExtrapolator().fit(None, y)),
             line,
         ),
+        "plot_training": (lambda: drawn(plotting.plot_training, {"loss": values[:100]}), line),
         "load_co2": (datasets.load_co2, one_pass),
     }
-    for name, (run, (rival, run_rival)) in jobs.items():
+    for name, (run, (rival, run_rival)) in (jobs | panel_jobs(y)).items():
         yield {
             "function": name,
             "skts": best_ms(run),
