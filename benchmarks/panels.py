@@ -84,7 +84,11 @@ def daily_sales(n_series, length):
 
 EACH = {
     "seasonal naive": (skts.NaiveForecaster("seasonal"), models.SeasonalNaive(7), None),
-    "Croston": (skts.IntermittentForecaster("croston", 0.1, 0.1), models.CrostonClassic(), None),
+    "Croston": (
+        skts.IntermittentForecaster("croston", alpha=0.1, beta=0.1),
+        models.CrostonClassic(),
+        None,
+    ),
     "Theta": (skts.ThetaForecaster(), models.AutoTheta(7), 200),
     "ETS": (skts.ETSForecaster(), models.AutoETS(7), 100),
     "ARIMA(1,1,1)": (skts.ARIMARegressor(), models.ARIMA((1, 1, 1)), 200),
