@@ -122,7 +122,7 @@ with tempfile.TemporaryDirectory() as folder:
 # %%
 # The job found the bulk order, and did not take it for a change in demand. This is one store's
 # demand over the next seven days; stock of P90 should last nine such weeks in ten. Figs have sold
-# for only three days, and their range is too high: the simulation averages 35 a week.
+# for only three days, which happened to be good ones: the simulation averages 35 a week.
 print(demand.loc["north"].round())
 
 plt.show()

@@ -189,9 +189,9 @@ def check_not_before(since_start: np.ndarray, where: Where) -> None:
     """Raise if a row lies before its series' first."""
     if since_start.min() < 0:
         raise ValueError(
-            f"{where(since_start.argmin())} is before the data that fit was given. Only that data "
-            "and later rows can be used; split with TimeSeriesSplit or PanelTimeSeriesSplit, "
-            "never a shuffled split." + _OTHER_TOOLS
+            f"{where(since_start.argmin())} is before the data that fit was given. To add earlier "
+            "history, fit again with it. To validate, split with TimeSeriesSplit or "
+            "PanelTimeSeriesSplit, never a shuffled split." + _OTHER_TOOLS
         )
 
 

@@ -44,7 +44,7 @@ class BatchedMembers(Members):
         batches = longer.batches(_BATCH_ROWS) if len(longer) else []
         fit = partial(_fit_batch, self.estimator)
         for batch, fitted in zip(
-            batches, map_in_batches(fit, batches, n_jobs, "series", "threads")
+            batches, map_in_batches(fit, batches, n_jobs, "batches of series", "threads")
         ):
             if fitted is not None:
                 model, state[data.series.searchsorted(batch.series)] = fitted

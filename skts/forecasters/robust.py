@@ -57,7 +57,7 @@ class View(NamedTuple):
     """The largest size so far, by which a forecast levels off; infinite if it does not."""
 
 
-class _Stretch(NamedTuple):
+class _Tracked(NamedTuple):
     """The rows of a series whose errors are tracked."""
 
     position: int
@@ -214,65 +214,69 @@ class Robust(BaseForecaster):
     def _view(self, state: Any, data: Data, origins: np.ndarray) -> View:
         """Screen the data, track the errors, and say how to correct each origin's forecast."""
         watches = boxed([Watch()] * len(data.series)) if state is None else state[0].copy()
-        (offsets, spreads), limits = np.zeros((2, len(origins))), np.full(len(origins), np.inf)
-        factors = offsets + 1
+        offsets, spreads = np.zeros((2, len(origins)))
+        view = View(data, watches, offsets, offsets + 1, spreads, offsets + np.inf)
         if not self._findings and not self._noiseless:
-            return View(data, watches, offsets, factors, spreads, limits)
-        numbers, edges = data.series.tolist(), origins.searchsorted(data.bounds)
-        pending: Iterable[int] = range(len(numbers))
-        if state and len(origins) == len(numbers) and (origins == data.bounds[:-1]).all():
+            return view
+        pending: Iterable[int] = range(len(watches))
+        if state and len(origins) == len(watches) and (origins == data.bounds[:-1]).all():
             # The plain forecast has nothing to screen.
-            each = list(enumerate(zip(numbers, watches.tolist())))
-            limits[:] = [w.largest if n in self._unsteady else np.inf for _, (n, w) in each]
+            each = list(enumerate(zip(data.series.tolist(), watches.tolist())))
+            view.limits[:] = [w.largest if n in self._unsteady else np.inf for _, (n, w) in each]
             pending = [i for i, (n, w) in each if w.shift or n in self._noiseless]
             if not pending:
-                return View(data, watches, offsets, factors, spreads, limits)
-        y, tracked = data.y.copy(), []
-        for i in pending:
-            number, series = numbers[i], data.segment(i)
-            before, own = watches[i], y[data.bounds[i] : data.bounds[i + 1]]
-            shifts = np.zeros(len(own))
-            if not (len(origins) and np.isnan(own).all()):  # Only steps to forecast.
-                watches[i], own[:], shifts = self._screen(number, series, before)
-            if number in self._unsteady:
-                mine, sizes = slice(edges[i], edges[i + 1]), np.abs(own + shifts)
-                largest = np.fmax.accumulate(np.concatenate([[before.largest], sizes]))
-                limits[mine] = largest[origins[mine] - data.bounds[i]]
-                watches[i] = watches[i]._replace(largest=float(largest[-1]))
-            domain = self._findings[number].domain if number in self._findings else Domain()
-            if domain.closes and (before.shift or shifts.any()):
-                size, confirms = domain.peak, shifts != 0
-                scales, shift = follow_factors(
-                    before.shift or Shift(), series.y, own, confirms, size, self._season
-                )
-                watches[i], mine = watches[i]._replace(shift=shift), slice(edges[i], edges[i + 1])
-                factors[mine] = scales[origins[mine] - data.bounds[i]]
-                moved = np.minimum(own / scales[:-1], 2 * size)
-                moved = np.where(confirms, moved, np.minimum(own / scales[1:], 2 * size))
-                own[:] = np.where(scales[:-1] * scales[1:] == 1, own, domain.conformed(moved, own))
-            elif before.shift or shifts.any() or number in self._noiseless:
-                set_aside, moves = series.y - own, np.zeros(len(own) + 1)
-                shifted = np.logical_or.accumulate(np.append(bool(before.shift), shifts != 0))
-                if shifted[-1]:
-                    own += shifts
-                    moves, shift = follow(before.shift or Shift(), own, shifts, self._season)
-                    watches[i] = watches[i]._replace(shift=shift)
-                    own[:] = np.where(moves[1:], domain.conformed(own - moves[1:], own), own)
-                tracked.append(_Stretch(i, set_aside, moves, shifted))
-        if not tracked:
-            return View(replace(data, y=y), watches, offsets, factors, spreads, limits)
-        seen = replace(data, y=y)
-        for stretch, (rows, errors) in zip(tracked, self._errors(state, seen, tracked)):
-            watch = watches[stretch.position]
-            set_aside = stretch.set_aside[rows] * (data.series[stretch.position] in self._noiseless)
-            means, deviations, sums = track(watch.errors, errors, set_aside)
-            watches[stretch.position] = watch._replace(errors=sums)
-            mine = slice(edges[stretch.position], edges[stretch.position + 1])
-            at = origins[mine] - data.bounds[stretch.position]
+                return view
+        view, edges = (
+            view._replace(data=replace(data, y=data.y.copy())),
+            origins.searchsorted(data.bounds),
+        )
+        found = [self._see(view, data, i, origins, slice(edges[i], edges[i + 1])) for i in pending]
+        tracked = [each for each in found if each]
+        for (i, set_aside, moves, shifted), (rows, errors) in zip(
+            tracked, self._errors(state, view.data, tracked)
+        ):
+            unseen = set_aside[rows] * (data.series[i] in self._noiseless)
+            means, deviations, sums = track(watches[i].errors, errors, unseen)
+            watches[i], own = watches[i]._replace(errors=sums), slice(edges[i], edges[i + 1])
+            at = origins[own] - data.bounds[i]
             known = rows.searchsorted(at)
-            offsets[mine] = stretch.offsets[at] + stretch.shifted[at] * means[known]
-            spreads[mine] = deviations[known]
-        return View(seen, watches, offsets, factors, spreads, limits)
+            offsets[own], spreads[own] = moves[at] + shifted[at] * means[known], deviations[known]
+        return view
+
+    def _see(
+        self, view: View, data: Data, i: int, origins: np.ndarray, own: slice
+    ) -> _Tracked | None:
+        """Write the part of ``view`` for the series at position ``i``, whose origins are ``own``.
+
+        Returns what is needed to track its errors, if they are to be tracked.
+        """
+        number, series, at = data.series[i], data.segment(i), origins[own] - data.bounds[i]
+        y, shifts = view.data.y[data.bounds[i] : data.bounds[i + 1]], np.zeros(len(series))
+        watch, tracked = view.watches[i], None
+        if not (len(origins) and np.isnan(y).all()):  # Else it has only steps to forecast.
+            watch, y[:], shifts = self._screen(number, series, watch)
+        if number in self._unsteady:
+            largest = np.fmax.accumulate(np.concatenate([[watch.largest], np.abs(y + shifts)]))
+            view.limits[own], watch = largest[at], watch._replace(largest=float(largest[-1]))
+        domain = self._findings[number].domain if number in self._findings else Domain()
+        shift, confirms = watch.shift, shifts != 0
+        if domain.closes and (shift or confirms.any()):
+            scales, shift = follow_factors(
+                shift or Shift(), series.y, y, confirms, domain.peak, self._season
+            )
+            moved = np.minimum(y / np.where(confirms, scales[:-1], scales[1:]), 2 * domain.peak)
+            y[:] = np.where(scales[:-1] * scales[1:] == 1, y, domain.conformed(moved, y))
+            view.factors[own] = scales[at]
+        elif shift or confirms.any() or number in self._noiseless:
+            set_aside, moves = series.y - y, np.zeros(len(y) + 1)
+            shifted = np.logical_or.accumulate(np.append(bool(shift), confirms))
+            if shifted[-1]:
+                y += shifts
+                moves, shift = follow(shift or Shift(), y, shifts, self._season)
+                y[:] = np.where(moves[1:], domain.conformed(y - moves[1:], y), y)
+            tracked = _Tracked(i, set_aside, moves, shifted)
+        view.watches[i] = watch if shift is watch.shift else watch._replace(shift=shift)
+        return tracked
 
     @property
     def _season(self) -> int:
@@ -291,10 +295,10 @@ class Robust(BaseForecaster):
         return watch._replace(memory=memory, outliers=outliers), y, shifts
 
     def _errors(
-        self, state: Any, seen: Data, tracked: list[_Stretch]
+        self, state: Any, seen: Data, tracked: list[_Tracked]
     ) -> list[tuple[np.ndarray, np.ndarray]]:
-        """For each stretch, the rows whose one-step errors count, and those errors."""
-        each, errors = [], seen.y.copy()
+        """For each tracked series, the rows whose one-step errors count, and those errors."""
+        each, errors = [], seen.y.copy() if tracked else seen.y
         for stretch in tracked:
             number, first = seen.series[stretch.position], seen.bounds[stretch.position]
             counts = ~np.isnan(stretch.set_aside) & (

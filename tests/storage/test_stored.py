@@ -1,11 +1,13 @@
 """Models that were pickled by a release still open, and forecast as they did.
 
-For a new release, run ``python -m tests.storage.test_stored`` with the oldest dependencies.
+For a new release, run ``python -m tests.storage.test_stored`` with the oldest dependencies,
+and again with the argument ``pretrained`` where that extra is installed.
 Never rewrite the files of an earlier release.
 """
 
 import gzip
 import pickle
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +19,7 @@ from sklearn.linear_model import Ridge
 
 import skts
 from tests.stored import grids
-from tests.zoo import FORECASTERS, lag_model
+from tests.zoo import FORECASTERS, PANEL_FORECASTERS, lag_model
 
 FOLDER = Path(__file__).parents[1] / "stored"
 T = np.arange(60)
@@ -26,6 +28,7 @@ Y = pd.Series(
     pd.date_range("2000", periods=60, freq="MS"),
 )
 LONG = pd.concat({"a": Y, "b": 2 * Y[6:]}, names=["id", "month"])
+EARLY = LONG[LONG.index.get_level_values(-1) < Y.index[48]]
 
 
 def behaviour(model):
@@ -51,26 +54,53 @@ def behaviour(model):
 def test_stored_models(path):
     if "network" in path.name:
         pytest.importorskip("tensorflow")
+    if "pretrained" in path.name:
+        pytest.importorskip("chronos")
+    # Torch's single precision rounds differently from one processor to another.
+    rounding = 1e-3 if "pretrained" in path.name else 1e-5
     for name, (stored, expected) in pickle.loads(gzip.decompress(path.read_bytes())).items():
         model, expected = pickle.loads(stored), np.array(expected)
         for version in model, pickle.loads(pickle.dumps(model)):
             found = grids.behaviour(name, version) if "grids" in path.name else behaviour(version)
             ends = interval_ends(path, version, len(found))
-            assert_allclose(found[~ends], expected[~ends], rtol=1e-5, atol=1e-9, err_msg=name)
-            # Intervals now allow for the error of the estimates, and for the sign of errors.
+            assert_allclose(found[~ends], expected[~ends], rtol=rounding, atol=1e-9, err_msg=name)
+            # Since 0.2.0, intervals allow for the error of the estimates and the sign of errors.
             assert_allclose(found[ends], expected[ends], rtol=0.1, err_msg=name)
 
 
 def interval_ends(path, model, size):
-    """Which numbers of ``behaviour`` are the ends of an interval."""
-    has_them = "grids" not in path.name and hasattr(model, "forecast_interval")
+    """Which numbers of ``behaviour`` are the ends of an interval of 0.1.0."""
+    has_them = path.name.startswith(("0.1.0-models", "0.1.0-network")) and hasattr(
+        model, "forecast_interval"
+    )
     rows = np.arange(size)
     return has_them & (rows < 9 * len(getattr(model, "series_ids_", [None]))) & (rows % 3 > 0)
 
 
 def fitted_network():
     network = skts.KerasLSTMRegressor(4, stateful=True, epochs=2, random_state=0)
-    return {"LSTM": lag_model(skts.LagFeaturizer(3), network).fit(None, Y[:48])}
+    small = {"epochs": 2, "random_state": 0}
+    direct = {"strategy": "direct", "max_horizon": 3}
+    return {
+        "LSTM": lag_model(skts.LagFeaturizer(3), network).fit(None, Y[:48]),
+        "GRU": lag_model(
+            skts.LagFeaturizer(3), skts.KerasGRURegressor(4, **small), series_id="id", **direct
+        ).fit(None, EARLY),
+        "RNN": lag_model(
+            skts.LagFeaturizer(3),
+            skts.KerasSimpleRNNRegressor(4, quantiles=[0.05, 0.5, 0.95], **small),
+            **direct,
+        ).fit(None, Y[:48]),
+    }
+
+
+def fitted_pretrained():
+    return {"Chronos": skts.ChronosForecaster("amazon/chronos-bolt-tiny").fit(None, Y[:48])}
+
+
+def by_id(model):
+    keys = [name for name, value in model.get_params().items() if "series_id" in name and value]
+    return clone(model).set_params(**dict.fromkeys(keys, "id"))
 
 
 def fitted_models():
@@ -83,16 +113,25 @@ def fitted_models():
         skts.LagFeaturizer(2, 3),
     )
     models |= {repr(step): clone(step).fit(Y[:48].to_frame("y")) for step in (*steps, calendar)}
-    early = LONG[LONG.index.get_level_values(-1) < Y.index[48]]
     models["global"] = lag_model(*steps, Ridge(), covariates=calendar, series_id="id").fit(
-        None, early
+        None, EARLY
     )
-    models["each"] = skts.PerSeriesForecaster(skts.ThetaForecaster(), "id").fit(None, early)
-    return models
+    each = "Naive", "Theta", "ETS", "Intermittent", "Auto"
+    panels = {
+        **{
+            f"each {n}": skts.PerSeriesForecaster(FORECASTERS[f"{n}Forecaster"], "id") for n in each
+        },
+        **{f"panel {n}": by_id(m) for n, m in PANEL_FORECASTERS.items()},
+        "holidays": skts.AutoForecaster(series_id="id", holidays="US", missing_rows="zero"),
+        "hierarchy": skts.HierarchicalForecaster(skts.ETSForecaster(), [[]], series_id="id"),
+    }
+    return models | {name: model.fit(None, EARLY) for name, model in panels.items()}
 
 
 if __name__ == "__main__":
-    kinds = {"models": fitted_models(), "network": fitted_network(), "grids": grids.fitted()}
+    makers = {"models": fitted_models, "network": fitted_network, "grids": grids.fitted}
+    makers = {"pretrained": fitted_pretrained} if "pretrained" in sys.argv else makers
+    kinds = {kind: make() for kind, make in makers.items()}
     for kind, models in kinds.items():
         stored = {
             name: (

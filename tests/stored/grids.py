@@ -1,6 +1,6 @@
 """Models on every kind of grid, and the other objects that users pickle.
 
-This runs on every release from 0.1.0 on, so it uses only what that release offers.
+A case that a release has stored must stay as it is.
 """
 
 import numpy as np
@@ -52,6 +52,8 @@ def cases():
         y, freq = pd.Series(VALUES, index, name="y"), "rows" if name == "rows" else None
         found[f"naive on {name}"] = skts.NaiveForecaster("drift", freq=freq), index, y, T < SEEN
         found[f"lags on {name}"] = lags(freq=freq), y.to_frame(), y, T < SEEN
+        found[f"auto on {name}"] = skts.AutoForecaster(freq=freq), index, y, T < SEEN
+        found[f"mstl on {name}"] = skts.MSTLForecaster(freq=freq), index, y, T < SEEN
     days = pd.Series(VALUES, GRIDS["days"], name="y")
     holed, X = days.mask(np.isin(T, HOLES)), pd.DataFrame({"price": PRICE}, days.index)
     for model in skts.AutoForecaster(), skts.ARIMARegressor(), skts.ETSForecaster():
@@ -60,6 +62,7 @@ def cases():
         found[f"{type(model).__name__} with a covariate"] = model, X, days + 3 * PRICE, T < SEEN
     kinds = pd.DataFrame({"kind": np.where(PRICE > 0, "up", "down")}, days.index)
     found["text"] = lags(covariates=OneHotEncoder(sparse_output=False)), kinds, days, T < SEEN
+    found["boosted"] = skts.BoostedForecaster(), X.join(kinds), days + 3 * PRICE, T < SEEN
     found["arrays"] = skts.ARIMARegressor(), PRICE[:, None], VALUES, T < SEEN
     frame = long_frame()
     panel = frame, frame.y, (frame.day < GRIDS["days"][SEEN]).to_numpy()
