@@ -1,6 +1,7 @@
 """Forecasters that keep no summary of the past, and read its last steps instead."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,18 +19,26 @@ def with_earlier(tails: np.ndarray | None, data: Data) -> tuple[Panel, np.ndarra
         return panel, np.zeros(len(panel.series), np.intp)
     earlier = np.fromiter(map(len, tails), np.intp, len(tails))
     shifts = earlier.cumsum()
-    at, rows = np.repeat(panel.bounds[:-1], earlier), np.concatenate(list(tails))
-    y, X = np.insert(panel.y, at, rows[:, 0]), np.insert(panel.X, at, rows[:, 1:], axis=0)
+    counts, rows = np.column_stack([earlier, panel.lengths]).ravel(), np.concatenate(list(tails))
+    old = np.resize([True, False], len(counts)).repeat(counts)
+    y, X = np.empty(len(old)), np.empty((len(old), panel.X.shape[1]))
+    y[old], y[~old] = rows[:, 0], panel.y
+    if X.size:
+        X[old], X[~old] = rows[:, 1:], panel.X
     bounds, starts = panel.bounds + np.append(0, shifts), panel.starts - earlier
     return replace(panel, y=y, X=X, bounds=bounds, starts=starts, weight=None), shifts
 
 
 def last_rows(tails: np.ndarray | None, data: Data, size: int) -> np.ndarray:
     """For each series, up to ``size`` last rows of its values and covariates."""
-    panel = with_earlier(tails, data)[0]
+    panel = Panel.of(data)
     kept = np.minimum(panel.lengths, size)
     panel = panel.part(panel.lengths - kept, kept)
-    return boxed(np.split(np.column_stack([panel.y, panel.X]), panel.bounds[1:-1]))
+    rows = np.column_stack([panel.y, panel.X])
+    parts = [rows[start:stop] for start, stop in pairwise(panel.bounds.tolist())]
+    if tails is not None:
+        parts = [np.concatenate(pair)[-size:] for pair in zip(tails, parts, strict=True)]
+    return boxed(parts)
 
 
 class WindowForecaster(BaseForecaster):

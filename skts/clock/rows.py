@@ -283,7 +283,10 @@ def _read_index(index: pd.Index) -> Rows:
         return rows
     if isinstance(index, pd.TimedeltaIndex):
         raise ValueError("The index holds durations. Add a start time: pd.Timestamp(0) + index.")
-    if index.dtype.kind in "iu" or (index.dtype.kind == "f" and (index.to_numpy() % 1 == 0).all()):
+    kind = index.dtype.kind
+    if isinstance(index, pd.RangeIndex):  # to_numpy would leave the array cached in the index.
+        rows.labels = np.arange(index.start, index.stop, index.step, np.int64)
+    elif kind in "iu" or (kind == "f" and (index.to_numpy() % 1 == 0).all()):
         rows.labels = index.to_numpy(np.int64)
     else:
         rows.text_label = index[0]

@@ -34,7 +34,7 @@ class Candidate(NamedTuple):
     """Roughly what it takes for each series, if it is fitted to them one by one."""
 
 
-class Brief(NamedTuple):
+class Task(NamedTuple):
     """What the members are asked to do."""
 
     season: int
@@ -48,32 +48,32 @@ class Brief(NamedTuple):
     n_jobs: int | None
 
 
-def candidates(data: Panel, brief: Brief) -> dict[str, Candidate]:
+def candidates(data: Panel, task: Task) -> dict[str, Candidate]:
     """Each kind of member, by name."""
     typical = data.segment(int(np.argsort(data.lengths)[len(data.series) // 2])).y
-    seasons = estimable_seasons(typical, brief.seasons)
+    seasons = estimable_seasons(typical, task.seasons)
     n_values = np.count_nonzero(~np.isnan(data.y))
-    learns = brief.series_id is not None or n_values >= LEAST_TO_LEARN
+    learns = task.series_id is not None or n_values >= LEAST_TO_LEARN
     found = {
-        "statistical": _statistical(data, brief, len(typical)),
-        "mstl": _decomposed(brief, seasons, len(typical)),
+        "statistical": _statistical(data, task, len(typical)),
+        "mstl": _decomposed(task, seasons, len(typical)),
         "intermittent": Candidate(None, f"{share_of_zeros(data):.0%} of the values are 0"),
         "boosted": Candidate(None, f"{n_values} values are too few to learn from"),
     }
     if found["mstl"].estimator is not None and _changes_its_clock(data):
         found["statistical"] = Candidate(None, "their season cannot follow a change of the clock")
     if is_sparse(data):
-        model = IntermittentForecaster(series_id=brief.series_id)
+        model = IntermittentForecaster(series_id=task.series_id)
         # The others' quantiles are those of a bell curve, which sparse demand is not.
         found["intermittent"] = found["intermittent"]._replace(estimator=model, prior=6.0)
     if learns:
-        given = brief.seasons or 1 if brief.given else None
+        given = task.seasons or 1 if task.given else None
         model = BoostedForecaster(
-            horizon=brief.horizon, series_id=brief.series_id, season_length=given
+            horizon=task.horizon, series_id=task.series_id, season_length=given
         )
         found["boosted"] = Candidate(model, f"{n_values:,} values to learn from", 2.0)
     for name in "statistical", "mstl":
-        found[name] = _for_each_series(found[name], data, brief)
+        found[name] = _for_each_series(found[name], data, task)
     return found
 
 
@@ -88,9 +88,9 @@ def _changes_its_clock(data: Panel) -> bool:
     )
 
 
-def _statistical(data: Panel, brief: Brief, length: int) -> Candidate:
+def _statistical(data: Panel, task: Task, length: int) -> Candidate:
     """The seasonal search of ARIMA is by far the slowest part, and pays on short series only."""
-    season, n_series, n_read = brief.season, len(data.series), min(length, 10_000)
+    season, n_series, n_read = task.season, len(data.series), min(length, 10_000)
     smoothing = (2e-3 + 1e-5 * n_read) * (1 + (season > 1))
     searching = (3e-3 + 2e-5 * n_read * min(season, 12)) * (1 + 2 * bool(data.X.shape[1]))
     if season >= _LONG_SEASON and not length < 4 * season <= 240:
@@ -100,38 +100,36 @@ def _statistical(data: Panel, brief: Brief, length: int) -> Candidate:
     elif n_series > 1 and n_series * searching > _BUDGET / 8:
         why = "so many series"
     else:
-        model = Statistical(season, brief.horizon)
+        model = Statistical(season, task.horizon)
         return Candidate(model, "ARIMA, ETS and Theta suit any series", 1.0, smoothing + searching)
     seconds = smoothing + bool(data.X.shape[1]) * (0.02 + 2e-5 * n_read)
     return Candidate(
-        Statistical(season, brief.horizon, arima=False),
+        Statistical(season, task.horizon, arima=False),
         f"ETS and Theta; no ARIMA for {why}",
         1.0,
         seconds,
     )
 
 
-def _decomposed(brief: Brief, seasons: list[float], length: int) -> Candidate:
+def _decomposed(task: Task, seasons: list[float], length: int) -> Candidate:
     if not seasons:
         return Candidate(None, "no season has two cycles in the data")
-    if length < LEAST_TO_LEARN and seasons == [brief.season] and brief.season < _LONG_SEASON:
+    if length < LEAST_TO_LEARN and seasons == [task.season] and task.season < _LONG_SEASON:
         return Candidate(None, "the statistical models cover one short season")
-    model = MSTLForecaster(season_length=seasons if brief.given else None)
+    model = MSTLForecaster(season_length=seasons if task.given else None)
     return Candidate(model, f"seasons of {', '.join(f'{x:g}' for x in seasons)} steps", 1.0, 0.02)
 
 
-def _for_each_series(candidate: Candidate, data: Panel, brief: Brief) -> Candidate:
+def _for_each_series(candidate: Candidate, data: Panel, task: Task) -> Candidate:
     """A model of one series, made to take this data."""
     if candidate.estimator is None:
         return candidate
     if len(data.series) * candidate.seconds > _BUDGET:
         return Candidate(None, f"too slow for {len(data.series):,} series")
-    if brief.series_id is not None:
+    if task.series_id is not None:
         # The learned model serves the shortest series better, from what the others teach it.
         local = Local(candidate.estimator, least=6)
-        return candidate._replace(
-            estimator=PerSeriesForecaster(local, brief.series_id, brief.n_jobs)
-        )
+        return candidate._replace(estimator=PerSeriesForecaster(local, task.series_id, task.n_jobs))
     return (
         candidate._replace(estimator=Local(candidate.estimator))
         if data.layout.categories

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from skts.base import BaseForecaster
-from skts.compose.auto.candidates import Brief, Candidate, candidates
+from skts.compose.auto.candidates import Candidate, Task, candidates
+from skts.compose.auto.extremes import clip_extremes, usual_ranges
 from skts.compose.auto.hedging import Hedge, with_hedges
 from skts.compose.auto.holidays import HolidayColumns
-from skts.compose.auto.judging import Verdict, judge
-from skts.compose.auto.readings import tamed, usual_ranges
+from skts.compose.auto.selection import Score, score_members
 from skts.compose.auto.statistical import Statistical, unwrapped
 from skts.compose.combination import Combination
 from skts.distributions import Distribution
@@ -25,6 +25,7 @@ from skts.parallel import progress_bar
 from skts.validation import as_floats, check_choice, check_jobs
 
 _FADING = 5
+"""Beyond its horizon, the learned model's weight falls as this power of the step."""
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*\s*")
 
 
@@ -164,19 +165,19 @@ class AutoForecaster(Robust, Combination):
     def _fit_clean(self, data: Data) -> tuple:
         seasons, given = self._seasons(data.layout), self.season_length is not None
         season = round(min(seasons, default=1)) if given else data.layout.season_length()
-        brief = Brief(season, seasons, given, self.horizon_, self.series_id, self.n_jobs)
-        found = candidates(Panel.of(data), brief)
+        task = Task(season, seasons, given, self.horizon_, self.series_id, self.n_jobs)
+        found = candidates(Panel.of(data), task)
         tried = {name: each for name, each in found.items() if each.estimator is not None}
         if len(tried) == 1:
-            verdicts = {name: Verdict(1.0) for name in tried}
+            scores = {name: Score(1.0) for name in tried}
             fits = {name: fit_member(each.estimator, data) for name, each in tried.items()}
         else:
-            verdicts, fits = self._fit_several(tried, data)
+            scores, fits = self._fit_several(tried, data)
         self._selection = {}
         for name, each in found.items():
-            weight, error, remark = verdicts.get(name, Verdict(0.0))
+            weight, error, remark = scores.get(name, Score(0.0))
             self._selection[name] = weight, error, each.reason + remark
-        odds = {name: verdicts[name].weight for name in fits}
+        odds = {name: scores[name].weight for name in fits}
         self._disagreement = float("boosted" not in odds)  # Its quantiles are calibrated already.
         state = self._keep(*_flattened(fits, odds))
         if list(fits) == ["statistical"]:  # It has its own hedges.
@@ -185,21 +186,20 @@ class AutoForecaster(Robust, Combination):
 
     def _fit_several(
         self, tried: dict[str, Candidate], data: Data
-    ) -> tuple[dict[str, Verdict], dict[str, tuple[Any, Any]]]:
-        """The learned model holds the end out by itself. The others are fitted if they earn it."""
+    ) -> tuple[dict[str, Score], dict[str, tuple[Any, Any]]]:
+        """The learned model holds the end out by itself. Others are refitted if they get weight."""
         with progress_bar("AutoForecaster" if self.progress else None, len(tried) + 1) as bar:
             fits = {}
             if "boosted" in tried:
                 fits["boosted"] = fit_member(tried["boosted"].estimator, data)
                 bar.update()
-            learned = fits.get("boosted", [None])[0]
-            verdicts = judge(tried, learned, data, self.horizon_)
+            scores = score_members(tried, fits.get("boosted", [None])[0], data, self.horizon_)
             bar.update()
             for name in [name for name in tried if name not in fits]:
-                if verdicts[name].weight:
+                if scores[name].weight:
                     fits[name] = fit_member(tried[name].estimator, data)
                 bar.update()
-        return verdicts, {name: fits[name] for name in tried if verdicts[name].weight}
+        return scores, {name: fits[name] for name in tried if scores[name].weight}
 
     def _weights_up_to(self, horizon: int) -> list[Weight]:
         """Beyond the steps that it was trained for, the learned model gives way to the others."""
@@ -207,7 +207,7 @@ class AutoForecaster(Robust, Combination):
         return [w * fading if name == "boosted" else w for name, w in self._weights.items()]
 
     def _prepared(self, data: Any) -> Any:
-        data = data if self._ranges is None else tamed(data, self._ranges)
+        data = data if self._ranges is None else clip_extremes(data, self._ranges)
         return data if self._holidays is None else self._holidays.added_to(data)
 
     def _advance(self, state: Any, data: Data) -> tuple:

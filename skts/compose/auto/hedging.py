@@ -1,4 +1,4 @@
-"""Naive forecasts as a hedge, for a series that has just changed its nature."""
+"""Naive forecasts as a hedge, for a series that has just had a structural break."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -18,9 +18,9 @@ from skts.history import Data, Segment
 _FEWEST_ORIGINS, _MOST_ORIGINS = 3, 72
 _SHARPNESS = 6
 _RESUMED_ODDS, _MOST_SLOWED_ODDS = 4.0, 50.0
-"""What the look of a series earns a hedge, before it has a record."""
-_UPHEAVAL = 4.0
-"""A move of the level by this many usual changes, and by half its size, is an upheaval."""
+"""The prior odds of a hedge where the season has resumed, and where growth has stopped."""
+_BREAK = 4.0
+"""A move of the level by this many usual changes, and by half its size, is a break."""
 
 
 class Hedge(Wrapper):
@@ -42,38 +42,33 @@ class Hedge(Wrapper):
     def _advance(self, state: Any, data: Segment) -> Any:
         return self.estimator_._advance(state, data)
 
-    def _silence(self, data: Segment, origins: np.ndarray) -> np.ndarray:
+    def _nan_when_expired(self, data: Segment, origins: np.ndarray) -> np.ndarray:
         """0 where it answers, and NaN where it abstains."""
         age = data.start + origins[:, None] - self._end
         return np.where((age >= 0) & (age < self.n_origins), 0.0, np.nan)
 
     def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
-        return self.estimator_._forecast(state, data, origins, horizon) + self._silence(
-            data, origins
-        )
+        forecasts = self.estimator_._forecast(state, data, origins, horizon)
+        return forecasts + self._nan_when_expired(data, origins)
 
     def _distribution(
         self, state: Any, data: Segment, origins: np.ndarray, horizon: int
     ) -> Distribution:
-        source, silence = (
-            self.estimator_._distribution(state, data, origins, horizon),
-            self._silence(data, origins),
-        )
-        return Mapped(source, lambda rows, values: values + silence[rows, None])
+        source = self.estimator_._distribution(state, data, origins, horizon)
+        mask = self._nan_when_expired(data, origins)
+        return Mapped(source, lambda rows, values: values + mask[rows, None])
 
 
 def with_hedges(model: Combination, state: tuple, data: Data, season: int, horizon: int) -> tuple:
-    """Add the hedges that have earned it to a fitted combination, and return its new state.
+    """Add the hedges that get any weight to a fitted combination, and return its new state.
 
     After a launch, a wave or a collapse, a model has learnt mostly from a past that is over. The
     last value, or the last season, gets weight if it has lately done clearly better.
     """
     if not isinstance(data, Segment) or data.X.shape[1]:
         return state
-    fits, odds = (
-        dict(zip(model._members, zip(model._members.values(), state))),
-        dict(model._weights),
-    )
+    fits = dict(zip(model._members, zip(model._members.values(), state)))
+    odds = dict(model._weights)
     for name, fit, earned in _hedges(model, data, season, horizon):
         fits[name], odds[name] = fit, odds.get(name, 0) + earned
     return model._keep(fits, odds)
@@ -88,24 +83,21 @@ def _hedges(
     origins = np.arange(max(len(y) - _MOST_ORIGINS, season, model._n_warmup), len(y) + 1)
     if len(origins) <= _FEWEST_ORIGINS:
         return
-    if not _had_upheaval(y, season, displaced := _is_displaced(y, season)):
+    if not _had_break(y, season, displaced := _is_displaced(y, season)):
         return
     padded = _padded(data, horizon)
     own = _recent_losses(Combination._forecast(model, None, padded, origins, horizon), data.y)
     for lag in [1] if displaced else sorted({1, season}):
         fit = fit_member(Hedge(NaiveForecaster("seasonal", lag), horizon), data)
         losses = _recent_losses(fit[0].estimator_._forecast(None, padded, origins, horizon), data.y)
-        # A night or a winter is flat too. So judge most of a season, unless the season is gone.
-        odds = _odds(
-            own,
-            losses,
-            max(0 if displaced else min(season - season // 4, len(own)), _FEWEST_ORIGINS),
-        )
+        # The last value also wins during any night or winter, so compare over most of a season.
+        least = 0 if displaced else min(season - season // 4, len(own))
+        odds = _odds(own, losses, max(least, _FEWEST_ORIGINS))
         if displaced and _has_resumed(y, season):
             lag, odds = season, odds + _RESUMED_ODDS
             fit = fit_member(Hedge(NaiveForecaster("seasonal", lag), horizon), data)
         elif displaced:
-            odds += _slowing(y)
+            odds += _slowdown_odds(y)
         if odds and not np.isnan(fit[0].estimator_.sigma_):
             yield "naive" if lag == 1 else "seasonal_naive", fit, odds
 
@@ -123,7 +115,7 @@ def _has_resumed(y: np.ndarray, season: int) -> bool:
     return season > 3 and moved and last @ old > 0.7 * np.linalg.norm(last) * np.linalg.norm(old)
 
 
-def _slowing(y: np.ndarray) -> float:
+def _slowdown_odds(y: np.ndarray) -> float:
     """Odds that are even if the series moves at a quarter of its fastest pace, and rise beyond."""
     span = max(len(y) // 12, 2)
     paces = np.abs(y[span:] - y[:-span])
@@ -131,12 +123,12 @@ def _slowing(y: np.ndarray) -> float:
     return float(odds) if odds > 0.7 else 0.0
 
 
-def _had_upheaval(y: np.ndarray, season: int, displaced: bool) -> bool:
+def _had_break(y: np.ndarray, season: int, displaced: bool) -> bool:
     width = max(season, 3)
     levels = np.convolve(y, np.ones(width) / width, "valid")
     levels = np.append(levels, y[-_FEWEST_ORIGINS:].mean()) if displaced else levels
     usual = min(np.abs(y[lag:] - y[:-lag]).mean() for lag in (1, season))
-    least = max(np.abs(levels).max() / 2, _UPHEAVAL * usual)
+    least = max(np.abs(levels).max() / 2, _BREAK * usual)
     return np.ptp(levels) > least and not is_steady(np.array(y), season)
 
 
@@ -149,7 +141,7 @@ def _recent_losses(forecasts: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The loss over the last origin inside the data, over the last two, and so on.
 
     The last row of ``forecasts`` is from the end of ``y``. It stands in for the values to come, so
-    a model that keeps changing its mind loses too. Near steps count most.
+    unstable forecasts count as errors too. Near steps count most.
     """
     steps = np.arange(forecasts.shape[1])
     rows = np.arange(len(y) - len(forecasts) + 1, len(y))[:, None] + steps

@@ -155,21 +155,22 @@ class BoostedForecaster(WindowForecaster):
         data, final = self._encoded(data, self._encoder.transform(data, None)), self._learned.final
         size = len(origins) * horizon
         mean, values = np.empty(size), np.empty((size, len(LEVELS)))
+        counts, context = np.empty(len(origins), bool), self._design.settings.context
         for some in chunks(size, 200):
             which, steps = np.divmod(np.arange(some.start, min(some.stop, size)), horizon)
             # A table's cost grows with its panel, so each gets only the series that it needs.
             first, last = owners(data, origins[which[[0, -1]]])
-            part, index = self._adjusted(_series_range(data, first, last + 1))
-            table = make_table(self._design, part, origins[which] - data.bounds[first], steps)
+            part, starts = data.view(first, last + 1), origins[which] - data.bounds[first]
+            counts[which] = are_counts(part, starts, context, self._counts)
+            part, index = self._adjusted(part)
+            table = make_table(self._design, part, starts, steps)
             mean[some], values[some] = learner.predict(final, table)
             if index is not None:
-                factors = index[table.origin + steps]
+                factors = index[starts + steps]
                 mean[some], values[some] = mean[some] * factors, values[some] * factors[:, None]
         by_level = values.reshape(len(origins), horizon, -1).swapaxes(1, 2)
         quantiles = Quantiles(mean.reshape(-1, horizon), LEVELS, by_level, final.correlation)
-        return in_whole_numbers(
-            quantiles, are_counts(data, origins, self._design.settings.context, self._counts)
-        )
+        return in_whole_numbers(quantiles, counts)
 
     # The state also says which series have been negative, since the others never become so.
 
@@ -192,11 +193,3 @@ class BoostedForecaster(WindowForecaster):
         early = copy(self)
         early._learned = self._learned._replace(final=self._learned.early)
         return early, self._learned.n_held_out
-
-
-def _series_range(data: Panel, first: int, stop: int) -> Panel:
-    """A view of consecutive series."""
-    bounds = data.bounds[first : stop + 1]
-    rows, series = slice(bounds[0], bounds[-1]), slice(first, stop)
-    shape = bounds - bounds[0], data.starts[series], data.series[series]
-    return Panel(data.y[rows], data.X[rows], *shape, data.ids, data.layout)

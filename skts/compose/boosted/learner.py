@@ -31,9 +31,9 @@ class Learner(NamedTuple):
 
     networks: list[Network]
     regressor: Any
-    trust: float
+    network_share: float
     """The share of the networks' correction that is applied."""
-    boost: float
+    regressor_share: float
     """The share of the regressor's correction that is applied."""
     widening: np.ndarray
     """The factor on each quantile's distance from the median."""
@@ -54,6 +54,7 @@ class Fit(NamedTuple):
 def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -> Fit:
     """Fit to a sample of the data's origins and steps."""
     n_series = len(data.lengths)
+    # The rows, batches and trees grow with the data, up to three times.
     effort = float(np.clip(len(data) / 150_000, 1, min(n_series**0.5, 3)))
     if n_series == 1:
         effort = 0.75  # A fit of one series has to stay quick.
@@ -74,28 +75,26 @@ def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -
         return network.train(start, rows, int(share * n_batches), rng)
 
     early = plain._replace(networks=[trained(before, None, 0.7)])
-    correction = _in_units(early._replace(trust=1.0), after)[0][:, MEDIAN]
-    # The final networks will have seen more, so they keep some trust whatever happened here.
-    early = early._replace(trust=(1 + 3 * _best_share(after, 0.0, correction)[0]) / 4)
+    correction = _in_units(early._replace(network_share=1.0), after)[0][:, MEDIAN]
+    # The final networks will have seen more, so they keep a quarter whatever the result.
+    early = early._replace(network_share=(1 + 3 * _best_share(after, 0.0, correction)[0]) / 4)
     # On one series with no covariates, trees have been found to learn only its noise.
     suits_trees = before.n_targets >= MIN_TARGETS_FOR_TREES and (n_series > 1 or data.X.size > 0)
     if regressor is not None or suits_trees:
-        booster, median = (
-            _fit_regressor(regressor, early, before, effort, rng),
-            early.trust * correction,
-        )
+        booster = _fit_regressor(regressor, early, before, effort, rng)
+        median = early.network_share * correction
         boost, gain = _best_share(after, median, booster.predict(_features(after, median)))
         if regressor is not None or gain > 0.002 + 0.02 / n_series:
-            early = early._replace(regressor=booster, boost=max(0.8 * boost, 0.2))
+            early = early._replace(regressor=booster, regressor_share=max(0.8 * boost, 0.2))
     early = _calibrated(early, after)
 
     networks = [trained(table, early.networks[0], 0.5), trained(table, None, 1.0)]
     final = early._replace(networks=networks, regressor=None)
     if early.regressor is not None:
         final = final._replace(regressor=_fit_regressor(regressor, final, table, effort, rng))
-    # Sparse demand has to add up: undo the networks' own bias, and most of what time adds to it.
-    ageing = _shortfall(early, after) / _shortfall(early, before)
-    final = final._replace(mean_factor=_shortfall(final, table) * ageing**0.75)
+    # Sparse demand has to add up. Undo the bias in training, and most of its drift out of sample.
+    drift = _sum_ratio(early, after) / _sum_ratio(early, before)
+    final = final._replace(mean_factor=_sum_ratio(final, table) * drift**0.75)
     return Fit(final, early, n_held_out)
 
 
@@ -131,10 +130,12 @@ def _in_units(learner: Learner, table: Table) -> tuple[np.ndarray, np.ndarray]:
     offsets = (quantiles - quantiles[:, [MEDIAN]]) * learner.widening
     if learner.networks:  # They learn from longer windows, and a few values understate their noise.
         offsets *= np.minimum(1 + (4 / np.expm1(table.traits[:, [LENGTH]])) ** 2, 2.5)
-    median = learner.trust * quantiles[:, MEDIAN]
+    median = learner.network_share * quantiles[:, MEDIAN]
     if learner.regressor is not None:
-        median = median + learner.boost * learner.regressor.predict(_features(table, median))
-    return median[:, None] + np.sort(offsets, axis=1), learner.trust * mean
+        median = median + learner.regressor_share * learner.regressor.predict(
+            _features(table, median)
+        )
+    return median[:, None] + np.sort(offsets, axis=1), learner.network_share * mean
 
 
 def _features(table: Table, median: np.ndarray) -> np.ndarray:
@@ -180,11 +181,8 @@ def _calibrated(learner: Learner, table: Table) -> Learner:
     n_targets, prior = table.n_targets, 1.12 + 3 / (table.n_targets + 1)
     if not n_targets:
         return learner._replace(widening=np.full(len(LEVELS), prior))
-    table = table[
-        np.flatnonzero(
-            np.unique(table.origin, return_inverse=True)[1] % (len(table) // 10_000 + 1) == 0
-        )
-    ]
+    origin = np.unique(table.origin, return_inverse=True)[1]
+    table = table[origin % (len(table) // 10_000 + 1) == 0]
     quantiles, evidence = _in_units(learner, table)[0], n_targets / (n_targets + 20)
     # One period is calmer or wilder than the next, so a modest excess counts half.
     excess = np.log(_widening(table, quantiles) / prior)
@@ -193,7 +191,7 @@ def _calibrated(learner: Learner, table: Table) -> Learner:
     return learner._replace(widening=widening, correlation=correlation)
 
 
-def _shortfall(learner: Learner, table: Table) -> float:
+def _sum_ratio(learner: Learner, table: Table) -> float:
     """The sum of the sparse demand in these rows over that of its forecasts."""
     rows = np.flatnonzero(table.sparsity > 0.5)
     if not len(rows):
@@ -209,7 +207,7 @@ def _shortfall(learner: Learner, table: Table) -> float:
 def _widening(table: Table, quantiles: np.ndarray) -> np.ndarray:
     """The factor for each pair of quantiles that gives the least pinball loss.
 
-    A pair shares its factor, since a lean to one side in one period seldom lasts.
+    A pair shares its factor, since a bias to one side in one period seldom lasts.
     """
     median, factors = quantiles[:, MEDIAN], np.geomspace(0.5, 4, 43)
     floor = np.where(table.lowest < 0, -np.inf, -table.baseline / table.unit)

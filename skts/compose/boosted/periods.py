@@ -71,9 +71,7 @@ def _variogram(data: Panel) -> tuple[np.ndarray, int]:
         values[steps], known[steps] = (rest / rest.std()).clip(-4, 4), 1
         pairs = [(values**2, known), (known, values**2), (-2 * values, values), (known, known)]
         products = [correlate(a, b)[len(y) - 1 :][:n_lags] for a, b in pairs]
-        sums, counts, n_values = (
-            sums + sum(products[:3]),
-            counts + products[3],
-            n_values + len(steps),
-        )
+        sums += sum(products[:3])
+        counts += products[3]
+        n_values += len(steps)
     return np.where(counts > 0.5, sums / np.maximum(counts, 1), 2).clip(1e-9), max(n_values, 1)

@@ -95,10 +95,10 @@ def summarise(values: np.ndarray, drivers: np.ndarray, settings: Settings) -> Su
     cycles = np.zeros((len(periods), N_PROFILES + 1, round(periods[-1]) if len(periods) else 0))
     for s in range(len(periods)):
         if n > periods[s] + 1:
-            is_left = _is_left_to_next(plain, periods, s)
-            target = adjusted.copy() if is_left else adjusted
+            is_covered = _is_covered_by_next(plain, periods, s)
+            target = adjusted.copy() if is_covered else adjusted
             strengths[s, 0], strengths[s, 1] = remove_season(target, periods[s], cycles[s])
-            for t in range(cycles.shape[2] * is_left):
+            for t in range(cycles.shape[2] * is_covered):
                 cycles[s, N_PROFILES, t] = 0.0
     trend = find_trend(adjusted, recent, spans, settings.horizon)
 
@@ -159,7 +159,7 @@ def put(row: np.ndarray, at: int, features: tuple[float, ...]) -> int:
 
 
 @helper
-def _is_left_to_next(values: np.ndarray, periods: np.ndarray, season: int) -> bool:
+def _is_covered_by_next(values: np.ndarray, periods: np.ndarray, season: int) -> bool:
     """Whether the next season holds this one and repeats much better, as an office's week does."""
     if season + 1 == len(periods) or periods[season + 1] % periods[season]:
         return False

@@ -125,23 +125,23 @@ def remove_shifts(values: np.ndarray, periods: np.ndarray) -> int:
 
     Three values confirm a shift, and the earlier values are then brought to the new level. One
     that is soon reversed, such as an outage, is filled like a hole instead. A series that jumps
-    often is left alone: that is its nature.
+    often is left alone.
     """
     n, m = len(values), shortest_cycle(periods)
     least = _SHIFT * min(mean_change(values, 1), mean_change(values, m if n > 3 * m else 1))
     jumps, n_jumps = np.empty(_MOST_JUMPS, np.intp), 0
     for t in range(1, n):
-        if abs(values[t] - values[t - 1]) > least and not _comes_round(values, t, periods):
+        if abs(values[t] - values[t - 1]) > least and not _is_seasonal_jump(values, t, periods):
             if n_jumps == _MOST_JUMPS:
                 return 0
             jumps[n_jumps], n_jumps = t, n_jumps + 1
     began, done = 0, 0
     for t in jumps[:n_jumps]:
-        if t <= done or not 3 <= t <= n - 3 or _comes_round(values, t, periods):
+        if t <= done or not 3 <= t <= n - 3 or _is_seasonal_jump(values, t, periods):
             continue
         jump = values[t] - values[t - 1]
-        unrest = max(mean_change(values[t - 3 : t], 1), mean_change(values[t : t + 3], 1))
-        if abs(jump) <= 3 * unrest:
+        nearby_change = max(mean_change(values[t - 3 : t], 1), mean_change(values[t : t + 3], 1))
+        if abs(jump) <= 3 * nearby_change:
             continue  # Part of a ramp or a swing.
         stop = t + 1
         while stop < n and not _reverses(values, stop, jump, m):
@@ -158,7 +158,7 @@ def remove_shifts(values: np.ndarray, periods: np.ndarray) -> int:
 
 
 @helper
-def _comes_round(values: np.ndarray, t: int, periods: np.ndarray) -> bool:
+def _is_seasonal_jump(values: np.ndarray, t: int, periods: np.ndarray) -> bool:
     """Whether the jump into step ``t`` also happened a cycle earlier or, in the first, later."""
     jump = values[t] - values[t - 1]
     for period in periods:
