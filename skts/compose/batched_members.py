@@ -1,6 +1,7 @@
 """One forecaster for each batch of a panel's series, where it treats each as it would alone."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -11,7 +12,7 @@ import pandas as pd
 
 from skts.base import BaseForecaster
 from skts.compose.members import Members, Result
-from skts.evaluation.fitting import fit_member
+from skts.evaluation.fitting import fit_long_enough, fit_member
 from skts.history import Panel
 from skts.history.states import box_rows, unbox_rows
 from skts.parallel import map_in_batches
@@ -23,8 +24,8 @@ _ALONE = -1
 class BatchedMembers(Members):
     """Threads fit the batches, in compiled code. A series gets its own model only on request.
 
-    A series of one value, and those of a batch that fails, go through the ordinary loop, which
-    names the series at fault and finds its fallback.
+    A series that is too short, and those of a batch that fails, go through the ordinary loop,
+    which names the series at fault and finds its fallback.
     """
 
     def __init__(self, estimator: BaseForecaster) -> None:
@@ -43,11 +44,10 @@ class BatchedMembers(Members):
         state, longer = np.empty(len(data.series), object), data.only(data.lengths > 1)
         batches = longer.batches(_BATCH_ROWS) if len(longer) else []
         fit = partial(_fit_batch, self.estimator)
-        for batch, fitted in zip(
-            batches, map_in_batches(fit, batches, n_jobs, "batches of series", "threads")
-        ):
+        for fitted in map_in_batches(fit, batches, n_jobs, "batches of series", "threads"):
             if fitted is not None:
-                model, state[data.series.searchsorted(batch.series)] = fitted
+                model, batch, own = fitted
+                state[data.series.searchsorted(batch.series)] = own
                 self.places[batch.series, 0] = len(self.batches)
                 self.places[batch.series, 1] = np.arange(len(batch.series))
                 self.n_warmup[batch.series] = model._n_warmup
@@ -103,13 +103,18 @@ class BatchedMembers(Members):
                 yield model, own if own is None else unbox_rows(own), part, some
 
 
-def _fit_batch(estimator: BaseForecaster, batch: Panel) -> tuple[BaseForecaster, Any] | None:
-    size = len(batch.series)
-    try:
-        model, state = fit_member(
-            estimator, replace(batch, series=np.arange(size), ids=pd.RangeIndex(size))
-        )
-    except ValueError:
-        return None
-    del model._trained_on  # The batch is kept beside it, and nobody uses it on its own.
-    return model, box_rows(state)
+def _fit_batch(
+    estimator: BaseForecaster, batch: Panel
+) -> tuple[BaseForecaster, Panel, np.ndarray] | None:
+    """The model, the series that are long enough for it, and their states; None if it fails."""
+
+    def fit(kept: Panel) -> tuple[BaseForecaster, Panel, np.ndarray]:
+        size = len(kept.series)
+        numbered = replace(kept, series=np.arange(size), ids=pd.RangeIndex(size))
+        model, state = fit_member(estimator, numbered)
+        del model._trained_on  # The batch is kept beside it, and nobody uses it on its own.
+        return model, kept, box_rows(state)
+
+    with suppress(ValueError):
+        return fit_long_enough(fit, batch)
+    return None

@@ -13,6 +13,7 @@ from skts.clock.keys import key_columns
 from skts.estimator import quick_clone
 from skts.history import Data, History, Panel, steps_of
 from skts.history.record import Request
+from skts.parallel import Result
 from skts.validation import TooShortError
 
 
@@ -85,7 +86,7 @@ def fit_window(estimator: BaseEstimator, history: History, data: Panel) -> BaseF
     return model
 
 
-def fit_long_enough(fit: Callable[[Panel], BaseForecaster], data: Panel) -> BaseForecaster:
+def fit_long_enough(fit: Callable[[Panel], Result], data: Panel) -> Result:
     """Call ``fit``, leaving out the series that the model finds too short.
 
     At an early cutoff some series have only just begun. How many values a model needs shows

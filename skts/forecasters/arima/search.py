@@ -20,7 +20,8 @@ from skts.history import Segment
 Shape = tuple[int, ...]
 """p, q, P, Q, and 1 if the differenced series has a constant."""
 
-_TOLERANCE = 1e-3
+_TOLERANCE = 1e-2
+"""The log-likelihood that a candidate may leave ungained. A parameter costs 100 times that."""
 _LEAST_ROOT = 1.01
 _MOST_CANDIDATES = 5000
 _RECENT = 10_000
