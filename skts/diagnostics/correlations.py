@@ -64,7 +64,7 @@ def lag_correlations(centred: np.ndarray, lags: int) -> tuple[np.ndarray, np.nda
     size, known, x = len(centred), ~np.isnan(centred) * 1.0, np.nan_to_num(centred)
 
     def lagged(later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-        return signal.correlate(later, earlier)[size : size + lags]
+        return signal.correlate(np.append(later[1:], np.zeros(lags)), earlier, "valid")
 
     pairs, squares = lagged(known, known).round(), x**2
     if not x.any():
