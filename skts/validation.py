@@ -29,12 +29,16 @@ class TooShortError(ValueError):
         self.least = int(least)
 
 
+class ParameterError(ValueError):
+    """A parameter is invalid, whatever the data."""
+
+
 def check_int(name: str, value: Any, least: int = 1, most: int = MAX_HORIZON) -> int:
     """Return ``value`` as an int, or raise if it is not a whole number in the range."""
     if isinstance(value, bool) or not isinstance(value, Integral):
-        raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")
+        raise ParameterError(f"{name} must be a whole number of at least {least}, got {value!r}.")
     if not least <= int(value) <= most:
-        raise ValueError(f"{name} must be from {least} to {most:,}, got {value}.")
+        raise ParameterError(f"{name} must be from {least} to {most:,}, got {value}.")
     return int(value)
 
 
@@ -59,7 +63,9 @@ def check_ints(name: str, values: Any) -> list[int]:
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Raise unless ``value`` is one of ``choices``."""
     if not (value is None or np.isscalar(value)) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+        raise ParameterError(
+            f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}."
+        )
 
 
 def check_flag(name: str, value: Any) -> bool:

@@ -1,5 +1,6 @@
 """From users' rows to a model's arrays and back, by the same rules for one series or many."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -22,9 +23,15 @@ from skts.validation import all_or_nothing, check_cells, check_length
 Levels = np.ndarray | None
 """The quantile levels to give after each forecast, if any."""
 
+_GROWTH = 1.5
+"""A series that joined after ``fit`` is fitted again when its length passes a power of this."""
+
 
 class Director(Model):
     """Fits the model, keeps its record, and decides what to ask of it."""
+
+    _n_fitted = NEVER
+    """The number of series before ``update`` brought others."""
 
     @cached_property
     def _record(self) -> Record:
@@ -55,6 +62,7 @@ class Director(Model):
         if training is not data:
             state = self._advance(None, record.view(data))
         self._record = record.after(data, state)
+        self.__dict__.pop("_n_fitted", None)
         self.__dict__.pop("_trained_on", None)
 
     def _fit_member(self, data: Data) -> Any:
@@ -104,8 +112,27 @@ class Director(Model):
             model = self._serving(old, whole)
             model._check_warmups(record, whole.series, whole.lengths)
             record = record.after(whole, model._advance(None, record.view(whole)))
+        if len(record.first) > (n_fitted := min(self._n_fitted, len(old.first))):
+            model, record = model._renewed(old, record, n_fitted)
+            model._n_fitted = n_fitted
         self.__dict__.update(vars(model), _record=record)
         self.__dict__.pop("_trained_on", None)
+
+    def _renewed(self, old: Record, record: Record, n_fitted: int) -> tuple[Self, Record]:
+        """Fit again to each series that joined after ``fit``, if it has outgrown its last fit.
+
+        Otherwise a new item would be judged by its first day for ever.
+        """
+        joined, grown = slice(n_fitted, len(old.first)), np.zeros(len(record.first), bool)
+        lengths = [np.maximum((each.settled - each.first)[joined], 1) for each in (old, record)]
+        before, after = np.log(lengths) // np.log(_GROWTH)
+        grown[joined] = after > before
+        if grown.any():
+            with suppress(ValueError):  # Then the earlier fit stays, as for any other series.
+                model = self._with_series(data := record.data(grown))
+                model._check_warmups(record, data.series, data.lengths)
+                return model, record.after(data, model._advance(None, data))
+        return self, record
 
     def _serving(self, record: Record, data: Panel) -> Self:
         """This model, or a copy that also serves the series of ``data`` that the record lacks."""

@@ -73,7 +73,7 @@ class Model(Estimator):
         raise NotImplementedError
 
     def _with_series(self, data: Panel) -> Self:
-        """A copy that also serves these whole series, which ``fit`` never saw."""
+        """A copy that also serves these whole series, which ``fit`` never saw. They may return."""
         raise ValueError(
             f"The series {data.ids[data.series][:5].tolist()} are unknown: fit never saw these "
             f"ids, and {type(self).__name__} cannot add them. Leave them out, or fit again."

@@ -30,6 +30,8 @@ PANEL_WITHOUT_TIMES = (
     "Many series need times: give X a datetime column or index (see pd.to_datetime), or an "
     "integer index of steps."
 )
+SHORT_SILENCE = 10
+"""So many steps with no row at all are never taken for a mistyped time."""
 _LONG_SILENCE = 200
 _DATE_LIKE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ,]+\d{2,4}|\d\d?[-/]\d{4}|[A-Za-z]{3,9}\W+\d{4}")
 
@@ -139,16 +141,19 @@ def check_silence(grid: Grid, ids: pd.Index | None, used: np.ndarray, n_earlier:
         _refuse_silence(grid, used[gaps.argmax() - 1 :][:2])
 
 
-def unusual_silence(grid: Grid) -> float:
-    """The steps with no row at all that may show a mistyped time: two months, and at least 10."""
-    return max(60 * 86_400 / grid.seconds, 10) if grid.seconds else _LONG_SILENCE
+def check_last_rows(grid: Grid, used: np.ndarray, steps: np.ndarray) -> None:
+    """Raise if the last one or two ``used`` steps follow a silence unlike any before it.
 
-
-def check_last_rows(grid: Grid, used: np.ndarray) -> None:
-    """Raise if the last one or two ``used`` steps follow a silence unlike any before it."""
+    ``steps`` are those of all the rows. A silence of under two months may be a closure, unless
+    only a few stray rows follow it.
+    """
     gaps = np.diff(used)
-    if len(gaps) > 10 and gaps[-2:].max() > max(10 * gaps[:-2].max(), unusual_silence(grid)):
-        _refuse_silence(grid, used[-3:][gaps[-2:].argmax() :][:2])
+    if len(gaps) <= 10 or (silence := gaps[-2:].max()) <= max(10 * gaps[:-2].max(), SHORT_SILENCE):
+        return
+    before, *after = used[-3:][gaps[-2:].argmax() :]
+    stray = np.count_nonzero(steps > before) / len(after) < len(steps) / len(used) / 4
+    if stray or silence > (60 * 86_400 / grid.seconds if grid.seconds else _LONG_SILENCE):
+        _refuse_silence(grid, np.array([before, after[0]]))
 
 
 def _refuse_silence(grid: Grid, edges: np.ndarray) -> None:

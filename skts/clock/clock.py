@@ -74,7 +74,7 @@ class Clock:
                 checks.check_grid_fits(grid, rows.ids, series[in_order], steps[in_order])
             if sparse:
                 checks.check_silence(grid, rows.ids, used := np.sort(pd.unique(steps)), 0)
-                checks.check_last_rows(grid, used)
+                checks.check_last_rows(grid, used, steps)
             holes = _missing_codes(starts, ends, series, steps)
         unsorted = None if order is None or rows.ids is not None else steps
         return cls(times, labels, rows.ids, starts, ends, holes, unsorted), steps

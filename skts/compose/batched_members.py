@@ -31,7 +31,7 @@ class BatchedMembers(Members):
     def __init__(self, estimator: BaseForecaster) -> None:
         super().__init__()
         self.estimator = estimator
-        self.batches: tuple[tuple[BaseForecaster, Panel], ...] = ()
+        self.batches: dict[int, tuple[BaseForecaster, Panel]] = {}
         """Each model and its training data."""
         self.places = np.zeros((0, 2), np.intp)
         """By a series' number: its batch, and its number within that."""
@@ -41,6 +41,7 @@ class BatchedMembers(Members):
         self.places = np.vstack(
             [self.places, np.full((len(data.ids) - len(self.places), 2), _ALONE)]
         )
+        self.places[data.series] = _ALONE
         state, longer = np.empty(len(data.series), object), data.only(data.lengths > 1)
         batches = longer.batches(_BATCH_ROWS) if len(longer) else []
         fit = partial(_fit_batch, self.estimator)
@@ -48,10 +49,12 @@ class BatchedMembers(Members):
             if fitted is not None:
                 model, batch, own = fitted
                 state[data.series.searchsorted(batch.series)] = own
-                self.places[batch.series, 0] = len(self.batches)
+                self.places[batch.series, 0] = number = next(reversed(self.batches), 0) + 1
                 self.places[batch.series, 1] = np.arange(len(batch.series))
                 self.n_warmup[batch.series] = model._n_warmup
-                self.batches = (*self.batches, (model, batch))
+                self.batches = self.batches | {number: (model, batch)}
+        used = set(self.places[:, 0].tolist())  # Series that were fitted again have left theirs.
+        self.batches = {number: own for number, own in self.batches.items() if number in used}
         if (alone := self.places[data.series, 0] == _ALONE).any():
             state[alone] = super().fit(candidates, data.only(alone), n_jobs)
         return state

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from skts.base import BaseForecaster
-from skts.distributions import Distribution, Gathered
+from skts.distributions import Distribution, Gathered, Normal, floored
 from skts.evaluation.fitting import fit_member
 from skts.history import Panel, Segment
 from skts.history.states import boxed, each_series
 from skts.parallel import map_in_batches
-from skts.validation import TooShortError, warn
+from skts.validation import ParameterError, TooShortError, warn
 
 Result = TypeVar("Result")
 
@@ -38,17 +38,21 @@ class Members:
         """Fit the first candidate that suits each of these series, and keep any other series."""
         segments = [data.segment(number) for number in range(len(data.series))]
         fits = map_in_batches(partial(_fit_first, candidates), segments, n_jobs, "series")
+        self._admit(data)
         self._report(dict(zip(data.ids[data.series].tolist(), fits)))
         models = {number: fit.model for number, fit in zip(data.series.tolist(), fits) if fit.model}
-        self._admit(data)
         self.models |= models
         self.n_warmup[data.series] = [_longest(model._n_warmup) for model in models.values()]
         return boxed([fit.state for fit in fits])
 
     def _admit(self, data: Panel) -> None:
-        """Make room for the series of ``data``, and share nothing that changes with a copy."""
+        """Clear a place for each series of ``data``; share nothing that changes with a copy."""
         added = np.ones(len(data.ids) - len(self.n_warmup), np.intp)
-        self.n_warmup, self.models = np.append(self.n_warmup, added), dict(self.models)
+        self.n_warmup, numbers = np.append(self.n_warmup, added), set(data.series.tolist())
+        self.models = {number: own for number, own in self.models.items() if number not in numbers}
+        if self.failures:
+            names = set(data.ids[data.series].tolist())
+            self.failures = {name: why for name, why in self.failures.items() if name not in names}
 
     def numbers(self) -> list[int]:
         """The series that are served."""
@@ -93,8 +97,16 @@ class Members:
         self, state: Any, data: Panel, origins: np.ndarray, horizon: int
     ) -> Distribution:
         """The distribution from rows of ``data``."""
-        parts = self._each(state, data, origins, lambda m, *own: m._distribution(*own, horizon))
-        return Gathered.in_turn(parts)
+
+        def distribution(model: BaseForecaster, *own: Any) -> Distribution:
+            try:
+                return model._distribution(*own, horizon)
+            except TooShortError:
+                if len(data.ids) == 1:
+                    raise
+                return _vague(model._forecast(*own, horizon))
+
+        return Gathered.in_turn(self._each(state, data, origins, distribution))
 
     def _each(
         self, state: Any, data: Panel, origins: np.ndarray, call: Callable[..., Result]
@@ -108,6 +120,13 @@ class Members:
                 name = data.ids.tolist()[number]
                 raise ValueError(f"Series {name!r}: {error}") from error
         return results
+
+
+def _vague(mean: np.ndarray) -> Distribution:
+    """For a series that is too short to show any noise, so that it does not stop the others."""
+    std = np.where(mean, np.abs(mean), 1.0)
+    normal = Normal(mean, std, lambda rows, shocks: mean[rows, None] + std[rows, None] * shocks)
+    return floored(normal, np.where(mean.min(axis=1) >= 0, 0.0, -np.inf))
 
 
 def _longest(warmup: Any) -> int:
@@ -127,6 +146,8 @@ def _fit_first(candidates: list[Any], segment: Segment) -> _Fit:
         try:
             model, state = fit_member(candidate, segment)
             break
+        except ParameterError:
+            raise
         except Exception as error:
             errors.append(f"{type(error).__name__}: {error}")
             least = getattr(error, "least", 0)

@@ -57,7 +57,7 @@ class NaiveMembers(Members):
         return sorted({*self.models, *np.flatnonzero(self.together).tolist()})
 
     def model(self, number: int) -> BaseForecaster:
-        for data in () if number in self.models else self.training:
+        for data in () if number in self.models else self.training:  # The latest counts.
             if data.series.take(at := data.series.searchsorted(number), mode="clip") == number:
                 self.models[number] = fit_member(self.estimator, data.segment(int(at)))[0]
         return self.models[number]

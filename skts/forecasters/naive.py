@@ -17,7 +17,7 @@ from skts.forecasters.wall_clock import (
     wall_errors,
 )
 from skts.history import Segment
-from skts.validation import check_choice, check_length
+from skts.validation import TooShortError, check_choice, check_length
 
 
 class NaiveForecaster(BaseForecaster):
@@ -117,7 +117,7 @@ class NaiveForecaster(BaseForecaster):
         """The shocks summed at each step, and the variance that estimation adds, over sigma²."""
         if np.isnan(self.sigma_):
             least = self.season_length_ + 1 + (self.strategy == "drift")
-            raise ValueError(f"An interval needs at least {least} consecutive observations.")
+            raise TooShortError(f"An interval needs at least {least} consecutive observations.")
         if self.strategy == "mean":
             return np.ones(horizon), np.full(horizon, 1 / self._n_errors)
         terms = np.arange(horizon) // self.season_length_ + 1.0

@@ -113,9 +113,10 @@ class Record:
         state = put_rows(self.state, data.series, state, size)
         return Record(self.history, self.covariates, self.first, settled, state, last_X)
 
-    def data(self) -> Panel:
-        """Each series from its first step to its last observed one."""
-        data = self.history.read(self.first, self.settled, self.layout)
+    def data(self, chosen: np.ndarray | None = None) -> Panel:
+        """Each series, or each ``chosen`` one, from its first step to its last observed one."""
+        stop = self.settled if chosen is None else np.where(chosen, self.settled, self.first)
+        data = self.history.read(self.first, stop, self.layout)
         self.covariates.fill(data, None)
         return data
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from skts.arrays import as_slice, extent, latest_known, marked, on_steps, span
 from skts.clock import Clock, Columns, Placement, Rows, check_timeless, read_keyed_rows, read_target
-from skts.clock.checks import check_last_rows, unusual_silence
+from skts.clock.checks import SHORT_SILENCE, check_last_rows
 from skts.clock.rows import without_empty_rows
 from skts.history.copies import resemblance
 from skts.history.needs import Needs
@@ -248,9 +248,10 @@ class History:
         """One row with next year's date would fill every series with zeros up to it."""
         grid, last = self.clock.grid, self.clock.end - 1
         later = np.union1d([last], steps[steps > last])
-        if np.diff(later, prepend=last).max() > unusual_silence(grid):
+        if np.diff(later, prepend=last).max() > SHORT_SILENCE:
             data = self.whole()
-            check_last_rows(grid, np.union1d(steps_of(data)[data.y != 0], later))
+            sold = np.append(steps_of(data)[data.y != 0], steps[steps > last])
+            check_last_rows(grid, np.union1d(pd.unique(sold), later), sold)
 
     def _with_block(self, clock: Clock, block: Panel) -> "History":
         history = replace(self, clock=clock, blocks=(*self.blocks, block))

@@ -15,6 +15,7 @@ from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.preprocessing import QuantileTransformer, StandardScaler
 
+import skts
 from skts import (
     ArcsinScaler,
     CalendarFeaturizer,
@@ -271,3 +272,56 @@ def test_labels_and_settings_follow_the_rules_of_one_series():
     inner = lag_model(Differencer(), PerSeriesForecaster(NaiveForecaster("mean")))
     plain = lag_model(Differencer(), NaiveForecaster("mean"))
     assert_allclose(*(m.fit(None, decades**2).forecast_interval(2) for m in (inner, plain)))
+
+
+def nights(ids, days, rng):
+    index = pd.MultiIndex.from_product([list(ids), days], names=["id", "day"])
+    return pd.Series(rng.poisson(50, len(index)), index, float)
+
+
+@pytest.mark.filterwarnings("ignore:.*fallback")
+@pytest.mark.parametrize(
+    "model",
+    [
+        skts.PerSeriesForecaster(skts.NaiveForecaster("mean"), "id"),
+        skts.PerSeriesForecaster(
+            skts.ARIMARegressor((1, 0, 0)), "id", fallback=skts.NaiveForecaster()
+        ),
+        skts.HierarchicalForecaster(skts.ThetaForecaster(), [[]], series_id="id"),
+    ],
+)
+def test_an_item_that_grows_night_by_night_is_not_judged_by_its_first_day(model):
+    rng, days = np.random.default_rng(0), pd.date_range("2024", periods=90)
+    model.fit(None, nights("ab", days[:50], rng))
+    first = nights("abn", days[50:51], rng)
+    first["n"] = 20.0
+    low, high = (
+        model.update(None, first).forecast_quantiles(1, quantiles=[0.1, 0.9]).loc["n"].iloc[0]
+    )
+    assert 0 <= low < 15 and 25 < high < 80
+    for day in days[51:]:
+        model.update(None, nights("abn", [day], rng))
+    found = model.forecast_interval(5).loc["n"]
+    assert found["forecast"].between(43, 57).all()
+    assert (found["upper"] - found["lower"]).between(15, 60).all()
+    assert not getattr(model, "failures_", {})
+
+
+def test_a_mistyped_parameter_is_no_case_for_the_fallback():
+    y = nights("ab", pd.date_range("2024", periods=30), np.random.default_rng(0))
+    model = skts.PerSeriesForecaster(
+        skts.ETSForecaster(trend="addd"), "id", fallback=skts.NaiveForecaster()
+    )
+    with pytest.raises(ValueError, match="trend must be one of"):
+        model.fit(None, y)
+
+
+def test_a_stray_row_a_month_ahead_is_refused_and_a_reopening_is_not():
+    rng, days = np.random.default_rng(0), pd.date_range("2024", periods=90)
+    model = skts.IntermittentForecaster(series_id="id", missing_rows="zero")
+    model.fit(None, nights("abcdefgh", days[:50], rng))
+    stray = pd.concat([nights("abcdefg", days[50:51], rng), nights("h", days[80:81], rng)])
+    with pytest.raises(ValueError, match="mistyped time"):
+        model.update(None, stray)
+    model.update(None, nights("abcdefgh", days[80:81], rng))
+    assert model.forecast(1).index[0] == ("a", days[81])

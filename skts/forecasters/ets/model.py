@@ -10,6 +10,7 @@ from skts.forecasters.ets.form import Form, codes
 from skts.forecasters.ets.recursion import project, run, variances, walk
 from skts.forecasters.uncertainty import aicc_penalty, freedom, least_persistence
 from skts.storage.format0 import former_classes
+from skts.validation import TooShortError
 
 __getattr__ = former_classes("Model")
 
@@ -79,7 +80,7 @@ class Models(NamedTuple):
     def distribution(self, series: np.ndarray, states: np.ndarray, horizon: int) -> Distribution:
         """What may follow the states of these series, which are in increasing order."""
         if self.n_observed[series].min() < 2:
-            raise ValueError("An interval needs at least 2 observations. Fit a longer series.")
+            raise TooShortError("An interval needs at least 2 observations. Fit a longer series.")
         columns = self.weights[series].any(axis=0).nonzero()[0]
         members = [self._normal(series, j, states[:, j].copy(), horizon) for j in columns]
         weights = list(self.weights[series][:, columns, None].swapaxes(0, 1))
