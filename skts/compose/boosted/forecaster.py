@@ -148,7 +148,7 @@ class BoostedForecaster(WindowForecaster):
         """``data`` without the calendar effects that its series share, and their index."""
         if self._pooling is None:
             return data, None
-        index = self._pooling.index(data)
+        index = self._pooling.factors(data)
         return replace(data, y=data.y / index), index
 
     def _window_distribution(self, data: Panel, origins: np.ndarray, horizon: int) -> Distribution:

@@ -47,8 +47,8 @@ class Pooling(NamedTuple):
     is_marked: bool
     """Whether the pattern is too strong to ignore."""
 
-    def index(self, data: Panel) -> np.ndarray:
-        """The factor of each row."""
+    def factors(self, data: Panel) -> np.ndarray:
+        """The index of each row."""
         steps, first = steps_of(data), data.starts.min()
         waves = calendar(data.layout, np.arange(first, steps.max() + 1), self.fields)[1]
         groups = self.groups.get_indexer(_group_codes(data, self.attributes)).repeat(data.lengths)
