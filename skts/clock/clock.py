@@ -282,7 +282,7 @@ def _find_grids(rows: Rows, freq: Any) -> tuple[Grid | None, Grid | None, np.nda
         if rows.ids is not None:
             raise ValueError(checks.PANEL_WITHOUT_TIMES)
         return None, None, np.arange(rows.size)
-    given = rows.labels if rows.times is None else rows.times
+    given: Any = rows.labels if rows.times is None else rows.times
     repeats = _repeats(given, rows.bounds)
     keys, position = _distinct(given[: rows.size // repeats])
     grid: Grid

@@ -285,7 +285,7 @@ def _read_index(index: pd.Index) -> Rows:
         raise ValueError("The index holds durations. Add a start time: pd.Timestamp(0) + index.")
     kind = index.dtype.kind
     if isinstance(index, pd.RangeIndex):  # to_numpy would leave the array cached in the index.
-        rows.labels = np.arange(index.start, index.stop, index.step, np.int64)
+        rows.labels = np.arange(index.start, index.stop, index.step, dtype=np.int64)
     elif kind in "iu" or (kind == "f" and (index.to_numpy() % 1 == 0).all()):
         rows.labels = index.to_numpy(np.int64)
     else:
