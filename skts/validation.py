@@ -173,9 +173,14 @@ def quietly() -> Iterator[None]:
         _QUIET.reset(token)
 
 
+def is_quiet() -> bool:
+    """Whether this is inside ``quietly``, as a model's trial runs on its own training data are."""
+    return _QUIET.get()
+
+
 def warn(message: str) -> None:
     """Issue a UserWarning that points at the user's line, outside skts and scikit-learn."""
-    if _QUIET.get():
+    if is_quiet():
         return
     frame, level = sys._getframe(), 1
     inner = ("skts.", "sklearn.", "joblib.")

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.tree import DecisionTreeRegressor
 
@@ -248,3 +248,14 @@ def test_a_search_over_a_global_model():
 def test_bad_parameters(options, message):
     with pytest.raises(ValueError, match=message):
         ConformalForecaster(**{"estimator": DRIFT, **options}).fit(None, series())
+
+
+def test_a_calibration_fit_that_explodes_counts_as_a_large_error():
+    rng = np.random.default_rng(0)
+    y = 100 + rng.normal(size=200)
+    y[:100] = 100 + (-1.3) ** np.arange(-90.0, 10)  # The first fit learns to swing ever wider.
+    lags = lag_model(LagFeaturizer(1), LinearRegression())
+    with pytest.raises(ValueError, match="explodes"):
+        lags.fit(None, y[:100]).forecast(24)
+    found = ConformalForecaster(lags, calibration_size=100).fit(None, y).forecast_interval(24)
+    assert (found["lower"] < 100).all() and (found["upper"] > 100).all()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skts.history import Data
+from skts.validation import is_quiet
 
 
 @dataclass
@@ -47,9 +48,10 @@ class Reach:
     ) -> None:
         """Raise if the regressor's outputs and the forecasts both run far beyond the data.
 
-        Each has a row for each origin; ``history`` holds the values before it.
+        Each has a row for each origin; ``history`` holds the values before it. A trial run may
+        explode, since that is one of the errors that it measures.
         """
-        if not np.fmax.reduce(np.abs(forecast), axis=None) > self.room * self.peak:
+        if is_quiet() or not np.fmax.reduce(np.abs(forecast), axis=None) > self.room * self.peak:
             return
         span = self.high - self.low
         strays = (predicted < self.low - span) | (predicted > self.high + span)
