@@ -54,8 +54,8 @@ def forecast(
     quantiles : sequence of float, optional
         Also give these quantiles.
     shuffle : bool, default=True
-        Bring each series' rows together first. Set False only if no series spans two partitions,
-        and ``future`` is partitioned alike.
+        Bring each series' rows together first. Set False if no series spans two partitions, which
+        is checked, and ``future`` is partitioned alike.
 
     Returns
     -------
@@ -247,6 +247,10 @@ def _on_partitions(
         frames = [frame.shuffle(keys, ignore_index=True, npartitions=size) for frame in frames]
     elif frames[-1].npartitions != size:
         raise ValueError("With shuffle=False, future must have as many partitions as frame.")
+    else:
+        present = frames[0][keys].map_partitions(pd.DataFrame.drop_duplicates)
+        if present.groupby(keys).size().max().compute() > 1:
+            raise ValueError("A series has rows in several partitions. Leave shuffle at True.")
     empty = pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in (kinds | columns).items()})
     task = dask.delayed(partial(_shaped, work, empty), name="skts")
     parts = [task(*each) for each in zip(*(frame.to_delayed() for frame in frames))]
@@ -274,4 +278,10 @@ def _with_time_column(frame: Any, name: str) -> Any:
             f"{name} must be a Dask frame, such as dask.dataframe.read_parquet gives. Data that "
             "fits in memory needs only the estimator's own fit."
         )
-    return frame.reset_index() if _is_time(frame.index.dtype) else frame
+    frame = frame.reset_index() if _is_time(frame.index.dtype) else frame
+    # Parquet's dates come as Arrow types, which pandas cannot step through.
+    for column, kind in frame.dtypes.items():
+        if isinstance(kind, pd.ArrowDtype) and _is_time(kind):
+            zone = getattr(kind.pyarrow_dtype, "tz", None)
+            frame = frame.astype({column: pd.DatetimeTZDtype(tz=zone) if zone else "M8[ns]"})
+    return frame

@@ -153,3 +153,24 @@ def test_what_cannot_be_partitioned_is_refused(frame):
     for message, arguments in cases.items():
         with pytest.raises(ValueError, match=message):
             cluster.forecast(*arguments, 1)
+
+
+def test_series_that_span_partitions_need_the_shuffle(frame):
+    model, parts = (
+        PerSeriesForecaster(NaiveForecaster(), "id"),
+        dd.from_pandas(frame, npartitions=7),
+    )
+    with pytest.raises(ValueError, match="several partitions"):
+        cluster.forecast(model, parts, 1, shuffle=False)
+
+
+def test_parquet_dates_count_as_times(frame):
+    model, time = (
+        PerSeriesForecaster(NaiveForecaster("drift"), "id"),
+        frame.select_dtypes("M8").columns[0],
+    )
+    dates = dd.from_pandas(frame.astype({time: "date32[pyarrow]"}), npartitions=1)
+    found = cluster.forecast(model, dates, 2, shuffle=False).compute(scheduler="sync")
+    expected = model.fit(frame, frame["y"]).forecast(2)
+    assert_allclose(found["forecast"], expected)
+    assert found[time].tolist() == expected.index.get_level_values(-1).tolist()

@@ -98,13 +98,15 @@ class Members:
     ) -> Distribution:
         """The distribution from rows of ``data``."""
 
-        def distribution(model: BaseForecaster, *own: Any) -> Distribution:
+        def distribution(
+            model: BaseForecaster, own: Any, part: Any, some: np.ndarray
+        ) -> Distribution:
             try:
-                return model._distribution(*own, horizon)
+                return model._distribution(own, part, some, horizon)
             except TooShortError:
                 if len(data.ids) == 1:
                     raise
-                return _vague(model._forecast(*own, horizon))
+                return _vague(model._forecast(own, part, some, horizon))
 
         return Gathered.in_turn(self._each(state, data, origins, distribution))
 

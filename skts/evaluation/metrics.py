@@ -271,8 +271,12 @@ def wql(
 
 def pinball_errors(actual: np.ndarray, quantiles: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """Each row's pinball loss, averaged over the levels."""
-    misses = actual[:, None] - quantiles
-    return np.maximum(levels * misses, (levels - 1) * misses).mean(axis=1)
+    total = np.zeros(len(actual))
+    columns = np.broadcast_to(quantiles, (len(actual), len(levels))).T
+    for level, quantile in zip(levels, columns):  # Quicker than a mean along short rows.
+        misses = actual - quantile
+        total += np.maximum(level * misses, (level - 1) * misses)
+    return total / len(levels)
 
 
 def _known_pinball_errors(

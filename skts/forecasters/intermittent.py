@@ -100,8 +100,16 @@ class IntermittentForecaster(BaseForecaster):
         return model
 
     def _estimate(self, data: Panel) -> None:
+        chosen = np.array([self.alpha, self.beta], float)
+        if np.isnan(chosen).any():
+            chosen = np.where(np.isnan(chosen), self._likely_rates(data, chosen), chosen)
+        self._rates = np.pad(self._rates, ((0, len(data.ids) - len(self._rates)), (0, 0)))
+        self._rates[data.series] = chosen
+        shown = self._rates[0] if self.series_id is None else self._rates.T
+        self.alpha_, self.beta_ = shown[0], shown[1]
+
+    def _likely_rates(self, data: Panel, given: np.ndarray) -> np.ndarray:
         """Average the candidate rates by likelihood: a few demands cannot single one out."""
-        given = np.array([self.alpha, self.beta], float)
         candidates = np.where(np.isnan(given), _RATES[:, None], given)
         units = np.maximum(np.fmax.reduceat(np.abs(data.y), data.bounds[:-1]), 1e-300)
         values, scores = data.y / np.repeat(units, data.lengths), []
@@ -110,11 +118,7 @@ class IntermittentForecaster(BaseForecaster):
             losses = self._smooth(None, data, np.zeros(0, np.intp), rates, values)[2]
             scores.append(-counts / 2 * np.log(losses + 1e-12))
         weights = np.exp(scores - np.max(scores, axis=0))
-        chosen = (weights / weights.sum(axis=0)).T @ candidates
-        self._rates = np.pad(self._rates, ((0, len(data.ids) - len(self._rates)), (0, 0)))
-        self._rates[data.series] = np.where(np.isnan(given), chosen, given)
-        shown = self._rates[0] if self.series_id is None else self._rates.T
-        self.alpha_, self.beta_ = shown[0], shown[1]
+        return (weights / weights.sum(axis=0)).T @ candidates
 
     def _smooth(
         self, state: Any, data: Data, origins: np.ndarray, rates: np.ndarray, y: np.ndarray
@@ -185,9 +189,15 @@ def _smooth(
                     y[t] - size if n_demands > 1 else y[t] / 2,
                     max(alpha / 2, 2 / (n_demands + 1)),
                 )
-                spread = math.hypot(math.sqrt(1 - share) * spread, math.sqrt(share) * miss)
+                unit = max(abs(y[t]), abs(size), 1e-300)  # So that no square overflows.
+                old, new = spread / unit, miss / unit
+                spread = unit * math.sqrt((1 - share) * old * old + share * new * new)
                 size += max(alpha, 1 / n_demands) * (y[t] - size)
-                fraction, lowest, waited = max(fraction, y[t] % 1), min(lowest, y[t]), 0.0
+                fraction, lowest, waited = (
+                    max(fraction, y[t] - np.floor(y[t])),
+                    min(lowest, y[t]),
+                    0.0,
+                )
         state = timing, size, spread, fraction, lowest, waited, n_steps, n_demands
         for number, value in enumerate(state):
             after[series, number] = value
