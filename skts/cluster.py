@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from skts.base.forecaster import asked_levels
+from skts.base.results import asked_levels
 from skts.clock import Clock, Rows, key_names
 from skts.clock.frequency import is_rows
 from skts.evaluation import backtesting

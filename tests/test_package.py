@@ -52,7 +52,7 @@ def test_no_modules_import_each_other_in_a_cycle():
         module: {source_of(parts) for parts in imports(path) if parts[0] == "skts"}
         for module, path in modules.items()
     }
-    assert ("skts", "base", "model") in graph["skts", "base", "director"]
+    assert ("skts", "base", "model") in graph["skts", "base", "fitting"]
     TopologicalSorter(graph).prepare()
 
 

@@ -11,7 +11,8 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from skts.arrays import distinct, marked
-from skts.base.director import Director, id_order
+from skts.base.forecasting import Forecasting
+from skts.base.results import asked_levels, id_order
 from skts.clock import read_target
 from skts.clock.rows import without_empty_rows
 from skts.history.record import Request
@@ -31,7 +32,7 @@ def _gives_intervals(model: "BaseForecaster") -> bool:
     return model._has_intervals
 
 
-class BaseForecaster(RegressorMixin, Director):
+class BaseForecaster(RegressorMixin, Forecasting):
     """A regressor for which ``y`` is the series, and ``X`` says when and what is known ahead.
 
     This class validates the input, keeps the clock and provides the public methods. A subclass
@@ -286,7 +287,7 @@ class BaseForecaster(RegressorMixin, Director):
         clock, levels = record.history.clock, asked_levels(coverage, quantiles)
         check_cells("The forecasts", len(clock.ends) * origins.size * horizon)
         origins, position = distinct(clock.end + origins.astype(np.intp))
-        if record.is_lone and origins[0] < record.settled[0]:
+        if record.is_lone and origins[0] < record.observed_end[0]:
             seen = max(origins[0] - record.first[0], 0)
             check_length(self, seen, np.max(self._n_warmup), "later origins")
         batch = None if X is None and y is None else self._read(record, X, y, new=True)
@@ -294,11 +295,11 @@ class BaseForecaster(RegressorMixin, Director):
         series = np.arange(size)
         if batch is not None and not record.history.zero_filled:
             series = marked(batch.placed.series, size).nonzero()[0]
-        lacking = "demand" if batch is None or batch.table is None else "warn"
+        on_missing = "not_passed" if batch is None or batch.table is None else "warn"
         request = Request(
-            series.repeat(len(origins)), np.tile(origins, len(series)), horizon, None, lacking
+            series.repeat(len(origins)), np.tile(origins, len(series)), horizon, None, on_missing
         )
-        made = self._roll(record.given(batch), request, levels)
+        made = self._run_rolling(record.with_rows(batch), request, levels)
         result = np.full((size, len(origins), *made.shape[1:]), np.nan)
         result[series] = made.reshape(len(series), *result.shape[1:])
         result = result[0 if record.is_lone else id_order(clock.ids, np.arange(size))]
@@ -372,10 +373,3 @@ class BaseForecaster(RegressorMixin, Director):
         # scikit-learn's test data is not a series: only its covariates can predict it.
         tags.regressor_tags.poor_score = not self._needs.covariates
         return tags
-
-
-def asked_levels(coverage: Any, quantiles: Any) -> np.ndarray | None:
-    """The ends of the interval and then the quantiles, of those that are asked for."""
-    parts = [] if coverage is None else [interval_levels(coverage)]
-    parts += [] if quantiles is None else [check_quantiles(quantiles)]
-    return np.concatenate(parts) if parts else None

@@ -84,7 +84,7 @@ class Model(Estimator):
     def _warmups(self, series: np.ndarray) -> np.ndarray:
         return np.take(self._n_warmup, series, mode="clip")
 
-    def _across_gaps(
+    def _distribution_across_holes(
         self, state: Any, data: Any, origins: np.ndarray, horizon: int
     ) -> Distribution:
         """``_distribution``, where steps count from the last observed value before each origin."""
@@ -118,7 +118,7 @@ class Model(Estimator):
                 f"This {type(self).__name__} has no intervals or quantiles. Wrap it in "
                 "ConformalForecaster."
             )
-        distribution = self._across_gaps(state, data, origins, horizon)
+        distribution = self._distribution_across_holes(state, data, origins, horizon)
         increasing, position = np.unique(levels, return_inverse=True)
         # Rounding must not make quantiles cross.
         values = np.maximum.accumulate(distribution.quantiles(increasing), axis=1)

@@ -41,11 +41,11 @@ class MonthDaysGrid(TimeGrid):
     def _count(self, days: np.ndarray) -> np.ndarray:
         months = days.astype("M8[M]")
         within = np.minimum(self.days.searchsorted(_whole(days - months) + 1), len(self.days) - 1)
-        return _whole(months - self.origin.astype("M8[M]")) * len(self.days) + within - self.first
+        return _whole(months - self.anchor.astype("M8[M]")) * len(self.days) + within - self.first
 
     def _date(self, steps: np.ndarray) -> np.ndarray:
         ahead, within = np.divmod(steps + self.first, len(self.days))
-        months = self.origin.astype("M8[M]") + ahead
+        months = self.anchor.astype("M8[M]") + ahead
         dates = months.astype("M8[D]") + (self.days[within] - 1)
         return np.minimum(dates, (months + 1).astype("M8[D]") - 1)
 
@@ -58,14 +58,14 @@ class RetailGrid(TimeGrid):
     any of them. The first one dates the forecasts.
 
     A rule is a row of five numbers: whether it has 53rd weeks, the month (counted from 1970) near
-    whose first day the origin's year began, one of ``_EARLIEST_DAYS``, a row of ``_WEEKS``, and
-    the origin's period in its year.
+    whose first day the anchor's year began, one of ``_EARLIEST_DAYS``, a row of ``_WEEKS``, and
+    the anchor's period in its year.
     """
 
     def __init__(self, times: pd.DatetimeIndex, periods: int) -> None:
         super().__init__(times, 0, None)
         self.periods = periods
-        month, patterns = int(self.origin.astype("M8[M]").astype(int)), range(len(_WEEKS[periods]))
+        month, patterns = int(self.anchor.astype("M8[M]").astype(int)), range(len(_WEEKS[periods]))
         choices = product(range(periods), (0, 1), _EARLIEST_DAYS, patterns)
         rules = [(0, 0, 0, pattern, 0) for pattern in patterns] + [
             (1, month - period * 12 // periods + later, earliest, pattern, period)
@@ -74,8 +74,8 @@ class RetailGrid(TimeGrid):
         self.rules = np.array(sorted(rules, key=lambda rule: (rule[0], rule[1] % 12)))
         self.rules = self.rules[self._dates(np.zeros(1, int))[:, 0] == self._first_day]
         days = self._values(times).astype("M8[D]")
-        gaps = np.rint(_whole(np.diff(days)) * DAY / self.seconds).astype(int)
-        self.rules = self._best_rules(days, np.append(0, np.cumsum(gaps)))
+        spacings = np.rint(_whole(np.diff(days)) * DAY / self.seconds).astype(int)
+        self.rules = self._best_rules(days, np.append(0, np.cumsum(spacings)))
 
     def __str__(self) -> str:
         return f"a retail calendar of {self.periods} periods"

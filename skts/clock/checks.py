@@ -30,9 +30,9 @@ PANEL_WITHOUT_TIMES = (
     "Many series need times: give X a datetime column or index (see pd.to_datetime), or an "
     "integer index of steps."
 )
-SHORT_SILENCE = 10
+SHORT_STRETCH = 10
 """So many steps with no row at all are never taken for a mistyped time."""
-_LONG_SILENCE = 200
+_LONG_STRETCH = 200
 _DATE_LIKE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ,]+\d{2,4}|\d\d?[-/]\d{4}|[A-Za-z]{3,9}\W+\d{4}")
 
 
@@ -93,8 +93,8 @@ def check_grid_fits(
     grid: Grid, ids: pd.Index | None, series: np.ndarray, steps: np.ndarray
 ) -> None:
     """Raise if sorted training rows are too sparse for the grid to be their true one."""
-    lone, gaps = series[0] == series[-1], np.diff(steps) * (series[1:] == series[:-1])
-    within = gaps[gaps > 0]
+    lone, spacings = series[0] == series[-1], np.diff(steps) * (series[1:] == series[:-1])
+    within = spacings[spacings > 0]
     slower = not lone and 2 * np.count_nonzero(within == 1) <= len(within)
     if slower and within[commonest(within)] > 1:
         raise ValueError(
@@ -102,7 +102,7 @@ def check_grid_fits(
             "series steps more slowly. Give X a time column, with common times (see to_period)."
         )
     # A rarely sold item is no mistake where other series show that the steps exist.
-    used, row = np.sort(pd.unique(steps)), gaps.argmax()
+    used, row = np.sort(pd.unique(steps)), spacings.argmax()
     own = steps[series == series[row]]
     count, size = np.diff(used.searchsorted([own[0], own[-1] + 1]))[0], own[-1] + 1 - own[0]
     if 2 * count < size:
@@ -130,15 +130,15 @@ def check_jump(
         _refuse_hole(grid, in_series(ids, last), hole, count, sizes[last])
 
 
-def check_silence(grid: Grid, ids: pd.Index | None, used: np.ndarray, n_earlier: int) -> None:
+def check_empty_stretch(grid: Grid, ids: pd.Index | None, used: np.ndarray, n_earlier: int) -> None:
     """Raise if no series has a row for far longer than all the rest of the data lasts.
 
     ``used`` are the sorted steps that have rows, after ``n_earlier`` steps of known data.
     """
-    gaps = np.diff(used, prepend=used[0])
-    least = _LONG_SILENCE * (5 if ids is None else 1)  # One item may well go unsold for long.
-    if gaps.max() > max(2 * (n_earlier + gaps.sum() - gaps.max()), least):
-        _refuse_silence(grid, used[gaps.argmax() - 1 :][:2])
+    spacings = np.diff(used, prepend=used[0])
+    least = _LONG_STRETCH * (5 if ids is None else 1)  # One item may well go unsold for long.
+    if spacings.max() > max(2 * (n_earlier + spacings.sum() - spacings.max()), least):
+        _refuse_empty_stretch(grid, used[spacings.argmax() - 1 :][:2])
 
 
 def check_last_rows(grid: Grid, used: np.ndarray, steps: np.ndarray) -> None:
@@ -147,16 +147,18 @@ def check_last_rows(grid: Grid, used: np.ndarray, steps: np.ndarray) -> None:
     ``steps`` are those of all the rows. A silence of under two months may be a closure, unless
     only a few stray rows follow it.
     """
-    gaps = np.diff(used)
-    if len(gaps) <= 10 or (silence := gaps[-2:].max()) <= max(10 * gaps[:-2].max(), SHORT_SILENCE):
+    spacings = np.diff(used)
+    if len(spacings) <= 10 or (longest := spacings[-2:].max()) <= max(
+        10 * spacings[:-2].max(), SHORT_STRETCH
+    ):
         return
-    before, *after = used[-3:][gaps[-2:].argmax() :]
+    before, *after = used[-3:][spacings[-2:].argmax() :]
     stray = np.count_nonzero(steps > before) / len(after) < len(steps) / len(used) / 4
-    if stray or silence > (60 * 86_400 / grid.seconds if grid.seconds else _LONG_SILENCE):
-        _refuse_silence(grid, np.array([before, after[0]]))
+    if stray or longest > (60 * 86_400 / grid.seconds if grid.seconds else _LONG_STRETCH):
+        _refuse_empty_stretch(grid, np.array([before, after[0]]))
 
 
-def _refuse_silence(grid: Grid, edges: np.ndarray) -> None:
+def _refuse_empty_stretch(grid: Grid, edges: np.ndarray) -> None:
     before, after = grid.keys(edges)
     raise ValueError(
         f"There is no row at all from {before} to {after}, far longer than is usual in this data. "

@@ -12,7 +12,7 @@ from skts.clock import checks
 from skts.clock.frequency import check_labels_are_steps, find_grid, is_rows
 from skts.clock.grids import Grid
 from skts.clock.keys import in_series
-from skts.clock.ledger import Ledger
+from skts.clock.lookup import LookupGrid
 from skts.clock.recognition import Equal, recognise
 from skts.clock.rows import Rows
 
@@ -73,7 +73,7 @@ class Clock:
                 in_order = slice(None) if order is None else order
                 checks.check_grid_fits(grid, rows.ids, series[in_order], steps[in_order])
             if sparse:
-                checks.check_silence(grid, rows.ids, used := np.sort(pd.unique(steps)), 0)
+                checks.check_empty_stretch(grid, rows.ids, used := np.sort(pd.unique(steps)), 0)
                 checks.check_last_rows(grid, used, steps)
             holes = _missing_codes(starts, ends, series, steps)
         unsorted = None if order is None or rows.ids is not None else steps
@@ -93,9 +93,9 @@ class Clock:
     def grid(self) -> Grid:
         """The grid that results are indexed by."""
         grid = self.times or self.labels
-        return Grid() if grid is None or isinstance(grid, Ledger) else grid
+        return Grid() if grid is None or isinstance(grid, LookupGrid) else grid
 
-    def admitting(self, rows: Rows) -> "Clock":
+    def with_new_ids(self, rows: Rows) -> "Clock":
         """The clock with an empty series, at the end of the data, for each new id of the rows."""
         if self.ids is None or rows.ids is None:
             return self
@@ -126,8 +126,8 @@ class Clock:
         if rows.times is not None and self.times is not None:
             return self._checked(rows, series, _steps_on(self.times, rows.times), new)
         unlabelled = self.labels is None or rows.labels is None
-        if unlabelled or ((new or rows.has_columns) and _is_numbered_afresh(rows)):
-            return self._following(rows, series, values, seen, new, equal)
+        if unlabelled or ((new or rows.has_columns) and _is_numbered_from_zero(rows)):
+            return self._place_without_clock(rows, series, values, seen, new, equal)
         assert self.labels is not None
         placed = self._checked(rows, series, self.labels.steps(rows.labels), new)
         if values is not None and seen and (inside := placed.steps < self.ends[series]).any():
@@ -168,7 +168,7 @@ class Clock:
             )
         return Placement(series, steps)
 
-    def _following(
+    def _place_without_clock(
         self,
         rows: Rows,
         series: np.ndarray,
@@ -193,7 +193,7 @@ class Clock:
         data, offsets, assumed = seen(), self.offsets, False
         for own in groups(series):
             number = series[own[0]]
-            given = self._given(number)
+            given = self.steps_with_rows(number)
             found = recognise(values[own], data[offsets[number] + given], new, equal)
             if found is not None:
                 following = self.ends[number] + np.arange(len(own) - len(found))
@@ -201,7 +201,7 @@ class Clock:
             assumed |= found is None
         return Placement(series, steps, assumed)
 
-    def _given(self, number: int) -> np.ndarray:
+    def steps_with_rows(self, number: int) -> np.ndarray:
         """The steps of a series that had rows, in the order in which they came."""
         steps = np.arange(self.starts[number], self.ends[number])
         low, high = self.holes.searchsorted(np.array([number, number + 1]) * _CODE_STRIDE)
@@ -217,7 +217,7 @@ class Clock:
         ends, holes = np.maximum(before, high), self.holes
         if sparse or (self.ids is not None and is_new.any()):
             later = np.append(self.end - 1, np.unique(steps[steps >= self.end]))
-            checks.check_silence(self.grid, self.ids, later, self.end)
+            checks.check_empty_stretch(self.grid, self.ids, later, self.end)
         inside = steps < before[series]
         if len(holes) and inside.any():
             holes = np.setdiff1d(holes, _codes(series, steps), assume_unique=True)
@@ -229,10 +229,10 @@ class Clock:
                 counts = before - starts - np.bincount(holes // _CODE_STRIDE, minlength=len(ends))
                 checks.check_jump(self.grid, self.ids, placed[:2], self.end, counts, ends - starts)
             holes = np.union1d(holes, _missing_codes(before, ends, series[~inside], steps[~inside]))
-        grids = self.knowing(rows, placed)
+        grids = self.with_keys(rows, placed)
         return Clock(grids.times, grids.labels, self.ids, starts, ends, holes, self.order)
 
-    def knowing(self, rows: Rows, placed: Placement) -> "Clock":
+    def with_keys(self, rows: Rows, placed: Placement) -> "Clock":
         """The clock with grids that have seen these rows, as ``freq="rows"`` needs."""
         times, labels, steps = self.times, self.labels, placed.steps
         once: slice | np.ndarray = slice(None)
@@ -254,7 +254,7 @@ class Clock:
         """The clock of other data at this frequency, on the same steps if they line up."""
         own = self.times or self.labels
         dated = self.times is not None and rows.times is not None
-        freq = "rows" if isinstance(own, Ledger) else own.offset if own and dated else None
+        freq = "rows" if isinstance(own, LookupGrid) else own.offset if own and dated else None
         clock, steps = Clock.fit(rows, freq, sparse)
         grid, keys = clock.times or clock.labels, rows.labels if rows.times is None else rows.times
         zoned = str(getattr(keys, "tz", None)) == str(getattr(own, "zone", None))
@@ -265,7 +265,7 @@ class Clock:
                     replace(clock, times=own if dated else None, labels=None if dated else own),
                     moved,
                 )
-        known = self.admitting(rows)
+        known = self.with_new_ids(rows)
         series = known.numbers(rows)
         starts, ends = extent(series, steps, len(known.ends))
         starts, ends = np.where(starts < NEVER, starts, 0), np.maximum(ends, 0)
@@ -288,7 +288,7 @@ def _find_grids(rows: Rows, freq: Any) -> tuple[Grid | None, Grid | None, np.nda
     grid: Grid
     if is_rows(freq):
         steps = np.arange(len(keys))
-        grid = Ledger.of(keys, steps, None)
+        grid = LookupGrid.of(keys, steps, None)
     elif rows.times is None:
         check_labels_are_steps(keys)
         grid = Grid(int(keys[0]), _stride(keys))
@@ -314,7 +314,7 @@ def _labels_beside_times(
     if order is not None:
         labels, steps = labels[order], steps[order]
     if (labels[1:] > labels[:-1]).all() and (steps[1:] > steps[:-1]).all():
-        return Ledger.of(labels, steps, None if by_rows else _stride(labels))
+        return LookupGrid.of(labels, steps, None if by_rows else _stride(labels))
     return None
 
 
@@ -347,7 +347,7 @@ def _count_within(series: np.ndarray) -> np.ndarray:
     return result
 
 
-def _is_numbered_afresh(rows: Rows) -> bool:
+def _is_numbered_from_zero(rows: Rows) -> bool:
     """Whether the labels count from 0, through the frame or within each series."""
     labels: Any = rows.labels
     return labels[0] == 0 and (

@@ -54,7 +54,7 @@ def find_grid(times: pd.Index, freq: Any) -> tuple[grids.Grid, np.ndarray]:
         return grid, grid.steps(times)
     if freq is None and times.freq is not None:
         steps = np.arange(len(times))
-        if _slips(times, times.freq):
+        if _loses_day(times, times.freq):
             return grids.OffsetGrid(times, 0, times.freq).extended(times, steps), steps
         return _grid_of(times, 0, times.freq), steps
     if freq is None and len(times) < 2:
@@ -63,9 +63,9 @@ def find_grid(times: pd.Index, freq: Any) -> tuple[grids.Grid, np.ndarray]:
         )
     # Anchor on a typical row, so that an error names the odd time even if it is the first.
     values = grids.instants(times)
-    gaps = np.diff(values.astype("M8[s]") if _is_long(times) else values)
-    row = commonest(gaps) if len(gaps) else 0
-    candidates = _guess(times, row, gaps[row]) if freq is None else [_given(times, row, freq)]
+    spacings = np.diff(values.astype("M8[s]") if _is_long(times) else values)
+    row = commonest(spacings) if len(spacings) else 0
+    candidates = _guess(times, row, spacings[row]) if freq is None else [_given(times, row, freq)]
     failures = []
     for offset in candidates:
         grid = _grid_of(times, row, offset)
@@ -76,7 +76,7 @@ def find_grid(times: pd.Index, freq: Any) -> tuple[grids.Grid, np.ndarray]:
                 steps = grid.steps(times)
             return grid.extended(times, steps), steps
         failures.append((off.sum(), grid))
-    for grid in _uneven_grids(times, gaps[row] if len(gaps) else np.timedelta64(0), freq):
+    for grid in _uneven_grids(times, spacings[row] if len(spacings) else np.timedelta64(0), freq):
         steps, off = grid.measure(times)
         if not off.any():
             return grid.extended(times, steps), steps
@@ -90,9 +90,9 @@ def check_labels_are_steps(labels: np.ndarray, where: str = "The index") -> None
 
     Counted as steps, they would have a long hole at each new year or month.
     """
-    if len(labels) < 3 or labels[0] < 10_000 or not np.ptp(gaps := np.diff(labels)):
+    if len(labels) < 3 or labels[0] < 10_000 or not np.ptp(spacings := np.diff(labels)):
         return
-    for meaning, (fields, cure) in _DATE_CODES.items():
+    for meaning, (fields, fix) in _DATE_CODES.items():
         size = 10 ** sum(digits for digits, _, _ in fields)
         if not 1700 <= labels[0] // size <= labels[-1] // size <= 2200:
             continue
@@ -102,10 +102,10 @@ def check_labels_are_steps(labels: np.ndarray, where: str = "The index") -> None
             valid &= least <= field.min() and field.max() <= most
             rolls_over |= bool((np.diff(field) < 0).any())
         if valid and rolls_over:
-            row = gaps.argmax()
+            row = spacings.argmax()
             raise ValueError(
                 f"{where} looks like {meaning} ({labels[row]} is followed by {labels[row + 1]}), "
-                f"but integer labels count steps. Make them dates with {cure}, or, if the rows "
+                f"but integer labels count steps. Make them dates with {fix}, or, if the rows "
                 "are consecutive steps, use reset_index(drop=True)."
             )
 
@@ -154,9 +154,11 @@ def _given(times: pd.DatetimeIndex, row: int, freq: Any) -> Any:
 
 
 def _period_grid(times: pd.PeriodIndex, freq: Any) -> grids.Grid:
-    gaps = np.diff(times.asi8)
+    spacings = np.diff(times.asi8)
     if freq is None:
-        return grids.PeriodGrid(times, int(gaps[commonest(gaps)]) if len(gaps) else times.freq.n)
+        return grids.PeriodGrid(
+            times, int(spacings[commonest(spacings)]) if len(spacings) else times.freq.n
+        )
     try:  # Periods have their own names for frequencies: "M" for "ME".
         offset = pd.PeriodDtype(freq).freq
     except (ValueError, TypeError, AttributeError):
@@ -179,23 +181,25 @@ def _months_in(offset: Any) -> int:
     return offset.n * (offset.kwds.get("months", 0) + 12 * offset.kwds.get("years", 0))
 
 
-def _slips(times: pd.DatetimeIndex, offset: Any) -> bool:
+def _loses_day(times: pd.DatetimeIndex, offset: Any) -> bool:
     """Whether pandas, adding months one step at a time, loses the day in a short month."""
     return bool(_months_in(offset)) and times[0].day > 28
 
 
-def _uneven_grids(times: pd.DatetimeIndex, gap: np.timedelta64, freq: Any) -> Iterator[grids.Grid]:
-    """The grids to try when no offset fits, given the commonest gap."""
+def _uneven_grids(
+    times: pd.DatetimeIndex, spacing: np.timedelta64, freq: Any
+) -> Iterator[grids.Grid]:
+    """The grids to try when no offset fits, given the commonest spacing."""
     if freq is not None:
-        if _slips(times, offset := parse_freq(freq)):
+        if _loses_day(times, offset := parse_freq(freq)):
             yield grids.OffsetGrid(times, 0, offset)
         return
-    days = round(gap / np.timedelta64(1, "D"))
+    days = round(spacing / np.timedelta64(1, "D"))
     if 9 <= days <= 17 and len(times) >= 6:
         yield MonthDaysGrid(times, 3 if days < 12 else 2)
     if days in (28, 35) and len(times) >= 4:
         yield from (RetailGrid(times, 12), RetailGrid(times, 13))
-    if days >= 28 and _slips(times, offset := offsets.DateOffset(months=round(days / 30.44))):
+    if days >= 28 and _loses_day(times, offset := offsets.DateOffset(months=round(days / 30.44))):
         yield grids.OffsetGrid(times, 0, offset)
 
 
@@ -216,9 +220,9 @@ def _grid_of(times: pd.DatetimeIndex, row: int, offset: Any, like: Any = None) -
     return grids.OffsetGrid(times, row, offset)
 
 
-def _guess(times: pd.DatetimeIndex, row: int, gap: np.timedelta64) -> Iterator[Any]:
-    """Offsets that the commonest gap could stand for, the likeliest first."""
-    hours = gap / np.timedelta64(1, "h")
+def _guess(times: pd.DatetimeIndex, row: int, spacing: np.timedelta64) -> Iterator[Any]:
+    """Offsets that the commonest spacing could stand for, the likeliest first."""
+    hours = spacing / np.timedelta64(1, "h")
     days = round(hours / 24)
     if days and abs(hours - 24 * days) <= (times.tz is not None):  # A clock change is an hour.
         dates = times.tz_localize(None).values.astype("M8[D]")
@@ -236,14 +240,14 @@ def _guess(times: pd.DatetimeIndex, row: int, gap: np.timedelta64) -> Iterator[A
         if 13 <= days <= 16:
             yield from (offsets.SemiMonthBegin(), offsets.SemiMonthEnd())
     if not days or hours % 24 or times.tz is not None:
-        nanos = pd.Timedelta(gap).as_unit("ns").value
+        nanos = pd.Timedelta(spacing).as_unit("ns").value
         yield offsets.Hour(24 * days) if hours == 24 * days else to_offset(pd.Timedelta(nanos))
 
 
 def _guess_months(dates: np.ndarray, row: int) -> Iterator[Any]:
     numbers = dates.astype("M8[M]").view(np.int64)
-    gaps = np.diff(numbers)
-    months = int(gaps[commonest(gaps)])
+    spacings = np.diff(numbers)
+    months = int(spacings[commonest(spacings)])
     if not months:
         return
     unit = 12 if months % 12 == 0 else 3 if months % 3 == 0 else 1

@@ -18,12 +18,12 @@ _LAST_DAY = np.datetime64("9999-12-31")
 
 
 class Grid:
-    """Evenly spaced integer labels, and the base of the grids of times. ``origin`` is step 0."""
+    """Evenly spaced integer labels, and the base of the grids of times. ``anchor`` is step 0."""
 
     offset: Any = None
 
-    def __init__(self, origin: Any = 0, stride: int = 1, name: Any = None) -> None:
-        self.origin, self.stride, self.name = origin, stride, name
+    def __init__(self, anchor: Any = 0, stride: int = 1, name: Any = None) -> None:
+        self.anchor, self.stride, self.name = anchor, stride, name
 
     def __str__(self) -> str:
         return f"labels {self.stride} apart"
@@ -40,7 +40,7 @@ class Grid:
 
     def measure(self, keys: Any) -> tuple[np.ndarray, np.ndarray]:
         """The step of each key, and whether it lies off the grid."""
-        steps, rest = np.divmod(keys - self.origin, self.stride)
+        steps, rest = np.divmod(keys - self.anchor, self.stride)
         return steps, rest != 0
 
     def steps(self, keys: Any) -> np.ndarray:
@@ -56,11 +56,11 @@ class Grid:
 
     def keys(self, steps: np.ndarray) -> pd.Index:
         """The time or label of each step."""
-        return pd.Index(self.origin + self.stride * steps, name=self.name)
+        return pd.Index(self.anchor + self.stride * steps, name=self.name)
 
     def span(self, start: int, stop: int) -> pd.Index:
         """The index of consecutive steps."""
-        first, last = self.origin + self.stride * start, self.origin + self.stride * stop
+        first, last = self.anchor + self.stride * start, self.anchor + self.stride * stop
         return pd.RangeIndex(first, last, self.stride, name=self.name)
 
     def extended(self, keys: Any, steps: np.ndarray) -> "Grid":
@@ -97,7 +97,7 @@ class PeriodGrid(Grid):
         return super().measure(keys.asi8)
 
     def keys(self, steps: np.ndarray) -> pd.Index:
-        ordinals = self.origin + self.stride * steps
+        ordinals = self.anchor + self.stride * steps
         return pd.PeriodIndex.from_ordinals(ordinals, freq=self.dtype.freq, name=self.name)
 
     def span(self, start: int, stop: int) -> pd.Index:
@@ -109,7 +109,7 @@ class TimeGrid(Grid):
 
     def __init__(self, times: pd.DatetimeIndex, row: int, offset: Any) -> None:
         self.zone, self.name, self.offset = times.tz, times.name, offset
-        self.origin = self._values(times)[row]
+        self.anchor = self._values(times)[row]
 
     def __str__(self) -> str:
         return f"freq={self.offset.freqstr!r}"
@@ -129,17 +129,17 @@ class TimeGrid(Grid):
 
     @property
     def _first_day(self) -> np.datetime64:
-        return self.origin.astype("M8[D]")
+        return self.anchor.astype("M8[D]")
 
     def _stamp(self, steps: np.ndarray) -> np.ndarray:
         dates = self._date(steps)
         if len(dates) and dates.max() > _LAST_DAY:
             raise ValueError("These steps lie after the year 9999. Ask for a shorter horizon.")
-        return self._with_nanoseconds(dates + (self.origin - self._first_day).astype("m8[us]"))
+        return self._with_nanoseconds(dates + (self.anchor - self._first_day).astype("m8[us]"))
 
     def _with_nanoseconds(self, stamps: np.ndarray) -> np.ndarray:
-        """Add the origin's nanoseconds, as in the period end 23:59:59.999999999."""
-        rest = self.origin - self.origin.astype("M8[us]")
+        """Add the anchor's nanoseconds, as in the period end 23:59:59.999999999."""
+        rest = self.anchor - self.anchor.astype("M8[us]")
         return stamps + rest if rest and (stamps < _NANOSECONDS_END).all() else stamps
 
     def _nearest(self, values: np.ndarray) -> np.ndarray:
@@ -160,7 +160,7 @@ class TimeGrid(Grid):
     def keys(self, steps: np.ndarray) -> pd.Index:
         times = pd.DatetimeIndex(self._stamp(steps), name=self.name)
         with suppress(pd.errors.OutOfBoundsDatetime):  # Nanoseconds end in the year 2262.
-            times = times.as_unit(np.datetime_data(self.origin.dtype)[0])
+            times = times.as_unit(np.datetime_data(self.anchor.dtype)[0])
         return times if self.zone is None else self._localize(times)
 
     def span(self, start: int, stop: int) -> pd.Index:
@@ -188,19 +188,19 @@ class FixedGrid(TimeGrid):
         return np.timedelta64(nanos, "ns") if nanos % 1000 else np.timedelta64(nanos // 1000, "us")
 
     def _nearest(self, values: np.ndarray) -> np.ndarray:
-        return (values - self.origin) // self.step
+        return (values - self.anchor) // self.step
 
     def _stamp(self, steps: np.ndarray) -> np.ndarray:
-        whole_microseconds = self.origin.astype("M8[us]")
-        origin = whole_microseconds if whole_microseconds == self.origin else self.origin
-        return origin + steps * self.step
+        whole_microseconds = self.anchor.astype("M8[us]")
+        anchor = whole_microseconds if whole_microseconds == self.anchor else self.anchor
+        return anchor + steps * self.step
 
     def _localize(self, naive: pd.DatetimeIndex) -> pd.DatetimeIndex:
         return naive.tz_localize("UTC").tz_convert(self.zone)
 
     def span(self, start: int, stop: int) -> pd.Index:
         first, last = self._stamp(np.array([start, stop - 1]))
-        unit: Any = np.datetime_data(self.origin.dtype)[0]
+        unit: Any = np.datetime_data(self.anchor.dtype)[0]
         if self.zone is not None or last > _NANOSECONDS_END or self.step % np.timedelta64(1, unit):
             return super().span(start, stop)
         return pd.date_range(
@@ -271,10 +271,10 @@ class MonthGrid(TimeGrid):
         return 1 if 12 % self.months else 12 // self.months
 
     def _count(self, days: np.ndarray) -> np.ndarray:
-        return (days.astype("M8[M]") - self.origin.astype("M8[M]")).view(np.int64) // self.months
+        return (days.astype("M8[M]") - self.anchor.astype("M8[M]")).view(np.int64) // self.months
 
     def _date(self, steps: np.ndarray) -> np.ndarray:
-        months = self.origin.astype("M8[M]") + steps * self.months
+        months = self.anchor.astype("M8[M]") + steps * self.months
         dates = months.astype("M8[D]")
         if self.day > 1:
             dates = np.minimum(dates + (self.day - 1), (months + 1).astype("M8[D]") - 1)
@@ -288,7 +288,7 @@ class OffsetGrid(TimeGrid):
 
     def __init__(self, times: pd.DatetimeIndex, row: int, offset: Any) -> None:
         super().__init__(times, row, offset)
-        self.latest = (0, self.origin)
+        self.latest = (0, self.anchor)
 
     @property
     def seconds(self) -> float:
@@ -307,7 +307,7 @@ class OffsetGrid(TimeGrid):
         return self._with_nanoseconds(stamps.values)
 
     def _nearest(self, values: np.ndarray) -> np.ndarray:
-        step, start = self.latest if values.min() >= self.latest[1] else (0, self.origin)
+        step, start = self.latest if values.min() >= self.latest[1] else (0, self.anchor)
         sample = self._walk(start, periods=9)
         if (values.max() - start) / np.diff(sample).mean() > MAX_HORIZON + 8 * len(values):
             raise ValueError(f"{values.max()} is too far from the other times. Is it mistyped?")
@@ -316,11 +316,11 @@ class OffsetGrid(TimeGrid):
 
     def measure(self, keys: Any) -> tuple[np.ndarray, np.ndarray]:
         steps, off = super().measure(keys)
-        before = self._values(keys) < self.origin
+        before = self._values(keys) < self.anchor
         return np.where(before, -1, steps), off & ~before
 
     def _stamp(self, steps: np.ndarray) -> np.ndarray:
-        step, start = self.latest if steps.min() >= self.latest[0] else (0, self.origin)
+        step, start = self.latest if steps.min() >= self.latest[0] else (0, self.anchor)
         return self._walk(start, periods=steps.max() - step + 1)[np.maximum(steps - step, 0)]
 
     def extended(self, keys: Any, steps: np.ndarray) -> Grid:

@@ -48,7 +48,7 @@ def _look_up(values: np.ndarray, data: np.ndarray) -> np.ndarray | None:
     found = found[: np.append(found, -1).argmin()]
     all_distinct = len(np.unique(own)) == len(own) and len(np.unique(found)) == len(found)
     in_one_piece = len(found) == len(values) or found[-1] == len(data) - 1
-    if not (all_distinct and in_one_piece and _is_no_accident(found, data)):
+    if not (all_distinct and in_one_piece and _is_beyond_chance(found, data)):
         return None
     if found[0] == 0 and len(data) in _CYCLES and all(map(_is_regular, data.T)):
         warn(_AMBIGUOUS)
@@ -56,7 +56,7 @@ def _look_up(values: np.ndarray, data: np.ndarray) -> np.ndarray | None:
     return found
 
 
-def _is_no_accident(found: np.ndarray, data: np.ndarray) -> bool:
+def _is_beyond_chance(found: np.ndarray, data: np.ndarray) -> bool:
     """Whether the next steps would hardly have had the values of these rows of the data."""
     moves, last = np.diff(found), len(data) - 1
     if found[0] >= last - 1 and (moves == -1).all():
@@ -69,10 +69,10 @@ def _is_no_accident(found: np.ndarray, data: np.ndarray) -> bool:
 
 def _possible_values(column: np.ndarray) -> float:
     """How many values the column could take in its range: few for counts, even if rescaled."""
-    gaps = np.diff(np.unique(column[~np.isnan(column)]))
-    if not len(gaps):
+    spacings = np.diff(np.unique(column[~np.isnan(column)]))
+    if not len(spacings):
         return 1
-    units = gaps / gaps.min()
+    units = spacings / spacings.min()
     return units.sum() + 1 if np.abs(units - units.round()).max() < 0.01 else np.inf
 
 

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from skts.base.director import width_of
-from skts.base.forecaster import asked_levels
+from skts.base.results import asked_levels, width_of
 from skts.clock import Clock, key_names
 from skts.clock.frequency import is_rows
 from skts.clock.keys import key_columns

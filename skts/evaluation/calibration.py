@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 
 from skts.arrays import ranges
 from skts.base import BaseForecaster
-from skts.clock.ledger import Ledger
+from skts.clock.lookup import LookupGrid
 from skts.evaluation.fitting import fit_long_enough, fit_member, forecast_rolling
 from skts.history import Data, History, Layout, Panel
 from skts.history.record import Request
@@ -125,10 +125,10 @@ def _origins(
 
 def _with_times(layout: Layout, stop: int) -> Layout:
     """With ``freq="rows"``, invent times for the steps beyond the data, which are never scored."""
-    ledger = layout.times
-    if not isinstance(ledger, Ledger) or stop <= ledger.known.size:
+    grid = layout.times
+    if not isinstance(grid, LookupGrid) or stop <= grid.known.size:
         return layout
-    last, steps = ledger.keys(np.array([ledger.known.size - 1])), np.arange(ledger.known.size, stop)
+    last, steps = grid.keys(np.array([grid.known.size - 1])), np.arange(grid.known.size, stop)
     ahead = np.arange(1, len(steps) + 1)
     ahead = ahead if isinstance(last, pd.PeriodIndex) else pd.to_timedelta(ahead, "s")
-    return replace(layout, times=ledger.extended(last.repeat(len(steps)) + ahead, steps))
+    return replace(layout, times=grid.extended(last.repeat(len(steps)) + ahead, steps))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from skts.base.director import width_of
+from skts.base.results import width_of
 from skts.evaluation import losses
 from skts.evaluation.backtesting import check_agrees, forecast_steps, report_left_out, run_plan
 from skts.evaluation.diebold_mariano import diebold_mariano

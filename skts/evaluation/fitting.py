@@ -120,4 +120,4 @@ def forecast_rolling(
         steps = request.origins[:, None] + np.arange(request.horizon)
         pair, step = np.nonzero(steps < history.clock.ends[request.series, None])
         request = request._replace(wanted=(request.series[pair], steps[pair, step]))
-    return model._roll(record, request, levels, finite)
+    return model._run_rolling(record, request, levels, finite)

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skts.base import BaseForecaster
-from skts.base.forecaster import asked_levels
+from skts.base.results import asked_levels
 from skts.clock import read_target
 from skts.clock.rows import without_empty_rows
 from skts.evaluation import losses
@@ -265,9 +265,12 @@ class _RollingScorer(_Scorer):
         codes = position[rows] * len(origins) + number[rows, step]
         pairs, pair = np.unique(codes, return_inverse=True)
         which, origin = np.divmod(pairs, len(origins))
-        lacking = "demand" if batch.table is None else "warn"
+        on_missing = "not_passed" if batch.table is None else "warn"
         request = Request(
-            present[which], origins[origin], last_step, (series[rows], steps[rows]), lacking
+            present[which], origins[origin], last_step, (series[rows], steps[rows]), on_missing
         )
-        results, order = model._roll(record.given(batch), request, levels), np.lexsort((step, pair))
+        results, order = (
+            model._run_rolling(record.with_rows(batch), request, levels),
+            np.lexsort((step, pair)),
+        )
         return rows[order], results[pair, step + self.gap][order]

@@ -52,7 +52,7 @@ class Memory(NamedTuple):
     limit: float
     """The error beyond which the first of those became a suspect."""
     judge: int
-    gap: int
+    n_missing: int
     """The steps missing since the last value."""
 
     @classmethod
@@ -83,12 +83,12 @@ def screen(
     """
     values, accepted = np.concatenate([memory.values, y]), np.concatenate([memory.accepted, y])
     arrays = values, accepted, *map(np.array, memory[2:6])
-    *verdicts, limit, judge, gap = _screen(
+    *verdicts, limit, judge, n_missing = _screen(
         *arrays, *memory[6:], np.array(leeway), n_checked, np.array(periods)
     )
     reach = _reach(periods)
     kept = values[-reach:].copy(), accepted[-reach:].copy()
-    return Verdicts(*verdicts), Memory._make([*kept, *arrays[2:], limit, judge, gap])
+    return Verdicts(*verdicts), Memory._make([*kept, *arrays[2:], limit, judge, n_missing])
 
 
 def screen_whole(
@@ -99,13 +99,13 @@ def screen_whole(
     The caller will check the verdicts against later values, but for the last two of a series.
     """
     arrays = np.array(y), np.array(y), *_blanks(len(bounds) - 1, periods[0])
-    *verdicts, limits, judges, gaps = _screen_each(
+    *verdicts, limits, judges, missing_counts = _screen_each(
         *arrays, np.array(bounds), np.array(leeway), np.array(periods)
     )
 
     def memories() -> Iterator[Memory]:
         reach, (values, accepted) = _reach(periods), arrays[:2]
-        scalars = limits.tolist(), judges.tolist(), gaps.tolist()
+        scalars = limits.tolist(), judges.tolist(), missing_counts.tolist()
         for (first, stop), rest in zip(pairwise(bounds.tolist()), zip(*arrays[2:], *scalars)):
             rows = slice(max(first, stop - reach), stop)
             yield Memory(values[rows].copy(), accepted[rows].copy(), *rest)
@@ -143,18 +143,22 @@ def _screen_each(
 ) -> tuple[np.ndarray, ...]:
     n, size = len(values), len(bounds) - 1
     stand_ins, shifts, judged = np.empty(n), np.zeros(n), np.zeros(n, np.bool_)
-    limits, judges, gaps = np.zeros(size), np.zeros(size, np.intp), np.zeros(size, np.intp)
+    limits, judges, missing_counts = (
+        np.zeros(size),
+        np.zeros(size, np.intp),
+        np.zeros(size, np.intp),
+    )
     for i in range(size):
         first, stop = bounds[i], bounds[i + 1]
-        own_stand_ins, own_shifts, own_judged, limits[i], judges[i], gaps[i] = _screen(
+        own_stand_ins, own_shifts, own_judged, limits[i], judges[i], missing_counts[i] = _screen(
             values[first:stop], accepted[first:stop], errors[i], counts[i], records[i], runs[i],
-            limits[i], judges[i], gaps[i], leeway[first:stop], stop - first - N_CONFIRMING + 1,
+            limits[i], judges[i], missing_counts[i], leeway[first:stop], stop - first - N_CONFIRMING + 1,
             periods,
         )  # fmt: skip
         for t in range(stop - first):
             stand_ins[first + t], shifts[first + t] = own_stand_ins[t], own_shifts[t]
             judged[first + t] = own_judged[t]
-    return stand_ins, shifts, judged, limits, judges, gaps
+    return stand_ins, shifts, judged, limits, judges, missing_counts
 
 
 @compiled
@@ -167,7 +171,7 @@ def _screen(
     run: np.ndarray,
     limit: float,
     judge: int,
-    gap: int,
+    n_missing: int,
     leeway: np.ndarray,
     n_checked: int,
     periods: np.ndarray,
@@ -186,7 +190,10 @@ def _screen(
         _predict(accepted, t, periods[0], predictions)
         if math.isnan(y):
             seasonal = predictions[_SEASONAL_RULE]
-            accepted[t], gap = accepted[t - 1] if math.isnan(seasonal) else seasonal, gap + 1
+            accepted[t], n_missing = (
+                accepted[t - 1] if math.isnan(seasonal) else seasonal,
+                n_missing + 1,
+            )
             continue
         if n_run and not y and t >= periods[0] > 1 and not values[t - periods[0]]:
             continue  # Closed as usual, which says nothing of a shift.
@@ -200,7 +207,7 @@ def _screen(
                 miss, jump = y - predictions[judge], y - accepted[t - 1]
                 if not accepted[t - 1] and judge >= _SEASONAL_RULE and predictions[judge] > limit:
                     jump = miss  # It always jumps when it opens.
-                far = min(abs(miss), 2 * abs(jump)) > limit * (1 + gap) + leeway[row]
+                far = min(abs(miss), 2 * abs(jump)) > limit * (1 + n_missing) + leeway[row]
                 far = far and _differ(y, predictions[judge]) and _differ(y, accepted[t - 1])
                 far = far and not _returns(accepted, t, min(limit, abs(miss) / 2) / 2)
                 if far and row >= n_checked:
@@ -208,11 +215,11 @@ def _screen(
                     far = abs(miss) > _TRAVEL * travel * (1 + 12 / counts[0, 1])
                 n_run = int(far and not _recurs(values, accepted, t, jump, periods))
             _record(y, predictions, errors, counts)
-            if not n_run and judged[row] and not gap:
+            if not n_run and judged[row] and not n_missing:
                 _note(_surprise(y, predictions), records)
         else:
             n_run += 1
-        gap = 0
+        n_missing = 0
         if n_run:
             run[n_run - 1] = miss
             accepted[t] = stand_ins[row] = predictions[judge]
@@ -222,7 +229,7 @@ def _screen(
             _reinstate(values, accepted, t)
     for i in range(n_run, N_CONFIRMING):
         run[i] = math.nan
-    return stand_ins, shifts, judged, limit, judge, gap
+    return stand_ins, shifts, judged, limit, judge, n_missing
 
 
 @helper

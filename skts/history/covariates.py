@@ -13,7 +13,7 @@ from skts.history.needs import Needs
 from skts.history.segment import Layout, Panel
 
 
-@dataclass(slots=True)
+@dataclass  # No slots, so that the pickles of 0.1.0 load: one field had another name.
 class Covariates:
     """The columns that a model reads."""
 
@@ -23,7 +23,7 @@ class Covariates:
     """Which of them are known only up to the origin."""
     optional: list[Any]
     """Columns that later frames may leave out: the target's copies, past and static ones."""
-    gaps: bool
+    reads_holes: bool
     """Whether a forecast needs the covariates of missing steps, rather than of observed ones."""
     static: list[Any] = field(default_factory=list)
     """The covariates that never changed within a series, and so are remembered."""
@@ -46,7 +46,13 @@ class Covariates:
         unread = [columns.names[at] for at in copies]
         past, optional = [name in needs.past for name in names], [*needs.past, *unread, *static]
         return cls(
-            positions, names, past, optional, needs.gap_covariates, static, needs.missing_covariates
+            positions,
+            names,
+            past,
+            optional,
+            needs.hole_covariates,
+            static,
+            needs.missing_covariates,
         )
 
     @classmethod
@@ -59,7 +65,7 @@ class Covariates:
             names,
             past,
             list(needs.past),
-            needs.gap_covariates,
+            needs.hole_covariates,
             [],
             needs.missing_covariates,
         )
@@ -89,13 +95,13 @@ class Covariates:
         X = data.X
         if not self.positions or not (missing := np.isnan(X)).any():
             return None
-        firsts, opened = data.bounds[:-1], X.copy()
+        firsts, filled = data.bounds[:-1], X.copy()
         before = _first_values(data) if before is None else before
-        opened[firsts] = np.where(missing[firsts], before, X[firsts])
-        unknown = np.isnan(opened[firsts])
-        opened[firsts] = np.nan_to_num(opened[firsts])
+        filled[firsts] = np.where(missing[firsts], before, X[firsts])
+        unknown = np.isnan(filled[firsts])
+        filled[firsts] = np.nan_to_num(filled[firsts])
         data.X, static = (
-            forward_fill(opened),
+            forward_fill(filled),
             np.array([name in self.static for name in self.names]),
         )
         missing[:, static] = np.repeat(unknown[:, static], data.lengths, axis=0)
@@ -103,12 +109,12 @@ class Covariates:
             data.X[missing] = np.nan
         return missing
 
-    def lacking(
-        self, missing: np.ndarray, observed: np.ndarray, fresh: np.ndarray, asked: np.ndarray
+    def relevant_holes(
+        self, missing: np.ndarray, observed: np.ndarray, is_new: np.ndarray, asked: np.ndarray
     ) -> np.ndarray:
-        """The holes that matter: in ``asked`` rows, and in ``fresh`` ones that the model reads."""
-        known_ahead = asked | (fresh & (~observed if self.gaps else observed))
-        return missing & np.where(self.past, (fresh & observed)[:, None], known_ahead[:, None])
+        """The holes that matter: in ``asked`` rows, and in ``is_new`` ones that the model reads."""
+        known_ahead = asked | (is_new & (~observed if self.reads_holes else observed))
+        return missing & np.where(self.past, (is_new & observed)[:, None], known_ahead[:, None])
 
     def names_in(self, holes: np.ndarray) -> list[Any]:
         """The covariates that have any of these holes."""

@@ -32,7 +32,7 @@ class Needs(NamedTuple):
     """Whether it takes text columns as categories."""
     missing_covariates: bool = False
     """Whether it takes NaN in covariates. Otherwise their holes are filled for it."""
-    gap_covariates: bool = False
+    hole_covariates: bool = False
     """Whether it reads the covariates of missing steps, to forecast its way across them."""
     past: tuple[Any, ...] = ()
     """The covariates that are known only up to the origin."""
@@ -51,6 +51,6 @@ class Needs(NamedTuple):
             categories=bool(readers) and all(needs.categories for needs in readers),
             text=bool(readers) and all(needs.text for needs in readers),
             missing_covariates=bool(readers) and all(n.missing_covariates for n in readers),
-            gap_covariates=any(needs.gap_covariates for needs in readers),
+            hole_covariates=any(needs.hole_covariates for needs in readers),
             past=tuple(dict.fromkeys(name for needs in readers for name in needs.past)),
         )

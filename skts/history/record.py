@@ -24,8 +24,8 @@ class Request(NamedTuple):
     horizon: int
     wanted: tuple[np.ndarray, np.ndarray] | None = None
     """The series and steps whose forecasts will be used, if not all."""
-    if_lacking: str = "warn"
-    """What a missing covariate brings: "warn", "refuse", or "ignore". With "demand", no
+    on_missing: str = "warn"
+    """What a missing covariate brings: "warn", "raise", or "ignore". With "demand", no
     covariates were passed at all."""
 
 
@@ -37,21 +37,23 @@ class Record:
     covariates: Covariates
     first: np.ndarray
     """The first step that the model reads; ``NEVER`` for a series that it does not know."""
-    settled: np.ndarray
+    observed_end: np.ndarray
     """The step after the last observed one. ``state`` and ``last_X`` are as of then."""
     state: Any = None
     """None if the model must start again from ``first``."""
     last_X: np.ndarray | None = None
 
     @classmethod
-    def open(cls, history: History, data: Panel, needs: Needs) -> tuple["Record", Panel, Panel]:
+    def of_training(
+        cls, history: History, data: Panel, needs: Needs
+    ) -> tuple["Record", Panel, Panel]:
         """The record of training data, that data as the model reads it, and as it trains on it.
 
         A row that lacks a covariate is not trained on, and a series begins with its first full row.
         """
         if not history.columns.names and not needs.past and data.ends_are_observed:
             return cls._of(history, Covariates([], [], [], [], False), data), data, data
-        first, settled = data.observed_extent()
+        first, observed_end = data.observed_extent()
         _require_values(history, data, first)
         covariates = Covariates.choose(needs, history.columns, data)
         data = replace(data, layout=covariates.layout(data.layout))
@@ -60,7 +62,7 @@ class Record:
             training = _without_incomplete_rows(data, missing, covariates)
             first = training.observed_extent()[0]
         same = training is data
-        data = data.between(first, settled)
+        data = data.between(first, observed_end)
         training = data if same else training.between(*training.observed_extent())
         return cls._of(history, covariates, data), data, training
 
@@ -74,17 +76,17 @@ class Record:
         """The record of other data under the same model."""
         history = self.history.of_other(other, series_id, self.covariates.static)
         data = history.whole()
-        first, settled = data.observed_extent()
+        first, observed_end = data.observed_extent()
         _require_values(history, data, first)
-        return self._of(history, self.covariates, data.between(first, settled))
+        return self._of(history, self.covariates, data.between(first, observed_end))
 
     @classmethod
     def _of(cls, history: History, covariates: Covariates, data: Panel) -> "Record":
         if len(data.series) == len(history.clock.ends):
             return cls(history, covariates, data.starts, data.starts + data.lengths)
-        first, settled = np.full((2, len(history.clock.ends)), NEVER)
-        first[data.series], settled[data.series] = data.starts, data.starts + data.lengths
-        return cls(history, covariates, first, settled)
+        first, observed_end = np.full((2, len(history.clock.ends)), NEVER)
+        first[data.series], observed_end[data.series] = data.starts, data.starts + data.lengths
+        return cls(history, covariates, first, observed_end)
 
     @property
     def layout(self) -> Layout:
@@ -102,41 +104,45 @@ class Record:
 
     def state_of(self, data: Panel) -> Any:
         """The state of the series in ``data``."""
-        whole = self.is_lone or len(data.series) == len(self.first)
-        return self.state if whole else take_rows(self.state, data.series)
+        is_all = self.is_lone or len(data.series) == len(self.first)
+        return self.state if is_all else take_rows(self.state, data.series)
 
     def after(self, data: Panel, state: Any) -> "Record":
         """The record once the model has reached the end of ``data``, with this state."""
         size, last_X = len(self.first), data.X.take(data.bounds[1:] - 1, axis=0)
-        settled = put_rows(self.settled, data.series, data.starts + data.lengths, size)
+        observed_end = put_rows(self.observed_end, data.series, data.starts + data.lengths, size)
         last_X = put_rows(self.last_X, data.series, last_X, size)
         state = put_rows(self.state, data.series, state, size)
-        return Record(self.history, self.covariates, self.first, settled, state, last_X)
+        return Record(self.history, self.covariates, self.first, observed_end, state, last_X)
 
     def data(self, chosen: np.ndarray | None = None) -> Panel:
         """Each series, or each ``chosen`` one, from its first step to its last observed one."""
-        stop = self.settled if chosen is None else np.where(chosen, self.settled, self.first)
+        stop = (
+            self.observed_end if chosen is None else np.where(chosen, self.observed_end, self.first)
+        )
         data = self.history.read(self.first, stop, self.layout)
         self.covariates.fill(data, None)
         return data
 
-    def given(self, batch: Batch | None) -> "Record":
+    def with_rows(self, batch: Batch | None) -> "Record":
         """The record as a forecast sees it, given further rows."""
         if batch is None:
             return self
         if batch.y is None and (batch.table is None or not self.covariates.positions):
-            clock = self.history.clock.knowing(batch.rows, batch.placed)
+            clock = self.history.clock.with_keys(batch.rows, batch.placed)
             same = clock is self.history.clock
             return self if same else replace(self, history=replace(self.history, clock=clock))
-        revises = (self.history.first_changed(batch) < self.settled).any()
+        revises = (self.history.first_changed(batch) < self.observed_end).any()
         history = self.history.with_rows(batch)
         return replace(self, history=history, state=None if revises else self.state)
 
     def window(self, request: Request) -> tuple[Any, Panel, np.ndarray]:
         """The state, the data after it, and the row of each origin there."""
         series, origins, horizon = request[:3]
-        resumes = self.state is not None and not np.count_nonzero(origins < self.settled[series])
-        begin = self.settled if resumes else self.first
+        resumes = self.state is not None and not np.count_nonzero(
+            origins < self.observed_end[series]
+        )
+        begin = self.observed_end if resumes else self.first
         last = origins[-1:] if self.is_lone else extent(series, origins, len(begin))[1] - 1
         stop = last + horizon
         data = self.history.read(begin, stop, self.layout)
@@ -148,7 +154,7 @@ class Record:
         if resumes and self.covariates.positions and self.last_X is not None:
             before = self.last_X[data.series]
         missing = self.covariates.fill(data, before)
-        if missing is not None and request.if_lacking != "ignore":
+        if missing is not None and request.on_missing != "ignore":
             self._report_window(request, data, offsets, missing)
         return self.state_of(data) if resumes else None, data, offsets[series] + origins
 
@@ -162,14 +168,14 @@ class Record:
         read = steps >= self.first[series]
         asked, own = marked((offsets[series] + steps)[read], len(data)), steps_of(data)
         last = extent(series, steps, len(self.first))[1]
-        checked = self.first if self.last_X is None else self.settled
+        checked = self.first if self.last_X is None else self.observed_end
         low, high = (np.repeat(x[data.series], data.lengths) for x in (checked, last))
-        fresh = (low <= own) & (own < high)
-        holes = self.covariates.lacking(missing, ~np.isnan(data.y), fresh, asked)
-        if request.if_lacking == "refuse":
+        is_new = (low <= own) & (own < high)
+        holes = self.covariates.relevant_holes(missing, ~np.isnan(data.y), is_new, asked)
+        if request.on_missing == "raise":
             unknown = holes & (asked & (own >= self.history.clock.end))[:, None]
             self._refuse_unknown(unknown, missing, data)
-        self._report(holes, request.if_lacking == "demand")
+        self._report(holes, request.on_missing == "not_passed")
 
     def _refuse_unknown(self, holes: np.ndarray, missing: np.ndarray, data: Panel) -> None:
         """Raise if a step to forecast lacks a covariate that the model cannot do without."""
@@ -211,26 +217,30 @@ class Record:
         history = self.history.updated(batch)
         clock, size = history.clock, len(history.clock.ends)
         unknown = np.full(size - len(self.first), NEVER)
-        first, settled = (np.concatenate([x, unknown]) for x in (self.first, self.settled))
+        first, observed_end = (
+            np.concatenate([x, unknown]) for x in (self.first, self.observed_end)
+        )
         low = history.first_changed(batch)
-        low = np.minimum(low, settled) if history.zero_filled else low
-        afresh = low < settled if self.state is not None else np.minimum(low, first) < NEVER
+        low = np.minimum(low, observed_end) if history.zero_filled else low
+        restarts = low < observed_end if self.state is not None else np.minimum(low, first) < NEVER
         # A series stays cut to its first full row, unless earlier rows are among the new ones.
-        begin = np.where(afresh, np.where(low <= first, clock.starts, first), settled)
-        data = history.read(begin, np.where(afresh | (low < NEVER), clock.ends, begin))
-        data.layout, again = self.covariates.layout(data.layout), afresh[data.series]
-        onward, whole = data, None
-        if np.count_nonzero(again) or not data.ends_are_observed:
-            opening, closing = data.observed_extent()
-            had_values = again & (first[data.series] < NEVER)
-            _require_values(history, data, np.where(had_values, opening, 0))
-            first[data.series[again]] = opening[again]
-            onward = data.between(data.starts, np.where(again | (closing == NEVER), 0, closing))
-            whole = data.between(opening, np.where(again, closing, 0))
-            self._fill_update(whole, None, low, batch)
-        self._fill_update(onward, self.last_X, low, batch)
-        record = Record(history, self.covariates, first, settled, self.state, self.last_X)
-        return record, onward, whole
+        begin = np.where(restarts, np.where(low <= first, clock.starts, first), observed_end)
+        data = history.read(begin, np.where(restarts | (low < NEVER), clock.ends, begin))
+        data.layout, is_restarted = self.covariates.layout(data.layout), restarts[data.series]
+        continued, restarted = data, None
+        if np.count_nonzero(is_restarted) or not data.ends_are_observed:
+            starts, stops = data.observed_extent()
+            had_values = is_restarted & (first[data.series] < NEVER)
+            _require_values(history, data, np.where(had_values, starts, 0))
+            first[data.series[is_restarted]] = starts[is_restarted]
+            continued = data.between(
+                data.starts, np.where(is_restarted | (stops == NEVER), 0, stops)
+            )
+            restarted = data.between(starts, np.where(is_restarted, stops, 0))
+            self._fill_update(restarted, None, low, batch)
+        self._fill_update(continued, self.last_X, low, batch)
+        record = Record(history, self.covariates, first, observed_end, self.state, self.last_X)
+        return record, continued, restarted
 
     def _fill_update(
         self, data: Panel, last_X: np.ndarray | None, changed: np.ndarray, batch: Batch
@@ -238,8 +248,10 @@ class Record:
         """Fill the covariates, and report the holes from each series' first ``changed`` step on."""
         before = None if last_X is None else last_X[data.series]
         if (missing := self.covariates.fill(data, before)) is not None:
-            fresh = steps_of(data) >= np.repeat(changed[data.series], data.lengths)
-            holes = self.covariates.lacking(missing, ~np.isnan(data.y), fresh, np.zeros_like(fresh))
+            is_new = steps_of(data) >= np.repeat(changed[data.series], data.lengths)
+            holes = self.covariates.relevant_holes(
+                missing, ~np.isnan(data.y), is_new, np.zeros_like(is_new)
+            )
             self._report(holes, batch.table is None)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from skts.arrays import NEVER, ranges, span
 from skts.clock.grids import Grid
-from skts.clock.ledger import Ledger
+from skts.clock.lookup import LookupGrid
 from skts.validation import check_int
 
 _USUAL_HORIZONS = {1: 6, 2: 4, 4: 8, 5: 20, 7: 28, 12: 12, 52: 13}
@@ -55,7 +55,7 @@ class Layout:
     @property
     def freq(self) -> Any:
         """The ``freq`` parameter that makes a model step as this data does."""
-        return "rows" if isinstance(self.times, Ledger) else getattr(self.times, "offset", None)
+        return "rows" if isinstance(self.times, LookupGrid) else getattr(self.times, "offset", None)
 
     def season_length(self, given: int | None = None) -> int:
         """Check a ``season_length`` parameter; None comes from the frequency."""

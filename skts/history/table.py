@@ -8,7 +8,7 @@ import pandas as pd
 
 from skts.arrays import as_slice, extent, latest_known, marked, on_steps, span
 from skts.clock import Clock, Columns, Placement, Rows, check_timeless, read_keyed_rows, read_target
-from skts.clock.checks import SHORT_SILENCE, check_last_rows
+from skts.clock.checks import SHORT_STRETCH, check_last_rows
 from skts.clock.rows import without_empty_rows
 from skts.history.copies import resemblance
 from skts.history.needs import Needs
@@ -221,7 +221,7 @@ class History:
 
     def with_rows(self, batch: Batch) -> "History":
         """The history as a forecast sees it, given further rows. Its clock does not move on."""
-        clock = self.clock.knowing(batch.rows, batch.placed)
+        clock = self.clock.with_keys(batch.rows, batch.placed)
         if self.zero_filled and batch.y is not None:
             return replace(self.updated(batch), clock=clock)
         low, high = extent(*batch.placed[:2], len(self.clock.ends))
@@ -248,7 +248,7 @@ class History:
         """One row with next year's date would fill every series with zeros up to it."""
         grid, last = self.clock.grid, self.clock.end - 1
         later = np.union1d([last], steps[steps > last])
-        if np.diff(later, prepend=last).max() > SHORT_SILENCE:
+        if np.diff(later, prepend=last).max() > SHORT_STRETCH:
             data = self.whole()
             sold = np.append(steps_of(data)[data.y != 0], steps[steps > last])
             check_last_rows(grid, np.union1d(pd.unique(sold), later), sold)

@@ -266,7 +266,7 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         if local is None and (self.fields_ or self._grid or durations or holidays):
             raise ValueError(_NO_TIMES)
         if isinstance(self._grid, FixedGrid):  # By the wall clock, so that 24 hours stay a day.
-            steps = (local.values - self._grid.origin) / self._grid.step  # type: ignore[union-attr]
+            steps = (local.values - self._grid.anchor) / self._grid.step  # type: ignore[union-attr]
         elif self._grid is not None:
             steps = self._grid.steps(rows.times)
         added = np.empty((len(self.fields_) + len(self._terms), rows.size))

@@ -18,6 +18,7 @@ def from_stored_form(stored: dict[str, Any], kind: type) -> dict[str, Any]:
     """The attributes of an estimator of this class, from the stored form of any release so far."""
     if _KEY not in stored:
         stored = to_stored_form(format0.upgraded(dict(stored), kind))
+        format0.rename(stored)
     if stored[_KEY] > FORMAT:
         raise ValueError(
             f"This {kind.__name__} was stored by a newer skts, in format {stored[_KEY]}, and this "

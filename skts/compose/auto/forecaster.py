@@ -10,10 +10,10 @@ import pandas as pd
 from skts.base import BaseForecaster
 from skts.compose.auto.candidates import Candidate, Task, candidates
 from skts.compose.auto.extremes import clip_extremes, usual_ranges
-from skts.compose.auto.hedging import Hedge, with_hedges
 from skts.compose.auto.holidays import HolidayColumns
 from skts.compose.auto.selection import Score, score_members
 from skts.compose.auto.statistical import Statistical, unwrapped
+from skts.compose.auto.structural_break import TemporaryMember, with_break_members
 from skts.compose.combination import Combination
 from skts.distributions import Distribution
 from skts.distributions.combined import Weight
@@ -129,9 +129,11 @@ class AutoForecaster(Robust, Combination):
         table = pd.DataFrame.from_dict(
             self._selection, "index", columns=["weight", "error", "reason"]
         )
-        hedges = self.weights_[[isinstance(member, Hedge) for member in self._members.values()]]
-        table["weight"] *= 1 - hedges.sum()
-        for name, weight in hedges.items():
+        temporary = self.weights_[
+            [isinstance(member, TemporaryMember) for member in self._members.values()]
+        ]
+        table["weight"] *= 1 - temporary.sum()
+        for name, weight in temporary.items():
             table.loc[name] = weight, np.nan, "it has lately done better, after an upheaval"
         return table.rename_axis("member")
 
@@ -180,9 +182,9 @@ class AutoForecaster(Robust, Combination):
         odds = {name: scores[name].weight for name in fits}
         self._disagreement = float("boosted" not in odds)  # Its quantiles are calibrated already.
         state = self._keep(*_flattened(fits, odds))
-        if list(fits) == ["statistical"]:  # It has its own hedges.
+        if list(fits) == ["statistical"]:  # It has allowed for a break itself.
             return state
-        return with_hedges(self, state, data, season, self.horizon_)
+        return with_break_members(self, state, data, season, self.horizon_)
 
     def _fit_several(
         self, tried: dict[str, Candidate], data: Data

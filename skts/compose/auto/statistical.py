@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from skts.base import BaseForecaster
-from skts.compose.auto.hedging import Hedge, with_hedges
+from skts.compose.auto.structural_break import TemporaryMember, with_break_members
 from skts.compose.combination import Combination
 from skts.compose.effects import AfterCovariates
 from skts.compose.logs import OnLogarithms
@@ -80,13 +80,15 @@ class Statistical(Combination):
             del fits["arima"]
         errors = _errors({name: member for name, (member, _) in fits.items()}, data, self.horizon)
         state = self._keep(fits, _odds(errors, on_logs))
-        return with_hedges(self, state, data, season, self.horizon)
+        return with_break_members(self, state, data, season, self.horizon)
 
 
 def unwrapped(member: Any) -> Any:
     """The model inside a member that only changes its scale, or when it answers."""
     return (
-        member.estimator_ if isinstance(member, OnLogarithms | AfterCovariates | Hedge) else member
+        member.estimator_
+        if isinstance(member, OnLogarithms | AfterCovariates | TemporaryMember)
+        else member
     )
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 from dateutil.easter import easter
 
 from skts.clock.grids import DAY, FixedGrid
-from skts.clock.ledger import Ledger
+from skts.clock.lookup import LookupGrid
 from skts.forecasters.seasons import clock_shifts, is_whole_days
 from skts.history import Layout, Panel, owners, steps_of
 
@@ -15,7 +15,7 @@ _SHOWN = {"hour": (1.0, 2), "weekday": (7.0, 21), "day": (8.0, 180), "year": (36
 
 def _wall_times(layout: Layout, steps: np.ndarray) -> pd.DatetimeIndex | None:
     """The time on the local clock of each step, if the series has dates."""
-    if layout.times is None or isinstance(layout.times, Ledger):  # It lacks the later times.
+    if layout.times is None or isinstance(layout.times, LookupGrid):  # It lacks the later times.
         return None
     times = layout.times.keys(steps)
     if isinstance(times, pd.PeriodIndex):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.signal import correlate
 
 from skts.clock.grids import Grid
-from skts.clock.ledger import Ledger
+from skts.clock.lookup import LookupGrid
 from skts.forecasters.seasons import check_seasons, suggested_seasons
 from skts.history import Panel
 
@@ -20,7 +20,7 @@ def choose_periods(data: Panel, season_length: Any) -> list[float]:
     grid = data.layout.times
     if season_length is not None:
         periods = check_seasons(season_length)
-    elif grid is None or (type(grid) in (Grid, Ledger) and grid.season == 1):
+    elif grid is None or (type(grid) in (Grid, LookupGrid) and grid.season == 1):
         periods = find_periods(data)
     else:
         periods = [m for m in suggested_seasons(grid) if m <= LONGEST_SUGGESTED]

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from skts.arrays import chunks, groups
-from skts.base.director import Levels as QuantileLevels
-from skts.base.director import width_of
+from skts.base.results import Levels as QuantileLevels
+from skts.base.results import width_of
 from skts.clock import key_names
 from skts.compose.hierarchy.covariance import ErrorSummary
 from skts.compose.hierarchy.level_models import LevelModel, one_step_errors, warmups
@@ -230,7 +230,7 @@ class HierarchicalForecaster(Wrapper):
                     )
                     own = state and state[at], level.model._own_columns(data), rows, request.horizon
                     if with_paths:
-                        parts.append((series, which, level.model._across_gaps(*own)))
+                        parts.append((series, which, level.model._distribution_across_holes(*own)))
                     means[ready] = parts[-1][2].mean if with_paths else level.model._forecast(*own)
                     used |= ready
             for at, asked in enumerate(pairs[some]):

@@ -247,7 +247,7 @@ def _nan_rows(history: History) -> np.ndarray:
     data, clock = history.whole(), history.clock
     offsets, found = clock.offsets, [np.zeros((2, 0), np.intp)]
     for series in data.series[np.logical_or.reduceat(np.isnan(data.y), data.bounds[:-1])]:
-        steps = clock._given(series)
+        steps = clock.steps_with_rows(series)
         steps = steps[np.isnan(data.y[offsets[series] + steps])]
         found.append(np.array([np.full(len(steps), series), steps]))
     return np.hstack(found)

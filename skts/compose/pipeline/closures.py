@@ -13,7 +13,7 @@ from scipy.signal import correlate
 from scipy.special import pdtrc
 
 from skts.clock.grids import FixedGrid, Grid
-from skts.clock.ledger import Ledger
+from skts.clock.lookup import LookupGrid
 from skts.history import Data, owners, steps_of
 
 _MOST_OBSERVED = 0.1
@@ -98,7 +98,7 @@ class Closures:
 
 
 def _has_calendar(grid: Grid | None) -> bool:
-    return grid is not None and not isinstance(grid, Ledger)
+    return grid is not None and not isinstance(grid, LookupGrid)
 
 
 def _codes(cycle: Cycle, series: np.ndarray, steps: np.ndarray, grid: Grid | None) -> np.ndarray:

@@ -104,7 +104,7 @@ def needs_of(model: Settings) -> Needs:
             categories=True,
             text=encodes or "catboost" in map(booster, steps),
             missing_covariates=not lagged and _takes_missing(steps),
-            gap_covariates=lagged,
+            hole_covariates=lagged,
         )
     if model.covariates is not None:
         needs = needs._replace(

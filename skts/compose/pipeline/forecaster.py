@@ -151,7 +151,7 @@ class PipelineForecaster(BaseForecaster):
             numbers = np.arange(1, size + 1) if options.by_row else None
             history, data = History.of_rows(self, X, y, self._needs, numbers)
             if later is not None:
-                record = Record.open(history, data, self._needs)[0]
+                record = Record.of_training(history, data, self._needs)[0]
                 options.later = inspection.with_rows(self, record, *later)[1:]
             self._options = options
             self._fit_history(history, data)
@@ -192,7 +192,7 @@ class PipelineForecaster(BaseForecaster):
             raise ValueError("The pipeline ends in a forecaster, which reads no table.")
         check_int("step", step, 1, getattr(self._engine, "max_horizon", None) or 1)
         record, data, chosen = inspection.with_rows(self, fitted, X, y)
-        engine = self._serving(fitted, Panel.of(data))._engine
+        engine = self._with_new_series(fitted, Panel.of(data))._engine
         model, rows = engine.examples(data, chosen, step - 1)
         return inspection.as_frames(model, rows, data, record)
 

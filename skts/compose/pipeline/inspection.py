@@ -123,7 +123,7 @@ def with_rows(
 ) -> tuple[Record, Data, np.ndarray]:
     """The record after these rows; its data, as the model reads it; and which rows they are."""
     rows, values = read_observations(X, y, model._needs.series_id)
-    history = replace(record.history, clock=record.history.clock.admitting(rows))
+    history = replace(record.history, clock=record.history.clock.with_new_ids(rows))
     record = replace(record, history=history)
     batch = model._place(record, rows, values, new=True)
     record = record.updated(batch)[0]

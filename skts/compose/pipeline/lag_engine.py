@@ -64,7 +64,7 @@ class LagEngine(LagFit):
             self.table = replace(table, scaler=OriginScaler.of(lags))
         if at_once:
             self.table = self.table.for_all_steps(horizon)
-        later = options.later and self._serving(parts, data, options.later[0]).marked(
+        later = options.later and self._with_new_series(parts, data, options.later[0]).marked(
             *options.later
         )
         self.models = fit_models(final, self.table, own, horizon, options, later)
@@ -111,7 +111,7 @@ class LagEngine(LagFit):
         steps = self.steps.with_series(parts.series, closures.carried(data))
         return replace(self, steps=steps, closures=closures)
 
-    def _serving(self, parts: Parts, fitted: Data, later: Data) -> "LagEngine":
+    def _with_new_series(self, parts: Parts, fitted: Data, later: Data) -> "LagEngine":
         """This engine, or a copy that also serves the series that only ``later`` has."""
         new = ~np.isin(later.series, fitted.series)
         return self.with_series(parts, Panel.of(later).only(new)) if new.any() else self

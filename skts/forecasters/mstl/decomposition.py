@@ -131,7 +131,7 @@ class Decomposition:
         if (
             isinstance(grid, TimeGrid)
             and isinstance(fitted, type(grid))
-            and grid.origin != fitted.origin
+            and grid.anchor != fitted.anchor
             and (grid.zone is None) == (fitted.zone is None)
         ):  # Another series, which counts its steps from another time.
             grid, start = fitted, fitted.measure(grid.keys(np.array([start])))[0][0]

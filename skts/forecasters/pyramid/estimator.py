@@ -206,7 +206,7 @@ class PyramidalExtrapolator(BaseForecaster):
     @np.errstate(all="ignore")
     def _explanation(self) -> Extrapolation:
         record = self._fitted_record()
-        clock, first, stop = record.history.clock, record.first[0], record.settled[0]
+        clock, first, stop = record.history.clock, record.first[0], record.observed_end[0]
         state = record.state or self._advance(None, record.data().segment(0))
         values = state.recent[first - stop :]
         result = explain(self._rule, values, clock.grid.span(stop - len(values), stop))

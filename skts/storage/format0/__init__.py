@@ -9,8 +9,9 @@ from typing import Any
 
 from skts.storage.format0 import automatic, combinations, networks, pipelines, records
 from skts.storage.format0.holders import former_classes, stand_in_for
+from skts.storage.format0.names import rename
 
-__all__ = ["former_classes", "upgraded"]
+__all__ = ["former_classes", "rename", "upgraded"]
 
 _UPGRADES = {
     **automatic.UPGRADES,

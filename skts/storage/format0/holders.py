@@ -34,3 +34,10 @@ def stand_in_for(module: str, *names: str) -> None:
     """Let ``pickle`` import a module that is gone."""
     sys.modules[module] = ModuleType(module)
     vars(sys.modules[module]).update(dict.fromkeys(names, Holder))
+
+
+def stand_in_for_moved(path: str) -> None:
+    """Let ``pickle`` load a class from a module that is gone. Its objects keep that old path."""
+    module, name = path.split(":")
+    stand_in_for(module)
+    vars(sys.modules[module])[name] = type(name, (), {"__module__": module})

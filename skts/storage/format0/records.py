@@ -23,7 +23,7 @@ def upgrade(attributes: dict[str, Any]) -> None:
             history=build("skts.history.table:History", **parts, blocks=(block,)),
             covariates=old.covariates,
             first=first,
-            settled=np.where(first < _NEVER, settled, _NEVER),
+            observed_end=np.where(first < _NEVER, settled, _NEVER),
             last_X=old.last_X if len(old.last_X) == len(first) else None,
         )
 

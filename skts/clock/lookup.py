@@ -9,7 +9,7 @@ from skts.arrays import Tape
 from skts.clock.grids import WEEK, YEAR, Grid, check_same_kind, cycle_of, instants
 
 
-class Ledger(Grid):
+class LookupGrid(Grid):
     """Remembers the step of each key seen so far.
 
     A later key is ``stride`` keys to the step or, without a stride, simply the next step.
@@ -19,7 +19,7 @@ class Ledger(Grid):
         self.like, self.known, self.known_steps, self.spacing = like, known, known_steps, stride
 
     @classmethod
-    def of(cls, keys: Any, steps: np.ndarray, stride: int | None) -> "Ledger":
+    def of(cls, keys: Any, steps: np.ndarray, stride: int | None) -> "LookupGrid":
         """The ledger of increasing keys."""
         return cls(keys[:0].copy(), Tape(np.array(_comparable(keys))), Tape(steps), stride)
 
@@ -35,15 +35,15 @@ class Ledger(Grid):
         stamps = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
         walls = stamps.tz_localize(None).values.astype("M8[ms]")
         seconds = np.sort(walls - walls[0]) / np.timedelta64(1, "s")
-        gap = float(np.median(np.diff(seconds)))
-        cycle = cycle_of(1.05 * gap)  # Readings that come a little early are still daily.
+        spacing = float(np.median(np.diff(seconds)))
+        cycle = cycle_of(1.05 * spacing)  # Readings that come a little early are still daily.
         # Weeks and retail months keep to a year of 52 weeks.
-        rows = seconds.searchsorted(seconds + min(cycle, 52 * WEEK) - gap / 2)
+        rows = seconds.searchsorted(seconds + min(cycle, 52 * WEEK) - spacing / 2)
         inside = np.flatnonzero(rows < len(seconds))
-        if not cycle or not len(inside) or gap > YEAR:
+        if not cycle or not len(inside) or spacing > YEAR:
             return 1
         season = max(int(np.median(rows[inside] - inside)), 1)
-        recurs = np.abs(seconds[season:] - seconds[:-season] - cycle) < gap / 2
+        recurs = np.abs(seconds[season:] - seconds[:-season] - cycle) < spacing / 2
         return season if recurs.mean() > 2 / 3 else 1
 
     def measure(self, keys: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -90,7 +90,7 @@ class Ledger(Grid):
         ).any():  # fmt: skip
             return self
         known, known_steps = self.known.append(values), self.known_steps.append(steps)
-        return Ledger(self.like, known, known_steps, self.spacing)
+        return LookupGrid(self.like, known, known_steps, self.spacing)
 
 
 def _comparable(keys: Any) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Naive forecasts as a hedge, for a series that has just had a structural break."""
+"""Add naive forecasts to a combination for a while, after a structural break in the series."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -18,12 +18,12 @@ from skts.history import Data, Segment
 _FEWEST_ORIGINS, _MOST_ORIGINS = 3, 72
 _SHARPNESS = 6
 _RESUMED_ODDS, _MOST_SLOWED_ODDS = 4.0, 50.0
-"""The prior odds of a hedge where the season has resumed, and where growth has stopped."""
+"""The prior odds of a naive member where the season has resumed, and where growth has stopped."""
 _BREAK = 4.0
 """A move of the level by this many usual changes, and by half its size, is a break."""
 
 
-class Hedge(Wrapper):
+class TemporaryMember(Wrapper):
     """A member that answers only from the first ``n_origins`` origins after the training data.
 
     By then the other members have caught up.
@@ -59,8 +59,10 @@ class Hedge(Wrapper):
         return Mapped(source, lambda rows, values: values + mask[rows, None])
 
 
-def with_hedges(model: Combination, state: tuple, data: Data, season: int, horizon: int) -> tuple:
-    """Add the hedges that get any weight to a fitted combination, and return its new state.
+def with_break_members(
+    model: Combination, state: tuple, data: Data, season: int, horizon: int
+) -> tuple:
+    """Add the naive members that get weight to a fitted combination, and return its new state.
 
     After a launch, a wave or a collapse, a model has learnt mostly from a past that is over. The
     last value, or the last season, gets weight if it has lately done clearly better.
@@ -69,15 +71,15 @@ def with_hedges(model: Combination, state: tuple, data: Data, season: int, horiz
         return state
     fits = dict(zip(model._members, zip(model._members.values(), state)))
     odds = dict(model._weights)
-    for name, fit, earned in _hedges(model, data, season, horizon):
+    for name, fit, earned in _break_members(model, data, season, horizon):
         fits[name], odds[name] = fit, odds.get(name, 0) + earned
     return model._keep(fits, odds)
 
 
-def _hedges(
+def _break_members(
     model: Combination, data: Segment, season: int, horizon: int
 ) -> Iterator[tuple[str, tuple[BaseForecaster, Any], float]]:
-    """The name, the fit and the odds against ``model`` of each hedge that has any."""
+    """The name, the fit and the odds against ``model`` of each naive member that has any."""
     y = forward_fill(data.y) / (np.nanmax(np.abs(data.y)) or 1.0)
     season = season if len(y) >= 3 * season else 1
     origins = np.arange(max(len(y) - _MOST_ORIGINS, season, model._n_warmup), len(y) + 1)
@@ -88,14 +90,14 @@ def _hedges(
     padded = _padded(data, horizon)
     own = _recent_losses(Combination._forecast(model, None, padded, origins, horizon), data.y)
     for lag in [1] if displaced else sorted({1, season}):
-        fit = fit_member(Hedge(NaiveForecaster("seasonal", lag), horizon), data)
+        fit = fit_member(TemporaryMember(NaiveForecaster("seasonal", lag), horizon), data)
         losses = _recent_losses(fit[0].estimator_._forecast(None, padded, origins, horizon), data.y)
         # The last value also wins during any night or winter, so compare over most of a season.
         least = 0 if displaced else min(season - season // 4, len(own))
         odds = _odds(own, losses, max(least, _FEWEST_ORIGINS))
         if displaced and _has_resumed(y, season):
             lag, odds = season, odds + _RESUMED_ODDS
-            fit = fit_member(Hedge(NaiveForecaster("seasonal", lag), horizon), data)
+            fit = fit_member(TemporaryMember(NaiveForecaster("seasonal", lag), horizon), data)
         elif displaced:
             odds += _slowdown_odds(y)
         if odds and not np.isnan(fit[0].estimator_.sigma_):
@@ -150,7 +152,7 @@ def _recent_losses(forecasts: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def _odds(own: np.ndarray, naive: np.ndarray, least: int) -> float:
-    """From the hedge's best lead over at least so many origins. Over few, a lead may be luck."""
+    """From the naive member's best lead over ``least`` or more origins, discounted if few."""
     counts = np.arange(1, len(own) + 1)
     leads = own / (naive + 1e-3 * own + 1e-300) / (1 + counts**-0.5)
     return max(float(leads[least - 1 :].max()) ** _SHARPNESS - 1, 0.0)

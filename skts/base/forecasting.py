@@ -1,0 +1,167 @@
+"""From a fitted model to forecasts, by the same rules for one series or many."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from skts.arrays import NEVER, distinct, forward_fill, marked
+from skts.base.fitting import Fitting
+from skts.base.results import Levels, index_of, width_of
+from skts.clock.keys import in_series, require
+from skts.distributions.kinds import FEWEST_DRAWN
+from skts.history import Batch, Record
+from skts.history.record import Request
+from skts.validation import check_cells
+
+
+class Forecasting(Fitting):
+    """Turns each kind of call into a ``Request``, and has the model answer it.
+
+    The last axis of results holds the forecast and then its quantiles. A *pair* is one series and
+    one origin of a request.
+    """
+
+    def _run(self, record: Record, request: Request, levels: Levels) -> np.ndarray:
+        """Shape (request's pair, step, 1 + level). Every forecast of any kind comes from here."""
+        check_cells("The forecasts", len(request.series) * request.horizon * width_of(levels))
+        state, data, origins = record.window(request)
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            return self._results(state, record.view(data), origins, int(request.horizon), levels)
+
+    def _finite(self, results: np.ndarray, record: Record, series: np.ndarray) -> np.ndarray:
+        if np.count_nonzero(finite := np.isfinite(results)) < results.size:
+            row, step = np.argwhere(~finite)[0, :2]
+            where = in_series(record.history.clock.ids, series[row])
+            raise ValueError(
+                f"The forecast of {type(self).__name__} is not finite at step {step + 1}{where}: "
+                "the model explodes, or leaves the range of a transform. Use a shorter horizon or "
+                "a more stable model."
+            )
+        return results
+
+    def _checked_run(self, record: Record, request: Request, levels: Levels) -> np.ndarray:
+        return self._finite(self._run(record, request, levels), record, request.series)
+
+    def _predict_rows(self, X: Any, y: Any, levels: Levels) -> np.ndarray:
+        """One-step fitted values for rows of the data, and forecasts for later ones."""
+        record = self._fitted_record()
+        batch = self._read(record, X, y, new=False)
+        (series, steps), ends = batch.placed[:2], record.history.clock.ends
+        if record.first.max() == NEVER:
+            known = ~marked(series, len(ends)) | (record.first < NEVER)
+            require(known, record.history.clock.ids, "has no observed values yet.")
+        ahead, on_missing = steps - ends[series], "not_passed" if batch.table is None else "warn"
+        result = np.empty((len(steps), width_of(levels)))
+        if (later := ahead >= 0).any():
+            wanted = series[later], steps[later]
+            each = marked(wanted[0], len(ends)).nonzero()[0]
+            request = Request(each, ends[each], int(ahead.max()) + 1, wanted, on_missing)
+            paths = self._checked_run(record.with_rows(batch.only(later)), request, levels)
+            result[later] = paths[each.searchsorted(wanted[0]), ahead[later]]
+        if not later.all():
+            result[~later] = self._fitted_values(record, batch.only(~later), levels, on_missing)
+        return result
+
+    def _fitted_values(
+        self, record: Record, batch: Batch, levels: Levels, on_missing: str
+    ) -> np.ndarray:
+        """In the warm-up, a fitted value is the latest earlier value, or the first."""
+        series, steps = batch.placed[:2]
+        origins = np.maximum(steps, record.first[series] + self._warmups(series))
+        stride, early = int(origins.max()) + 1, steps < origins
+        codes, position = distinct(series * stride + origins)
+        result = np.zeros((len(codes), 1))
+        if levels is not None or not early.all():
+            each, starts = np.divmod(codes, stride)
+            request = Request(each, starts, 1, (series, steps), on_missing)
+            result = self._checked_run(record.with_rows(batch), request, levels)[:, 0]
+        result = result[position]
+        if early.any():
+            data, offsets = record.history.whole(), record.history.clock.offsets
+            first = data.observed_extent()[0][data.series.searchsorted(series[early])]
+            latest = offsets[series[early]] + np.maximum(steps[early] - 1, first)
+            result[early] = forward_fill(data.y)[latest, None] + (result[early] - result[early, :1])
+        return result
+
+    def _next_steps(self, horizon: int, X: Any, other: Any = None) -> tuple[Self, Record, Request]:
+        """What it takes to forecast each series from its end, or to continue ``other`` data."""
+        model, record = self, self._fitted_record()
+        if other is not None:
+            record = record.of_other(other, self._fitted_keys())
+            model = self._with_new_series(self._record, record.data())
+        clock, series = record.history.clock, (record.first < NEVER).nonzero()[0]
+        if other is not None:
+            model._check_warmups(record, series, (clock.ends - record.first)[series])
+        if X is None:
+            return model, record, Request(series, clock.ends[series], horizon, None, "not_passed")
+        batch = self._read(record, X, None, new=True)
+        if other is None:
+            batch = batch.only(batch.placed.steps >= clock.ends[batch.placed.series])
+        elif batch.placed.assumed:
+            batch = _covering_history(batch, clock.ends - clock.starts)
+        ahead = batch.placed.steps - clock.ends[batch.placed.series]
+        listed = marked(batch.placed.series[(ahead >= 0) & (ahead < horizon)], len(clock.ends))
+        if not listed.any():
+            first = clock.grid.span(clock.end, clock.end + 1)[0]
+            raise ValueError(f"X has no row for the steps to forecast, which begin at {first}.")
+        if record.covariates.are_needed:  # A series that has been discontinued may go without.
+            series = series[(listed | (clock.ends == clock.end))[series]]
+        on_missing = "not_passed" if batch.table is None else "raise"
+        return (
+            model,
+            record.with_rows(batch),
+            Request(series, clock.ends[series], horizon, None, on_missing),
+        )
+
+    def _forecast_ahead(
+        self, horizon: int, X: Any, other: Any, levels: Levels
+    ) -> tuple[np.ndarray, pd.Index, Any]:
+        """The results, one row for each series and step; their index; and the name of ``y``."""
+        model, record, request = self._next_steps(horizon, X, other)
+        index, order = index_of(record, request)
+        results = model._checked_run(record, request, levels)[order]
+        return results.reshape(len(index), -1), index, record.history.target
+
+    def _sample_ahead(
+        self, horizon: int, X: Any, n_samples: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, pd.Index]:
+        _, record, request = self._next_steps(horizon, X)
+        check_cells("The samples", 4 * len(request.series) * horizon * max(n_samples, FEWEST_DRAWN))
+        index, order = index_of(record, request)
+        with np.errstate(all="ignore"):
+            paths = self._draw(record, request, n_samples, rng)
+        return self._finite(paths, record, request.series)[order].reshape(len(index), -1), index
+
+    def _draw(
+        self, record: Record, request: Request, n_samples: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Random paths, of shape (request's pair, step, path)."""
+        state, data, origins = record.window(request)
+        distribution = self._distribution_across_holes(
+            state, record.view(data), origins, request.horizon
+        )
+        return distribution.samples(n_samples, rng).swapaxes(1, 2)
+
+    def _run_rolling(
+        self, record: Record, request: Request, levels: Levels, finite: bool = True
+    ) -> np.ndarray:
+        """``_run`` from many origins; NaN where a series is unknown, or too short at an origin."""
+        series, origins = request[:2]
+        usable = origins >= record.first[series] + self._warmups(series)
+        run = self._checked_run if finite else self._run
+        if usable.all():
+            return run(record, request, levels)
+        result = np.full((len(series), request.horizon, width_of(levels)), np.nan)
+        if usable.any():
+            result[usable] = run(
+                record, request._replace(series=series[usable], origins=origins[usable]), levels
+            )
+        return result
+
+
+def _covering_history(batch: Batch, lengths: np.ndarray) -> Batch:
+    """Rows with no clock that outnumber their series' steps cover those steps too."""
+    series, steps, _ = batch.placed
+    shifts = np.where(np.bincount(series, minlength=len(lengths)) > lengths, lengths, 0)
+    return batch._replace(placed=batch.placed._replace(steps=steps - shifts[series]))
