@@ -29,7 +29,7 @@ class Fitting(Model):
 
     @cached_property
     def _record(self) -> Record:
-        """A member's record is made only on request, since most are never used on their own."""
+        """``fit`` sets this. A member of another forecaster makes it only if it is used alone."""
         data, state = self._trained_on
         record = Record.of_member(Panel.of(data), self._needs)
         return record.after(record.data(), state)
@@ -95,6 +95,7 @@ class Fitting(Model):
     def _update_rows(self, X: Any, y: Any) -> None:
         old = self._fitted_record()
         rows, values = read_observations(X, y, self._fitted_keys())
+        # New rows continue from the state. A new or revised series is run again from its start.
         record, clock = old, old.history.clock.with_new_ids(rows)
         if clock is not old.history.clock:
             record = replace(old, history=replace(old.history, clock=clock))
@@ -115,9 +116,9 @@ class Fitting(Model):
         self.__dict__.pop("_trained_on", None)
 
     def _refit_grown(self, old: Record, record: Record, n_fitted: int) -> tuple[Self, Record]:
-        """Fit again to each series that joined after ``fit``, if it has outgrown its last fit.
+        """Fit again to each series that joined after ``fit``, if it has grown enough since its fit.
 
-        Otherwise a new item would be judged by its first day for ever.
+        Otherwise its parameters would always be those estimated from its first few values.
         """
         joined, grown = slice(n_fitted, len(old.first)), np.zeros(len(record.first), bool)
         lengths = [
@@ -146,6 +147,7 @@ class Fitting(Model):
     # Reading later rows.
 
     def _fitted_keys(self) -> Any:
+        """The ``series_id`` that the model was fitted with."""
         ids = self._fitted_record().history.clock.ids
         return None if ids is None else list(ids.names) if ids.nlevels > 1 else ids.name
 

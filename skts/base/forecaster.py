@@ -16,6 +16,7 @@ from skts.base.results import asked_levels, id_order
 from skts.clock import read_target
 from skts.clock.rows import without_empty_rows
 from skts.history.record import Request
+from skts.history.table import OnMissing
 from skts.validation import (
     MAX_HORIZON,
     check_cells,
@@ -41,8 +42,8 @@ class BaseForecaster(RegressorMixin, Forecasting):
     ``_simulate`` or ``_distribution``.
 
     The *state* is whatever the model needs to know about the steps before a segment. It is never
-    changed in place. A state of None means that the segment opens a series, and then its first
-    value is observed.
+    changed in place. None is the initial state: the segment then begins at the series' first
+    value, which is observed.
 
     Examples
     --------
@@ -295,13 +296,13 @@ class BaseForecaster(RegressorMixin, Forecasting):
         series = np.arange(size)
         if batch is not None and not record.history.zero_filled:
             series = marked(batch.placed.series, size).nonzero()[0]
-        on_missing = "not_passed" if batch is None or batch.table is None else "warn"
+        on_missing: OnMissing = "not_passed" if batch is None else batch.on_missing("warn")
         request = Request(
             series.repeat(len(origins)), np.tile(origins, len(series)), horizon, None, on_missing
         )
-        made = self._run_rolling(record.with_rows(batch), request, levels)
-        result = np.full((size, len(origins), *made.shape[1:]), np.nan)
-        result[series] = made.reshape(len(series), *result.shape[1:])
+        results = self._run_rolling(record.with_rows(batch), request, levels)
+        result = np.full((size, len(origins), *results.shape[1:]), np.nan)
+        result[series] = results.reshape(len(series), *result.shape[1:])
         result = result[0 if record.is_lone else id_order(clock.ids, np.arange(size))]
         return result[..., position, :, 0] if levels is None else result[..., position, :, :]
 

@@ -12,6 +12,7 @@ from skts.clock.keys import in_series, require
 from skts.distributions.kinds import FEWEST_DRAWN
 from skts.history import Batch, Record
 from skts.history.record import Request
+from skts.history.table import OnMissing
 from skts.validation import check_cells
 
 
@@ -23,13 +24,13 @@ class Forecasting(Fitting):
     """
 
     def _run(self, record: Record, request: Request, levels: Levels) -> np.ndarray:
-        """Shape (request's pair, step, 1 + level). Every forecast of any kind comes from here."""
+        """Results of shape (pair, step, 1 + level). All forecasts and quantiles come from here."""
         check_cells("The forecasts", len(request.series) * request.horizon * width_of(levels))
         state, data, origins = record.window(request)
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             return self._results(state, record.view(data), origins, int(request.horizon), levels)
 
-    def _finite(self, results: np.ndarray, record: Record, series: np.ndarray) -> np.ndarray:
+    def _check_finite(self, results: np.ndarray, record: Record, series: np.ndarray) -> np.ndarray:
         if np.count_nonzero(finite := np.isfinite(results)) < results.size:
             row, step = np.argwhere(~finite)[0, :2]
             where = in_series(record.history.clock.ids, series[row])
@@ -41,7 +42,7 @@ class Forecasting(Fitting):
         return results
 
     def _checked_run(self, record: Record, request: Request, levels: Levels) -> np.ndarray:
-        return self._finite(self._run(record, request, levels), record, request.series)
+        return self._check_finite(self._run(record, request, levels), record, request.series)
 
     def _predict_rows(self, X: Any, y: Any, levels: Levels) -> np.ndarray:
         """One-step fitted values for rows of the data, and forecasts for later ones."""
@@ -51,30 +52,30 @@ class Forecasting(Fitting):
         if record.first.max() == NEVER:
             known = ~marked(series, len(ends)) | (record.first < NEVER)
             require(known, record.history.clock.ids, "has no observed values yet.")
-        ahead, on_missing = steps - ends[series], "not_passed" if batch.table is None else "warn"
+        ahead, on_missing = steps - ends[series], batch.on_missing("warn")
         result = np.empty((len(steps), width_of(levels)))
         if (later := ahead >= 0).any():
             wanted = series[later], steps[later]
-            each = marked(wanted[0], len(ends)).nonzero()[0]
-            request = Request(each, ends[each], int(ahead.max()) + 1, wanted, on_missing)
+            present = marked(wanted[0], len(ends)).nonzero()[0]
+            request = Request(present, ends[present], int(ahead.max()) + 1, wanted, on_missing)
             paths = self._checked_run(record.with_rows(batch.only(later)), request, levels)
-            result[later] = paths[each.searchsorted(wanted[0]), ahead[later]]
+            result[later] = paths[present.searchsorted(wanted[0]), ahead[later]]
         if not later.all():
             result[~later] = self._fitted_values(record, batch.only(~later), levels, on_missing)
         return result
 
     def _fitted_values(
-        self, record: Record, batch: Batch, levels: Levels, on_missing: str
+        self, record: Record, batch: Batch, levels: Levels, on_missing: OnMissing
     ) -> np.ndarray:
-        """In the warm-up, a fitted value is the latest earlier value, or the first."""
+        """One-step forecasts. In the warm-up they are the latest earlier value, or the first."""
         series, steps = batch.placed[:2]
         origins = np.maximum(steps, record.first[series] + self._warmups(series))
         stride, early = int(origins.max()) + 1, steps < origins
         codes, position = distinct(series * stride + origins)
         result = np.zeros((len(codes), 1))
         if levels is not None or not early.all():
-            each, starts = np.divmod(codes, stride)
-            request = Request(each, starts, 1, (series, steps), on_missing)
+            present, starts = np.divmod(codes, stride)
+            request = Request(present, starts, 1, (series, steps), on_missing)
             result = self._checked_run(record.with_rows(batch), request, levels)[:, 0]
         result = result[position]
         if early.any():
@@ -85,7 +86,10 @@ class Forecasting(Fitting):
         return result
 
     def _next_steps(self, horizon: int, X: Any, other: Any = None) -> tuple[Self, Record, Request]:
-        """What it takes to forecast each series from its end, or to continue ``other`` data."""
+        """The model, record and request that forecast each series from its end.
+
+        ``other`` is the ``history`` argument of ``forecast``: data to continue in place of ours.
+        """
         model, record = self, self._fitted_record()
         if other is not None:
             record = record.of_other(other, self._fitted_keys())
@@ -101,18 +105,14 @@ class Forecasting(Fitting):
         elif batch.placed.assumed:
             batch = _covering_history(batch, clock.ends - clock.starts)
         ahead = batch.placed.steps - clock.ends[batch.placed.series]
-        listed = marked(batch.placed.series[(ahead >= 0) & (ahead < horizon)], len(clock.ends))
-        if not listed.any():
+        has_rows = marked(batch.placed.series[(ahead >= 0) & (ahead < horizon)], len(clock.ends))
+        if not has_rows.any():
             first = clock.grid.span(clock.end, clock.end + 1)[0]
             raise ValueError(f"X has no row for the steps to forecast, which begin at {first}.")
         if record.covariates.are_needed:  # A series that has been discontinued may go without.
-            series = series[(listed | (clock.ends == clock.end))[series]]
-        on_missing = "not_passed" if batch.table is None else "raise"
-        return (
-            model,
-            record.with_rows(batch),
-            Request(series, clock.ends[series], horizon, None, on_missing),
-        )
+            series = series[(has_rows | (clock.ends == clock.end))[series]]
+        request = Request(series, clock.ends[series], horizon, None, batch.on_missing("raise"))
+        return model, record.with_rows(batch), request
 
     def _forecast_ahead(
         self, horizon: int, X: Any, other: Any, levels: Levels
@@ -131,12 +131,14 @@ class Forecasting(Fitting):
         index, order = index_of(record, request)
         with np.errstate(all="ignore"):
             paths = self._draw(record, request, n_samples, rng)
-        return self._finite(paths, record, request.series)[order].reshape(len(index), -1), index
+        return self._check_finite(paths, record, request.series)[order].reshape(
+            len(index), -1
+        ), index
 
     def _draw(
         self, record: Record, request: Request, n_samples: int, rng: np.random.Generator
     ) -> np.ndarray:
-        """Random paths, of shape (request's pair, step, path)."""
+        """Random paths, of shape (pair, step, path)."""
         state, data, origins = record.window(request)
         distribution = self._distribution_across_holes(
             state, record.view(data), origins, request.horizon
@@ -161,7 +163,10 @@ class Forecasting(Fitting):
 
 
 def _covering_history(batch: Batch, lengths: np.ndarray) -> Batch:
-    """Rows with no clock that outnumber their series' steps cover those steps too."""
+    """Place covariates that have no times, beside a ``history`` of these ``lengths``.
+
+    If a series has more rows than its history, they start with that history, and not after it.
+    """
     series, steps, _ = batch.placed
     shifts = np.where(np.bincount(series, minlength=len(lengths)) > lengths, lengths, 0)
     return batch._replace(placed=batch.placed._replace(steps=steps - shifts[series]))

@@ -15,13 +15,14 @@ class Model(Estimator):
 
     ``data`` is a Segment or, if the model has a ``series_id``, a Panel. The *state* is whatever
     the model needs to know about the steps before ``data``, and is never changed in place. A state
-    of None means that ``data`` opens each of its series, with an observed value.
+    of None is the initial state: ``data`` then begins at each series' first value, which is
+    observed.
     """
 
     freq: Any
 
     _n_warmup: Any = 1
-    """The steps of history that a forecast needs: a number, or one for each series' number."""
+    """The steps of history that a forecast needs: a number, or an array by series' number."""
     _uses_covariates = False
     _fits_panels = False
     """Whether a Panel may stand for a Segment, and each series then gets what it would alone."""
@@ -59,7 +60,7 @@ class Model(Estimator):
     ) -> Distribution:
         """What may follow each origin; its ``mean`` is the result of ``_forecast``.
 
-        Each origin follows an observed value, since a forecast across missing ones starts earlier.
+        The step before each origin is observed: ``_distribution_across_holes`` sees to that.
         """
         return Paths(
             self._forecast(state, data, origins, horizon),
@@ -73,21 +74,29 @@ class Model(Estimator):
         raise NotImplementedError
 
     def _with_series(self, data: Panel) -> Self:
-        """A copy that also serves these whole series, which ``fit`` never saw. They may return."""
+        """A copy that also serves these whole series, which ``fit`` never saw.
+
+        A series may be passed again when it has grown, and is then fitted anew.
+        """
         raise ValueError(
             f"The series {data.ids[data.series][:5].tolist()} are unknown: fit never saw these "
             f"ids, and {type(self).__name__} cannot add them. Leave them out, or fit again."
         )
 
-    # What follows from the arithmetic.
+    # Built on the methods above. A subclass need not override these.
 
     def _warmups(self, series: np.ndarray) -> np.ndarray:
+        """The warm-up of each of these series. The last entry serves any with a higher number."""
         return np.take(self._n_warmup, series, mode="clip")
 
     def _distribution_across_holes(
         self, state: Any, data: Any, origins: np.ndarray, horizon: int
     ) -> Distribution:
-        """``_distribution``, where steps count from the last observed value before each origin."""
+        """``_distribution``, also for origins in a hole.
+
+        Such an origin is moved back to just after the last observed value, its horizon is made
+        longer by as much, and those extra steps are dropped from the result.
+        """
         own = owners(data, origins)
         warmup = self._warmups(data.series[own]) if state is None else 0
         earliest = np.minimum(data.bounds[own] + warmup, origins)

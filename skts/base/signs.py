@@ -15,7 +15,7 @@ def advance_signs(state: np.ndarray | None, data: Data) -> np.ndarray:
 
 
 def floors(state: np.ndarray | None, data: Data, origins: np.ndarray) -> np.ndarray:
-    """For each origin, 0 or else minus infinity."""
+    """The least forecast from each origin: 0, or minus infinity after any negative value."""
     own, rows = owners(data, origins), (data.y[: origins[-1]] < 0).nonzero()[0]
     negative = rows.searchsorted(origins) > rows.searchsorted(data.bounds[own])
     return np.where(negative if state is None else negative | state[own], -np.inf, 0.0)

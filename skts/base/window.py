@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from skts.history.states import boxed
 
 
 def with_earlier(tails: np.ndarray | None, data: Data) -> tuple[Panel, np.ndarray]:
-    """``data`` after each series' remembered rows, and how far that moves each series' rows."""
+    """``data`` with each series' ``tails`` put before it, and how far that moves its rows."""
     panel = Panel.of(data)
     if tails is None:
         return panel, np.zeros(len(panel.series), np.intp)
@@ -30,7 +29,7 @@ def with_earlier(tails: np.ndarray | None, data: Data) -> tuple[Panel, np.ndarra
 
 
 def last_rows(tails: np.ndarray | None, data: Data, size: int) -> np.ndarray:
-    """For each series, up to ``size`` last rows of its values and covariates."""
+    """The *tails*: for each series, up to ``size`` last rows of its values and covariates."""
     panel = Panel.of(data)
     kept = np.minimum(panel.lengths, size)
     panel = panel.part(panel.lengths - kept, kept)
@@ -65,15 +64,17 @@ class WindowForecaster(BaseForecaster):
         self._learn(Panel.of(data))
         return self._advance(None, data)
 
-    def _advance(self, state: Any, data: Data) -> np.ndarray:
+    def _advance(self, state: np.ndarray | None, data: Data) -> np.ndarray:
         return last_rows(state, data, self._n_context)
 
-    def _forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
+    def _forecast(
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
+    ) -> np.ndarray:
         panel, shifts = with_earlier(state, data)
         return self._forecast_window(panel, origins + shifts[owners(data, origins)], horizon)
 
     def _distribution(
-        self, state: Any, data: Data, origins: np.ndarray, horizon: int
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
         panel, shifts = with_earlier(state, data)
         return self._window_distribution(panel, origins + shifts[owners(data, origins)], horizon)

@@ -14,7 +14,7 @@ from skts.clock.keys import in_series
 from skts.clock.rows import Rows
 from skts.validation import MAX_HORIZON, check_cells
 
-Where = Callable[[Any], str]
+Where = Callable[[np.intp], str]
 """Names a row by its time and its series."""
 
 _OTHER_TOOLS = (
@@ -101,7 +101,7 @@ def check_grid_fits(
             f"The series do not share one grid: all their times together have {grid}, but each "
             "series steps more slowly. Give X a time column, with common times (see to_period)."
         )
-    # A rarely sold item is no mistake where other series show that the steps exist.
+    # A sparse series, such as a rarely sold item, is fine if other series have rows at its steps.
     used, row = np.sort(pd.unique(steps)), spacings.argmax()
     own = steps[series == series[row]]
     count, size = np.diff(used.searchsorted([own[0], own[-1] + 1]))[0], own[-1] + 1 - own[0]
@@ -142,9 +142,9 @@ def check_empty_stretch(grid: Grid, ids: pd.Index | None, used: np.ndarray, n_ea
 
 
 def check_last_rows(grid: Grid, used: np.ndarray, steps: np.ndarray) -> None:
-    """Raise if the last one or two ``used`` steps follow a silence unlike any before it.
+    """Raise if the last one or two ``used`` steps follow a far longer hole than any earlier one.
 
-    ``steps`` are those of all the rows. A silence of under two months may be a closure, unless
+    ``steps`` are those of all the rows. A hole of under two months may be a closure, unless
     only a few stray rows follow it.
     """
     spacings = np.diff(used)

@@ -20,7 +20,7 @@ _CODE_STRIDE = 2**32
 
 
 class Placement(NamedTuple):
-    """The series and the step of each row, and whether steps were assumed for want of a clock."""
+    """The series and the step of each row, and whether steps were assumed, for lack of times."""
 
     series: np.ndarray
     steps: np.ndarray
@@ -153,7 +153,7 @@ class Clock:
         keys: Any = rows.times if by_times else rows.labels
         ahead = steps - self.ends[series]
 
-        def where(row: Any) -> str:
+        def where(row: np.intp) -> str:
             return f"{keys[row]}{in_series(self.ids, series[row])}"
 
         if ahead.min() < 0:
@@ -186,9 +186,9 @@ class Clock:
                 steps[order] = _count_within(series[order])
                 return Placement(series, self.ends[series] + steps, assumed=True)
         steps = self.ends[series] + _count_within(series)
-        # Observations can only repeat the data by beginning with all of it.
-        hopeless = new and 2 * rows.size < (self.ends - self.starts).min()
-        if values is None or seen is None or not values.size or hopeless:
+        # New observations are recognised only if they begin with all of a series' data.
+        too_few = new and 2 * rows.size < (self.ends - self.starts).min()
+        if values is None or seen is None or not values.size or too_few:
             return Placement(series, steps, assumed=True)
         data, offsets, assumed = seen(), self.offsets, False
         for own in groups(series):
@@ -251,7 +251,7 @@ class Clock:
         return replace(self, ends=ends, holes=self.holes[:0], order=None)
 
     def of_other(self, rows: Rows, sparse: bool = False) -> tuple["Clock", Placement]:
-        """The clock of other data at this frequency, on the same steps if they line up."""
+        """The clock of other data at this frequency. It shares our steps if its times fit them."""
         own = self.times or self.labels
         dated = self.times is not None and rows.times is not None
         freq = "rows" if isinstance(own, LookupGrid) else own.offset if own and dated else None
@@ -310,7 +310,7 @@ def _repeats(keys: Any, bounds: np.ndarray | None) -> int:
 def _labels_beside_times(
     labels: np.ndarray, steps: np.ndarray, order: np.ndarray | None, by_rows: bool
 ) -> Grid | None:
-    """Lets later rows that have lost their times be placed by their integer index."""
+    """A grid of the integer index, which places later rows that have lost their times."""
     if order is not None:
         labels, steps = labels[order], steps[order]
     if (labels[1:] > labels[:-1]).all() and (steps[1:] > steps[:-1]).all():

@@ -31,7 +31,7 @@ _MONTHLY_OFFSETS = {rule: kind for kind, rule in _MONTHLY.items()}
 _ISO_WEEK = "pd.to_datetime(labels.astype(str) + '1', format='%G%V%u')"
 _QUARTER = "pd.PeriodIndex([f'{str(n)[:4]}Q{n % 10}' for n in labels], freq='Q')"
 _PARSE = "pd.to_datetime(labels.astype(str), format='{}')"
-# Dates written as one number: the digits and range of each field after the year, and the cure.
+# Dates written as one number: the digits and range of each field after the year, and the fix.
 _DATE_CODES = {
     "a year and a quarter": ([(1, 1, 4)], _QUARTER),
     "a year and its quarter": ([(2, 1, 4)], _QUARTER),
@@ -86,7 +86,7 @@ def find_grid(times: pd.Index, freq: Any) -> tuple[grids.Grid, np.ndarray]:
 
 
 def check_labels_are_steps(labels: np.ndarray, where: str = "The index") -> None:
-    """Raise if sorted, distinct integer labels are dates in disguise, such as 202152, 202201.
+    """Raise if sorted, distinct integer labels are really dates, such as 202152, 202201.
 
     Counted as steps, they would have a long hole at each new year or month.
     """
@@ -143,7 +143,8 @@ def parse_freq(freq: Any) -> Any:
     return offset
 
 
-def _given(times: pd.DatetimeIndex, row: int, freq: Any) -> Any:
+def _given(times: pd.DatetimeIndex, row: int, freq: Any) -> offsets.BaseOffset:
+    """The offset of a ``freq`` that is set, checked against one of the times."""
     offset = parse_freq(freq)
     if not offset.is_on_offset(times[row]):
         raise ValueError(
@@ -174,14 +175,14 @@ def _period_grid(times: pd.PeriodIndex, freq: Any) -> grids.Grid:
     return grids.PeriodGrid(times, int(strides[0]))
 
 
-def _months_in(offset: Any) -> int:
+def _months_in(offset: offsets.BaseOffset) -> int:
     """The months in a ``DateOffset`` of nothing but months and years; 0 for any other offset."""
     if type(offset) is not offsets.DateOffset or not set(offset.kwds) <= {"months", "years"}:
         return 0
     return offset.n * (offset.kwds.get("months", 0) + 12 * offset.kwds.get("years", 0))
 
 
-def _loses_day(times: pd.DatetimeIndex, offset: Any) -> bool:
+def _loses_day(times: pd.DatetimeIndex, offset: offsets.BaseOffset) -> bool:
     """Whether pandas, adding months one step at a time, loses the day in a short month."""
     return bool(_months_in(offset)) and times[0].day > 28
 
@@ -203,7 +204,9 @@ def _uneven_grids(
         yield grids.OffsetGrid(times, 0, offset)
 
 
-def _grid_of(times: pd.DatetimeIndex, row: int, offset: Any, like: Any = None) -> grids.Grid:
+def _grid_of(
+    times: pd.DatetimeIndex, row: int, offset: offsets.BaseOffset, like: Any = None
+) -> grids.Grid:
     kind = type(offset)
     if kind in _MONTHLY:
         months, day, business = _MONTHLY[kind]
@@ -220,7 +223,9 @@ def _grid_of(times: pd.DatetimeIndex, row: int, offset: Any, like: Any = None) -
     return grids.OffsetGrid(times, row, offset)
 
 
-def _guess(times: pd.DatetimeIndex, row: int, spacing: np.timedelta64) -> Iterator[Any]:
+def _guess(
+    times: pd.DatetimeIndex, row: int, spacing: np.timedelta64
+) -> Iterator[offsets.BaseOffset]:
     """Offsets that the commonest spacing could stand for, the likeliest first."""
     hours = spacing / np.timedelta64(1, "h")
     days = round(hours / 24)
@@ -244,7 +249,7 @@ def _guess(times: pd.DatetimeIndex, row: int, spacing: np.timedelta64) -> Iterat
         yield offsets.Hour(24 * days) if hours == 24 * days else to_offset(pd.Timedelta(nanos))
 
 
-def _guess_months(dates: np.ndarray, row: int) -> Iterator[Any]:
+def _guess_months(dates: np.ndarray, row: int) -> Iterator[offsets.BaseOffset]:
     numbers = dates.astype("M8[M]").view(np.int64)
     spacings = np.diff(numbers)
     months = int(spacings[commonest(spacings)])
@@ -261,7 +266,7 @@ def _guess_months(dates: np.ndarray, row: int) -> Iterator[Any]:
     yield _MONTHLY_OFFSETS[unit, day, True](months // unit, **anchor)
 
 
-def _working_week(dates: np.ndarray) -> Any:
+def _working_week(dates: np.ndarray) -> offsets.BaseOffset | None:
     """The business-day offset of dates that skip the same weekdays every week, if they do."""
     days = dates.view(np.int64)
     used = np.bincount((days + 3) % 7, minlength=7) > 0  # Day 0 was a Thursday.

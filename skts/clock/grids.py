@@ -1,5 +1,6 @@
 """Grids: the arithmetic between times and whole steps, one class for each kind of frequency."""
 
+import datetime as dt
 from contextlib import suppress
 from copy import copy
 from typing import Any
@@ -18,7 +19,10 @@ _LAST_DAY = np.datetime64("9999-12-31")
 
 
 class Grid:
-    """Evenly spaced integer labels, and the base of the grids of times. ``anchor`` is step 0."""
+    """Evenly spaced integer labels, and the base of the grids of times. ``anchor`` is step 0.
+
+    A *key* is what a row is indexed by: a time, or an integer label.
+    """
 
     offset: Any = None
 
@@ -107,7 +111,7 @@ class PeriodGrid(Grid):
 class TimeGrid(Grid):
     """Timestamps that step in calendar time, on the local wall clock."""
 
-    def __init__(self, times: pd.DatetimeIndex, row: int, offset: Any) -> None:
+    def __init__(self, times: pd.DatetimeIndex, row: int, offset: offsets.BaseOffset) -> None:
         self.zone, self.name, self.offset = times.tz, times.name, offset
         self.anchor = self._values(times)[row]
 
@@ -132,6 +136,7 @@ class TimeGrid(Grid):
         return self.anchor.astype("M8[D]")
 
     def _stamp(self, steps: np.ndarray) -> np.ndarray:
+        """The time of each step, with no zone."""
         dates = self._date(steps)
         if len(dates) and dates.max() > _LAST_DAY:
             raise ValueError("These steps lie after the year 9999. Ask for a shorter horizon.")
@@ -143,6 +148,7 @@ class TimeGrid(Grid):
         return stamps + rest if rest and (stamps < _NANOSECONDS_END).all() else stamps
 
     def _nearest(self, values: np.ndarray) -> np.ndarray:
+        """The step nearest to each of these times, which have no zone."""
         return self._count(values.astype("M8[D]"))
 
     def measure(self, keys: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -257,7 +263,13 @@ class MonthGrid(TimeGrid):
     """Steps of whole months, on one day of the month (31 is the last), or the nearest weekday."""
 
     def __init__(
-        self, times: pd.DatetimeIndex, row: int, offset: Any, months: int, day: int, business: bool
+        self,
+        times: pd.DatetimeIndex,
+        row: int,
+        offset: offsets.BaseOffset,
+        months: int,
+        day: int,
+        business: bool,
     ) -> None:
         super().__init__(times, row, offset)
         self.months, self.day, self.business = months, day, business
@@ -286,7 +298,7 @@ class MonthGrid(TimeGrid):
 class OffsetGrid(TimeGrid):
     """Any other pandas offset, walked one step at a time from the latest known time."""
 
-    def __init__(self, times: pd.DatetimeIndex, row: int, offset: Any) -> None:
+    def __init__(self, times: pd.DatetimeIndex, row: int, offset: offsets.BaseOffset) -> None:
         super().__init__(times, row, offset)
         self.latest = (0, self.anchor)
 
@@ -330,10 +342,10 @@ class OffsetGrid(TimeGrid):
         return grid
 
 
-def in_zone(walls: pd.DatetimeIndex, zone: Any) -> pd.DatetimeIndex:
+def in_zone(local: pd.DatetimeIndex, zone: dt.tzinfo | None) -> pd.DatetimeIndex:
     """Wall-clock times in a zone: a repeated one is the first, and a skipped one moves forward."""
-    summer = np.ones(len(walls), bool)
-    return walls.tz_localize(zone, ambiguous=summer, nonexistent="shift_forward")
+    summer = np.ones(len(local), bool)
+    return local.tz_localize(zone, ambiguous=summer, nonexistent="shift_forward")
 
 
 def instants(times: pd.DatetimeIndex) -> np.ndarray:
@@ -341,7 +353,7 @@ def instants(times: pd.DatetimeIndex) -> np.ndarray:
     return times.values if times.tz is None else times.asi8.view(f"M8[{times.unit}]")
 
 
-def check_same_kind(times: pd.Index, zone: Any) -> None:
+def check_same_kind(times: pd.Index, zone: dt.tzinfo | None) -> None:
     """Raise unless ``times`` are timestamps, zoned if and only if the series is."""
     if not isinstance(times, pd.DatetimeIndex):
         raise ValueError("The series has timestamps, but these are periods. Use to_timestamp.")

@@ -1,4 +1,4 @@
-"""A grid that is a list: for ``freq="rows"``, and for integer labels kept beside times."""
+"""A lookup table as a grid: for ``freq="rows"``, and for integer labels kept beside times."""
 
 from typing import Any
 
@@ -12,7 +12,8 @@ from skts.clock.grids import WEEK, YEAR, Grid, check_same_kind, cycle_of, instan
 class LookupGrid(Grid):
     """Remembers the step of each key seen so far.
 
-    A later key is ``stride`` keys to the step or, without a stride, simply the next step.
+    Later keys are ``stride`` apart for each step. With no stride, each is simply the next step.
+    ``like`` is an empty index or array of the keys' type.
     """
 
     def __init__(self, like: Any, known: Tape, known_steps: Tape, stride: int | None) -> None:
@@ -20,7 +21,7 @@ class LookupGrid(Grid):
 
     @classmethod
     def of(cls, keys: Any, steps: np.ndarray, stride: int | None) -> "LookupGrid":
-        """The ledger of increasing keys."""
+        """The grid of these increasing keys, which lie at these steps."""
         return cls(keys[:0].copy(), Tape(np.array(_comparable(keys))), Tape(steps), stride)
 
     def __str__(self) -> str:
@@ -33,8 +34,8 @@ class LookupGrid(Grid):
             return 1
         times: Any = self.keys(np.arange(min(self.known.size, 2000)))
         stamps = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
-        walls = stamps.tz_localize(None).values.astype("M8[ms]")
-        seconds = np.sort(walls - walls[0]) / np.timedelta64(1, "s")
+        local = stamps.tz_localize(None).values.astype("M8[ms]")
+        seconds = np.sort(local - local[0]) / np.timedelta64(1, "s")
         spacing = float(np.median(np.diff(seconds)))
         cycle = cycle_of(1.05 * spacing)  # Readings that come a little early are still daily.
         # Weeks and retail months keep to a year of 52 weeks.

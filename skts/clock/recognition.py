@@ -9,8 +9,8 @@ from skts.validation import warn
 
 Equal = Callable[[np.ndarray, np.ndarray], bool]
 
-_LEAST_DISTINCT = 20
-"""Fewer rows may all differ although their values come round again, as the months of a year do."""
+_MIN_DISTINCT = 20
+"""With fewer rows, all may differ although the values are periodic, as the months of a year."""
 _CYCLES = frozenset({24, 28, 29, 30, 31, 48, 52, 53, 60, 96, 144, 168, 288, 336, 365, 366, 8760})
 """After this many rows, calendar features begin again with their first row."""
 _CHANCE = 1e-3
@@ -22,8 +22,9 @@ _AMBIGUOUS = (
 
 
 def recognise(values: np.ndarray, data: np.ndarray, new: bool, equal: Equal) -> np.ndarray | None:
-    """Which rows of ``data`` the first of ``values`` are; the rest follow it. None if all do.
+    """The row of ``data`` that each of the leading rows of ``values`` is; None if none is.
 
+    Any further rows of ``values`` are taken to come after the data.
     Observations, which are ``new``, are recognised only if they begin with all of the data.
     """
     if len(values) < len(data) or not len(data) or not equal(values[: len(data)], data):
@@ -36,7 +37,7 @@ def recognise(values: np.ndarray, data: np.ndarray, new: bool, equal: Equal) -> 
 
 def _look_up(values: np.ndarray, data: np.ndarray) -> np.ndarray | None:
     """Find some of the rows, if no two rows of the data are alike and chance is ruled out."""
-    if len(data) < _LEAST_DISTINCT or not (data == values[0]).all(axis=1).any():
+    if len(data) < _MIN_DISTINCT or not (data == values[0]).all(axis=1).any():
         return None
     _, kinds, counts = np.unique(
         np.vstack([data, values]), return_inverse=True, return_counts=True, axis=0

@@ -19,8 +19,8 @@ Simulation = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 N_PATHS = 2000
 FEWEST_DRAWN = 100
-_FEWEST_PATHS = 200
-_MOST_SHOCKS = 25_000_000
+_MIN_PATHS = 200
+_MAX_SHOCKS = 25_000_000
 
 
 class Distribution:
@@ -199,7 +199,7 @@ def normal_shocks(horizon: int) -> np.ndarray:
     Each step holds the same evenly spread quantiles, and each path has a mirror image, which
     keeps the sampling error low. A longer horizon begins with the same shocks.
     """
-    half = int(np.clip(_MOST_SHOCKS // horizon, _FEWEST_PATHS, N_PATHS)) // 2
+    half = int(np.clip(_MAX_SHOCKS // horizon, _MIN_PATHS, N_PATHS)) // 2
     check_cells("The simulated paths", 80 * half * horizon)
     scores = ndtri((np.arange(half, 2 * half) + 0.5) / (2 * half)) * np.resize([1, -1, -1, 1], half)
     shocks = np.random.default_rng(0).permuted(np.tile(scores, (horizon, 1)), axis=1).T

@@ -265,7 +265,7 @@ class _RollingScorer(_Scorer):
         codes = position[rows] * len(origins) + number[rows, step]
         pairs, pair = np.unique(codes, return_inverse=True)
         which, origin = np.divmod(pairs, len(origins))
-        on_missing = "not_passed" if batch.table is None else "warn"
+        on_missing = batch.on_missing("warn")
         request = Request(
             present[which], origins[origin], last_step, (series[rows], steps[rows]), on_missing
         )

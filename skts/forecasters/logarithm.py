@@ -12,7 +12,7 @@ from skts.history import Segment
 
 _TOKEN = 20.0
 """A value this many times smaller than the next is a token, whose exact size means nothing."""
-_MOST_GROWTH = math.log(10)
+_MAX_GROWTH = math.log(10)
 """No growth is trusted to compound beyond tenfold."""
 _HEADROOM = 0.3
 """What is added to the logarithm of a growing series' ceiling, for its next seasonal peak."""
@@ -69,7 +69,7 @@ class Antilog(NamedTuple):
         logs = np.log(np.where(latest > 0, highest / unit, np.nan))
         logs += _HEADROOM * (growth > 0)
         return cls(
-            logs[:, None] + np.minimum(growth * np.arange(1, horizon + 1), _MOST_GROWTH), unit
+            logs[:, None] + np.minimum(growth * np.arange(1, horizon + 1), _MAX_GROWTH), unit
         )
 
     def forecast(self, logs: np.ndarray) -> np.ndarray:

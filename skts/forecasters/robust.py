@@ -28,7 +28,7 @@ _TAIL_REACH = 6.0
 """How many times further than a forecast its quantiles may go before they level off."""
 _BATCH_ROWS = 100_000
 """Series are screened about this many rows at a time, which bounds the work space."""
-_MOST_STORED = 100_000
+_MAX_STORED = 100_000
 """The bytes of state that are stored, beyond as many as the data takes."""
 
 
@@ -318,4 +318,4 @@ def _is_bulky(state: Any, data: Data) -> bool:
             sum(map(size, part)) if isinstance(part, (list, tuple)) else getattr(part, "nbytes", 0)
         )
 
-    return size(state and state[2]) > _MOST_STORED + data.y.nbytes + data.X.nbytes
+    return size(state and state[2]) > _MAX_STORED + data.y.nbytes + data.X.nbytes

@@ -29,7 +29,7 @@ _RARITY = 25
 """A large error is one that only one in this many exceeds."""
 _N_RECORDS = 3
 """A surprise that has come this often, as floods and price spikes do, is normal for the series."""
-_LEAST_JUDGED, _RECENT = 6, 30
+_MIN_JUDGED, _RECENT = 6, 30
 _TRAVEL = 0.7
 """The share of the series' recent travel that a miss must exceed; more in a short series."""
 _ROUNDING = 1e-9
@@ -99,13 +99,13 @@ def screen_whole(
     The caller will check the verdicts against later values, but for the last two of a series.
     """
     arrays = np.array(y), np.array(y), *_blanks(len(bounds) - 1, periods[0])
-    *verdicts, limits, judges, missing_counts = _screen_each(
+    *verdicts, limits, judges, holes = _screen_each(
         *arrays, np.array(bounds), np.array(leeway), np.array(periods)
     )
 
     def memories() -> Iterator[Memory]:
         reach, (values, accepted) = _reach(periods), arrays[:2]
-        scalars = limits.tolist(), judges.tolist(), missing_counts.tolist()
+        scalars = limits.tolist(), judges.tolist(), holes.tolist()
         for (first, stop), rest in zip(pairwise(bounds.tolist()), zip(*arrays[2:], *scalars)):
             rows = slice(max(first, stop - reach), stop)
             yield Memory(values[rows].copy(), accepted[rows].copy(), *rest)
@@ -143,22 +143,22 @@ def _screen_each(
 ) -> tuple[np.ndarray, ...]:
     n, size = len(values), len(bounds) - 1
     stand_ins, shifts, judged = np.empty(n), np.zeros(n), np.zeros(n, np.bool_)
-    limits, judges, missing_counts = (
+    limits, judges, holes = (
         np.zeros(size),
         np.zeros(size, np.intp),
         np.zeros(size, np.intp),
     )
     for i in range(size):
         first, stop = bounds[i], bounds[i + 1]
-        own_stand_ins, own_shifts, own_judged, limits[i], judges[i], missing_counts[i] = _screen(
+        own_stand_ins, own_shifts, own_judged, limits[i], judges[i], holes[i] = _screen(
             values[first:stop], accepted[first:stop], errors[i], counts[i], records[i], runs[i],
-            limits[i], judges[i], missing_counts[i], leeway[first:stop], stop - first - N_CONFIRMING + 1,
+            limits[i], judges[i], holes[i], leeway[first:stop], stop - first - N_CONFIRMING + 1,
             periods,
         )  # fmt: skip
         for t in range(stop - first):
             stand_ins[first + t], shifts[first + t] = own_stand_ins[t], own_shifts[t]
             judged[first + t] = own_judged[t]
-    return stand_ins, shifts, judged, limits, judges, missing_counts
+    return stand_ins, shifts, judged, limits, judges, holes
 
 
 @compiled
@@ -197,7 +197,7 @@ def _screen(
             continue
         if n_run and not y and t >= periods[0] > 1 and not values[t - periods[0]]:
             continue  # Closed as usual, which says nothing of a shift.
-        judged[row], miss = counts[0, 1] >= _LEAST_JUDGED, y - predictions[judge]
+        judged[row], miss = counts[0, 1] >= _MIN_JUDGED, y - predictions[judge]
         if not (n_run and miss * math.copysign(1.0, run[0]) > limit / 2 and _differ(y, y - miss)):
             n_run = 0
             if _may_be_suspect(y, predictions, errors, counts):
@@ -304,7 +304,7 @@ def _may_be_suspect(
 ) -> bool:
     """Whether any rule is far out. For most values, a few of the past errors show that none is."""
     for rule in range(_N_RULES):
-        if counts[rule, 1] >= _LEAST_JUDGED and _differ(y, predictions[rule]):
+        if counts[rule, 1] >= _MIN_JUDGED and _differ(y, predictions[rule]):
             n_errors, least = min(counts[rule, 0], errors.shape[1]), abs(y - predictions[rule])
             spare, i = _n_larger(n_errors), 0
             while i < n_errors and spare >= 0:
@@ -321,7 +321,7 @@ def _choose_judge(
     """The rule with the tightest limit on its errors, and that limit. Few errors loosen it."""
     judge, tightest = 0, math.inf
     for rule in range(_N_RULES):
-        if counts[rule, 1] >= _LEAST_JUDGED and not math.isnan(predictions[rule]):
+        if counts[rule, 1] >= _MIN_JUDGED and not math.isnan(predictions[rule]):
             n_errors, large = min(counts[rule, 0], errors.shape[1]), math.inf
             n_passed = 0
             while n_passed <= _n_larger(n_errors) and large > 0:  # Step down from the largest.

@@ -14,7 +14,7 @@ mean of those before."""
 NO_ERRORS = 0.0, 0.0, 0.0
 
 _MEMORY = 0.85
-_LEAST_WEIGHT = 3.0
+_MIN_WEIGHT = 3.0
 """The first few errors are mostly noise, so their mean is shrunk as if there were this many."""
 
 
@@ -85,7 +85,7 @@ def track(
 
     full, totals = 1 / (1 - _MEMORY), fading(sums[1], errors)
     weights = full + fading(sums[0] - full, np.zeros(len(errors)))
-    means = totals / np.maximum(weights, _LEAST_WEIGHT)
+    means = totals / np.maximum(weights, _MIN_WEIGHT)
     distances = fading(sums[2], np.abs(errors + unseen - means[:-1]))
     spreads = math.sqrt(math.pi / 2) * distances / np.maximum(weights, 1)
     return means, spreads, (float(weights[-1]), float(totals[-1]), float(distances[-1]))

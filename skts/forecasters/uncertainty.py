@@ -8,7 +8,7 @@ Numbers = Any
 """A number, or an array with one for each model."""
 
 _UNSEEN = 6.0
-_LEAST_FREEDOM = 2.0
+_MIN_FREEDOM = 2.0
 """With one degree, Student's t has no mean, and a 90% interval reaches over six deviations."""
 
 
@@ -19,7 +19,7 @@ def aicc_penalty(n_parameters: Numbers, n_observed: Numbers) -> Numbers:
 
 def freedom(n_observed: Numbers, n_estimated: Numbers) -> Numbers:
     """The degrees of freedom of an interval."""
-    return np.maximum(n_observed - n_estimated, _LEAST_FREEDOM)
+    return np.maximum(n_observed - n_estimated, _MIN_FREEDOM)
 
 
 def least_persistence(n_observed: Numbers) -> Numbers:

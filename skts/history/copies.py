@@ -50,7 +50,7 @@ def _kind_of_copy(data: Panel, position: int) -> str | None:
     kind = resemblance(data.X[:, position], data.y)
     if kind or len(data.series) == 1:
         return kind
-    # A few long series show a copy that is scaled series by series.
+    # A copy may have been scaled series by series, so also look at the longest ones alone.
     samples = map(data.segment, np.argsort(data.lengths)[-3:])
     kinds = {resemblance(sample.X[:, position], sample.y) for sample in samples}
     return None if None in kinds else "same" if kinds == {"same"} else "rescaled"

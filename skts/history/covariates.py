@@ -32,7 +32,7 @@ class Covariates:
 
     @classmethod
     def choose(cls, needs: Needs, columns: Columns, data: Panel) -> "Covariates":
-        """Screen all the columns of the training data."""
+        """Choose among all the columns of the training data, and check those that are read."""
         if unknown := [name for name in needs.past if name not in columns.names]:
             raise ValueError(f"past_covariates names {unknown}, but X has only {columns.names}.")
         copies = find_copies(data, needs) if columns.names else []
@@ -57,7 +57,7 @@ class Covariates:
 
     @classmethod
     def of_layout(cls, needs: Needs, layout: Layout) -> "Covariates":
-        """All the columns of arrays that another forecaster has screened already."""
+        """All the columns of arrays that another forecaster has chosen and checked already."""
         names = layout.names if needs.covariates else []
         past, positions = [name in needs.past for name in names], list(range(len(names)))
         return cls(
@@ -87,7 +87,7 @@ class Covariates:
         """Reduce ``data.X`` to the covariates, fill its holes, and return where they were.
 
         A hole takes the latest earlier value. ``before`` holds the covariates of the step before
-        each series; without it, a series opens with its own first value, never another's. Holes
+        each series; without it, a series begins with its own first value, never another's. Holes
         in a static covariate do not count, unless the series has no value of it at all.
         """
         if len(self.positions) < data.X.shape[1]:
@@ -112,7 +112,10 @@ class Covariates:
     def relevant_holes(
         self, missing: np.ndarray, observed: np.ndarray, is_new: np.ndarray, asked: np.ndarray
     ) -> np.ndarray:
-        """The holes that matter: in ``asked`` rows, and in ``is_new`` ones that the model reads."""
+        """The ``missing`` cells to report.
+
+        They are those in the rows that are ``asked`` for, and in the new rows that the model reads.
+        """
         known_ahead = asked | (is_new & (~observed if self.reads_holes else observed))
         return missing & np.where(self.past, (is_new & observed)[:, None], known_ahead[:, None])
 
@@ -129,6 +132,7 @@ def _first_values(data: Panel) -> np.ndarray:
 
 
 def is_static(data: Panel, position: int) -> bool:
+    """Whether a column is constant within each series."""
     column, firsts = data.X[:, position], data.bounds[:-1]
     return not (np.fmax.reduceat(column, firsts) > np.fmin.reduceat(column, firsts)).any()
 

@@ -14,7 +14,7 @@ from skts.arrays import forward_fill
 
 _EDGE = 0.9
 """Where an ArcsinScaler puts the ends of the range by default."""
-_MOST_ROWS = 2000
+_MAX_ROWS = 2000
 _FILTER_LENGTHS = (4, 16, 64, 400)
 
 
@@ -57,8 +57,8 @@ def _is_curve(column: np.ndarray, series: np.ndarray) -> bool:
     degree = min(len(np.unique(column)) - 3, 9)
     if degree < 1:
         return False
-    powers = np.vander(column[:_MOST_ROWS], degree + 1)
-    return bool(_unexplained(powers, series[:_MOST_ROWS]) < 1e-10 * len(powers))
+    powers = np.vander(column[:_MAX_ROWS], degree + 1)
+    return bool(_unexplained(powers, series[:_MAX_ROWS]) < 1e-10 * len(powers))
 
 
 def _are_filters(columns: np.ndarray, series: np.ndarray) -> np.ndarray:
@@ -67,9 +67,11 @@ def _are_filters(columns: np.ndarray, series: np.ndarray) -> np.ndarray:
     A filter starts from zero and ignores the level, which tells it from a true covariate. An
     arcsin before or after it is allowed for; between two filters, it leaves a small error.
     """
-    unbent = _bent(columns, lambda x: np.sin(x * np.arcsin(_EDGE)))
-    targets = np.hstack([columns, unbent])[:_MOST_ROWS]
-    sources = np.array([series, _bent(series, lambda x: np.arcsin(x * _EDGE))])[:, :_MOST_ROWS]
+    without_arcsin = _through_curve(columns, lambda x: np.sin(x * np.arcsin(_EDGE)))
+    targets = np.hstack([columns, without_arcsin])[:_MAX_ROWS]
+    sources = np.array([series, _through_curve(series, lambda x: np.arcsin(x * _EDGE))])[
+        :, :_MAX_ROWS
+    ]
     size = len(targets)
     # A smooth covariate, such as a wave, follows from its own past as well as from the series'.
     allowed = np.array(
@@ -94,8 +96,8 @@ def _past(series: np.ndarray, length: int) -> np.ndarray:
     return sliding_window_view(np.append(np.zeros(length), series[:-1]), length)
 
 
-def _bent(values: np.ndarray, curve: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    """Columns that span 1 and start from 0, through a curve on [-1, 1], and again from 0."""
+def _through_curve(values: np.ndarray, curve: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Map columns with a range of 1 onto [-1, 1], apply ``curve``, and subtract the first row."""
     curved = curve(2 * (values - values.min(axis=0)) - 1)
     return curved - curved[0]
 

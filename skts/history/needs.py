@@ -33,7 +33,7 @@ class Needs(NamedTuple):
     missing_covariates: bool = False
     """Whether it takes NaN in covariates. Otherwise their holes are filled for it."""
     hole_covariates: bool = False
-    """Whether it reads the covariates of missing steps, to forecast its way across them."""
+    """Whether it reads the covariates of the steps in a hole, which it fills with forecasts."""
     past: tuple[Any, ...] = ()
     """The covariates that are known only up to the origin."""
     totals: Totals | None = None
@@ -41,7 +41,7 @@ class Needs(NamedTuple):
 
     @classmethod
     def of_all(cls, each: list["Needs"]) -> "Needs":
-        """What serves several models at once. The first that sets an option decides it."""
+        """The needs of several models together. The first that sets an option decides it."""
         readers = [needs for needs in each if needs.covariates]
         return cls(
             next((needs.freq for needs in each if needs.freq is not None), None),

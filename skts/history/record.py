@@ -11,7 +11,7 @@ from skts.history.covariates import Covariates
 from skts.history.needs import Needs
 from skts.history.segment import Data, Layout, Panel, owners, steps_of
 from skts.history.states import put_rows, take_rows
-from skts.history.table import Batch, History
+from skts.history.table import Batch, History, OnMissing
 from skts.validation import warn
 
 
@@ -24,14 +24,15 @@ class Request(NamedTuple):
     horizon: int
     wanted: tuple[np.ndarray, np.ndarray] | None = None
     """The series and steps whose forecasts will be used, if not all."""
-    on_missing: str = "warn"
-    """What a missing covariate brings: "warn", "raise", or "ignore". With "demand", no
-    covariates were passed at all."""
+    on_missing: OnMissing = "warn"
 
 
 @dataclass(slots=True)
 class Record:
-    """Never changed once a model holds it. Each array has one row for each series."""
+    """The data and the state of a fitted model. It is replaced, never changed.
+
+    Each array has one row for each series.
+    """
 
     history: History
     covariates: Covariates
@@ -42,14 +43,16 @@ class Record:
     state: Any = None
     """None if the model must start again from ``first``."""
     last_X: np.ndarray | None = None
+    """The covariates of the last observed step, which fill a hole right after it."""
 
     @classmethod
     def of_training(
         cls, history: History, data: Panel, needs: Needs
     ) -> tuple["Record", Panel, Panel]:
-        """The record of training data, that data as the model reads it, and as it trains on it.
+        """The record of training data; the data that the model reads; and the data it is fitted to.
 
-        A row that lacks a covariate is not trained on, and a series begins with its first full row.
+        The last two differ if covariates are missing. A row that lacks a covariate is not trained
+        on, and a series begins with its first full row.
         """
         if not history.columns.names and not needs.past and data.ends_are_observed:
             return cls._of(history, Covariates([], [], [], [], False), data), data, data
@@ -161,6 +164,7 @@ class Record:
     def _report_window(
         self, request: Request, data: Panel, offsets: np.ndarray, missing: np.ndarray
     ) -> None:
+        """Warn or raise, as the request says, about the missing covariates that it reads."""
         series, steps = request.wanted or (
             np.repeat(request.series, request.horizon),
             (request.origins[:, None] + np.arange(request.horizon)).ravel(),
@@ -212,7 +216,8 @@ class Record:
     def updated(self, batch: Batch) -> tuple["Record", Panel, Panel | None]:
         """The record with these observations, and what the model must now run through.
 
-        The first panel follows the state. The second holds whole series, which are new or revised.
+        The first panel continues from the state. The second holds the series that are new or
+        revised, from their start, to be run from the initial state.
         """
         history = self.history.updated(batch)
         clock, size = history.clock, len(history.clock.ends)
@@ -223,7 +228,7 @@ class Record:
         low = history.first_changed(batch)
         low = np.minimum(low, observed_end) if history.zero_filled else low
         restarts = low < observed_end if self.state is not None else np.minimum(low, first) < NEVER
-        # A series stays cut to its first full row, unless earlier rows are among the new ones.
+        # A series still begins at its first full row, unless the update has earlier rows.
         begin = np.where(restarts, np.where(low <= first, clock.starts, first), observed_end)
         data = history.read(begin, np.where(restarts | (low < NEVER), clock.ends, begin))
         data.layout, is_restarted = self.covariates.layout(data.layout), restarts[data.series]
@@ -264,7 +269,7 @@ def _require_values(history: History, data: Panel, first: np.ndarray) -> None:
 
 
 def _without_incomplete_rows(data: Panel, missing: np.ndarray, covariates: Covariates) -> Panel:
-    """``data`` with no value where a covariate was made up, if its series has any other rows."""
+    """``data`` with NaN for ``y`` where a covariate was filled, if its series has other rows."""
     firsts, observed = data.bounds[:-1], ~np.isnan(data.y)
     counts = np.cumsum(~missing, axis=0)
     earlier = counts[firsts] - ~missing[firsts]

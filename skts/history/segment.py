@@ -1,6 +1,7 @@
 """The arrays that a model's arithmetic receives."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
@@ -14,13 +15,15 @@ from skts.clock.lookup import LookupGrid
 from skts.validation import check_int
 
 _USUAL_HORIZONS = {1: 6, 2: 4, 4: 8, 5: 20, 7: 28, 12: 12, 52: 13}
-"""By the length of the season."""
+"""The default horizon for each season length."""
 
 LONE = pd.Index([None])
 """The ids of a panel that holds a lone series."""
 
 
-def with_categories(X: np.ndarray, names: Any, categories: dict[Any, pd.Index]) -> pd.DataFrame:
+def with_categories(
+    X: np.ndarray, names: Sequence[Any], categories: dict[Any, pd.Index]
+) -> pd.DataFrame:
     """A frame of a float matrix, with codes turned back into categories."""
     frame = pd.DataFrame(X, columns=names, copy=False)
     for name, levels in categories.items():

@@ -1,7 +1,8 @@
 """The data as it was given, on the steps of its clock."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,15 +16,22 @@ from skts.history.needs import Needs
 from skts.history.segment import LONE, Layout, Panel, steps_of
 from skts.validation import check_cells, check_choice, read_weight, warn
 
+OnMissing = Literal["ignore", "warn", "raise", "not_passed"]
+"""What to do if a forecast lacks a covariate. "not_passed" raises too, and asks for an ``X``."""
+
 
 class Batch(NamedTuple):
-    """The rows of one call after ``fit``, with their places."""
+    """The rows of one call after ``fit``, with the series and the step of each."""
 
     rows: Rows
     placed: Placement
     y: np.ndarray | None
     table: np.ndarray | None
     """The value columns of ``X``, if it has any."""
+
+    def on_missing(self, action: OnMissing) -> OnMissing:
+        """``action``, unless these rows came with no covariates at all."""
+        return "not_passed" if self.table is None else action
 
     def only(self, chosen: np.ndarray) -> "Batch":
         """The rows for which ``chosen`` holds."""
@@ -68,7 +76,7 @@ class History:
         zero_filled = needs.missing_rows == "zero"
         clock, steps = Clock.fit(rows, needs.freq, zero_filled)
         batch = Batch(rows, Placement(rows.numbers, steps), values, table)
-        history = cls(clock, columns, target, (), zero_filled)._begun_with(batch)
+        history = cls(clock, columns, target, (), zero_filled)._with_first_block(batch)
         if needs.totals is not None:
             history = needs.totals.added_to(history)
             return history, history.whole()
@@ -76,7 +84,9 @@ class History:
         if sample_weight is not None:
             at = history.clock.offsets[batch.placed.series] + steps
             weight = on_steps(read_weight(sample_weight, rows.size), at, len(data))
-            data = replace(data, weight=_carried(weight, at, data) if zero_filled else weight)
+            data = replace(
+                data, weight=_forward_filled(weight, at, data) if zero_filled else weight
+            )
         return history, data
 
     @classmethod
@@ -107,9 +117,9 @@ class History:
             data, kept = self.whole(), [name in static for name in self.columns.names]
             latest[data.series] = np.where(kept, _last_values(data), np.nan)
         empty = replace(self, clock=clock, target=target, blocks=())
-        return empty._begun_with(Batch(rows, placed, values, latest[placed.series]))
+        return empty._with_first_block(Batch(rows, placed, values, latest[placed.series]))
 
-    def _begun_with(self, batch: Batch) -> "History":
+    def _with_first_block(self, batch: Batch) -> "History":
         assert batch.y is not None and batch.table is not None
         clock = self.clock.without_holes() if self.zero_filled else self.clock
         at, (series, bounds) = batch.placed.steps, self._shape(clock.starts, clock.ends)
@@ -127,7 +137,7 @@ class History:
         block = Panel(y, X, bounds, clock.starts[series], series, self.ids, self.layout)
         if self.zero_filled:
             absent = ~marked(at, len(y))
-            block.y[absent], block.X = 0, _carried(X, at, block)
+            block.y[absent], block.X = 0, _forward_filled(X, at, block)
             for position, column in enumerate(batch.table.T):
                 # A copy of y must stay one, or it would pass for a covariate.
                 if (kind := resemblance(column, batch.y)) is not None:
@@ -149,6 +159,7 @@ class History:
         )
 
     def _shape(self, begin: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The ``series`` and ``bounds`` of a Panel of these steps."""
         if len(begin) == 1 and (size := int(stop[0] - begin[0])) > 0:
             check_cells("The steps of the series", size * (len(self.columns.names) + 1))
             return np.zeros(1, np.intp), np.array([0, size])
@@ -189,22 +200,22 @@ class History:
     def place(
         self, rows: Rows, y: np.ndarray | None, table: np.ndarray | None, *, new: bool
     ) -> Batch:
-        """Place later rows. ``y`` counts as observations if they are ``new``, else as a clue."""
+        """Place later rows. Unless they are ``new``, ``y`` only helps to recognise them."""
         check_timeless(rows)
         present = (
             np.zeros(0, np.intp) if table is None else (~np.isnan(table).all(axis=0)).nonzero()[0]
         )
         # Labels must agree with the covariates, but scoring may bring other values of y.
         labelled = rows.labels is not None and self.clock.labels is not None and rows.labels[0] != 0
-        clue = y if new or (len(present) and not labelled) else None
-        parts = [] if clue is None else [clue[:, None]]
+        compared = y if new or (len(present) and not labelled) else None
+        parts = [] if compared is None else [compared[:, None]]
         parts += [] if table is None else [table[:, present]]
 
         def seen() -> np.ndarray:
             data = self.whole()
             return (
                 data.X[:, present]
-                if clue is None
+                if compared is None
                 else np.column_stack([data.y, data.X[:, present]])
             )
 
@@ -214,7 +225,7 @@ class History:
         if placed.assumed and not new and (self.clock.times or self.clock.labels):
             warn(
                 "The model was fitted on rows with an index, but these rows have none that it can "
-                "use, so they are read as the next steps and a gap would go unseen. Keep the "
+                "use, so they are read as the next steps and a hole would go unseen. Keep the "
                 "index; in a Pipeline, call set_output(transform='pandas')."
             )
         return Batch(rows, placed, y if new else None, table)
@@ -234,18 +245,18 @@ class History:
         if self.zero_filled:
             self._check_last_rows(batch.placed.steps)
             clock = clock.without_holes()
-            # From the last known row, whose covariates are carried into the steps that have none.
+            # Start at the last known row, whose covariates are carried into the steps with no row.
             known = np.where(self.clock.starts < self.clock.ends, self.clock.ends, low)
             low, high = np.minimum(low, np.maximum(known - 1, clock.starts)), clock.ends
         block = self._block(batch, low, high)
         if self.zero_filled:
             given = steps_of(block) < np.repeat(known[block.series], block.lengths)
             given[block.rows_at(*batch.placed[:2])] = True
-            block.y[~given], block.X = 0, _carried(block.X, given.nonzero()[0], block)
+            block.y[~given], block.X = 0, _forward_filled(block.X, given.nonzero()[0], block)
         return self._with_block(clock, block)
 
     def _check_last_rows(self, steps: np.ndarray) -> None:
-        """One row with next year's date would fill every series with zeros up to it."""
+        """Refuse a stray late row, which would fill every series with zeros up to its time."""
         grid, last = self.clock.grid, self.clock.end - 1
         later = np.union1d([last], steps[steps > last])
         if np.diff(later, prepend=last).max() > SHORT_STRETCH:
@@ -253,7 +264,8 @@ class History:
             sold = np.append(steps_of(data)[data.y != 0], steps[steps > last])
             check_last_rows(grid, np.union1d(pd.unique(sold), later), sold)
 
-    def _with_block(self, clock: Clock, block: Panel) -> "History":
+    def _with_block(self, clock: Clock, block: Panel) -> Self:
+        """The history with one more block, merged with those that are not twice its size."""
         history = replace(self, clock=clock, blocks=(*self.blocks, block))
         kept, low, high = list(self.blocks), clock.ends.copy(), clock.starts.copy()
         low[block.series], high[block.series] = block.starts, block.starts + block.lengths
@@ -275,7 +287,9 @@ class History:
         return block
 
 
-def _overlap(data: Panel, block: Panel, begin: np.ndarray, stop: np.ndarray) -> Any:
+def _overlap(
+    data: Panel, block: Panel, begin: np.ndarray, stop: np.ndarray
+) -> Sequence[slice | np.ndarray] | None:
     """The rows of ``data`` and those of ``block`` that are the same steps; None if none are."""
     if len(begin) == 1:  # Python's integers are ten times quicker than arrays of one.
         first, start = int(begin[0]), int(block.starts[0])
@@ -305,7 +319,7 @@ def _at_zero(copy: np.ndarray, y: np.ndarray) -> float:
     return copy[low] - y[low] * (copy[high] - copy[low]) / (y[high] - y[low])
 
 
-def _carried(values: np.ndarray, given: np.ndarray, data: Panel) -> np.ndarray:
+def _forward_filled(values: np.ndarray, given: np.ndarray, data: Panel) -> np.ndarray:
     """``values``, where each row that was not ``given`` repeats the latest that was."""
     return values[latest_known(marked(np.append(given, data.bounds[:-1]), len(values)))]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from skts.history import Data
 
-_LEAST_ROWS = 30
+_MIN_ROWS = 30
 _EXTREME = 50
 """A value is extreme if it lies this many times the width of the usual range outside that range."""
 
@@ -15,7 +15,7 @@ _EXTREME = 50
 def usual_ranges(data: Data) -> np.ndarray:
     """Rows of the low and the high end of each covariate's central 98%; infinite if it has none."""
     ranges = np.array([[-np.inf], [np.inf]]).repeat(data.X.shape[1], axis=1)
-    for at, name in enumerate(data.layout.names if len(data) >= _LEAST_ROWS else ()):
+    for at, name in enumerate(data.layout.names if len(data) >= _MIN_ROWS else ()):
         column = data.X[:, at]
         low = np.quantile(column, 0.01, method="higher")
         high = np.quantile(column, 0.99, method="lower")

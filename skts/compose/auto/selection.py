@@ -14,17 +14,17 @@ from skts.history import Data, Panel
 from skts.validation import TooShortError, quietly
 
 LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
-_MOST_ORIGINS = 60
-_MOST_SERIES, _FEWEST_SERIES = 200, 12
+_MAX_ORIGINS = 60
+_MAX_SERIES, _MIN_SERIES = 200, 12
 _BUDGET = 0.8
 """The seconds, by the candidates' rule of thumb, for fitting them to the sample."""
-_LEAST_WEIGHT = 0.12
+_MIN_WEIGHT = 0.12
 """A member with less adds more noise and time than accuracy."""
 _RESERVE, _NEAR = 0.02, 1.3
 """The weight of a runner-up whose error is within this multiple of the learned model's."""
 _REFIT_GAIN = 0.97
 """The learned model is judged on an early fit, about this much worse than the final one."""
-_FREE_SECONDS, _LEAST_GAIN = 2.0, 0.015
+_FREE_SECONDS, _MIN_GAIN = 2.0, 0.015
 """Members that cost a panel more time than this must lower its error by this share."""
 
 
@@ -61,7 +61,7 @@ def score_members(
     is_learned, losses = np.array(list(tried)) == "boosted", pinball(errors)
     errors[is_learned] *= _REFIT_GAIN
     weights = weigh(errors, prior, n_independent, asymmetry)
-    weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
+    weights[weights < min(_MIN_WEIGHT, weights.max())] = 0
     remarks = np.where(weights > 0, "", "; the others forecast better")
     if len(data.series) == 1 and not weights[~is_learned].any():
         reserve = np.where(is_learned, np.inf, losses).argmin()
@@ -70,11 +70,11 @@ def score_members(
     seconds = len(data.series) * np.array([each.seconds for each in tried.values()]) * (weights > 0)
     if learned is not None and seconds.sum() > _FREE_SECONDS:
         blend = weights[weights > 0] @ errors[weights > 0] / weights.sum()
-        if pinball(blend) > (1 - _LEAST_GAIN) * pinball(errors[is_learned]).item():
+        if pinball(blend) > (1 - _MIN_GAIN) * pinball(errors[is_learned]).item():
             weights[seconds > 0] = 0
             remarks = np.where(seconds > 0, "; too little gain for its time", remarks)
     if isinstance(data, Panel):  # The learned model alone serves a series that is new or short.
-        weights[is_learned] = np.maximum(weights[is_learned], _LEAST_WEIGHT)
+        weights[is_learned] = np.maximum(weights[is_learned], _MIN_WEIGHT)
         remarks[is_learned] = ""
     columns = weights / weights.sum(), losses, remarks
     return dict(zip(tried, map(Score, *(column.tolist() for column in columns))))
@@ -123,13 +123,11 @@ class Holdout(NamedTuple):
         usable = np.flatnonzero((cuts - firsts >= max(n_held_out, 6)) & (scales > 0))
         if not len(usable) or not n_held_out:
             return None
-        most = int(np.clip(_BUDGET / max(seconds, 1e-9), _FEWEST_SERIES, _MOST_SERIES))
+        most = int(np.clip(_BUDGET / max(seconds, 1e-9), _MIN_SERIES, _MAX_SERIES))
         chosen = np.zeros(len(firsts), bool)
         chosen[usable[_evenly_spaced(len(usable), most)]] = True
         sample, horizon = panel.only(chosen), min(horizon, n_held_out)
-        ahead = _evenly_spaced(
-            n_held_out - horizon + 1, max(_MOST_ORIGINS // len(sample.series), 3)
-        )
+        ahead = _evenly_spaced(n_held_out - horizon + 1, max(_MAX_ORIGINS // len(sample.series), 3))
         origins = (sample.bounds[1:, None] - n_held_out + ahead).ravel()
         # After a missing value, a step is further ahead than its number says.
         kept = ~np.isnan(sample.y[origins - 1])

@@ -25,9 +25,9 @@ _TOLERATED = 2.0
 """A member keeps its share while its errors are within this multiple of the best one's. Smaller
 gaps in the training data say more about overfitting than about the future."""
 _N_JUDGED = 40
-_LEAST_ERROR = 1e-9
+_MIN_ERROR = 1e-9
 """Smaller errors, as a share of the series' size, all count as an exact fit."""
-_LEAST_ODDS = 0.01
+_MIN_ODDS = 0.01
 
 
 class Statistical(Combination):
@@ -101,14 +101,14 @@ def _odds(errors: dict[str, float], on_logs: bool) -> dict[str, float]:
     }
     # Keep one member that needs no logarithm, in case an update brings a zero.
     reserve = min(errors.keys() & {"arima", "ets", "theta"}, key=lambda name: (errors[name], name))
-    least = _LEAST_ODDS * max(odds.values())
+    least = _MIN_ODDS * max(odds.values())
     return {name: x for name, x in odds.items() if x >= least or name == reserve}
 
 
 def _errors(members: dict[str, BaseForecaster], data: Segment, horizon: int) -> dict[str, float]:
     """Each member's mean absolute error up to ``horizon`` steps ahead, as a share of the size."""
     errors, warmup = (
-        dict.fromkeys(members, _LEAST_ERROR),
+        dict.fromkeys(members, _MIN_ERROR),
         max(m._n_warmup for m in members.values()),
     )
     horizon = max(min(horizon, (len(data) - warmup) // 3), 1)

@@ -15,9 +15,9 @@ from skts.forecasters.growth import is_steady
 from skts.forecasters.naive import NaiveForecaster
 from skts.history import Data, Segment
 
-_FEWEST_ORIGINS, _MOST_ORIGINS = 3, 72
+_MIN_ORIGINS, _MAX_ORIGINS = 3, 72
 _SHARPNESS = 6
-_RESUMED_ODDS, _MOST_SLOWED_ODDS = 4.0, 50.0
+_RESUMED_ODDS, _MAX_SLOWED_ODDS = 4.0, 50.0
 """The prior odds of a naive member where the season has resumed, and where growth has stopped."""
 _BREAK = 4.0
 """A move of the level by this many usual changes, and by half its size, is a break."""
@@ -82,8 +82,8 @@ def _break_members(
     """The name, the fit and the odds against ``model`` of each naive member that has any."""
     y = forward_fill(data.y) / (np.nanmax(np.abs(data.y)) or 1.0)
     season = season if len(y) >= 3 * season else 1
-    origins = np.arange(max(len(y) - _MOST_ORIGINS, season, model._n_warmup), len(y) + 1)
-    if len(origins) <= _FEWEST_ORIGINS:
+    origins = np.arange(max(len(y) - _MAX_ORIGINS, season, model._n_warmup), len(y) + 1)
+    if len(origins) <= _MIN_ORIGINS:
         return
     if not _had_break(y, season, displaced := _is_displaced(y, season)):
         return
@@ -94,7 +94,7 @@ def _break_members(
         losses = _recent_losses(fit[0].estimator_._forecast(None, padded, origins, horizon), data.y)
         # The last value also wins during any night or winter, so compare over most of a season.
         least = 0 if displaced else min(season - season // 4, len(own))
-        odds = _odds(own, losses, max(least, _FEWEST_ORIGINS))
+        odds = _odds(own, losses, max(least, _MIN_ORIGINS))
         if displaced and _has_resumed(y, season):
             lag, odds = season, odds + _RESUMED_ODDS
             fit = fit_member(TemporaryMember(NaiveForecaster("seasonal", lag), horizon), data)
@@ -106,8 +106,8 @@ def _break_members(
 
 def _is_displaced(y: np.ndarray, season: int) -> bool:
     """Whether the last values are far from those of a season before, by the season's own swing."""
-    change = np.abs(y[-_FEWEST_ORIGINS:] - y[-_FEWEST_ORIGINS - season : -season]).mean()
-    return season == 1 or change > np.ptp(y[-season - _FEWEST_ORIGINS :]) / 2
+    change = np.abs(y[-_MIN_ORIGINS:] - y[-_MIN_ORIGINS - season : -season]).mean()
+    return season == 1 or change > np.ptp(y[-season - _MIN_ORIGINS :]) / 2
 
 
 def _has_resumed(y: np.ndarray, season: int) -> bool:
@@ -121,14 +121,14 @@ def _slowdown_odds(y: np.ndarray) -> float:
     """Odds that are even if the series moves at a quarter of its fastest pace, and rise beyond."""
     span = max(len(y) // 12, 2)
     paces = np.abs(y[span:] - y[:-span])
-    odds = paces.max() / (4 * paces[-1] + paces.max() / _MOST_SLOWED_ODDS + 1e-300)
+    odds = paces.max() / (4 * paces[-1] + paces.max() / _MAX_SLOWED_ODDS + 1e-300)
     return float(odds) if odds > 0.7 else 0.0
 
 
 def _had_break(y: np.ndarray, season: int, displaced: bool) -> bool:
     width = max(season, 3)
     levels = np.convolve(y, np.ones(width) / width, "valid")
-    levels = np.append(levels, y[-_FEWEST_ORIGINS:].mean()) if displaced else levels
+    levels = np.append(levels, y[-_MIN_ORIGINS:].mean()) if displaced else levels
     usual = min(np.abs(y[lag:] - y[:-lag]).mean() for lag in (1, season))
     least = max(np.abs(levels).max() / 2, _BREAK * usual)
     return np.ptp(levels) > least and not is_steady(np.array(y), season)

@@ -7,7 +7,7 @@ from skts.history import Panel, owners
 
 _STRAYS = 0.02
 """The share of the sales that may be fractions."""
-_SPARSE, _MOST_RETURNS = 0.3, 0.05
+_SPARSE, _MAX_RETURNS = 0.3, 0.05
 """Demand is sparse with this share of zeros, and at most this many negative values to a sale."""
 
 
@@ -25,7 +25,7 @@ def share_of_zeros(data: Panel) -> float:
 def is_sparse(data: Panel) -> bool:
     """Whether the data looks like demand with many zeros."""
     returns, sales = np.count_nonzero(data.y < 0), np.count_nonzero(data.y > 0)
-    return bool(returns <= _MOST_RETURNS * sales) and share_of_zeros(data) >= _SPARSE
+    return bool(returns <= _MAX_RETURNS * sales) and share_of_zeros(data) >= _SPARSE
 
 
 def holds_counts(y: np.ndarray) -> bool:

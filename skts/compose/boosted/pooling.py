@@ -21,7 +21,7 @@ from skts.compose.boosted.calendar import calendar, calendar_fields
 from skts.compose.boosted.counts import is_sparse
 from skts.history import Panel, steps_of
 
-_FEWEST_SERIES, _SERIES_PER_GROUP, _MOST_GROUPS, _MOST_FLAGS = 20, 50, 200, 40
+_MIN_SERIES, _SERIES_PER_GROUP, _MAX_GROUPS, _MAX_FLAGS = 20, 50, 200, 40
 _PRIOR = 0.2
 """The prior standard deviation of a coefficient."""
 _LARGEST_INDEX = 4.0
@@ -66,7 +66,7 @@ def fit_pooling(data: Panel, categorical: list[int], n_known: int) -> Pooling | 
     The first ``n_known`` covariates are known in advance.
     """
     fields = [name for name in calendar_fields(data) if name in ("hour", "weekday", "day")]
-    if len(data.series) < _FEWEST_SERIES or "weekday" not in fields or not is_sparse(data):
+    if len(data.series) < _MIN_SERIES or "weekday" not in fields or not is_sparse(data):
         return None
     assert data.layout.times is not None
     steps = steps_of(data) - data.starts.min()
@@ -79,7 +79,7 @@ def fit_pooling(data: Panel, categorical: list[int], n_known: int) -> Pooling | 
         elif (values == by_step[steps, at]).all():
             columns += _shared_columns(at, by_step[:, at], at in categorical)
     waves = calendar(data.layout, data.starts.min() + np.arange(n_steps), fields)[1]
-    columns = columns[:_MOST_FLAGS]
+    columns = columns[:_MAX_FLAGS]
     design = np.column_stack([waves, *(_regressor(by_step[:, at], *ends) for at, *ends in columns)])
     centre = design.mean(axis=0, dtype=float)
 
@@ -134,7 +134,7 @@ def _choose_attributes(data: Panel, static: list[int]) -> list[tuple[Any, pd.Ind
     """Cross the keys and the static categories, coarsest first, while the groups stay large."""
     sources = [*((name,) for name in data.ids.names), *static]
     candidates = [(source, pd.Index(_attribute(data, source)).unique()) for source in sources]
-    most, n_groups = min(len(data.series) // _SERIES_PER_GROUP, _MOST_GROUPS), 1
+    most, n_groups = min(len(data.series) // _SERIES_PER_GROUP, _MAX_GROUPS), 1
     chosen: list[tuple[Any, pd.Index]] = []
     for candidate in sorted(candidates, key=lambda each: len(each[1])):
         if n_groups < (count := len(np.unique(_group_codes(data, [*chosen, candidate])))) <= most:

@@ -6,7 +6,7 @@ from skts.forecasters.compilation import helper
 
 _SPIKE, _SHIFT = 8.0, 6.0
 """How many usual changes make a lone value an outlier, and a lasting change a shift."""
-_MOST_JUMPS = 3
+_MAX_JUMPS = 3
 
 
 @helper
@@ -129,10 +129,10 @@ def remove_shifts(values: np.ndarray, periods: np.ndarray) -> int:
     """
     n, m = len(values), shortest_cycle(periods)
     least = _SHIFT * min(mean_change(values, 1), mean_change(values, m if n > 3 * m else 1))
-    jumps, n_jumps = np.empty(_MOST_JUMPS, np.intp), 0
+    jumps, n_jumps = np.empty(_MAX_JUMPS, np.intp), 0
     for t in range(1, n):
         if abs(values[t] - values[t - 1]) > least and not _is_seasonal_jump(values, t, periods):
-            if n_jumps == _MOST_JUMPS:
+            if n_jumps == _MAX_JUMPS:
                 return 0
             jumps[n_jumps], n_jumps = t, n_jumps + 1
     began, done = 0, 0

@@ -6,7 +6,7 @@ never depends on later rows, and does not dip when one member reports late or is
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -131,7 +131,7 @@ class SummedHistory(History):
             return self
         return replace(self, structure=Structure.of(self.structure.kept, self.ids))
 
-    def summed_from(self, step: int) -> Any:
+    def summed_from(self, step: int) -> Self:
         """The history with its totals worked out again, from this step to the end."""
         clock, bottom = self.clock, self.structure.is_bottom
         starts = np.full(len(bottom), NEVER)

@@ -1,4 +1,4 @@
-"""Steps at which a series is regularly missing, such as nights, Sundays or winters.
+"""*Closures*: steps at which a series is regularly missing, such as nights, Sundays or winters.
 
 A model never learns their values, so it cannot fill them with forecasts. They take the latest
 earlier value instead: in training, in the history, and inside a forecast. In data finer than a
@@ -16,8 +16,8 @@ from skts.clock.grids import FixedGrid, Grid
 from skts.clock.lookup import LookupGrid
 from skts.history import Data, owners, steps_of
 
-_MOST_OBSERVED = 0.1
-"""A phase still counts as closed if at most this share of its steps has a value."""
+_MAX_OBSERVED = 0.1
+"""A *phase* of a cycle is closed if at most this share of its steps has a value."""
 _CALENDAR = ("day", "week", "months", "year")
 
 Cycle = str | int
@@ -52,7 +52,7 @@ class Closures:
         found.day = int(day) if day % 1 == 0 and day <= reach else 1
         return found
 
-    def carried(self, data: Data) -> Data:
+    def filled(self, data: Data) -> Data:
         """``data`` with an earlier value in each closed step, unless that is missing too."""
         if not self or not len(holes := np.flatnonzero(np.isnan(data.y))):
             return data
@@ -120,33 +120,36 @@ def _codes(cycle: Cycle, series: np.ndarray, steps: np.ndarray, grid: Grid | Non
 def _always_missing(codes: np.ndarray, missing: np.ndarray, least: int) -> np.ndarray:
     """The codes that are nearly always missing, and come round at least ``least`` times."""
     distinct, phase, counts = np.unique(codes, return_inverse=True, return_counts=True)
-    opens = np.append(True, codes[1:] != codes[:-1])
-    visits = np.bincount(phase, opens)
-    closed = (visits >= least) & (np.bincount(phase, ~missing) <= _MOST_OBSERVED * counts)
+    is_first = np.append(True, codes[1:] != codes[:-1])
+    visits = np.bincount(phase, is_first)
+    closed = (visits >= least) & (np.bincount(phase, ~missing) <= _MAX_OBSERVED * counts)
     series = np.unique(distinct >> 32, return_inverse=True)[1]
     rate = np.bincount(series[phase], missing) / np.bincount(series[phase])
     by_chance = np.bincount(series, (visits >= least) * rate[series] ** np.ceil(0.9 * visits))
     number = np.bincount(series, closed)
-    # Among many scattered holes, a few coincide by chance, so the evidence must be stronger.
+    # Among scattered holes, a few phases are always missing by chance. So test the number of such
+    # phases against a Poisson count, and more strictly unless they explain most of the holes.
     explains_most = 2 * np.bincount(series[phase], closed[phase]) >= np.bincount(
         series[phase], missing
     )
     chance = pdtrc(np.maximum(number - 1, 0), by_chance)
-    sure = (number > 2 * by_chance) & (chance < np.where(explains_most, 0.1, 0.001))
-    return distinct[closed & sure[series]]
+    is_significant = (number > 2 * by_chance) & (chance < np.where(explains_most, 0.1, 0.001))
+    return distinct[closed & is_significant[series]]
 
 
 def _period(missing: np.ndarray) -> int:
     """The number of steps after which the holes repeat best, or 0 if they do not."""
     holes = missing[-100_000:] - missing[-100_000:].mean()
     size = len(holes)
-    alike = correlate(holes, holes, method="fft")[size - 1 :][: size // 2 + 1]
-    if not alike[0] > 0 or not (alike < 0).any():
+    autocorrelation = correlate(holes, holes, method="fft")[size - 1 :][: size // 2 + 1]
+    if not autocorrelation[0] > 0 or not (autocorrelation < 0).any():
         return 0
-    alike = alike / (size - np.arange(len(alike))) / (alike[0] / size)
-    alike[: (alike < 0).argmax()] = 0  # Neighbours in one hole are alike without repeating.
-    near_best = alike >= max(alike.max() - 0.02, 0.5)
+    autocorrelation = (
+        autocorrelation / (size - np.arange(len(autocorrelation))) / (autocorrelation[0] / size)
+    )
+    autocorrelation[: (autocorrelation < 0).argmax()] = 0  # Short lags correlate within one hole.
+    near_best = autocorrelation >= max(autocorrelation.max() - 0.02, 0.5)
     if not near_best.any():
         return 0
     first = int(near_best.argmax())
-    return first + int(alike[first : first + first // 2 + 1].argmax())
+    return first + int(autocorrelation[first : first + first // 2 + 1].argmax())

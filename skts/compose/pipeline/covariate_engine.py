@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from skts.compose.pipeline.encoding import Encoder
 from skts.compose.pipeline.fit_options import Examples, FitOptions
 from skts.compose.pipeline.parts import Parts, mentions, nested
 from skts.compose.pipeline.table_model import TableColumns, TableModel, as_given
-from skts.compose.pipeline.table_steps import is_familiar
+from skts.compose.pipeline.table_steps import accepts_frames
 from skts.distributions import Distribution, Quantiles
 from skts.history import Data, Panel, steps_of
 from skts.preprocessing.calendar import CalendarFeaturizer
@@ -33,13 +32,13 @@ class CovariateEngine:
     n_warmup: int = 1
 
     def fit(
-        self, parts: Parts, data: Data, options: FitOptions, too_short: Callable[[int], None]
-    ) -> Any:
+        self, parts: Parts, data: Data, options: FitOptions, require_length: Callable[[int], None]
+    ) -> np.ndarray:
         """Fit the steps to the rows that have a value."""
         steps, layout = [*parts.table, parts.final], data.layout
         known, first = self.encoder.fit_transform(data), steps[0][1]
         reads_times = any(isinstance(part, CalendarFeaturizer) for part in nested(first))
-        reads_any = bool(parts.table) and not is_familiar(first)
+        reads_any = bool(parts.table) and not accepts_frames(first)
         self.time_column = (
             layout.time_name is not None
             and self.encoder.transformer is None
@@ -59,54 +58,54 @@ class CovariateEngine:
         rows = self._examples(data, known, np.ones(len(data), bool))
         names = [] if self.as_array else list(rows.table)
         columns = TableColumns(names if all(isinstance(name, str) for name in names) else [])
-        later = options.later and self._marked(*options.later)
-        self.models = [TableModel(steps, columns).fit(rows, options, later)]
+        validation = options.validation and self._examples_of(*options.validation)
+        self.models = [TableModel(steps, columns).fit(rows, options, validation)]
         return self.advance(None, data)
 
     def examples(self, data: Data, chosen: np.ndarray, step: int) -> tuple[TableModel, Examples]:
         """The model, and its rows for the chosen targets."""
-        return self.models[0], self._marked(data, chosen)
+        return self.models[0], self._examples_of(data, chosen)
 
     def with_series(self, parts: Parts, data: Panel) -> "CovariateEngine":
-        """Nothing is fitted to a single series."""
+        """This engine, which fits nothing to each series and so serves new ones as it is."""
         return self
 
-    def advance(self, state: Any, data: Data) -> np.ndarray:
+    def advance(self, state: np.ndarray | None, data: Data) -> np.ndarray:
         """The state after ``data``."""
         return self.encoder.tails(data, state)
 
-    def forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
+    def forecast(
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
+    ) -> np.ndarray:
         """Forecasts from rows of ``data``."""
-        table, position = self._ahead(state, data, origins, horizon)
+        table, position = self._table_ahead(state, data, origins, horizon)
         return self.models[0].predict_point(table)[position, 0]
 
     def distribution(
-        self, state: Any, data: Data, origins: np.ndarray, horizon: int
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
         """The quantiles that the regressor predicts."""
-        model, (table, position) = self.models[0], self._ahead(state, data, origins, horizon)
+        model, (table, position) = self.models[0], self._table_ahead(state, data, origins, horizon)
         assert model.levels is not None
         values = model.predict_quantiles(table)[position, :, 0].swapaxes(1, 2)
         return Quantiles(model.predict_point(table)[position, 0], model.levels, values)
 
-    def _ahead(
-        self, state: Any, data: Data, origins: np.ndarray, horizon: int
-    ) -> tuple[Any, np.ndarray]:
+    def _table_ahead(
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
+    ) -> tuple[np.ndarray | pd.DataFrame, np.ndarray]:
         """The table of the steps to forecast, and the row in it of each origin's steps."""
         rows, position = np.unique(origins[:, None] + np.arange(horizon), return_inverse=True)
         known = self.encoder.transform(data, state)
         # The steps of a gap have no row. Their forecasts go unused, but must not fail.
-        absent = np.isnan(known[:, self.complete]).any(axis=1) & np.isnan(
-            known[:, self.changing]
-        ).all(axis=1)
+        missing = np.isnan(known)
+        absent = missing[:, self.complete].any(axis=1) & missing[:, self.changing].all(axis=1)
         if absent.any():
-            known = np.where(
-                absent[:, None], np.nan_to_num(forward_fill(known, leading=True)), known
-            )
+            filled = np.nan_to_num(forward_fill(known, leading=True))
+            known = np.where(absent[:, None], filled, known)
         table = self._table(data, known, rows)
         return table, position.reshape(len(origins), horizon)
 
-    def _marked(self, data: Data, chosen: np.ndarray) -> Examples:
+    def _examples_of(self, data: Data, chosen: np.ndarray) -> Examples:
         return self._examples(data, self.encoder.transform(data, None), chosen)
 
     def _examples(self, data: Data, known: np.ndarray, chosen: np.ndarray) -> Examples:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import TransformerMixin, clone
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 
 from skts.arrays import forward_fill, ranges
 from skts.clock import Columns, Rows, read_rows
@@ -21,6 +21,8 @@ from skts.preprocessing.invertible import InvertibleFilter
 from skts.preprocessing.lags import LagFeaturizer
 from skts.validation import check_cells
 
+Selection = slice | np.ndarray
+
 
 @dataclass
 class Encoder:
@@ -28,6 +30,7 @@ class Encoder:
 
     transformer: Any
     known: list[int]
+    """The positions of the covariates that are known in advance."""
     names: list[Any]
     categories: dict[Any, pd.Index]
     dtypes: dict[Any, str] = field(default_factory=dict)
@@ -39,11 +42,14 @@ class Encoder:
     _inputs: Any = None
     _time_column: bool = False
     _seen: Any = None
+    """Holds scikit-learn's ``*_in_`` attributes of the transformer's output, for ``_columns``."""
     _columns: Any = None
     _start: int = 0
 
     @classmethod
-    def of(cls, transformer: Any, data: Data, past: list[Any], keys: list[Any]) -> "Encoder":
+    def of(
+        cls, transformer: BaseEstimator, data: Data, past: list[Any], keys: list[Any]
+    ) -> "Encoder":
         """An unfitted encoder of the covariates that are not ``past``, and of these ``keys``."""
         if transformer is not None and not hasattr(transformer, "transform"):
             raise ValueError(
@@ -106,11 +112,9 @@ class Encoder:
         return np.empty((len(data), 0)) if table is None else table[own]
 
     def tails(self, data: Data, before: np.ndarray | None) -> np.ndarray:
-        """The ``before`` of the steps that follow ``data``."""
-        X, ends = (
-            self._with_earlier(data, before, self.n_warmup)[0],
-            np.cumsum(data.lengths + self.n_warmup),
-        )
+        """Each series' last ``n_warmup`` rows of covariates: the ``before`` of later data."""
+        X = self._with_earlier(data, before, self.n_warmup)[0]
+        ends = np.cumsum(data.lengths + self.n_warmup)
         return X[ends[:, None] + np.arange(-self.n_warmup, 0)]
 
     def _matrix(self, data: Data, X: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -122,8 +126,12 @@ class Encoder:
 
     def _with_earlier(
         self, data: Data, before: np.ndarray | None, extra: int
-    ) -> tuple[np.ndarray, Any, Any]:
-        """``extra`` rows before each series' own; the row of each in ``data``; and its own rows."""
+    ) -> tuple[np.ndarray, Selection, Selection]:
+        """The covariates, with ``extra`` rows put before each series.
+
+        Also returns the row of ``data`` that each of these rows comes from, and which of them are
+        not extra.
+        """
         if not extra:
             return data.X, slice(None), slice(None)
         firsts, lengths = data.bounds[:-1], data.lengths + extra
@@ -133,7 +141,9 @@ class Encoder:
             X[starts[:, None] + np.arange(extra)] = before[:, -extra:]
         return X, source, ranges(starts + extra, data.lengths)
 
-    def _frame(self, data: Data, before: np.ndarray | None) -> tuple[pd.DataFrame, Any, Any]:
+    def _frame(
+        self, data: Data, before: np.ndarray | None
+    ) -> tuple[pd.DataFrame, Selection, Selection]:
         """The transformer's input, with the last two results of ``_with_earlier``."""
         extra = self.n_warmup
         if not isinstance(data, Panel):  # Its steps remember the training data themselves.
@@ -183,7 +193,7 @@ class InRowOrder(TransformerMixin, Estimator):
         return X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X
 
 
-def _in_row_order(transformer: Any) -> tuple[Any, int]:
+def _in_row_order(transformer: BaseEstimator) -> tuple[Any, int]:
     """The transformer with its steps with memory wrapped, and the earlier rows that they read."""
     if isinstance(transformer, LagFeaturizer | InvertibleFilter):
         return InRowOrder(transformer), clone(transformer)._warmup()
@@ -196,7 +206,7 @@ def _in_row_order(transformer: Any) -> tuple[Any, int]:
     return transformer, total
 
 
-def _fitted_inside(transformer: Any) -> list[Any]:
+def _fitted_inside(transformer: BaseEstimator) -> list[Any]:
     """A fitted transformer and its fitted parts, which a ColumnTransformer keeps as clones."""
     for attribute in ("transformers_", "transformer_list", "steps"):
         if hasattr(transformer, attribute):

@@ -16,7 +16,7 @@ from skts.compose.pipeline.parts import Parts, flatten, mentions, nested
 from skts.compose.pipeline.regressors import booster
 from skts.history import Data, Needs, Panel
 from skts.preprocessing.lags import LagFeaturizer
-from skts.validation import check_choice, check_int, warn
+from skts.validation import check_choice, check_flag, check_int, warn
 
 
 class Settings(Protocol):
@@ -38,7 +38,7 @@ def make_engine(
 ) -> LagEngine | CovariateEngine | MemberEngine | Members:
     """The unfitted engine. A setting that would have no effect is refused."""
     check_choice("strategy", model.strategy, ("recursive", "direct"))
-    check_choice("scale_by_origin", model.scale_by_origin, (False, True))
+    check_flag("scale_by_origin", model.scale_by_origin)
     direct, past, last = model.strategy == "direct", list(needs_of(model).past), parts.final[1]
     if direct or model.max_horizon is not None:
         check_int("max_horizon, which strategy='direct' needs,", model.max_horizon)
@@ -121,7 +121,7 @@ def needs_of(model: Settings) -> Needs:
 
 
 def _takes_missing(steps: list[object]) -> bool:
-    """Whether the steps have their own way with missing covariates."""
+    """Whether the steps impute missing covariates, or accept them."""
     if any(isinstance(part, SimpleImputer | KNNImputer) for step in steps for part in nested(step)):
         return True
     return any(

@@ -9,7 +9,7 @@ from skts.validation import is_quiet
 
 
 @dataclass
-class Reach:
+class ExplosionGuard:
     """What the training data shows about how far a forecast can go."""
 
     low: float
@@ -18,14 +18,18 @@ class Reach:
     peak: float
     """The greatest size of a value, in the series' own units."""
     rate: float
-    """The fastest growth a step, in logarithms, that a series kept up throughout."""
+    """The fastest growth per step, in logarithms, that any series kept up from third to third."""
     length: int
+    """The steps of the longest series."""
     covariate_peaks: np.ndarray
-    room: float
+    """The greatest size of each covariate. A larger one raises the limit in proportion."""
+    margin: float
     """How many times the greatest value a forecast may reach, beyond the growth of the data."""
 
     @classmethod
-    def of(cls, data: Data, targets: np.ndarray, known: np.ndarray, regressor: object) -> "Reach":
+    def of(
+        cls, data: Data, targets: np.ndarray, known: np.ndarray, regressor: object
+    ) -> "ExplosionGuard":
         """Measure the data, its transformed values and its covariates."""
         lengths, sizes = data.lengths, np.abs(data.y)
         thirds = data.bounds[:-1, None] + np.arange(3) * (lengths[:, None] // 3)
@@ -39,7 +43,7 @@ class Reach:
             float(rates[np.isfinite(rates)].max(initial=0)),
             int(lengths.max()),
             np.abs(known).max(axis=0),
-            # A linear model that strays keeps going. Another may be wild for a step, and return.
+            # A linear model that leaves the range diverges. A nonlinear one may come back.
             4 if hasattr(regressor, "coef_") else 25,
         )
 
@@ -51,18 +55,22 @@ class Reach:
         Each has a row for each origin; ``history`` holds the values before it. A trial run may
         explode, since that is one of the errors that it measures.
         """
-        if is_quiet() or not np.fmax.reduce(np.abs(forecast), axis=None) > self.room * self.peak:
+        if is_quiet() or not np.fmax.reduce(np.abs(forecast), axis=None) > self.margin * self.peak:
             return
         span = self.high - self.low
-        strays = (predicted < self.low - span) | (predicted > self.high + span)
+        is_outside = (predicted < self.low - span) | (predicted > self.high + span)
         steps = np.arange(1, forecast.shape[1] + 1)
         peak = np.maximum(self.peak, np.abs(history).max(axis=1, keepdims=True))
         seen = self.covariate_peaks > 0
-        driven = (np.abs(known[:, seen]) / self.covariate_peaks[seen]).max(initial=1)
+        covariate_growth = (np.abs(known[:, seen]) / self.covariate_peaks[seen]).max(initial=1)
         limit = (
-            self.room * peak * driven * (1 + steps / self.length) * np.exp(2 * self.rate * steps)
+            self.margin
+            * peak
+            * covariate_growth
+            * (1 + steps / self.length)
+            * np.exp(2 * self.rate * steps)
         )
-        beyond = (np.abs(forecast) > limit) & np.logical_or.accumulate(strays, axis=1)
+        beyond = (np.abs(forecast) > limit) & np.logical_or.accumulate(is_outside, axis=1)
         if beyond.any():
             step = beyond.any(axis=0).argmax()
             origin = beyond[:, step].argmax()

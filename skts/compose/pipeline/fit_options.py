@@ -41,7 +41,7 @@ class Examples(NamedTuple):
 class FitOptions:
     """How the steps are to be fitted."""
 
-    held_out: float = 0.1
+    validation_fraction: float = 0.1
     """The share of the rows on which a booster stops early."""
     memory: Any = None
     params: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -50,7 +50,7 @@ class FitOptions:
     """Those that have a value for each row of ``y``."""
     row_numbers: np.ndarray | None = None
     """For ``by_row``, the user's row that each row of the data came from."""
-    later: tuple[Data, np.ndarray] | None = None
+    validation: tuple[Data, np.ndarray] | None = None
     """The data with the user's validation rows added, and which rows those are."""
     scale_by_origin: bool = False
 

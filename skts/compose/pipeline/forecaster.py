@@ -145,14 +145,15 @@ class PipelineForecaster(BaseForecaster):
             params = params | {"sample_weight": sample_weight}
         routed = routing.route(self.estimator, parts, params)
         options = FitOptions(params=routed, by_row=routing.pop_by_row(routed, size))
-        later = routing.pop_later_rows(routed.get(parts.final[0], {}), X)
+        validation = routing.pop_validation_rows(routed.get(parts.final[0], {}), X)
         with all_or_nothing(self):
-            # As weights, the rows' numbers are put in order with the data.
+            # Pass the rows' numbers as weights, so that they are sorted along with the data.
+            # routing.in_data_order then uses them to sort the parameters that go by row.
             numbers = np.arange(1, size + 1) if options.by_row else None
             history, data = History.of_rows(self, X, y, self._needs, numbers)
-            if later is not None:
+            if validation is not None:
                 record = Record.of_training(history, data, self._needs)[0]
-                options.later = inspection.with_rows(self, record, *later)[1:]
+                options.validation = inspection.with_rows(self, record, *validation)[1:]
             self._options = options
             self._fit_history(history, data)
             del self._options
@@ -207,6 +208,7 @@ class PipelineForecaster(BaseForecaster):
 
     def _fit(self, data: Any) -> Any:
         parts = split(self.estimator)
+        state: Any
         self._engine = engine = make_engine(self, parts, data)
         if isinstance(engine, Members):
             state = engine.fit([self._of_one_series()], data)
@@ -214,7 +216,7 @@ class PipelineForecaster(BaseForecaster):
             return state
         options = replace(
             self._options or FitOptions(),
-            held_out=check_fraction("validation_fraction", self.validation_fraction),
+            validation_fraction=check_fraction("validation_fraction", self.validation_fraction),
             memory=getattr(self.estimator, "memory", None),
             scale_by_origin=self.scale_by_origin,
         )
@@ -223,14 +225,11 @@ class PipelineForecaster(BaseForecaster):
         state = engine.fit(parts, data, options, partial(check_length, self, longest, fix=fix))
         self._n_warmup = engine.n_warmup
         if isinstance(data, Panel):
-            self._n_warmup = np.ones(len(data.ids) + 1, np.intp)  # The last serves any new series.
+            # A series shorter than the warm-up is still forecast, by what the model has learnt from
+            # the others. So is any new series, for which the last entry stands.
+            self._n_warmup = np.ones(len(data.ids) + 1, np.intp)
             self._n_warmup[data.series[data.lengths >= engine.n_warmup]] = engine.n_warmup
         return state
-
-    def _check_lengths(self, record: Record, series: np.ndarray, lengths: np.ndarray) -> None:
-        """A young series is forecast from what a shared model has learned on the others."""
-        if record.is_lone or isinstance(self._engine, Members):
-            super()._check_lengths(record, series, lengths)
 
     def _of_one_series(self) -> Self:
         return clone(self).set_params(series_id=None)
@@ -273,7 +272,7 @@ class PipelineForecaster(BaseForecaster):
     # What the base class asks of a model follows from the last step.
 
     @property
-    def _member(self) -> Any:
+    def _member(self) -> BaseForecaster | None:
         """The last step, if it is a forecaster."""
         steps = flatten(self.estimator)
         return steps[-1][1] if steps and isinstance(steps[-1][1], BaseForecaster) else None

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.preprocessing import FunctionTransformer
 
 from skts.arrays import marked
@@ -19,7 +20,7 @@ from skts.compose.pipeline.fit_options import Examples
 from skts.compose.pipeline.lag_table import LagTable
 from skts.compose.pipeline.parts import Parts, Steps, nested
 from skts.compose.pipeline.table_model import TableModel
-from skts.compose.pipeline.table_steps import TableStep, as_frame, is_familiar
+from skts.compose.pipeline.table_steps import TableStep, accepts_frames, as_frame
 from skts.history import Data, Record, owners
 from skts.history.table import read_observations
 from skts.preprocessing.invertible import SeriesStep
@@ -46,11 +47,11 @@ class FittedLags(LagFeaturizer):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the lags, and then any further columns."""
         names = [] if input_features is None else list(input_features)
-        others = [name for name in names if name not in self._choose(names)]
+        others = [name for name in names if name not in self._lagged_among(names)]
         return np.array([*self._names(self._lagged), *others], dtype=object)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Lag all the columns of ``X``, as a clone must."""
+        """Lag all the columns of ``X``. A clone is fitted this way, and knows of no others."""
         own = LagFeaturizer(**self.get_params()).fit(X)
         self._resolve()
         self._lagged = list(map(str, own._columns.names))
@@ -60,13 +61,13 @@ class FittedLags(LagFeaturizer):
         """Fit, and transform the same rows."""
         return self.fit(X).transform(X)
 
-    def _choose(self, names: list[Any]) -> list[Any]:
+    def _lagged_among(self, names: list[Any]) -> list[Any]:
         return self._lagged if set(self._lagged) <= set(names) else names[: len(self._lagged)]
 
     def transform(self, X: Any) -> pd.DataFrame:
         """The table of one series, whose columns are named as in ``fit`` or else come first."""
         frame = pd.DataFrame(to_pandas(X))
-        lagged = self._choose(list(frame))
+        lagged = self._lagged_among(list(frame))
         own = LagFeaturizer(**self.get_params())
         table = own.fit_transform(frame[lagged].set_axis(self._lagged, axis=1))
         return pd.concat([table, frame.drop(columns=lagged).rename(columns=str)], axis=1)
@@ -100,9 +101,9 @@ def _own_names(step: TableStep, *_: object) -> list[str] | None:
     return step.columns
 
 
-def _can_give_frames(transformer: Any) -> bool:
+def _can_give_frames(transformer: BaseEstimator) -> bool:
     sparse = any(getattr(part, "sparse_output", False) for part in nested(transformer))
-    return is_familiar(transformer) and hasattr(transformer, "set_output") and not sparse
+    return accepts_frames(transformer) and hasattr(transformer, "set_output") and not sparse
 
 
 def _callable_on_frames(steps: Steps, target: str) -> Steps:

@@ -2,25 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from skts.arrays import forward_fill
 from skts.compose.pipeline.closures import Closures
-from skts.compose.pipeline.explosion import Reach
+from skts.compose.pipeline.explosion import ExplosionGuard
 from skts.compose.pipeline.fit_options import Examples, FitOptions
-from skts.compose.pipeline.lag_run import LagFit, LagRun
+from skts.compose.pipeline.lag_run import LagFit, LagRun, State
 from skts.compose.pipeline.lag_table import LagTable
 from skts.compose.pipeline.parts import Parts
 from skts.compose.pipeline.scaling import OriginScaler
 from skts.compose.pipeline.table_model import TableModel
 from skts.compose.pipeline.training import (
     Sequences,
-    filler_rounds,
-    fit_filler,
+    fit_imputer,
     fit_models,
+    imputer_rounds,
     predicts_all_steps,
 )
 from skts.distributions import Distribution, Paths, Quantiles
@@ -30,12 +29,12 @@ from skts.validation import warn
 
 
 class LagEngine(LagFit):
-    """The state is each series' last values and covariates, a network's state, and its age."""
+    """Fits the series steps and the regressor, and forecasts through a ``LagRun``."""
 
     def fit(
-        self, parts: Parts, data: Data, options: FitOptions, too_short: Callable[[int], None]
-    ) -> Any:
-        """Fit every step; ``too_short(least)`` raises if no series is that long."""
+        self, parts: Parts, data: Data, options: FitOptions, require_length: Callable[[int], None]
+    ) -> State:
+        """Fit every step; ``require_length(least)`` raises if no series is that long."""
         lags, final = quick_clone(parts.lags[0][1]), [*parts.table, parts.final]
         lags._resolve()
         if getattr(parts.final[1], "stateful", False) and (
@@ -46,30 +45,33 @@ class LagEngine(LagFit):
                 "and, for many series, PerSeriesForecaster."
             )
         self.closures, known = Closures.of(data, lags.n_warmup_), self.encoder.fit_transform(data)
-        horizon, carried = self.max_horizon or 1, self.closures.carried(data)
+        horizon, with_closures = self.max_horizon or 1, self.closures.filled(data)
         at_once = bool(self.max_horizon) and predicts_all_steps(final, bool(known.shape[1]))
         needed = lags.n_warmup_ + (1 if at_once else horizon)
         series = self.steps.fit_transform(
-            parts.series, carried, lambda least: too_short(least - 1 + needed), options.memory
+            parts.series,
+            with_closures,
+            lambda least: require_length(least - 1 + needed),
+            options.memory,
         )
-        too_short(self.steps.n_warmup + needed)
+        require_length(self.steps.n_warmup + needed)
         self.n_warmup = self.steps.n_warmup + lags.n_warmup_
         self.memory = max(self.n_warmup, self.encoder.n_warmup)
         self.past_at = [data.layout.names.index(name) for name in self.past]
         self.table = table = LagTable.of(lags, data.layout, self.past, self.encoder)
-        for _ in range(filler_rounds(carried)):
-            self.filler = table, fit_filler(table, self.sequences(data, series, known))
+        for _ in range(imputer_rounds(with_closures)):
+            self.imputer = table, fit_imputer(table, self.sequences(data, series, known))
         own = self.sequences(data, series, known)
         if options.scale_by_origin:
             self.table = replace(table, scaler=OriginScaler.of(lags))
         if at_once:
             self.table = self.table.for_all_steps(horizon)
-        later = options.later and self._with_new_series(parts, data, options.later[0]).marked(
-            *options.later
-        )
-        self.models = fit_models(final, self.table, own, horizon, options, later)
+        validation = options.validation and self._with_new_series(
+            parts, data, options.validation[0]
+        ).sequences_of(*options.validation)
+        self.models = fit_models(final, self.table, own, horizon, options, validation)
         if self.max_horizon is None:
-            self.reach = Reach.of(data, own.targets, known, self.models[0].regressor)
+            self.guard = ExplosionGuard.of(data, own.targets, known, self.models[0].regressor)
         return self.advance(None, data)
 
     def sequences(self, data: Data, series: np.ndarray, known: np.ndarray) -> Sequences:
@@ -83,24 +85,26 @@ class LagEngine(LagFit):
 
     def _filled(self, data: Data) -> np.ndarray:
         """The values with forecasts in their holes, or the latest value if nothing can forecast."""
-        if self.filler is None and not self.models:
-            return forward_fill(self.closures.carried(data).y)
+        if self.imputer is None and not self.models:
+            return forward_fill(self.closures.filled(data).y)
         engine = self
-        if self.filler is not None:
-            engine = replace(self, table=self.filler[0], models=[self.filler[1]], max_horizon=None)
+        if self.imputer is not None:
+            engine = replace(
+                self, table=self.imputer[0], models=[self.imputer[1]], max_horizon=None
+            )
         run = LagRun(engine, None, data)
         run.fill(run.line.positions(np.flatnonzero(np.isnan(data.y))) + 1, in_range=True)
         return run.line.values[run.line.positions(np.arange(len(data)))]
 
-    def marked(self, data: Data, chosen: np.ndarray) -> Sequences:
+    def sequences_of(self, data: Data, chosen: np.ndarray) -> Sequences:
         """The sequences of any data, with targets only in the ``chosen`` rows."""
-        series = self.steps.transform(self.closures.carried(data))
+        series = self.steps.transform(self.closures.filled(data))
         own = self.sequences(data, series, self.encoder.transform(data, None))
         return replace(own, targets=np.where(chosen, own.targets, np.nan))
 
     def examples(self, data: Data, chosen: np.ndarray, step: int) -> tuple[TableModel, Examples]:
         """The model of a step ahead, counted from 0, and its rows for the chosen targets."""
-        own, ahead = self.marked(data, chosen), np.arange(self.max_horizon or 1)
+        own, ahead = self.sequences_of(data, chosen), np.arange(self.max_horizon or 1)
         ahead = ahead if len(self.models) == 1 else ahead[[step]]
         origins = own.origins(ahead, partly=bool(self.table.n_steps))
         return self.models[ahead[0]], own.examples(self.table, origins, ahead)
@@ -108,31 +112,40 @@ class LagEngine(LagFit):
     def with_series(self, parts: Parts, data: Panel) -> "LagEngine":
         """A copy that has series steps and closures for these series too."""
         closures = self.closures + Closures.of(data)
-        steps = self.steps.with_series(parts.series, closures.carried(data))
+        steps = self.steps.with_series(parts.series, closures.filled(data))
         return replace(self, steps=steps, closures=closures)
 
-    def _with_new_series(self, parts: Parts, fitted: Data, later: Data) -> "LagEngine":
-        """This engine, or a copy that also serves the series that only ``later`` has."""
-        new = ~np.isin(later.series, fitted.series)
-        return self.with_series(parts, Panel.of(later).only(new)) if new.any() else self
+    def _with_new_series(self, parts: Parts, fitted: Data, validation: Data) -> "LagEngine":
+        """This engine, or a copy that also serves the series that only ``validation`` has."""
+        new = ~np.isin(validation.series, fitted.series)
+        return self.with_series(parts, Panel.of(validation).only(new)) if new.any() else self
 
-    def advance(self, state: Any, data: Data) -> Any:
+    def advance(self, state: State | None, data: Data) -> State:
         """The state after ``data``."""
         after = LagRun(self, state, data).state()
         if state is not None:  # Refuse now a value that the steps cannot transform.
             self.steps.check(after[0], data)
         return after
 
-    def forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
+    def forecast(
+        self, state: State | None, data: Data, origins: np.ndarray, horizon: int
+    ) -> np.ndarray:
         """Forecasts from rows of ``data``."""
-        run, positions = self._ready(state, data, origins, horizon)
+        run, positions = self._start_run(state, data, origins, horizon)
         return run.forecast(positions, horizon)
 
     def distribution(
-        self, state: Any, data: Data, origins: np.ndarray, horizon: int
+        self, state: State | None, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
-        """From a regressor of several quantiles: its own or, where errors add up, its paths'."""
-        (run, positions), levels = self._ready(state, data, origins, horizon), self.models[0].levels
+        """The distribution from a regressor of several quantiles.
+
+        Its quantiles are used as they are for the first step, and for all the steps of a direct
+        model with no differencing. Elsewhere errors add up, so the quantiles come from paths.
+        """
+        (run, positions), levels = (
+            self._start_run(state, data, origins, horizon),
+            self.models[0].levels,
+        )
         assert levels is not None
         mean = run.forecast(positions, horizon)
         exact = horizon if self.max_horizon and not self.steps.n_warmup else 1
@@ -144,9 +157,10 @@ class LagEngine(LagFit):
             return first
         return _Continued(mean, lambda rows, shocks: run.paths(positions[rows], shocks), first)
 
-    def _ready(
-        self, state: Any, data: Data, origins: np.ndarray, horizon: int
+    def _start_run(
+        self, state: State | None, data: Data, origins: np.ndarray, horizon: int
     ) -> tuple[LagRun, np.ndarray]:
+        """Check the horizon; return a run with its holes filled, and the origins' positions."""
         if self.max_horizon is not None and horizon > self.max_horizon:
             raise ValueError(
                 f"This forecast reaches {horizon} steps ahead, gap included, but the direct "

@@ -1,5 +1,6 @@
 """One pass of a lag model over some data: its history, its holes and its origins."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,13 +11,19 @@ from sklearn import config_context
 from skts.arrays import chunks
 from skts.compose.pipeline.closures import Closures
 from skts.compose.pipeline.encoding import Encoder
-from skts.compose.pipeline.explosion import Reach
+from skts.compose.pipeline.explosion import ExplosionGuard
 from skts.compose.pipeline.lag_table import LagTable
 from skts.compose.pipeline.recursion import Origins, Recursion
 from skts.compose.pipeline.series_steps import SeriesSteps
 from skts.compose.pipeline.table_model import TableModel
-from skts.compose.pipeline.timeline import LONGEST_FILL, Timeline
+from skts.compose.pipeline.timeline import MAX_FILL_STEPS, Timeline
 from skts.history import Data
+
+State = tuple[np.ndarray, ...]
+"""For each series: its last values, its last covariates, a network's state, and its *age*.
+
+The age is the number of steps since the series began, up to the engine's memory.
+"""
 
 
 @dataclass
@@ -35,9 +42,10 @@ class LagFit:
     n_warmup: int = 0
     """The values that one row of the table is made from."""
     memory: int = 0
-    reach: Reach | None = None
-    filler: tuple[LagTable, TableModel] | None = None
-    """What filled the holes in the training data."""
+    """The last steps of each series that the state keeps."""
+    guard: ExplosionGuard | None = None
+    imputer: tuple[LagTable, TableModel] | None = None
+    """The linear model, with its table, that filled the holes in the training data."""
 
     @property
     def is_stateful(self) -> bool:
@@ -46,20 +54,20 @@ class LagFit:
 
 
 class LagRun:
-    """Positions are those of a ``Timeline``."""
+    """One pass of a fitted lag model over ``data``. Positions are those of its ``Timeline``."""
 
     def __init__(self, engine: LagFit, state: Any, data: Data) -> None:
         self.engine, self.data, self.stateful = engine, data, engine.is_stateful
-        opening: Any = None, None, None, np.zeros(len(data.series), np.intp)
-        tail, self.X_tail, network, ages = state or opening
+        initial: Any = None, None, None, np.zeros(len(data.series), np.intp)
+        tail, self.X_tail, network, ages = state or initial
         self.line = Timeline(
-            engine.closures.carried(data), tail, engine.memory, engine.n_warmup - ages
+            engine.closures.filled(data), tail, engine.memory, engine.n_warmup - ages
         )
-        self.openings = self.line.firsts - ages
+        self.series_starts = self.line.firsts - ages
         """Where each series begins, if that is within the engine's memory."""
         # A network's state is known up to a position, and is carried further on demand.
-        self.scanned = self.line.firsts[0] + (engine.n_warmup if state is None else 0)
-        self.found: list[np.ndarray] = []
+        self.network_position = self.line.firsts[0] + (engine.n_warmup if state is None else 0)
+        self.network_at_origins: list[np.ndarray] = []
         self.network = None if network is None else network[0]
 
     @cached_property
@@ -74,17 +82,17 @@ class LagRun:
         known, grid = own.encoder.transform(self.data, self.X_tail), self.data.layout.times
         return Recursion(own.steps, own.table, own.models, direct, own.closures, known, grid)
 
-    def state(self) -> tuple[np.ndarray, ...]:
+    def state(self) -> State:
         """The state after the data."""
         line, memory = self.line, self.engine.memory
         self.fill(line.ends)
         tails = line.before(line.ends, memory)
         network = self.network_states(line.ends) if self.stateful else np.empty((len(tails), 0))
-        ages = np.minimum(line.ends - self.openings, memory)
+        ages = np.minimum(line.ends - self.series_starts, memory)
         return line.values[tails], self.X[tails], network, ages
 
     def fill(self, origins: np.ndarray, in_range: bool = False) -> None:
-        """Fill the holes that bear on these origins; ``in_range`` of each series, if asked."""
+        """Fill the holes that affect these origins; if ``in_range``, within each series' range."""
         engine, line, self.wanted = self.engine, self.line, origins
         reach = len(line.values) if self.stateful else engine.memory
         if in_range:
@@ -97,15 +105,21 @@ class LagRun:
             own = line.ends.searchsorted(positions)[:, None]
             return np.fmin(np.fmax(values, low[own]), high[own])
 
-        line.fill(origins, forecast, reach, min(engine.max_horizon or LONGEST_FILL, LONGEST_FILL))
+        line.fill(
+            origins, forecast, reach, min(engine.max_horizon or MAX_FILL_STEPS, MAX_FILL_STEPS)
+        )
 
     def origins(self, positions: np.ndarray, horizon: int = 1) -> Origins:
         """What a forecast from each position starts from."""
         engine, line = self.engine, self.line
-        (rows, series, steps), own = line.describe(positions), line.ends.searchsorted(positions)
-        history, ages = line.windows(positions, engine.n_warmup), positions - self.openings[own]
+        (rows, series, steps), own = line.locate(positions), line.ends.searchsorted(positions)
+        history, ages = (
+            line.windows(positions, engine.n_warmup),
+            positions - self.series_starts[own],
+        )
         if ages.min() < engine.n_warmup and not engine.steps.n_warmup:
-            # The mean of a young series stands in better than its first value, which is noisy.
+            # Pad a series that is shorter than the lags with its mean, which is less noisy than its
+            # first value.
             seen = np.arange(engine.n_warmup, 0, -1) <= np.maximum(ages, 1)[:, None]
             history = np.where(seen, history, history.mean(axis=1, where=seen, keepdims=True))
         past = np.empty((len(positions), len(engine.past_at), engine.table.lags.n_warmup_))
@@ -123,8 +137,8 @@ class LagRun:
                 origins = self.origins(positions[some], horizon)
                 origins = origins._replace(network=None if states is None else states[some])
                 outputs, result[some] = self.recursion.forecast(origins, horizon)
-                if final and engine.reach:
-                    engine.reach.check(outputs, result[some], origins.history, self.recursion.known)
+                if final and engine.guard:
+                    engine.guard.check(outputs, result[some], origins.history, self.recursion.known)
         return result
 
     def paths(self, positions: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -144,17 +158,17 @@ class LagRun:
 
     def network_states(self, positions: np.ndarray, final: bool = True) -> np.ndarray:
         """A stateful network's state at the next hole or, if ``final``, at each wanted origin."""
-        model, start = self.engine.models[0], self.scanned
+        model, start = self.engine.models[0], self.network_position
         steps = np.arange(start, positions[-1])
         origins = self.origins(steps if len(steps) else positions[-1:])
         table = self.recursion.rows(self.recursion.windows(origins)[0], origins)[0]
         states = model.regressor.advance_state(model.features(table)[: len(steps)], self.network)
-        passed = self.wanted[sum(map(len, self.found)) :]
-        self.found.append(states[passed[passed <= positions[-1]] - start])
-        self.scanned, self.network = positions[-1], states[-1]
-        return np.concatenate(self.found) if final else states[-1:]
+        passed = self.wanted[sum(map(len, self.network_at_origins)) :]
+        self.network_at_origins.append(states[passed[passed <= positions[-1]] - start])
+        self.network_position, self.network = positions[-1], states[-1]
+        return np.concatenate(self.network_at_origins) if final else states[-1:]
 
 
-def unchecked() -> Any:
+def unchecked() -> AbstractContextManager:
     """Skip scikit-learn's checks of input that is known to be sound."""
     return config_context(assume_finite=True, skip_parameter_validation=True)

@@ -55,7 +55,7 @@ class LagTable:
         return replace(self, columns=columns, n_steps=n_steps, level_counts=counts)
 
     def covariates(self, known: np.ndarray, rows: np.ndarray, last: np.ndarray) -> np.ndarray:
-        """The covariate columns for targets at ``rows``. Beyond the row ``last``, it stands in."""
+        """The covariate columns for targets at ``rows``. Rows after ``last`` repeat that row."""
         if not known.shape[1]:
             return np.empty((len(rows), 0))
         if not self.n_steps:

@@ -11,7 +11,7 @@ from skts.compose.pipeline.encoding import Encoder
 from skts.compose.pipeline.fit_options import FitOptions
 from skts.compose.pipeline.parts import Parts
 from skts.compose.pipeline.series_steps import SeriesSteps
-from skts.compose.pipeline.timeline import NO_STATE, Timeline
+from skts.compose.pipeline.timeline import INITIAL_STATE, Timeline
 from skts.distributions import Distribution, Mapped, Paths
 from skts.history import Segment
 from skts.validation import TooShortError
@@ -24,10 +24,14 @@ class MemberEngine:
         self.encoder, self.steps, self.member = encoder, SeriesSteps(), clone(parts.final[1])
 
     def fit(
-        self, parts: Parts, data: Segment, options: FitOptions, too_short: Callable[[int], None]
+        self,
+        parts: Parts,
+        data: Segment,
+        options: FitOptions,
+        require_length: Callable[[int], None],
     ) -> Any:
-        """Fit every step; ``too_short(least)`` raises if the series is not that long."""
-        series = self.steps.fit_transform(parts.series, data, too_short, options.memory)
+        """Fit every step; ``require_length(least)`` raises if the series is not that long."""
+        series = self.steps.fit_transform(parts.series, data, require_length, options.memory)
         inner = self._inner(data, series, self.encoder.fit_transform(data))
         try:
             state = self.member._fit_member(inner)
@@ -50,7 +54,7 @@ class MemberEngine:
 
     def advance(self, state: Any, data: Segment, fitted: tuple[Any] | None = None) -> Any:
         """The state after ``data``; ``fitted`` holds the member's, if that is known already."""
-        run = _Run(self, state, data)
+        run = _MemberRun(self, state, data)
         run.fill(run.line.ends)
         tails = run.line.before(run.line.ends, self.memory)
         X = run.line.after(state and state[1], data.X)[tails]
@@ -59,15 +63,15 @@ class MemberEngine:
 
     def forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
         """Forecasts from rows of ``data``."""
-        run = _Run(self, state, data)
+        run = _MemberRun(self, state, data)
         inner = self.member._forecast(run.state, run.inner, origins - run.skipped, horizon)
         return run.restore(origins, inner[:, None])[:, 0]
 
     def distribution(
         self, state: Any, data: Segment, origins: np.ndarray, horizon: int
     ) -> Distribution:
-        """The member's, in the series' units. Quantiles pass straight through pointwise steps."""
-        run = _Run(self, state, data)
+        """The member's distribution in the series' units. Steps with memory need its paths."""
+        run = _MemberRun(self, state, data)
         inner = self.member._distribution(run.state, run.inner, origins - run.skipped, horizon)
         mean = run.restore(origins, inner.mean[:, None])[:, 0]
 
@@ -76,18 +80,18 @@ class MemberEngine:
 
         if self.steps.needs_paths:
             return Paths(mean, lambda rows, shocks: restore(rows, inner.paths(rows, shocks)), inner)
-        low, high = restore(np.zeros(1, np.intp), inner.quantiles(np.array([0.25, 0.75]))[:1]).sum(
-            axis=2
-        )[0]
+        # A decreasing transform swaps the quantiles, which the first origin's quartiles reveal.
+        quartiles = restore(np.zeros(1, np.intp), inner.quantiles(np.array([0.25, 0.75]))[:1])
+        low, high = quartiles.sum(axis=2)[0]
         return Mapped(inner, restore, falls=high < low)
 
 
-class _Run:
+class _MemberRun:
     """One pass of the engine over some data."""
 
     def __init__(self, engine: MemberEngine, state: Any, data: Segment) -> None:
         self.engine, warmup = engine, engine.steps.n_warmup
-        tail, X_tail, self.state = state or NO_STATE
+        tail, X_tail, self.state = state or INITIAL_STATE
         self.line = Timeline(data, tail, engine.memory, warmup + 1 if state is None else 0)
         self.skipped = warmup if state is None else 0
         values = self.line.values[None, engine.memory - warmup :].copy()
@@ -95,10 +99,11 @@ class _Run:
         known = engine.encoder.transform(data, X_tail)
         self.inner = engine._inner(data, series, known)[self.skipped :]
         if state is None:  # The member cannot fill a hole in its own warm-up.
-            opening = self.line.values[: engine.memory + engine.n_warmup]
-            self.line.values[: len(opening)] = forward_fill(opening)
+            warmup_values = self.line.values[: engine.memory + engine.n_warmup]
+            self.line.values[: len(warmup_values)] = forward_fill(warmup_values)
 
     def fill(self, positions: np.ndarray) -> None:
+        """Fill the holes that affect these origins with the member's forecasts."""
         engine, line, offset = self.engine, self.line, self.engine.memory + self.skipped
         predicted = np.zeros(len(self.inner))
         missing = np.flatnonzero(np.isnan(line.values[offset : positions[-1]]))
@@ -122,10 +127,9 @@ class _Run:
         steps, (_, n_paths, horizon) = self.engine.steps, values.shape
         restored = np.empty(values.shape)
         for some in chunks(len(positions), n_paths * (steps.n_warmup + horizon)):
-            _, series, origins = self.line.describe(positions[some])
+            _, series, origins = self.line.locate(positions[some])
             raw = self.line.windows(positions[some], steps.n_warmup)
             undo = steps.forward(raw, series, origins - steps.n_warmup)[1]
-            restored[some] = undo(values[some].reshape(-1, horizon), clip).reshape(
-                -1, n_paths, horizon
-            )
+            undone = undo(values[some].reshape(-1, horizon), clip)
+            restored[some] = undone.reshape(-1, n_paths, horizon)
         return restored

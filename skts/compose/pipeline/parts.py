@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_memory
 
@@ -13,7 +13,7 @@ from skts.base import BaseForecaster
 from skts.estimator import quick_clone
 from skts.preprocessing.lags import LagFeaturizer
 
-Steps = list[tuple[str, Any]]
+Steps = list[tuple[str, BaseEstimator]]
 
 
 class Parts(NamedTuple):
@@ -23,10 +23,10 @@ class Parts(NamedTuple):
     lags: Steps
     """The LagFeaturizer, if there is one."""
     table: Steps
-    final: tuple[str, Any]
+    final: tuple[str, BaseEstimator]
 
 
-def flatten(estimator: Any) -> Steps:
+def flatten(estimator: BaseEstimator) -> Steps:
     """The steps of nested pipelines, without those that are switched off, under distinct names."""
     leaves = _leaves(estimator, ())
     names = [path[-1] for path, _ in leaves]
@@ -35,12 +35,12 @@ def flatten(estimator: Any) -> Steps:
     ]
 
 
-def paths(estimator: Any) -> list[str]:
+def paths(estimator: BaseEstimator) -> list[str]:
     """What the parameters of each step of ``flatten`` begin with."""
     return ["__".join(path) for path, _ in _leaves(estimator, ())]
 
 
-def _leaves(estimator: Any, path: tuple[str, ...]) -> list[tuple[tuple[str, ...], Any]]:
+def _leaves(estimator: BaseEstimator, path: tuple[str, ...]) -> list[tuple[tuple[str, ...], Any]]:
     leaves = []
     for name, step in (
         estimator.steps if isinstance(estimator, Pipeline) else [("model", estimator)]
@@ -52,7 +52,7 @@ def _leaves(estimator: Any, path: tuple[str, ...]) -> list[tuple[tuple[str, ...]
     return leaves
 
 
-def split(estimator: Any) -> Parts:
+def split(estimator: BaseEstimator) -> Parts:
     """Give each step its role, or explain why the pipeline cannot forecast."""
     *before, final = flatten(estimator) or [("model", None)]
     found = [row for row, (_, step) in enumerate(before) if isinstance(step, LagFeaturizer)]
@@ -84,7 +84,7 @@ def split(estimator: Any) -> Parts:
     return Parts(before[:start], before[start:stop], before[stop:], final)
 
 
-def fresh(step: Any) -> Any:
+def unfitted_copy(step: BaseEstimator) -> BaseEstimator:
     """A copy of a step to fit."""
     try:
         return quick_clone(step, safe=False)
@@ -97,13 +97,13 @@ def cached(function: Callable[..., Any], memory: Any, **options: Any) -> Callabl
     return function if memory is None else check_memory(memory).cache(function, **options)
 
 
-def nested(estimator: Any) -> list[Any]:
+def nested(estimator: BaseEstimator) -> list[Any]:
     """An estimator and all the estimators inside it."""
     inside = estimator.get_params(deep=True).values() if hasattr(estimator, "get_params") else ()
     return [estimator, *(value for value in inside if hasattr(value, "get_params"))]
 
 
-def has_memory(step: Any) -> bool:
+def has_memory(step: BaseEstimator) -> bool:
     """Whether a transformer's output depends on other rows than its own."""
     return hasattr(step, "transform_after") or getattr(step, "_has_clock", False)
 

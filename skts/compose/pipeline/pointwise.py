@@ -1,13 +1,16 @@
-"""Stock scikit-learn transformers as series steps: each value on its own, with an inverse."""
+"""Stock scikit-learn transformers as series steps: each value on its own, with an inverse.
+
+A ``wide`` array has time on its first axis, and one series in each column of its last.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 
-def fit_pointwise(name: str, original: Any, wide: np.ndarray) -> tuple[Any, np.ndarray]:
+def fit_pointwise(name: str, original: BaseEstimator, wide: np.ndarray) -> tuple[Any, np.ndarray]:
     """Fit a clone, check that it is pointwise and can be undone, and return it with its output."""
     if not hasattr(original, "inverse_transform"):
         raise ValueError(
@@ -37,7 +40,7 @@ def close(a: np.ndarray, b: np.ndarray) -> bool:
     return bool(((np.abs(a - b) <= slack) | np.isnan(b)).all())
 
 
-def transform_pointwise(name: str, step: Any, wide: np.ndarray) -> np.ndarray:
+def transform_pointwise(name: str, step: BaseEstimator, wide: np.ndarray) -> np.ndarray:
     """Transform an array whose last axis is the columns; losing a value is an error."""
     with np.errstate(all="ignore"):
         result = _by_rows(step.transform, wide)
@@ -66,12 +69,12 @@ def _by_rows(method: Callable[..., Any], values: np.ndarray) -> np.ndarray:
     return result.reshape(values.shape)
 
 
-def undo_pointwise(step: Any, values: np.ndarray) -> np.ndarray:
+def undo_pointwise(step: BaseEstimator, values: np.ndarray) -> np.ndarray:
     """The inverse of an array whose last axis is the columns."""
     return _by_rows(step.inverse_transform, np.where(np.isinf(values), np.nan, values))
 
 
-def invertible_range(step: Any, low: float, high: float) -> tuple[float, float]:
+def invertible_range(step: BaseEstimator, low: float, high: float) -> tuple[float, float]:
     """How far beyond its training outputs a step's inverse stays finite and keeps its direction.
 
     An interval can reach further, as below zero on a square-root scale. It then ends at the edge.

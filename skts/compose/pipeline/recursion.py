@@ -1,4 +1,4 @@
-"""Forecasts from a batch of origins. All of them advance in one call of the regressor a step."""
+"""Forecasts from a batch of origins, with one call of the regressor for each step ahead."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -26,6 +26,7 @@ class Origins(NamedTuple):
     """The last row whose covariates the forecast may read."""
     series: np.ndarray
     steps: np.ndarray
+    """The number of each origin's series, and its first step to forecast."""
     network: np.ndarray | None = None
     """The state of a stateful network."""
 
@@ -79,6 +80,7 @@ class Recursion:
     def _run(
         self, origins: Origins, horizon: int, scores: np.ndarray | None, outputs: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
+        """As ``forecast``. ``scores`` choose quantiles, and ``outputs`` are a direct model's."""
         windows, undo = self.windows(origins)
         if self.is_direct and outputs is None:
             outputs = self._direct(windows, origins, horizon, False)[:, 0]
@@ -138,7 +140,7 @@ class Recursion:
         """Feed each output back as a lag. The second result is a network's last state."""
         model, table, (_, size, reach) = self.models[0], self.table, windows.shape
         if model.is_linear and len(windows) == 1 and not (table.lags.windows_ or table.scaler):
-            return self._filter(windows[0], origins, horizon), None
+            return self._recurse_linear(windows[0], origins, horizon), None
         buffer = np.empty((len(windows), size, reach + horizon))
         buffer[..., :reach], buffer[..., reach:] = windows, windows[..., -1:]
         lagged, state = list(buffer.reshape(len(buffer), -1)), origins.network
@@ -159,7 +161,7 @@ class Recursion:
                 break
         return buffer[0, :, reach:], state
 
-    def _filter(self, windows: np.ndarray, origins: Origins, horizon: int) -> np.ndarray:
+    def _recurse_linear(self, windows: np.ndarray, origins: Origins, horizon: int) -> np.ndarray:
         """The recursion of a linear regressor on plain lags, which needs no table."""
         lags, regressor = self.table.lags.lags_, self.models[0].regressor
         reach, taps = lags[0], np.zeros(lags[0])

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.utils.validation import has_fit_parameter
 
@@ -16,12 +17,12 @@ _PATIENCE = (
 )  # fmt: skip
 
 
-def library(estimator: Any) -> str:
+def library(estimator: BaseEstimator) -> str:
     """The package that an estimator's class comes from."""
     return type(estimator).__module__.partition(".")[0]
 
 
-def booster(regressor: Any) -> str | None:
+def booster(regressor: BaseEstimator) -> str | None:
     """Which of ``BOOSTERS`` a regressor, or a class that it extends, comes from."""
     kind: type = type(regressor)
     return _booster_of(kind)
@@ -33,7 +34,7 @@ def _booster_of(kind: type) -> str | None:
     return next((name for name in libraries if name in BOOSTERS), None)
 
 
-def held_out_share(regressor: Any, params: dict[str, Any], default: float) -> float:
+def held_out_share(regressor: BaseEstimator, params: dict[str, Any], default: float) -> float:
     """The share, or number, of rows on which a regressor wants to stop early; 0 if it does not."""
     if "eval_set" in params or "X_val" in params or "eval_X" in params:
         return 0
@@ -48,7 +49,9 @@ def held_out_share(regressor: Any, params: dict[str, Any], default: float) -> fl
     return default if stops else 0
 
 
-def validation_params(regressor: Any, X: Any, y: np.ndarray, weight: Any) -> dict[str, Any]:
+def validation_params(
+    regressor: BaseEstimator, X: Any, y: np.ndarray, weight: np.ndarray | None
+) -> dict[str, Any]:
     """The fit parameters that make a regressor stop early on these rows."""
     weights = None if weight is None else [weight]
     match booster(regressor):
@@ -63,7 +66,7 @@ def validation_params(regressor: Any, X: Any, y: np.ndarray, weight: Any) -> dic
     return {"X_val": X, "y_val": y, "sample_weight_val": weight}
 
 
-def quantile_levels(regressor: Any) -> np.ndarray | None:
+def quantile_levels(regressor: BaseEstimator) -> np.ndarray | None:
     """The levels of a regressor that is set to predict several quantiles, in rising order."""
     levels: Any = None
     match booster(regressor):
@@ -77,25 +80,25 @@ def quantile_levels(regressor: Any) -> np.ndarray | None:
     return np.sort(np.array(levels, float)) if np.size(levels) > 1 else None
 
 
-def predicts_variance(regressor: Any) -> bool:
+def predicts_variance(regressor: BaseEstimator) -> bool:
     """Whether each prediction is followed by its variance."""
     return booster(regressor) == "catboost" and "RMSEWithUncertainty" in _loss(regressor)
 
 
-def _loss(catboost: Any) -> str:
+def _loss(catboost: BaseEstimator) -> str:
     settings = catboost.get_params()
     return str(settings.get("objective") or settings.get("loss_function"))
 
 
-def predict_array(regressor: Any, table: np.ndarray) -> np.ndarray:
+def predict_array(regressor: BaseEstimator, table: np.ndarray) -> np.ndarray:
     """LightGBM's or XGBoost's ``predict``, without the check of names that costs most of it."""
     if booster(regressor) == "xgboost":
         return regressor.predict(table, validate_features=False)
     return regressor.booster_.predict(table, num_threads=max(regressor.n_jobs or 0, 0))
 
 
-def acceptable(regressor: Any, frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame, without the names and values that this regressor's library refuses."""
+def with_valid_categories(regressor: BaseEstimator, frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame, with a category for missing values if the regressor's library refuses them."""
     kind = booster(regressor)
     if kind == "catboost":
         for name in frame.select_dtypes("category"):
@@ -105,7 +108,7 @@ def acceptable(regressor: Any, frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def acceptable_names(regressor: Any, names: list[str]) -> list[str]:
+def valid_names(regressor: BaseEstimator, names: list[str]) -> list[str]:
     """The names, without the characters that this regressor's library refuses."""
     refused = {"lightgbm": r'[][{}":,\s]', "xgboost": "[][<]"}.get(booster(regressor) or "")
     if refused is None:

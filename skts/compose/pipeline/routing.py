@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn import get_config
+from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skts.clock.rows import to_pandas
@@ -20,7 +21,7 @@ _BY_ROW = ("sample_weight", "base_margin", "init_score", "baseline")
 Params = dict[str, dict[str, Any]]
 
 
-def requests(step: Any) -> dict[str, Any]:
+def requests(step: BaseEstimator) -> dict[str, Any]:
     """The metadata that a step's ``fit`` has asked for, by the name under which it is passed."""
     routing = step.get_metadata_routing() if hasattr(step, "get_metadata_routing") else None
     if not isinstance(routing, MetadataRequest):
@@ -33,7 +34,7 @@ def requests(step: Any) -> dict[str, Any]:
     }
 
 
-def with_requests_of_steps(request: MetadataRequest, estimator: Any) -> MetadataRequest:
+def with_requests_of_steps(request: MetadataRequest, estimator: BaseEstimator) -> MetadataRequest:
     """The forecaster's own request, and whatever its steps have asked for."""
     for _, step in flatten(estimator):
         for name in requests(step):
@@ -42,9 +43,10 @@ def with_requests_of_steps(request: MetadataRequest, estimator: Any) -> Metadata
     return request
 
 
-def route(estimator: Any, parts: Parts, params: dict[str, Any]) -> Params:
-    """The parameters of each step. One with no prefix goes to who requests it, or to the last."""
-    steps, routed = dict([*parts.table, parts.final]), {name: {} for name, _ in flatten(estimator)}  # type: ignore[var-annotated]
+def route(estimator: BaseEstimator, parts: Parts, params: dict[str, Any]) -> Params:
+    """The parameters of each step. One with no prefix goes to its requesters, or the last step."""
+    steps = dict([*parts.table, parts.final])
+    routed: Params = {name: {} for name, _ in flatten(estimator)}
     prefixes = {
         f"{path}__": name
         for path, (name, _) in zip(paths(estimator), flatten(estimator))
@@ -57,8 +59,8 @@ def route(estimator: Any, parts: Parts, params: dict[str, Any]) -> Params:
                 if get_config()["enable_metadata_routing"]
                 else {}
             )
-            takers = {name: own[key] for name, own in asked.items() if key in own}
-            for name, own_key in (takers or {parts.final[0]: key}).items():
+            requesters = {name: own[key] for name, own in asked.items() if key in own}
+            for name, own_key in (requesters or {parts.final[0]: key}).items():
                 routed[name][own_key] = value
         elif prefix := next((prefix for prefix in prefixes if key.startswith(prefix)), None):
             routed[prefixes[prefix]][key.removeprefix(prefix)] = value
@@ -94,7 +96,7 @@ def in_data_order(data: Data, options: FitOptions, last: str) -> tuple[Data, Fit
     return replace(data, weight=weight), replace(options, by_row=by_row, row_numbers=numbers)
 
 
-def pop_later_rows(params: dict[str, Any], X: Any) -> tuple[Any, Any] | None:
+def pop_validation_rows(params: dict[str, Any], X: Any) -> tuple[Any, Any] | None:
     """Take out validation data that comes as ``X`` and ``y`` do, rather than as a lag table."""
     for first, second in ("X_val", "y_val"), ("eval_X", "eval_y"):
         if (

@@ -1,7 +1,8 @@
 """The steps that transform the series, fitted to each series and applied to batches of windows.
 
 Transformers work column by column, so many series go through them at once as the columns of one
-array. Series of similar length share an array, to keep the padding small.
+array. Series of similar length share an array, to keep the padding small. Such a ``wide`` array has
+the axes (time, case, series), where a *case* is one window of a series.
 """
 
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from skts.arrays import groups, ranges
 from skts.compose.pipeline.parts import Steps, cached, has_memory
@@ -80,19 +82,23 @@ class SeriesSteps:
         return max((len(group.starts) for group in self.groups), default=1)
 
     def fit_transform(
-        self, steps: Steps, data: Data, too_short: Callable[[int], None], memory: Any = None
+        self, steps: Steps, data: Data, require_length: Callable[[int], None], memory: Any = None
     ) -> np.ndarray:
         """Fit clones, and return the transformed rows of ``data``, NaN in the warm-up.
 
-        ``too_short(least)`` raises if no series has ``least`` steps.
+        ``require_length(least)`` raises if no series has ``least`` steps.
         """
         if not steps:
             return data.y
         self.needs_paths = any(has_memory(step) for _, step in steps)
-        too_short(1 + sum(copy(step)._warmup() for _, step in steps if hasattr(step, "_warmup")))
+        require_length(
+            1 + sum(copy(step)._warmup() for _, step in steps if hasattr(step, "_warmup"))
+        )
         self.group, self.column = np.zeros((2, data.series[-1] + 1), np.intp)
         fit = partial(
-            cached(_fit_columns, memory, ignore=["too_short"]), steps, too_short=too_short
+            cached(_fit_columns, memory, ignore=["require_length"]),
+            steps,
+            require_length=require_length,
         )
         if isinstance(data, Panel):
             return self._fit_groups(fit, data)
@@ -107,12 +113,12 @@ class SeriesSteps:
         other, added = copy(self), np.zeros(max(data.series[-1] + 1 - len(self.group), 0), np.intp)
         other.groups = list(self.groups)
         other.group, other.column = np.append(self.group, added), np.append(self.column, added)
-        other._fit_groups(partial(_fit_columns, steps, too_short=lambda least: None), data)
+        other._fit_groups(partial(_fit_columns, steps, require_length=lambda least: None), data)
         return other
 
     def _fit_groups(self, fit: Callable[..., Any], data: Data) -> np.ndarray:
         transformed, waiting = np.full(len(data), np.nan), _by_length(data)
-        while waiting:  # The longest come first, and show the warm-up.
+        while waiting:  # The longest come first, which sets n_warmup for the rest.
             members = waiting.pop()
             wide, rows, own = _side_by_side(data, members, self.n_warmup + 1)
             try:
@@ -122,11 +128,9 @@ class SeriesSteps:
                     raise
                 if len(members) == 1:
                     raise _in_series(error, data, members[0]) from None
-                waiting.extend(
-                    np.array_split(
-                        members, len(members) if isinstance(error, NotColumnwise) else 2
-                    )[::-1]
-                )
+                # Fit each series alone or, to find the one that fails, halve the group.
+                n_parts = len(members) if isinstance(error, NotColumnwise) else 2
+                waiting.extend(np.array_split(members, n_parts)[::-1])
                 continue
             self.n_warmup = len(wide.T) - len(result)
             wide[:, : self.n_warmup], wide[:, self.n_warmup :] = np.nan, result.T
@@ -137,7 +141,7 @@ class SeriesSteps:
         return transformed
 
     def transform(self, data: Data) -> np.ndarray:
-        """The transformed rows of data that opens each series, NaN in the warm-up."""
+        """The transformed rows of data that begins at each series' start, NaN in the warm-up."""
         if not self.groups:
             return data.y
         transformed = np.full(len(data), np.nan)
@@ -145,9 +149,8 @@ class SeriesSteps:
             wide, rows, own = _side_by_side(data, members, self.n_warmup + 1)
             starts = data.starts[members] - own.argmax(axis=1)
             result = self.forward(wide, data.series[members], starts)[0]
-            transformed[rows] = np.hstack([np.full((len(wide), self.n_warmup), np.nan), result])[
-                own
-            ]
+            padded = np.hstack([np.full((len(wide), self.n_warmup), np.nan), result])
+            transformed[rows] = padded[own]
         return transformed
 
     def check(self, windows: np.ndarray, data: Data) -> None:
@@ -176,23 +179,25 @@ class SeriesSteps:
             return windows, lambda values, clip=False: values
         if len(self.group) == 1:
             wide, undo = self.groups[0].forward(windows.T[:, :, None], first_steps[:, None])
-            return wide[
-                :, :, 0
-            ].T, lambda values, clip=False: undo(values.T[..., None], clip)[..., 0].T
+
+            def undo_one(values: np.ndarray, clip: bool = False) -> np.ndarray:
+                return undo(values.T[..., None], clip)[..., 0].T
+
+            return wide[:, :, 0].T, undo_one
         result, pieces = np.empty((len(windows), windows.shape[1] - self.n_warmup)), []
         case = np.arange(len(series)) - series.searchsorted(series)
         for rows in groups(self.group[series]):
             group = self.groups[self.group[series[rows[0]]]]
             places = (case[rows], self.column[series[rows]]), len(group.starts)
-            steps = _spread(first_steps[rows, None], *places)[0]
-            wide, undo = group.forward(_spread(windows[rows], *places), steps)
+            steps = _to_wide(first_steps[rows, None], *places)[0]
+            wide, undo = group.forward(_to_wide(windows[rows], *places), steps)
             result[rows] = wide[(slice(-result.shape[1], None), *places[0])].T
             pieces.append((rows, places, undo))
 
         def undo_all(values: np.ndarray, clip: bool = False) -> np.ndarray:
             restored = np.empty_like(values)
             for rows, places, undo in pieces:
-                restored[rows] = undo(_spread(values[rows], *places))[(slice(None), *places[0])].T
+                restored[rows] = undo(_to_wide(values[rows], *places))[(slice(None), *places[0])].T
             return restored
 
         return result, undo_all
@@ -219,27 +224,27 @@ def _side_by_side(
     lengths, firsts = data.lengths[members, None], data.bounds[members, None]
     extra = np.maximum(least - lengths, 0)
     columns = np.arange((extra + lengths).max())
-    own, rows = (
-        (extra <= columns) & (columns < extra + lengths),
-        ranges(firsts[:, 0], lengths[:, 0]),
-    )
+    own = (extra <= columns) & (columns < extra + lengths)
+    rows = ranges(firsts[:, 0], lengths[:, 0])
     wide = np.where(columns < extra, data.y[firsts], np.nan)
     wide[own] = data.y[rows]
     return wide, rows, own
 
 
-def _spread(values: np.ndarray, where: tuple[np.ndarray, np.ndarray], width: int) -> np.ndarray:
+def _to_wide(values: np.ndarray, where: tuple[np.ndarray, np.ndarray], width: int) -> np.ndarray:
     """Rows of a batch as an array of (time, case, series)."""
     wide = np.full((values.shape[1], where[0].max() + 1, width), np.nan)
     wide[(slice(None), *where)] = values.T
     return wide
 
 
-def _warmup(step: Any) -> int:
+def _warmup(step: BaseEstimator) -> int:
     return step.n_warmup_ if hasattr(step, "transform_after") else 0
 
 
-def _transform(name: str, step: Any, wide: np.ndarray, first_steps: Any) -> np.ndarray:
+def _transform(
+    name: str, step: BaseEstimator, wide: np.ndarray, first_steps: np.ndarray | int
+) -> np.ndarray:
     if hasattr(step, "transform_after"):
         return step.transform_after(wide[: step.n_warmup_], wide[step.n_warmup_ :])
     if isinstance(step, ArcsinScaler):
@@ -249,7 +254,7 @@ def _transform(name: str, step: Any, wide: np.ndarray, first_steps: Any) -> np.n
 
 
 def _fit_columns(
-    steps: Steps, wide: np.ndarray, too_short: Callable[[int], None]
+    steps: Steps, wide: np.ndarray, require_length: Callable[[int], None]
 ) -> tuple[Steps, list, np.ndarray]:
     """Fit each step to the output of the one before, less its warm-up rows."""
     fitted, seen, warmup = [], [], 0
@@ -262,11 +267,11 @@ def _fit_columns(
         else:
             step, result = fit_pointwise(name, original, wide)
         if wide.shape[1] > 1 and not type(step).__module__.startswith("skts."):
-            alone = _fit_columns([(name, original)], wide[:, -1:], too_short)[-1]
+            alone = _fit_columns([(name, original)], wide[:, -1:], require_length)[-1]
             if not close(alone, result[:, -1:]):
                 raise NotColumnwise
         warmup += _warmup(step)
-        too_short(warmup + 1)
+        require_length(warmup + 1)
         fitted.append((name, step))
         seen.append((np.fmin.reduce(result, axis=None), np.fmax.reduce(result, axis=None)))
         wide = result

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn import linear_model
+from sklearn.base import BaseEstimator
 
 from skts.compose.pipeline.fit_options import Examples, FitOptions
-from skts.compose.pipeline.parts import Steps, cached, fresh
+from skts.compose.pipeline.parts import Steps, cached, unfitted_copy
 from skts.compose.pipeline.regressors import (
     held_out_share,
     predicts_variance,
@@ -37,7 +38,7 @@ class TableColumns:
     dtypes: dict[str, str] = field(default_factory=dict)
     """The dtype in which each covariate came, where that was not float."""
 
-    def frame(self, table: Any) -> Any:
+    def frame(self, table: np.ndarray | pd.DataFrame) -> Any:
         """The table, with each covariate as the user gave it."""
         if isinstance(table, pd.DataFrame) or not self.names:
             return table
@@ -60,14 +61,14 @@ class TableModel:
 
     def __init__(self, steps: Steps, columns: TableColumns) -> None:
         self.columns = columns
-        self.steps = [TableStep(name, fresh(step)) for name, step in steps]
+        self.steps = [TableStep(name, unfitted_copy(step)) for name, step in steps]
         self.names_out: list[str] | None = columns.names or None
         """The names of the regressor's features, if they have any."""
         self.levels = quantile_levels(self.regressor)
         """Those of the quantiles that the regressor predicts, if it predicts several."""
 
     @property
-    def regressor(self) -> Any:
+    def regressor(self) -> BaseEstimator:
         """The last step."""
         return self.steps[-1].estimator
 
@@ -82,7 +83,9 @@ class TableModel:
     ) -> "TableModel":
         """Fit each step. A booster stops early on ``validation``, or else on the last rows."""
         last, regressor = self.steps[-1], self.regressor
-        share = held_out_share(regressor, options.params.get(last.name, {}), options.held_out)
+        share = held_out_share(
+            regressor, options.params.get(last.name, {}), options.validation_fraction
+        )
         if share and validation is None:
             rows, validation = rows.split_in_time(share)
         params = options.of_step(last.name, rows)
@@ -108,7 +111,7 @@ class TableModel:
 
     def _fit_transformers(self, rows: Examples, options: FitOptions) -> Any:
         own = self.columns
-        floats = not own.categories and not own.dtypes and self.steps[0].ignores(own.names)
+        floats = not own.categories and not own.dtypes and self.steps[0].ignores_names(own.names)
         data, lags = rows.table if floats else own.frame(rows.table), set(own.names[: own.n_lags])
         for at, step in enumerate(self.steps[:-1]):
             fit, names = cached(_fit_transform, options.memory), self.names_out
@@ -120,13 +123,13 @@ class TableModel:
             self.steps[at], self.names_out = step, step.names_out(data, names)
         return data
 
-    def predict(self, table: Any) -> np.ndarray:
+    def predict(self, table: np.ndarray | pd.DataFrame) -> np.ndarray:
         """The regressor's outputs for each row."""
         if self.is_linear and isinstance(table, np.ndarray):
             return table @ self.regressor.coef_.T + self.regressor.intercept_
         return np.asarray(self.steps[-1].call("predict", self._transformed(table)), float)
 
-    def predict_point(self, table: Any) -> np.ndarray:
+    def predict_point(self, table: np.ndarray | pd.DataFrame) -> np.ndarray:
         """Forecasts of shape (row, step); of several quantiles, the median."""
         if (levels := self.levels) is None or hasattr(self.regressor, "predict_quantiles"):
             outputs = self.predict(table).reshape(len(table), -1)
@@ -134,17 +137,17 @@ class TableModel:
         weights = [np.interp(0.5, levels, one) for one in np.eye(len(levels))]
         return self.predict_quantiles(table).swapaxes(1, 2) @ weights
 
-    def predict_quantiles(self, table: Any) -> np.ndarray:
+    def predict_quantiles(self, table: np.ndarray | pd.DataFrame) -> np.ndarray:
         """Quantiles of shape (row, level, step), which never cross."""
         method = "predict_quantiles" if hasattr(self.regressor, "predict_quantiles") else "predict"
         values = np.asarray(self.steps[-1].call(method, self._transformed(table)), float)
         return np.sort(values.reshape(len(table), -1, values.shape[-1])).swapaxes(1, 2)
 
-    def features(self, table: Any) -> Any:
+    def features(self, table: np.ndarray | pd.DataFrame) -> Any:
         """The table as the regressor sees it."""
         return self.steps[-1].prepare(self._transformed(table))
 
-    def _transformed(self, table: Any) -> Any:
+    def _transformed(self, table: np.ndarray | pd.DataFrame) -> Any:
         data: Any = table if self.steps[0].takes_array else self.columns.frame(table)
         for step in self.steps[:-1]:
             data = step.call("transform", data)

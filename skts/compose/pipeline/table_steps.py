@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 from sklearn.preprocessing import FunctionTransformer
 
 from skts.compose.pipeline.parts import mentions, nested
 from skts.compose.pipeline.regressors import (
     BOOSTERS,
-    acceptable,
-    acceptable_names,
     booster,
     library,
     predict_array,
+    valid_names,
+    with_valid_categories,
 )
 
 
@@ -26,7 +27,7 @@ class TableStep:
     """A step gets what it would get in a stock Pipeline, with column names where they can help."""
 
     name: str
-    estimator: Any
+    estimator: BaseEstimator
     columns: list[str] | None = None
     """The names to put on its input, if that lacks them."""
     levels: dict[str, list[Any]] = field(default_factory=dict)
@@ -41,31 +42,36 @@ class TableStep:
         named = isinstance(data, pd.DataFrame)
         if not names or not (named or isinstance(data, np.ndarray)):
             return fit(data)
-        blind = self.ignores(names)
-        if not (named or blind or is_familiar(self.estimator) or mentions(self.estimator, names)):
+        ignores_names = self.ignores_names(names)
+        if not (
+            named
+            or ignores_names
+            or accepts_frames(self.estimator)
+            or mentions(self.estimator, names)
+        ):
             try:
                 return fit(data)
             except (AttributeError, IndexError, KeyError):
                 pass  # The user's own step reads columns by name, which a scaler has stripped.
-        self.columns = acceptable_names(self.estimator, names)
-        if blind and not named and data.dtype != object:
+        self.columns = valid_names(self.estimator, names)
+        if ignores_names and not named and data.dtype != object:
             # Only a step that is set to give a frame needs the names, for its output.
             if not hasattr(output := fit(data), "columns"):
                 vars(self.estimator)["feature_names_in_"] = np.array(names, dtype=object)
                 self.takes_array = True
                 return output
-            blind = False
+            ignores_names = False
         frame = self.prepare(data)
         text = [name for name, dtype in zip(frame, frame.dtypes) if dtype.kind not in "fiub"]
-        if is_last and text and is_familiar(self.estimator):
+        if is_last and text and accepts_frames(self.estimator):
             self.levels = {name: pd.Categorical(frame[name]).categories.tolist() for name in text}
             frame = self.prepare(data)
         output = fit(frame)
         quick = is_last and library(self.estimator) in ("lightgbm", "xgboost")
-        self.takes_array = not text and (blind or quick) and not hasattr(output, "columns")
+        self.takes_array = not text and (ignores_names or quick) and not hasattr(output, "columns")
         return output
 
-    def ignores(self, names: list[str]) -> bool:
+    def ignores_names(self, names: list[str]) -> bool:
         """Whether this is a plain scikit-learn estimator, to which a frame is just an array."""
         step = self.estimator
         if library(step) != "sklearn" or isinstance(step, ColumnTransformer | FunctionTransformer):
@@ -87,7 +93,7 @@ class TableStep:
             if not isinstance(frame[name].dtype, pd.CategoricalDtype):
                 codes = pd.Index(levels).get_indexer(frame[name])
                 frame = frame.assign(**{name: pd.Categorical.from_codes(codes, levels)})
-        return acceptable(self.estimator, frame) if self.levels else frame
+        return with_valid_categories(self.estimator, frame) if self.levels else frame
 
     def call(self, method: str, data: Any) -> Any:
         """Transform or predict the output of the step before."""
@@ -129,9 +135,9 @@ class TableStep:
             )
 
 
-def check_row_by_row(name: str, transformer: Any, data: Any) -> None:
+def check_row_by_row(name: str, transformer: BaseEstimator, data: Any) -> None:
     """Refuse a user's own fitted transformer whose result for a row depends on those before it."""
-    if is_familiar(transformer) or not isinstance(data, pd.DataFrame | np.ndarray):
+    if accepts_frames(transformer) or not isinstance(data, pd.DataFrame | np.ndarray):
         return
 
     def last_row(count: int) -> pd.DataFrame:
@@ -157,7 +163,7 @@ def as_frame(data: Any, names: list[str] | None) -> pd.DataFrame:
     )
 
 
-def is_familiar(step: Any) -> bool:
+def accepts_frames(step: BaseEstimator) -> bool:
     """Whether a step is known to take a frame wherever it takes an array."""
     return all(
         library(part) in ("sklearn", "skts", *BOOSTERS)

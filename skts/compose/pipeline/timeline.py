@@ -9,8 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from skts.arrays import as_slice, forward_fill, groups, ranges
 from skts.history import Panel, Segment
 
-NO_STATE: Any = (None, None, None)
-LONGEST_FILL = 64
+INITIAL_STATE: Any = (None, None, None)
+MAX_FILL_STEPS = 64
 """The most missing steps that one forecast fills, which bounds the work wasted on short holes."""
 
 
@@ -31,8 +31,10 @@ class Timeline:
         self.values = self.after(tail, data.y)
         if np.max(warmup) > 0 and np.isnan(data.y).any():
             before = min(memory, 1)
-            opening = ranges(self.firsts - before, np.clip(warmup, 0, data.lengths) + before)
-            self.values[opening] = forward_fill(self.values[opening])
+            warmup_positions = ranges(
+                self.firsts - before, np.clip(warmup, 0, data.lengths) + before
+            )
+            self.values[warmup_positions] = forward_fill(self.values[warmup_positions])
 
     def after(self, tail: np.ndarray | None, values: np.ndarray) -> np.ndarray:
         """Put each series' tail, or copies of its first row, before its rows of ``values``."""
@@ -43,10 +45,8 @@ class Timeline:
         joined = np.empty((self.ends[-1], *values.shape[1:]))
         own = np.ones(len(joined), bool)
         own[self.before(self.firsts, self.memory)] = False
-        joined[own], joined[~own] = (
-            values,
-            tail.reshape(len(joined) - len(values), *values.shape[1:]),
-        )
+        joined[own] = values
+        joined[~own] = tail.reshape(len(joined) - len(values), *values.shape[1:])
         return joined
 
     def before(self, positions: np.ndarray, size: int) -> np.ndarray:
@@ -63,7 +63,7 @@ class Timeline:
         """The position of each row."""
         return rows + self.memory * self.data.bounds.searchsorted(rows, "right")
 
-    def describe(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def locate(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The row, the series and the step of each position, up to the end of its series."""
         which = self.ends.searchsorted(positions)
         steps = self.data.starts[which] + positions - self.firsts[which]
@@ -74,12 +74,12 @@ class Timeline:
         origins: np.ndarray,
         forecast: Callable[[np.ndarray, int], np.ndarray],
         reach: int,
-        longest: int = LONGEST_FILL,
+        longest: int = MAX_FILL_STEPS,
     ) -> None:
-        """Fill, with ``forecast(positions, horizon)``, the holes that bear on these origins.
+        """Fill, with ``forecast(positions, horizon)``, the holes that affect these origins.
 
-        A forecast reads ``reach`` steps, so holes that close together form a chain, which is
-        filled in order. All chains advance together.
+        A forecast reads ``reach`` steps, so holes within that distance form a chain, which is
+        filled in order. Each call of ``forecast`` fills the next hole of every chain.
         """
         missing = np.isnan(self.values[: origins[-1]]).nonzero()[0]
         if not len(missing):
@@ -91,12 +91,12 @@ class Timeline:
         missing, chain = missing[needed], chain[needed]
         if not len(missing):
             return
-        opens = np.diff(missing, prepend=-2) > 1
-        into_run = missing - missing[opens][np.cumsum(opens) - 1]
+        is_first = np.diff(missing, prepend=-2) > 1
+        into_run = missing - missing[is_first][np.cumsum(is_first) - 1]
         runs = np.flatnonzero(into_run % longest == 0)
         starts, lengths, chain = missing[runs], np.diff(runs, append=len(missing)), chain[runs]
-        turn = np.arange(len(runs)) - chain.searchsorted(chain)
-        for now in groups(turn):
+        rounds = np.arange(len(runs)) - chain.searchsorted(chain)
+        for now in groups(rounds):
             filled = forecast(starts[now], int(lengths[now].max()))
             used = np.arange(filled.shape[1]) < lengths[now, None]
             self.values[ranges(starts[now], lengths[now])] = filled[used]

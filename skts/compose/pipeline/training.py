@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge
 from sklearn.utils import get_tags
 
@@ -18,7 +18,7 @@ from skts.compose.pipeline.table_model import TableColumns, TableModel
 from skts.history import Data, owners, steps_of
 from skts.validation import MAX_CELLS, check_cells
 
-_FILLER_ROWS = 4000
+_IMPUTER_ROWS = 4000
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Sequences:
     n_warmup: int
 
     def origins(self, ahead: np.ndarray, partly: bool = False) -> np.ndarray:
-        """The rows with a full history, whose targets these steps on all exist, or ``partly``."""
+        """The rows with a full history and a target at all the steps ``ahead``, or ``partly``."""
         reach = 0 if partly else ahead[-1]
         lengths = np.maximum(self.data.lengths - self.n_warmup - reach, 0)
         origins = ranges(self.data.bounds[:-1] + self.n_warmup, lengths)
@@ -90,20 +90,24 @@ def fit_models(
     own: Sequences,
     horizon: int,
     options: FitOptions,
-    later: Sequences | None,
+    validation: Sequences | None,
 ) -> list[TableModel]:
     """One model for each step up to the horizon, or one for all.
 
-    ``later`` has the targets on which a booster is to stop early, if the user gave any.
+    ``validation`` has the targets on which a booster is to stop early, if the user gave any.
     """
     regressor, ahead = steps[-1][1], np.arange(horizon)
 
     def fit(ahead: np.ndarray) -> TableModel:
-        origins = _for_networks(
+        origins = _sample_for_network(
             regressor, table, own, own.origins(ahead, bool(table.n_steps)), horizon
         )
         rows = own.examples(table, origins, ahead)
-        held_out = None if later is None else later.examples(table, later.origins(ahead), ahead)
+        held_out = (
+            None
+            if validation is None
+            else validation.examples(table, validation.origins(ahead), ahead)
+        )
         return TableModel(steps, table.columns).fit(rows, options, held_out)
 
     if table.n_steps:
@@ -112,7 +116,9 @@ def fit_models(
         try:
             return [fit(ahead)]
         except Exception:
-            pass  # The tag ignores settings that allow one target only. A real error comes again.
+            # The multi-output tag ignores settings that allow only one target. Any other error is
+            # raised again by the fits below.
+            pass
     return [fit(ahead[[step]]) for step in ahead]
 
 
@@ -126,8 +132,8 @@ def _may_share(steps: Steps, own: Sequences, options: FitOptions) -> bool:
     return get_tags(regressor).target_tags.multi_output and quantile_levels(regressor) is None
 
 
-def _for_networks(
-    regressor: Any, table: LagTable, own: Sequences, origins: np.ndarray, horizon: int
+def _sample_for_network(
+    regressor: BaseEstimator, table: LagTable, own: Sequences, origins: np.ndarray, horizon: int
 ) -> np.ndarray:
     """At most ``max_samples`` origins, favouring each series' recent ones, in time order."""
     if not hasattr(regressor, "stateful"):
@@ -138,13 +144,14 @@ def _for_networks(
         ages = own.last_rows(origins) + 1 - origins + horizon
         keys = np.random.default_rng(0).exponential(size=len(origins)) * ages
         origins = origins[np.sort(np.argpartition(keys, most)[:most])]
-    return origins[np.argsort(own.steps(origins), kind="stable")]  # It validates on its last rows.
+    # A network validates on its last rows, so they must be the latest of all the series.
+    return origins[np.argsort(own.steps(origins), kind="stable")]
 
 
-def filler_rounds(data: Data) -> int:
-    """How many fillers to fit in turn, each on the fills of the one before.
+def imputer_rounds(data: Data) -> int:
+    """How many imputers to fit in turn, each on the fills of the one before.
 
-    More rounds pay where holes are common. Each fills a series' holes one after another, so a
+    More rounds help where holes are common. Each fills a series' holes one after another, so a
     series with thousands gets fewer.
     """
     holes = int(np.isnan(data.y).sum())
@@ -152,12 +159,12 @@ def filler_rounds(data: Data) -> int:
     return min(math.ceil(50 * holes / len(data)), affordable, 4)
 
 
-def fit_filler(table: LagTable, own: Sequences) -> TableModel:
+def fit_imputer(table: LagTable, own: Sequences) -> TableModel:
     """A quick linear model of one step, which fills holes until the regressor can."""
     ahead = np.arange(1)
     origins = own.origins(ahead)
-    if len(origins) > _FILLER_ROWS:
-        origins = np.random.default_rng(0).choice(origins, _FILLER_ROWS, replace=False)
+    if len(origins) > _IMPUTER_ROWS:
+        origins = np.random.default_rng(0).choice(origins, _IMPUTER_ROWS, replace=False)
     rows = own.examples(table, origins, ahead)._replace(weight=None)
     changes = rows.target - rows.table[:, len(table.lags.lags_) - 1]
     # A light penalty, in the units of the data.

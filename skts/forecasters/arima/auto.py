@@ -30,7 +30,7 @@ _LEVEL = Order(((), (), (), ()), 0, 0, 1, (0,))
 _EVEN_LEAD = 10.0
 """The lead in the criterion at which logs get half the weight. They need a clear one, since growth
 compounds on that scale. This was the most accurate on the M3 series."""
-_LEAST_SHARE = 0.01
+_MIN_SHARE = 0.01
 _NO_STATE = NO_MARKS, [None, None]
 
 
@@ -235,7 +235,7 @@ class AutoARIMARegressor(Robust, BaseARIMA):
         share = float(expit(lead / _EVEN_LEAD - 1))
         if logged.regression.is_exact or not self.average:
             return float(logged.regression.is_exact or share > 0.5)
-        return share if _LEAST_SHARE < share < 1 - _LEAST_SHARE else float(round(share))
+        return share if _MIN_SHARE < share < 1 - _MIN_SHARE else float(round(share))
 
     def _describe(self, rankings: dict[bool, list[Candidate]], data: Segment) -> None:
         """Set the attributes of the best model and the table of candidates."""

@@ -12,7 +12,7 @@ from skts.forecasters.logarithm import Antilog, logarithm
 from skts.history import Segment
 
 MOST_MEMBERS = 8
-_LEAST_ODDS = 0.02
+_MIN_ODDS = 0.02
 """A model whose weight is less than this share of the best one's is not worth its time."""
 
 
@@ -29,7 +29,7 @@ class Average:
         """The average of the leading candidates by Akaike weights, and their states."""
         best = ranked[0].score
         odds = [1.0, *(np.exp((best - c.score) / 2) for c in ranked[1:] if c.score < np.inf)]
-        odds = [float(x) for x in odds if x >= _LEAST_ODDS]
+        odds = [float(x) for x in odds if x >= _MIN_ODDS]
         fits = [Model.at(c.point, c.regression, c.order) for c in ranked[: len(odds)]]
         models = [model for model, _ in fits]
         for model in models:

@@ -14,7 +14,7 @@ ROUNDING = 1e-14
 _COLLINEAR = 1e-10
 _TINY = 1e-300
 """The size of a column of zeros."""
-_MOST_PULSE_CELLS = 2_000_000
+_MAX_PULSE_CELLS = 2_000_000
 
 
 class Regression:
@@ -67,7 +67,7 @@ class Regression:
     def _add_pulses(self, holes: np.ndarray, log_determinant: float) -> None:
         """Stand a pulse at each missing value, if that is quicker than the Kalman filter."""
         n = self.levels.shape[1]
-        if len(holes) > 20 + self.order.season // 2 or len(holes) * n > _MOST_PULSE_CELLS:
+        if len(holes) > 20 + self.order.season // 2 or len(holes) * n > _MAX_PULSE_CELLS:
             return
         filled, steps = self.levels.copy(), np.delete(np.arange(n), holes)
         filled[-1, holes] = np.interp(holes, steps, filled[-1, steps])

@@ -22,8 +22,8 @@ Shape = tuple[int, ...]
 
 _TOLERANCE = 1e-2
 """The log-likelihood that a candidate may leave ungained. A parameter costs 100 times that."""
-_LEAST_ROOT = 1.01
-_MOST_CANDIDATES = 5000
+_MIN_ROOT = 1.01
+_MAX_CANDIDATES = 5000
 _RECENT = 10_000
 """The latest values of a much longer series are enough to find its likely orders."""
 _SLOW_HOLES, _SLOW_COVARIATES, _SHORTLIST = 200_000, 1_000_000, 3
@@ -58,10 +58,10 @@ def search_orders(
     ``base`` gives the differences and the season, and ``most`` the largest p, q, P and Q.
     ``jacobian`` is what a change of scale takes from the log-likelihood of each observation.
     """
-    if not stepwise and (count := math.prod(x + 1 for x in most)) > _MOST_CANDIDATES:
+    if not stepwise and (count := math.prod(x + 1 for x in most)) > _MAX_CANDIDATES:
         raise ValueError(
             f"An exhaustive search would fit {count:,} orders, and the limit is "
-            f"{_MOST_CANDIDATES:,}. Lower max_p, max_q, max_P or max_Q, or use stepwise=True."
+            f"{_MAX_CANDIDATES:,}. Lower max_p, max_q, max_P or max_Q, or use stepwise=True."
         )
     search = _Search(data, base, most, criterion, jacobian)
     if not search.open():
@@ -175,7 +175,7 @@ class _Search:
         loglikelihood = in_units(loss, regression.n_observed, regression.scale) - self.shift
         cost = penalty(self.criterion, n_slopes + n_terms + 1, regression.n_observed)
         score = cost - 2 * loglikelihood
-        admissible = math.isfinite(loss) and roots_are_clear(point, order.terms, _LEAST_ROOT)
+        admissible = math.isfinite(loss) and roots_are_clear(point, order.terms, _MIN_ROOT)
         self.candidates[shape] = Candidate(
             order, regression, point, loglikelihood, score, admissible
         )

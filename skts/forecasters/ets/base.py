@@ -12,7 +12,7 @@ from skts.forecasters.ets.model import Models, Stretches
 from skts.forecasters.robust import Robust
 from skts.history import Data, Segment
 
-_MOST_CELLS = 10_000_000
+_MAX_CELLS = 10_000_000
 """The numbers in the states that a point forecast holds at once."""
 
 
@@ -49,7 +49,7 @@ class BaseSmoother(Robust):
         self, state: Any, data: Data, origins: np.ndarray, horizon: int
     ) -> np.ndarray:
         at, models = self._stretches(state, data, origins), self._models
-        size = _MOST_CELLS // (len(models.forms) * (6 + min(horizon, self._period))) + 1
+        size = _MAX_CELLS // (len(models.forms) * (6 + min(horizon, self._period))) + 1
         series, result = at.series.repeat(at.counts), np.empty((len(origins), horizon))
         for first in range(0, len(origins), size):
             some, part = slice(first, first + size), at

@@ -23,7 +23,7 @@ _BOX = np.array(
 """The prior on beta keeps a short series from bending its trend to the last few values."""
 _THETA_PRECISION = 64.0
 """Theta's slope is half that of the regression line, give or take an eighth."""
-_LEAST_MULTIPLICATIVE = 1e-100
+_MIN_MULTIPLICATIVE = 1e-100
 _N_IDENTIFYING = 12
 """A series is the training series if it agrees with it through this many changes of value."""
 
@@ -52,7 +52,7 @@ class Sample:
             np.array(y), np.array(bounds), window(period)
         )
         self.scale, self.n_observed, self.lowest, self._log_sum, self.n_identifying = traits
-        self.positive = self.lowest > _LEAST_MULTIPLICATIVE
+        self.positive = self.lowest > _MIN_MULTIPLICATIVE
 
     def supports(self, forms: tuple[Form, ...]) -> np.ndarray:
         """Whether each series is long enough for each form, and positive if it must be."""

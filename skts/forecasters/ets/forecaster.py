@@ -21,8 +21,8 @@ _CHOICES = {
 _LEAD = 8.0
 """The lead in AICc that multiplies a model's weight by e. Akaike's 2 trusts one-step errors too
 much for forecasts of many steps."""
-_LEAST_ODDS = 0.02
-_LEAST_HORIZON = 6
+_MIN_ODDS = 0.02
+_MIN_HORIZON = 6
 _TOLERATED = 1.2
 """How many times the best form's error over a season ahead another's may be; more in few cycles."""
 
@@ -122,7 +122,7 @@ class ETSForecaster(BaseSmoother):
         given = self.error, self.trend, self.seasonal
         for (name, choices), value in zip(_CHOICES.items(), given):
             check_choice(name, value, ("auto", *choices))
-        forms, horizon = _forms(given), max(sample.period, _LEAST_HORIZON)
+        forms, horizon = _forms(given), max(sample.period, _MIN_HORIZON)
         supported = sample.supports(forms)
         if not supported[:, 0].all():
             self._refuse(forms[0], sample)
@@ -138,7 +138,7 @@ class ETSForecaster(BaseSmoother):
         sound = np.where(_forecasts_well(models, errors, horizon), aicc, np.inf)
         odds = np.exp((sound.min(axis=1, keepdims=True) - sound) / _LEAD)
         best = sound.argmin(axis=1)
-        odds *= odds >= _LEAST_ODDS if self.average else np.arange(odds.shape[1]) == best[:, None]
+        odds *= odds >= _MIN_ODDS if self.average else np.arange(odds.shape[1]) == best[:, None]
         self._describe(models, best[0])
         self.aicc_ = aicc.item(0, best[0])
         return models._replace(weights=odds / odds.sum(axis=1, keepdims=True))

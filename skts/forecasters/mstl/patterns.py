@@ -20,8 +20,9 @@ _CLIP = 4.0
 """A residual counts for at most this many mean absolute residuals."""
 _ROUNDING = 1e-24
 _BAND_GROWTH = 1.4
-_CAUTION = 1.5
-"""The standard errors by which a band must beat its noise before any of it is kept."""
+"""Each *band* of harmonics reaches this many times as high as the one before."""
+_SHRINKAGE_MARGIN = 1.5
+"""The standard errors by which a band's power must exceed its noise before any of it is kept."""
 
 
 class Pattern(NamedTuple):
@@ -29,7 +30,7 @@ class Pattern(NamedTuple):
 
     values: np.ndarray
     freedom: float
-    """How many numbers the values amount to after shrinkage."""
+    """The effective degrees of freedom of the values, after shrinkage."""
     p_value: float
     """The chance of so strong a pattern in a series without this season."""
 
@@ -51,7 +52,7 @@ def fit_patterns(y: np.ndarray, positions: np.ndarray, periods: Sequence[float])
     rest -= _slope(rest, round(periods[-1])) * np.arange(len(y))
     patterns = []
     for position, period in zip(positions, periods):
-        sums, weights = _average(rest, position, period)
+        sums, weights = _detrended_sums(rest, position, period)
         pattern = _shrink(sums, weights, period)
         rest -= evaluate(pattern.values, position)
         patterns.append(pattern._replace(values=unit * pattern.values))
@@ -84,14 +85,16 @@ def evaluate(pattern: np.ndarray, positions: np.ndarray) -> np.ndarray:
     return effects
 
 
-def _average(y: np.ndarray, positions: np.ndarray, period: float) -> tuple[np.ndarray, np.ndarray]:
+def _detrended_sums(
+    y: np.ndarray, positions: np.ndarray, period: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The weighted sums of detrended values, and their weights, by cycle and knot.
 
     It starts from medians. Each further round finds the trend of the adjusted series again, so
     that holes do not bias it, and clips the outliers.
     """
     n_knots, width = count_knots(period), min(round(period), len(y))
-    sums, weights = _tally(y - moving_mean(y, width), positions, n_knots, float(period))
+    sums, weights = _sums_by_knot(y - moving_mean(y, width), positions, n_knots, float(period))
     ordered = np.sort(np.where(weights > 0, sums / np.maximum(weights, 1e-9), np.inf), axis=0)
     counts, knots = np.count_nonzero(weights, axis=0), np.arange(n_knots)
     pattern = (
@@ -105,7 +108,7 @@ def _average(y: np.ndarray, positions: np.ndarray, period: float) -> tuple[np.nd
         sizes = np.minimum(np.abs(residuals[known]), limit)
         limit = _CLIP * sizes.sum() / len(sizes)
         clean = trend + effects + residuals.clip(-limit, limit)
-        sums, weights = _tally(clean - trend, positions, n_knots, float(period))
+        sums, weights = _sums_by_knot(clean - trend, positions, n_knots, float(period))
         pattern = sums.sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-9)
     return sums, weights
 
@@ -129,7 +132,7 @@ def moving_mean(y: np.ndarray, width: int) -> np.ndarray:
 
 
 @compiled
-def _tally(
+def _sums_by_knot(
     values: np.ndarray, positions: np.ndarray, n_knots: int, period: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Share each value between its two knots, in a row for each cycle."""
@@ -166,7 +169,8 @@ def _shrink(sums: np.ndarray, weights: np.ndarray, period: float) -> Pattern:
     errors = sums / totals - shares * means  # What each cycle adds to the error of the means.
     if len(seen) < n_knots:
         means = np.interp(np.arange(n_knots), seen, means[seen], period=n_knots)
-    # A cycle is nearer to means that include it than to the truth: n / (n - 1) without holes.
+    # Residuals from means that include them are too small. Without holes, the correction is the
+    # usual n / (n - 1).
     leverage = (shares**2).sum(axis=0)
     visible = (shares**2 * (1 - 2 * shares + leverage)).sum()
     inflation = leverage.sum() / max(visible, 1e-9)
@@ -179,7 +183,7 @@ def _shrink(sums: np.ndarray, weights: np.ndarray, period: float) -> Pattern:
     power = np.bincount(bands, np.abs(spectrum) ** 2)
     sizes = np.bincount(bands, np.where(2 * np.arange(1, len(bands) + 1) == n_knots, 1, 2))
     sizes *= min(period, len(seen)) / n_knots
-    kept = 1 - (1 + _CAUTION / np.sqrt(sizes)) * noise / np.maximum(power, noise)
+    kept = 1 - (1 + _SHRINKAGE_MARGIN / np.sqrt(sizes)) * noise / np.maximum(power, noise)
     kept = np.maximum(kept, 0)
     p_value = fdtrc(sizes, sizes / (inflation - 1 + 1e-9), power / noise).min() * len(sizes)
     values = np.fft.irfft(np.append(0, spectrum * kept[bands]), n_knots)
