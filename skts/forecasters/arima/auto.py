@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import expit
 
 from skts.distributions import Mixture, weighted_mean
-from skts.forecasters.arima.average import MOST_MEMBERS, Average
+from skts.forecasters.arima.average import MAX_MEMBERS, Average
 from skts.forecasters.arima.differencing import choose_differences
 from skts.forecasters.arima.inference import BaseARIMA
 from skts.forecasters.arima.order import MAX_DIFFERENCES, MAX_STATE, Order, check_size
@@ -163,7 +163,7 @@ class AutoARIMARegressor(Robust, BaseARIMA):
         for on_logs, ranked in rankings.items():
             if self._log_share or not on_logs:  # Plain models stay on, in case y reaches 0.
                 share = self._log_share if on_logs else 1.0  # A small share needs few models.
-                count = 1 + round((MOST_MEMBERS - 1) * min(1.5 * share, 1)) * self.average
+                count = 1 + round((MAX_MEMBERS - 1) * min(1.5 * share, 1)) * self.average
                 leaders = [c for c in ranked[:count] if c.admissible]
                 average, state = Average.of(leaders, on_logs)
                 self._averages.append(average)

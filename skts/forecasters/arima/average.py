@@ -11,7 +11,7 @@ from skts.forecasters.arima.search import Candidate
 from skts.forecasters.logarithm import Antilog, logarithm
 from skts.history import Segment
 
-MOST_MEMBERS = 8
+MAX_MEMBERS = 8
 _MIN_ODDS = 0.02
 """A model whose weight is less than this share of the best one's is not worth its time."""
 
