@@ -53,6 +53,7 @@ def awkward_panel(seed):
         rng.poisson(0.4, len(t)),
     ]
     parts = [pd.Series(kinds[i], DAYS, float)[rng.integers(5) :] for i in rng.permutation(9)]
+    parts[4] = parts[4][DAYS[9] :]  # It joins in an update, so it cannot be the first to begin.
     return pd.concat(dict(enumerate(parts)), names=["id"]).dropna()
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn import linear_model
 from sklearn.base import BaseEstimator
+from sklearn.linear_model import LinearRegression, Ridge
 
 from skts.compose.pipeline.fit_options import Examples, FitOptions
 from skts.compose.pipeline.parts import Steps, cached, unfitted_copy
@@ -100,8 +101,9 @@ class TableModel:
                 more = validation_params(regressor, held_out, validation.target, validation.weight)
             regressor.fit(features, rows.target, **more | params)
 
-        # The table is ours to overwrite, and copying it is a third of a linear fit.
-        copies = self.is_linear and getattr(regressor, "copy_X", None) is True
+        # The table is ours to overwrite, and copying it is a third of a linear fit. Only these two
+        # are known to give the same result without the copy: LassoCV, for one, does not.
+        copies = type(regressor) in (Ridge, LinearRegression) and regressor.copy_X is True
         if copies:
             regressor.copy_X = False
         last.fit(fit, self._fit_transformers(rows, options), self.names_out, is_last=True)

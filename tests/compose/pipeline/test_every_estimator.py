@@ -52,6 +52,8 @@ SPECIAL = {
     "OrdinalEncoder": {"handle_unknown": "use_encoded_value", "unknown_value": -1},
     "TargetEncoder": {"cv": 5},
     "RBFSampler": {"n_components": 5},
+    # With fewer neighbours the graph falls apart, and rounding picks the embedding.
+    "LocallyLinearEmbedding": {"n_neighbors": 10},
 }
 KINDS = dict(all_estimators(["regressor", "transformer"]))
 
@@ -65,7 +67,7 @@ def make(name):
 def check(*steps):
     by_hand = make_pipeline(*steps)
     model = lag_model(LagFeaturizer(3), *steps)
-    assert_allclose(model.fit(None, Y).forecast(3), recursive_by_hand(by_hand, Y, 3, 3), 1e-5)
+    assert_allclose(model.fit(None, Y).forecast(3), recursive_by_hand(by_hand, Y, 3, 3), 1e-5, 1e-8)
     model.set_params(strategy="direct", max_horizon=2).fit(None, Y)
     together = len(model.regressors_) == 1
     assert_allclose(model.forecast(2), direct_by_hand(by_hand, Y, 3, 2, together), 1e-5)

@@ -18,7 +18,7 @@ def quantile_booster(package):
     module = pytest.importorskip(package)
     if package == "xgboost":
         settings = {"objective": "reg:quantileerror", "quantile_alpha": LEVELS, "n_jobs": 1}
-        return module.XGBRegressor(n_estimators=5, max_depth=1, **settings)
+        return module.XGBRegressor(n_estimators=5, max_depth=1, learning_rate=0.8, **settings)
     settings = {"verbose": 0, "allow_writing_files": False, "depth": 1, "thread_count": 1}
     return module.CatBoostRegressor(5, loss_function="MultiQuantile:alpha=0.1,0.5,0.9", **settings)
 
