@@ -1,6 +1,6 @@
 """Demand planning: M5's California stores against mlforecast, new items, and holidays.
 
-python -m benchmarks.retail m5 DATA [--only skts] [--items 300]
+python -m benchmarks.retail m5 DATA [--only skts] [--items 300] [--back 0 28 56 84]
 python -m benchmarks.retail new-items DATA [--items 300]
 python -m benchmarks.retail holidays DATA
 
@@ -26,15 +26,19 @@ KEYS, STATIC, HORIZON = ["store", "item"], ["department", "category"], 28
 LEVELS = [[], ["store"], ["category"], ["department"], ["store", "department"], ["item"], KEYS]
 
 
-def read_m5(folder, n_items):
-    """The training rows and the last 28 days, of all the items or of a random sample."""
+def read_m5(folder, n_items, back=0):
+    """The training rows and the 28 days that end ``back`` days before the data does."""
     frame = pd.read_parquet(folder / "m5_california.parquet")
+    end = frame["time"].max() - pd.Timedelta(days=back)
+    if back:  # Items that are launched after the cutoff cannot be forecast.
+        launch = frame.groupby(KEYS, observed=True)["time"].transform("min")
+        frame = frame[(frame["time"] <= end) & (launch <= end - pd.Timedelta(days=HORIZON))]
     if n_items:
         items = frame["item"].drop_duplicates().sample(n_items, random_state=0)
         frame = frame[frame["item"].isin(items)]
         frame = frame.assign(item=frame["item"].cat.remove_unused_categories())
     frame = frame.assign(event=frame["event"].astype("category"))
-    held_out = frame["time"] > frame["time"].max() - pd.Timedelta(days=HORIZON)
+    held_out = frame["time"] > end - pd.Timedelta(days=HORIZON)
     return frame[~held_out], frame[held_out]
 
 
@@ -127,8 +131,8 @@ def series_rmsse(train, test, keys):
     return pd.Series(scores)
 
 
-def run_side(name, folder, n_items):
-    train, test = read_m5(folder, n_items)
+def run_side(name, folder, n_items, back):
+    train, test = read_m5(folder, n_items, back)
     started = time.process_time()
     forecast = SIDES[name](train, test.drop(columns="y"))
     seconds = time.process_time() - started
@@ -139,6 +143,7 @@ def run_side(name, folder, n_items):
     means = {level: each.mean() for level, each in scores.items()}
     return {
         "model": name,
+        "days back": back,
         "mean RMSSE": f"{np.mean(list(means.values())):.4f}",
         **means,
         "worst series": scores["store/item"].max(),
@@ -151,7 +156,11 @@ def run_side(name, folder, n_items):
 def m5(options):
     """Each side runs in a process of its own, which shows its peak memory."""
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        runs = [pool.submit(run_side, name, options.folder, options.items) for name in options.only]
+        runs = [
+            pool.submit(run_side, name, options.folder, options.items, back)
+            for back in options.back
+            for name in options.only
+        ]
         print_table([run.result() for run in runs])
 
 
@@ -207,5 +216,6 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=SIDES, default=["skts", "mlforecast"])
     parser.add_argument("--items", type=int, help="a sample of the 3,048 items")
+    parser.add_argument("--back", type=int, nargs="+", default=[0], help="earlier cutoffs, in days")
     arguments = parser.parse_args()
     studies[arguments.study](arguments)

@@ -129,7 +129,7 @@ class Quantiles(Distribution):
 
     def paths(self, rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
         shared = np.broadcast_to(self.correlation, len(self.mean))[rows, None, None]
-        common = ndtri(spread_evenly(len(shocks), 3**0.5))[:, None]
+        common = ndtri(spread_evenly(shocks.shape[-2], 3**0.5))[:, None]
         return self._at(self.values[rows], shared**0.5 * common + (1 - shared) ** 0.5 * shocks)
 
     def _at(self, values: np.ndarray, scores: np.ndarray) -> np.ndarray:

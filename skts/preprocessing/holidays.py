@@ -35,12 +35,19 @@ class HolidayColumn(NamedTuple):
     days_after: int
 
 
-def read_events(holidays: Any, first: np.datetime64, last: np.datetime64) -> Events:
+def read_events(
+    holidays: Any, first: np.datetime64, last: np.datetime64, observed: bool = True
+) -> Events:
     """The events of a ``holidays`` parameter; public holidays cover the days first to last."""
     years = range(max(_year(first), 1), min(_year(last), 9999) + 1)
     codes = [holidays] if isinstance(holidays, str) else holidays
     if isinstance(codes, list | tuple) and codes and all(map(_is_code, codes)):
-        pairs = [pair for code in codes for year in years for pair in _public_holidays(code, year)]
+        pairs = [
+            pair
+            for code in codes
+            for year in years
+            for pair in _public_holidays(code, year, observed)
+        ]
     elif hasattr(holidays, "get_list"):  # A calendar of the holidays package fills in on demand.
         pairs = _of_calendar(deepcopy(holidays), years)
     else:
@@ -62,13 +69,15 @@ def _is_code(value: Any) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _public_holidays(code: str, year: int) -> Dated:
+def _public_holidays(code: str, year: int, observed: bool) -> Dated:
     import holidays  # It takes long to import, and few models need it.
 
     country, _, subdivision = code.partition("-")
     try:
         # A fixed language keeps the names of the columns the same on every machine.
-        calendar = holidays.country_holidays(country, subdivision or None, language="en_US")
+        calendar = holidays.country_holidays(
+            country, subdivision or None, observed=observed, language="en_US"
+        )
     except NotImplementedError as error:
         raise ValueError(
             f"holidays={code!r} is unknown ({error}). Give an ISO 3166 code such as 'US' or "

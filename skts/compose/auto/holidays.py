@@ -9,6 +9,7 @@ import pandas as pd
 from skts.clock.grids import DAY
 from skts.history import Data, steps_of
 from skts.preprocessing.calendar import CalendarFeaturizer
+from skts.preprocessing.holidays import read_events
 
 
 class HolidayColumns:
@@ -23,7 +24,9 @@ class HolidayColumns:
             [], holidays=holidays, days_before=reach, days_after=reach
         )
         # Two steps at least, to show how many days each covers.
-        table = self.calendar.fit_transform(grid.keys(np.union1d(steps_of(data), [0, 1])))
+        times = grid.keys(np.union1d(steps_of(data), [0, 1]))
+        self.calendar.fit(times)
+        table = self._table(times)
         general = ["holiday", "holiday_before_1", "holiday_after_1"][: 1 + 2 * reach]
         own = [name for name in table if reach and not name.endswith(("_before_1", "_after_1"))]
         # A holiday that came once says too little to be told from the others.
@@ -39,6 +42,14 @@ class HolidayColumns:
         at, steps = pd.factorize(steps_of(data), sort=True)
         if not len(steps):
             return data
-        table = self.calendar.transform(data.layout.times.keys(steps))[self.names].to_numpy(float)
+        table = self._table(data.layout.times.keys(steps))[self.names].to_numpy(float)
         layout = replace(data.layout, names=[*data.layout.names, *self.names])
         return replace(data, X=np.hstack([data.X, table[at]]), layout=layout)
+
+    def _table(self, times: pd.Index) -> pd.DataFrame:
+        """A day off in lieu is a holiday, but not by name: shops that close at Christmas open."""
+        table, (first, last) = self.calendar.transform(times), self.calendar._covered_days(times)
+        days = read_events(self.calendar.holidays, first.min(), last.max(), observed=False)
+        for name in [name for name in days if name != "holiday" and name in table]:
+            table[name] *= np.isin(first, days[name])
+        return table

@@ -40,7 +40,7 @@ def score_members(
     tried: dict[str, Candidate], learned: BoostedForecaster | None, data: Data, horizon: int
 ) -> dict[str, Score]:
     """``learned`` is the fitted BoostedForecaster, if it is among the candidates."""
-    if learned and learned._pooling and learned._pooling.is_marked and "intermittent" in tried:
+    if learned and learned._has_marked_calendar and "intermittent" in tried:
         # The errors of single series hardly show the harm, but those of any total would.
         flat = Score(0.0, remark="; its flat forecast would blur the series' shared calendar")
         others = {name: each for name, each in tried.items() if name != "intermittent"}

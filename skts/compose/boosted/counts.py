@@ -1,14 +1,19 @@
 """Recognise sparse demand and counts. Counts get quantiles and paths in whole numbers."""
 
 import numpy as np
+from scipy.special import ndtri, softmax
 
-from skts.distributions import Distribution, Mapped
+from skts.arrays import chunks
+from skts.distributions import Distribution, Quantiles
 from skts.history import Panel, owners
 
 _STRAYS = 0.02
 """The share of the sales that may be fractions."""
 _SPARSE, _MAX_RETURNS = 0.3, 0.05
 """Demand is sparse with this share of zeros, and at most this many negative values to a sale."""
+_SCORES, _SHIFTS = np.linspace(-5, 6, 276), np.linspace(-2, 2, 33)
+_CHANCES = softmax(-((_SCORES - _SHIFTS[:, None]) ** 2) / 2, axis=1)
+"""The chance of each normal score, under each shift."""
 
 
 def share_of_zeros(data: Panel) -> float:
@@ -47,12 +52,43 @@ def are_counts(data: Panel, origins: np.ndarray, context: int, default: bool) ->
     return (zeros > 0) & np.where(sales > 0, fractions < _STRAYS * sales, default)
 
 
-def in_whole_numbers(source: Distribution, chosen: np.ndarray) -> Distribution:
-    """``source``, rounded at the chosen origins. The mean stays as it is."""
+class Sales(Distribution):
+    """``source``, rounded at the ``whole`` origins, with paths that average to an expected value.
 
-    def rounded(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return np.where(chosen[rows, None, None], values.round() + 0.0, values)  # -0.0 + 0.0 is 0.0
+    The mean and the quantiles are learned apart, and a few quantiles say little of a rare sale's
+    chance. So where the forecast ``is_mean``, each step's normal scores are shifted to match it.
+    """
 
-    result = Mapped(source, rounded)
-    result.mean = source.mean
-    return result
+    def __init__(
+        self, source: Quantiles, whole: np.ndarray, is_mean: np.ndarray, has_returns: np.ndarray
+    ) -> None:
+        self.source, self.whole, self.is_mean, self.mean = source, whole, is_mean, source.mean
+        self.least = np.where(has_returns, -np.inf, 0)[:, None, None]
+
+    def quantiles(self, levels: np.ndarray) -> np.ndarray:
+        return self._rounded(slice(None), self.source.quantiles(levels))
+
+    def paths(self, rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
+        shifts = np.zeros((len(rows), 1, shocks.shape[1]))
+        matched = np.flatnonzero(self.is_mean[rows])
+        for some in chunks(len(matched), len(_SCORES) * shocks.shape[1]):
+            shifts[matched[some], 0] = self._shifts(rows[matched[some]])
+        # A path's own shocks make up only a part of its scores.
+        shifts /= np.sqrt(1 - self.source.correlation)
+        return self._rounded(rows, self.source.paths(rows, shocks + shifts))
+
+    def _rounded(self, rows: np.ndarray | slice, values: np.ndarray) -> np.ndarray:
+        return np.where(self.whole[rows, None, None], values.round() + 0.0, values)  # No -0.0.
+
+    def _shifts(self, rows: np.ndarray) -> np.ndarray:
+        """The shift at which the mean of the sales is the forecast, as (origin, step)."""
+        known = ndtri(self.source.levels)
+        basis = self.source._at(np.eye(len(known))[None], _SCORES[None, :, None])[0]
+        sales = self._rounded(rows, basis @ self.source.values[rows]).clip(self.least[rows])
+        # From the forecast, so that a value that is certain gives exact zeros, and no shift.
+        excess = _CHANCES @ (sales - self.mean[rows, None].clip(self.least[rows]))
+        below = (excess[:, 1:-1] <= 0).sum(axis=1, keepdims=True)
+        low, high = (np.take_along_axis(excess, below + side, axis=1)[:, 0] for side in (0, 1))
+        part = np.divide(low, low - high, out=np.ones_like(low), where=high > low).clip(0, 1)
+        shifts = _SHIFTS[below[:, 0]] + part * (_SHIFTS[1] - _SHIFTS[0])
+        return np.where(excess[:, -1] > excess[:, 0], shifts, 0)

@@ -31,9 +31,12 @@ class Covariates(NamedTuple):
     """The column and the code of the commonest levels."""
 
 
-def choose_covariates(data: Panel, categorical: list[int], past: list[int]) -> Covariates:
+def choose_covariates(
+    data: Panel, categorical: list[int], past: list[int], unused: list[int]
+) -> Covariates:
     """Rank the columns by how closely their changes follow those of ``y``."""
     X, y, series = _sample(data)
+    X[:, unused] = 0
     effects = {column: _effects(X[:, column], y) for column in categorical}
     flags = _common_levels(X, [column for column in categorical if column not in past])
     X = _with_effects(X, np.arange(X.shape[1]), effects)

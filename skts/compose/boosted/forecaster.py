@@ -12,7 +12,9 @@ from skts.arrays import chunks
 from skts.base import WindowForecaster
 from skts.base.signs import advance_signs, floors
 from skts.compose.boosted import learner
-from skts.compose.boosted.counts import are_counts, holds_counts, in_whole_numbers
+from skts.compose.boosted.calendar import calendar_fields
+from skts.compose.boosted.counts import Sales, are_counts, holds_counts
+from skts.compose.boosted.events import event_factors, find_events
 from skts.compose.boosted.network import LEVELS
 from skts.compose.boosted.periods import choose_periods
 from skts.compose.boosted.pooling import fit_pooling
@@ -21,6 +23,9 @@ from skts.compose.pipeline.encoding import Encoder
 from skts.distributions import Distribution, Quantiles, floored
 from skts.history import Data, Needs, Panel, owners
 from skts.validation import check_int
+
+_CLOSED = 0.1
+"""With a lower index, a value says too little of the level, and counts as missing."""
 
 
 class BoostedForecaster(WindowForecaster):
@@ -132,11 +137,20 @@ class BoostedForecaster(WindowForecaster):
         categorical = np.flatnonzero(is_categorical).tolist()
         lagged = list(range(len(self._encoder.names), data.X.shape[1]))
         self._counts = holds_counts(data.y)
-        self._pooling = None
+        n_known, has_week = len(self._encoder.names), "weekday" in calendar_fields(data)
+        cycle = round(min(self.season_lengths_, default=1)) if has_week else 1
+        self._events, self._pooling = find_events(data, categorical, n_known, cycle), None
         if self.season_lengths_:
-            self._pooling = fit_pooling(data, categorical, len(self._encoder.names))
+            self._pooling = fit_pooling(self._adjusted(data)[0], categorical, n_known)
         data = self._adjusted(data)[0]
-        self._design = choose_design(data, self.season_lengths_, self.horizon_, categorical, lagged)
+        # To learn again what the index explains adds noise, which leans one way in a total.
+        unused = [] if self._pooling is None else self._pooling.explained(data)
+        unused += [event.column for event in self._events if event.column not in categorical]
+        self._design = choose_design(
+            data, self.season_lengths_, self.horizon_, categorical, lagged, unused
+        )
+        if self._pooling is not None:
+            self._design = self._design._replace(calendar=[])
         self._learned = learner.fit(self._design, data, self.regressor, rng)
         self._n_context = self._design.settings.context + self._encoder.n_warmup
 
@@ -145,17 +159,30 @@ class BoostedForecaster(WindowForecaster):
         return replace(data, X=np.hstack([known, data.X[:, self._past]]) if self._past else known)
 
     def _adjusted(self, data: Panel) -> tuple[Panel, np.ndarray | None]:
-        """``data`` without the calendar effects that its series share, and their index."""
-        if self._pooling is None:
+        """``data`` without its marked events and shared calendar effects, and their index."""
+        index = None if self._pooling is None else self._pooling.factors(data)
+        if self._events:
+            index = event_factors(self._events, data) * (1 if index is None else index)
+        if index is None:
             return data, None
-        index = self._pooling.factors(data)
-        return replace(data, y=data.y / index), index
+        y = data.y / np.where(index < _CLOSED, np.nan, index)
+        # A series that has only been seen in a closure still needs a forecast.
+        unseen = np.logical_and.reduceat(np.isnan(y), data.bounds[:-1]).repeat(data.lengths)
+        y[unseen] = data.y[unseen]
+        return replace(data, y=y), index
+
+    @property
+    def _has_marked_calendar(self) -> bool:
+        """Whether a flat forecast would miss much."""
+        return bool(self._events or (self._pooling and self._pooling.is_marked))
 
     def _window_distribution(self, data: Panel, origins: np.ndarray, horizon: int) -> Distribution:
         data, final = self._encoded(data, self._encoder.transform(data, None)), self._learned.final
         size = len(origins) * horizon
         mean, values = np.empty(size), np.empty((size, len(LEVELS)))
         counts, context = np.empty(len(origins), bool), self._design.settings.context
+        is_mean = np.full(len(origins), self._design.is_sparse)
+        has_returns = np.zeros(len(origins), bool)
         for some in chunks(size, 200):
             which, steps = np.divmod(np.arange(some.start, min(some.stop, size)), horizon)
             # A table's cost grows with its panel, so each gets only the series that it needs.
@@ -165,12 +192,14 @@ class BoostedForecaster(WindowForecaster):
             part, index = self._adjusted(part)
             table = make_table(self._design, part, starts, steps)
             mean[some], values[some] = learner.predict(final, table)
+            is_mean[which[table.sparsity > 0.5]] = True
+            has_returns[which] = table.lowest < 0
             if index is not None:
                 factors = index[starts + steps]
                 mean[some], values[some] = mean[some] * factors, values[some] * factors[:, None]
         by_level = values.reshape(len(origins), horizon, -1).swapaxes(1, 2)
         quantiles = Quantiles(mean.reshape(-1, horizon), LEVELS, by_level, final.correlation)
-        return in_whole_numbers(quantiles, counts)
+        return Sales(quantiles, counts, is_mean, has_returns)
 
     # The state also says which series have been negative, since the others never become so.
 

@@ -13,7 +13,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from skts.arrays import chunks
 from skts.compose.boosted import network
 from skts.compose.boosted.network import BATCH, LEVELS, MEDIAN, Network
-from skts.compose.boosted.rows import LENGTH, ZERO
+from skts.compose.boosted.rows import LENGTH, ZERO, ZEROS
 from skts.compose.boosted.table import Design, Table, training_table
 from skts.history import Panel, owners
 
@@ -41,6 +41,8 @@ class Learner(NamedTuple):
     """Between the errors at two steps from one origin."""
     mean_factor: float
     """The factor on the means of sparse demand."""
+    familiar: float = np.inf
+    """The largest size of a series to which the corrections apply in full."""
 
 
 class Fit(NamedTuple):
@@ -86,6 +88,8 @@ def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -
         boost, gain = _best_share(after, median, booster.predict(_features(after, median)))
         if regressor is not None or gain > 0.002 + 0.02 / n_series:
             early = early._replace(regressor=booster, regressor_share=max(0.8 * boost, 0.2))
+    if design.is_sparse:
+        early = early._replace(familiar=2 * float(np.quantile(table.size, 0.95)) or np.inf)
     early = _calibrated(early, after)
 
     networks = [trained(table, early.networks[0], 0.5), trained(table, None, 1.0)]
@@ -123,11 +127,13 @@ def _in_units(learner: Learner, table: Table) -> tuple[np.ndarray, np.ndarray]:
         blocks = [_in_units(learner, table[rows]) for rows in chunks(len(table), 1, _BLOCK)]
         quantiles, mean = map(np.concatenate, zip(*blocks))
         return quantiles, mean
-    quantiles, mean = np.outer(table.spread, network.NORMAL), np.zeros(len(table))
+    plain = np.outer(table.spread, network.NORMAL)
+    quantiles, mean, trust = plain, np.zeros(len(table)), _trust(learner, table)
     if learner.networks:
         results = [network.predict(one, table) for one in learner.networks]
         quantiles, mean = (np.mean(parts, axis=0) for parts in zip(*results))
-    offsets = (quantiles - quantiles[:, [MEDIAN]]) * learner.widening
+    offsets = quantiles - quantiles[:, [MEDIAN]]
+    offsets = (offsets + (1 - trust[:, None]) * (plain - offsets)) * learner.widening
     if learner.networks:  # They learn from longer windows, and a few values understate their noise.
         offsets *= np.minimum(1 + (4 / np.expm1(table.traits[:, [LENGTH]])) ** 2, 2.5)
     median = learner.network_share * quantiles[:, MEDIAN]
@@ -135,7 +141,18 @@ def _in_units(learner: Learner, table: Table) -> tuple[np.ndarray, np.ndarray]:
         median = median + learner.regressor_share * learner.regressor.predict(
             _features(table, median)
         )
-    return median[:, None] + np.sort(offsets, axis=1), learner.network_share * mean
+    quantiles = (trust * median)[:, None] + np.sort(offsets, axis=1)
+    return quantiles, trust * learner.network_share * mean
+
+
+def _trust(learner: Learner, table: Table) -> np.ndarray:
+    """The share of the corrections that each row gets.
+
+    Among slow items, a run without zeros is luck, and the networks learn that it ends. That
+    lesson must not be applied to an item that sells many times more.
+    """
+    known = np.minimum(learner.familiar / (table.size + 1e-30), 1) ** 2
+    return known + (1 - known) * np.minimum(table.traits[:, ZEROS] / 0.02, 1)
 
 
 def _features(table: Table, median: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ One slow-selling item is too noisy to show its weekly pattern, so its own estima
 nothing. That costs the item little, but the errors all lean one way and spoil every total. So
 the pattern is estimated from the means of groups of series, as a multiplicative index:
 
-    log(index) = design @ coefficients[group]
+    log(index) = design @ coefficients[group] + log(levels[group, step])
 
 The design holds the calendar and the covariates that all series share. The model learns from
 ``y / index``, and its forecasts are multiplied by the index.
@@ -19,14 +19,19 @@ from scipy.ndimage import uniform_filter1d
 from skts.clock.grids import WEEK
 from skts.compose.boosted.calendar import calendar, calendar_fields
 from skts.compose.boosted.counts import is_sparse
+from skts.compose.boosted.levels import shared_levels
 from skts.history import Panel, steps_of
 
 _MIN_SERIES, _SERIES_PER_GROUP, _MAX_GROUPS, _MAX_FLAGS = 20, 50, 200, 40
 _PRIOR = 0.2
 """The prior standard deviation of a coefficient."""
+_PRIOR_SERIES = 10
+"""The series that the whole panel counts as, in the level of a group."""
 _LARGEST_INDEX = 4.0
 _MARKED = 0.08
 """The standard deviation of the logarithm of an index, beyond what noise gives a small panel."""
+_OWN_WAY = 2.5
+"""The series' mean squared t statistic for a covariate's effect. Chance gives up to 1.5."""
 _ROUNDS = 5
 
 
@@ -44,20 +49,38 @@ class Pooling(NamedTuple):
     centre: np.ndarray
     coefficients: np.ndarray
     """A row for each group, and a last one for all series, which serves any other."""
+    levels: np.ndarray
+    """With the same rows, and a column for each step from ``start`` on. The last one lasts."""
+    start: int
     is_marked: bool
     """Whether the pattern is too strong to ignore."""
 
     def factors(self, data: Panel) -> np.ndarray:
         """The index of each row."""
         steps, first = steps_of(data), data.starts.min()
-        waves = calendar(data.layout, np.arange(first, steps.max() + 1), self.fields)[1]
+        covered = np.arange(first, steps.max() + 1)
+        waves = calendar(data.layout, covered, self.fields)[1]
         groups = self.groups.get_indexer(_group_codes(data, self.attributes)).repeat(data.lengths)
         by_wave, by_column = np.hsplit(self.coefficients, [waves.shape[1]])
         logs = by_wave @ waves.T - (self.coefficients @ self.centre)[:, None]
+        logs += np.log(self.levels.take(covered - self.start, axis=1, mode="clip"))
         logs = logs[groups, steps - first]
         for slopes, (at, low, high) in zip(by_column.T, self.columns):
             logs += slopes[groups] * _regressor(data.X[:, at], low, high)
-        return np.exp(logs, out=logs).clip(1 / _LARGEST_INDEX, _LARGEST_INDEX)
+        return _index(logs)
+
+    def explained(self, adjusted: Panel) -> list[int]:
+        """The covariates that form the groups, and those that no series follows in its own way."""
+        some = adjusted.only(np.arange(len(adjusted.series)) % (len(adjusted) // 500_000 + 1) == 0)
+        firsts, moves = some.bounds[:-1], np.nan_to_num(np.diff(some.y, prepend=np.nan))
+        moves[firsts] = 0
+        columns = {at for at, _, _ in self.columns}
+        for at, low, high in self.columns:
+            products = moves * np.diff(1.0 * _regressor(some.X[:, at], low, high), prepend=0)
+            links, noise = (np.add.reduceat(x, firsts) for x in (products, products**2))
+            if np.mean(links**2 / (noise + 1e-300)) > _OWN_WAY:
+                columns.discard(at)
+        return [*columns, *(at for at, _ in self.attributes if not isinstance(at, tuple))]
 
 
 def fit_pooling(data: Panel, categorical: list[int], n_known: int) -> Pooling | None:
@@ -86,28 +109,49 @@ def fit_pooling(data: Panel, categorical: list[int], n_known: int) -> Pooling | 
     attributes = _choose_attributes(data, static)
     group, groups = pd.factorize(pd.Index(_group_codes(data, attributes)))
     cells, size = (group * n_steps).repeat(data.lengths) + steps, len(groups) * n_steps
-    sums, counts = (
+    # Sales are set against the usual ones of the series that are present, since those come and go.
+    counted = ~np.isnan(data.y)
+    counted[data.bounds[:-1]] = False  # A table of sales begins with a sale.
+    sold = np.fmax(data.y, 0) * counted
+    totals, n_values = (np.add.reduceat(x, data.bounds[:-1], dtype=float) for x in (sold, counted))
+    if not totals.any():
+        return None
+    means = totals / n_values.clip(1)
+    sums, usual = (
         np.bincount(cells, weights, size).reshape(-1, n_steps)
-        for weights in (np.fmax(data.y, 0), ~np.isnan(data.y))
+        for weights in (sold, means.repeat(data.lengths) * counted)
     )
-    window = round(4 * WEEK / data.layout.times.seconds) + 1
+    week, design = max(round(WEEK / data.layout.times.seconds), 1), design - centre
 
-    def sample(sums: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        level, share = (uniform_filter1d(x, window, mode="constant") for x in (sums, counts))
+    def sample(sums: np.ndarray, usual: np.ndarray, slopes: np.ndarray) -> Any:
+        level, share = (
+            uniform_filter1d(x, 4 * week + 1, mode="constant")
+            for x in (sums, usual * _index(design @ slopes))
+        )
         # Where sales are very few, a ratio to their level is mostly chance.
-        seen = (counts > 0) & (level * window > 10)
-        return design[seen] - centre, sums[seen] / counts[seen] / (level[seen] / share[seen])
+        seen = (usual > 0) & (level * 4 * week > 10)
+        return design[seen], sums[seen] / usual[seen] / (level[seen] / share[seen])
 
-    variances = np.full(len(centre), _PRIOR**2)
-    pooled = _log_linear(*sample(sums.sum(axis=0), counts.sum(axis=0)), 0 * centre, variances)[0]
-    each = np.array([pooled])
+    variances, pooled = np.full(len(centre), _PRIOR**2), 0 * centre
+    for _ in range(3):  # The level and the pattern, each in the light of the other.
+        overall = sample(sums.sum(axis=0), usual.sum(axis=0), pooled)
+        pooled = _log_linear(*overall, 0 * centre, variances)[0]
+    each = np.tile(pooled, (len(groups), 1))
     for _ in range(_ROUNDS if len(groups) > 1 else 0):  # EM, for how far the groups differ.
-        fits = [_log_linear(*sample(*own), pooled, variances) for own in zip(sums, counts)]
+        fits = [_log_linear(*sample(*own), pooled, variances) for own in zip(sums, usual, each)]
         each, posterior = map(np.array, zip(*fits))
         variances = ((each - pooled) ** 2 + posterior).mean(axis=0)
-    is_marked = bool((design @ each.T).std(axis=0).mean() > _MARKED)
-    coefficients = np.vstack([each, pooled])
-    return Pooling(fields, columns, attributes, groups, centre, coefficients, is_marked)
+    logs = each @ design.T
+    levels = shared_levels(sums, usual * _index(logs), _PRIOR_SERIES * means.mean(), week)
+    coefficients, is_marked = np.vstack([each, pooled]), bool(logs.std(axis=1).mean() > _MARKED)
+    start = int(data.starts.min())
+    return Pooling(
+        fields, columns, attributes, groups, centre, coefficients, levels, start, is_marked
+    )
+
+
+def _index(logs: np.ndarray) -> np.ndarray:
+    return np.exp(logs).clip(1 / _LARGEST_INDEX, _LARGEST_INDEX)
 
 
 def _shared_columns(at: int, values: np.ndarray, is_categorical: bool) -> list[Any]:
@@ -159,10 +203,10 @@ def _log_linear(
     """
     slopes, covariance = prior, np.diag(variances)
     for _ in range(_ROUNDS if len(ratios) else 0):
-        fitted = np.exp(X @ slopes).clip(1 / _LARGEST_INDEX, _LARGEST_INDEX)
+        fitted = _index(X @ slopes)
         errors = ratios / fitted - 1
         noise = 1.25 * np.abs(errors).mean() + 0.01
-        weighted = X.T / np.maximum(np.abs(errors) / (2 * noise), 1) / noise**2
+        weighted = X.T / np.maximum(np.abs(errors) / noise, 1) / noise**2
         target = np.log(fitted) + errors.clip(max=_LARGEST_INDEX)
         covariance = np.linalg.inv(weighted @ X + np.diag(1 / variances))
         slopes = covariance @ (weighted @ target + prior / variances)

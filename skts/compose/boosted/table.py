@@ -12,6 +12,7 @@ from skts.compose.boosted.calendar import (
     follows_local_clock,
     local_shifts,
 )
+from skts.compose.boosted.counts import is_sparse
 from skts.compose.boosted.covariates import (
     Covariates,
     choose_covariates,
@@ -42,6 +43,8 @@ class Design(NamedTuple):
     calendar: list[str]
     local_clock: bool
     """Whether the seasons follow the local clock when it changes."""
+    is_sparse: bool
+    """Whether the data as a whole is sparse demand."""
 
 
 @dataclass
@@ -62,6 +65,8 @@ class Table:
     lowest: np.ndarray
     spread: np.ndarray
     """The size, in units, of the baseline's errors at this step ahead."""
+    sparsity: np.ndarray
+    """How far a row is demand with zeros, whose forecast is a mean, from 0 to 1."""
     actual: np.ndarray
     origin: np.ndarray
     step: np.ndarray
@@ -83,20 +88,18 @@ class Table:
         return (self.unit / self.change).clip(0.1, 2)
 
     @property
-    def sparsity(self) -> np.ndarray:
-        """How far a row is demand with zeros, whose forecast is a mean, from 0 to 1."""
-        # Where noise is small beside the level, as in a shop that closes, the median serves better.
-        noisy = np.clip(self.unit / (0.1 * self.size + 1e-300) - 1.5, 0, 1)
-        return noisy * np.minimum(self.traits[:, ZEROS] / 0.02, 1)
-
-    @property
     def n_targets(self) -> int:
         """The number of distinct values to forecast."""
         return len(np.unique(self.origin + self.step))
 
 
 def choose_design(
-    data: Panel, seasons: list[float], horizon: int, categorical: list[int], past: list[int]
+    data: Panel,
+    seasons: list[float],
+    horizon: int,
+    categorical: list[int],
+    past: list[int],
+    unused: list[int],
 ) -> Design:
     """Decide on the features, from the training data."""
     periods = np.array(seasons, float)
@@ -106,9 +109,10 @@ def choose_design(
     some = some[~np.isnan(some)]
     typical = float(np.median(np.abs(some[some != 0]))) if some.any() else 1.0
     settings = Settings(periods, np.geomspace(1, memory, N_SPANS), int(context), horizon)
-    covariates = choose_covariates(data, categorical, past)
+    covariates = choose_covariates(data, categorical, past, unused)
+    local_clock = follows_local_clock(data, periods)
     return Design(
-        settings, typical, covariates, calendar_fields(data), follows_local_clock(data, periods)
+        settings, typical, covariates, calendar_fields(data), local_clock, is_sparse(data)
     )
 
 
@@ -139,8 +143,13 @@ def make_table(design: Design, data: Panel, origins: np.ndarray, steps: np.ndarr
     rises = [future - earlier[0], future - np.mean(earlier[1:], axis=0)]
     terms = np.hstack([terms, np.hstack([known, past, *rises]).clip(-1e6, 1e6)], dtype=np.float32)
     indicators = np.hstack([waves, level_flags(covariates, data.X, rows)], dtype=np.float32)
-    columns = [terms, traits, indicators, numbers, *measures, data.y[rows], origins, steps]
-    return Table(*columns)
+    _, unit, _, size, *_ = measures
+    # Where noise is small beside the level, as in a shop that closes, the median serves better.
+    sparsity = np.clip(unit / (0.1 * size + 1e-300) - 1.5, 0, 1)
+    if not design.is_sparse:
+        sparsity *= np.minimum(traits[:, ZEROS] / 0.02, 1)
+    columns = [terms, traits, indicators, numbers, *measures, sparsity, data.y[rows]]
+    return Table(*columns, origins, steps)
 
 
 def training_table(design: Design, data: Panel, n_rows: int, rng: np.random.Generator) -> Table:
