@@ -123,7 +123,9 @@ def fit_pooling(data: Panel, categorical: list[int], n_known: int) -> Pooling | 
     )
     week, design = max(round(WEEK / data.layout.times.seconds), 1), design - centre
 
-    def sample(sums: np.ndarray, usual: np.ndarray, slopes: np.ndarray) -> Any:
+    def sample(
+        sums: np.ndarray, usual: np.ndarray, slopes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         level, share = (
             uniform_filter1d(x, 4 * week + 1, mode="constant")
             for x in (sums, usual * _index(design @ slopes))

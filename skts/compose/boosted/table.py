@@ -148,8 +148,9 @@ def make_table(design: Design, data: Panel, origins: np.ndarray, steps: np.ndarr
     sparsity = np.clip(unit / (0.1 * size + 1e-300) - 1.5, 0, 1)
     if not design.is_sparse:
         sparsity *= np.minimum(traits[:, ZEROS] / 0.02, 1)
-    columns = [terms, traits, indicators, numbers, *measures, sparsity, data.y[rows]]
-    return Table(*columns, origins, steps)
+    columns = [terms, traits, indicators, numbers, *measures, sparsity]
+    columns += [data.y[rows], origins, steps]
+    return Table(*columns)
 
 
 def training_table(design: Design, data: Panel, n_rows: int, rng: np.random.Generator) -> Table:
