@@ -58,6 +58,7 @@ def other_cases():
         ("CO2", co2, (1, 1, 8), NO_SEASON),
         ("Tourism, yearly", yearly, (0, 1, 1), NO_SEASON),
         ("Tourism, quarterly", quarterly, (1, 0, 0), (0, 1, 1, 4)),
+        ("simulated", simulate(90, [0.5], [0.3], d=1), (1, 1, 1), NO_SEASON),
         ("simulated", daily, (2, 0, 1), (0, 1, 1, 7)),
         ("simulated", weekly, (1, 0, 0), (0, 1, 1, 52)),
     ]

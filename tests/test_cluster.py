@@ -26,6 +26,7 @@ from skts.evaluation import PanelTimeSeriesSplit
 pytestmark = [
     pytest.mark.xdist_group("cluster"),
     pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning:distributed"),
+    pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler"),  # On purpose.
 ]
 
 

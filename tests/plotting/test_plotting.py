@@ -286,7 +286,7 @@ def test_leaderboard_shows_leads_wild_scores_and_failures(y):
     assert ax.get_xlim()[1] < 2 * board.loc["naive", "mae"]
     drift, naive, wild, bad = (text.get_text() for text in ax.texts)
     assert drift.endswith("*") and "*" not in naive and wild.endswith("(off scale)")
-    assert bad.startswith("failed: ValueError: strategy must be")
+    assert bad.startswith("failed: ParameterError: strategy must be")
     assert "*" not in plot_leaderboard(board, metric="rmse").texts[0].get_text()
     assert plot_leaderboard(board.loc[["bad"]]).get_xlim() == (0, 1)
     assert plot_leaderboard(board.assign(mape=np.nan), metric="mape").texts[0].get_text() == (
