@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from skts import AutoARIMARegressor, AutoForecaster, ETSForecaster, NaiveForecaster, ThetaForecaster
+from skts.compose.auto.structural_break import _had_break
 from tests.awkward import FAMILIES, GROWING, TURNING, cases
 from tests.forecasters.test_robust import dated, times, usual
 
@@ -58,3 +59,12 @@ def test_a_flat_night_earns_the_last_value_no_weight():
     day = np.maximum(np.sin((t - 6) * np.pi / 12), 0)
     y = day * (20 + 80 * (t > 100)) * np.random.default_rng(0).uniform(0.9, 1.1, len(t))
     assert AutoForecaster().fit(None, dated(y, "h")).forecast(12).max() > 80
+
+
+@pytest.mark.parametrize("n", [200, 230, 260])
+def test_a_level_that_often_swings_has_had_no_break(n):
+    t = np.arange(n)
+    swings = 50 + 30 * np.tanh(9 * np.sin(t / 7 + np.sin(t / 23)))
+    y = swings + np.random.default_rng(0).normal(size=n)
+    assert not _had_break(y, 1, True)
+    assert _had_break(np.where(t < n - 9, y, 300), 1, True)

@@ -21,6 +21,8 @@ _RESUMED_ODDS, _MAX_SLOWED_ODDS = 4.0, 50.0
 """The prior odds of a naive member where the season has resumed, and where growth has stopped."""
 _BREAK = 4.0
 """A move of the level by this many usual changes, and by half its size, is a break."""
+_USUAL_SWINGS = 6
+"""A level that has crossed its range this often, as load does with the weather, has not broken."""
 
 
 class TemporaryMember(Wrapper):
@@ -131,7 +133,10 @@ def _had_break(y: np.ndarray, season: int, displaced: bool) -> bool:
     levels = np.append(levels, y[-_MIN_ORIGINS:].mean()) if displaced else levels
     usual = min(np.abs(y[lag:] - y[:-lag]).mean() for lag in (1, season))
     least = max(np.abs(levels).max() / 2, _BREAK * usual)
-    return np.ptp(levels) > least and not is_steady(np.array(y), season)
+    if not np.ptp(levels) > least or is_steady(np.array(y), season):
+        return False
+    thirds = np.minimum(3 * (levels - levels.min()) // np.ptp(levels), 2)
+    return np.count_nonzero(np.diff(thirds[thirds != 1])) < _USUAL_SWINGS
 
 
 def _padded(data: Segment, horizon: int) -> Segment:
