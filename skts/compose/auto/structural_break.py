@@ -136,7 +136,7 @@ def _had_break(y: np.ndarray, season: int, displaced: bool) -> bool:
     if not np.ptp(levels) > least or is_steady(np.array(y), season):
         return False
     thirds = np.minimum(3 * (levels - levels.min()) // np.ptp(levels), 2)
-    return np.count_nonzero(np.diff(thirds[thirds != 1])) < _USUAL_SWINGS
+    return int(np.count_nonzero(np.diff(thirds[thirds != 1]))) < _USUAL_SWINGS
 
 
 def _padded(data: Segment, horizon: int) -> Segment:
