@@ -64,18 +64,17 @@ def test_air_quality_with_covariates(shared_data, model):
     frame = pd.read_csv(path, sep=";", decimal=",", na_values=-200)
     times = frame.pop("Date") + " " + frame.pop("Time")
     frame.index = pd.to_datetime(times, format="%d/%m/%Y %H.%M.%S")
-    with pytest.raises(ValueError, match="NaT.*dropna"):
-        model.fit(frame, frame["CO(GT)"])
-    frame = frame[frame.index.notna()]
+    assert frame.index.hasnans  # The file ends in empty rows, which count for nothing.
     with pytest.raises(ValueError, match="'C6H6.GT.' holds text, first '5,NaN'"):
         model.fit(frame, frame["CO(GT)"])
     frame = frame.drop(columns="C6H6(GT)")
     with pytest.raises(ValueError, match="'Unnamed: 15' of X has no values"):
         model.fit(frame, frame["CO(GT)"])
+    frame = frame[frame.index.notna()]
     X, y = frame[["PT08.S1(CO)", "PT08.S2(NMHC)", "T"]], frame["CO(GT)"]
     model = lag_model(LagFeaturizer(24), Ridge())
-    with pytest.warns(UserWarning, match="carried forward"):
-        model.fit(X[:-48], y[:-48])
+    assert X.isna().any(axis=None)  # Rows that lack a covariate are not trained on.
+    model.fit(X[:-48], y[:-48])
     assert model.score(X[-48:], y[-48:]) > 0.5
 
 
