@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 from mlforecast import MLForecast
+from mlforecast.lag_transforms import RollingMax, RollingMean, RollingMin, RollingStd
 from mlforecast.target_transforms import Differences
 from numpy.lib.stride_tricks import sliding_window_view
 from skforecast.recursive import ForecasterRecursive
@@ -110,9 +111,32 @@ def million_points():
     }
 
 
+def panel_features(by_time, windows):
+    """24 lags of 10,000 series of 200 days, with or without four statistics of a week."""
+    days = pd.date_range("2024", periods=200)
+    long = pd.MultiIndex.from_product([range(10_000), days], names=["unique_id", "ds"])
+    long = long.to_frame(index=False).assign(y=np.random.default_rng(0).normal(size=len(long)))
+    long = long.sort_values(["ds", "unique_id"], ignore_index=True) if by_time else long
+    rolling = [kind(7) for kind in (RollingMean, RollingStd, RollingMin, RollingMax)]
+    mlf = MLForecast([], "D", range(1, LAGS + 1), {1: rolling} if windows else None)
+    step = LagFeaturizer(LAGS, windows, series_id="unique_id")
+    rivals = {
+        "skts": lambda: step.fit_transform(long, long["y"]),
+        "mlforecast": lambda: mlf.preprocess(long, dropna=False),
+    }
+    ms = race(rivals, seconds=4)
+    return {
+        "rows sorted by": "time" if by_time else "series",
+        "windows": windows,
+        **{f"{name} (ms)": value for name, value in ms.items()},
+        "vs mlforecast": ms["mlforecast"] / ms["skts"],
+    }
+
+
 if __name__ == "__main__":
     cases = [(Ridge(), 1000), (KernelRidge(kernel="rbf"), 1000), (SVR(), 1000)]
     cases += [(Ridge(), 100), (Ridge(), 100_000), (KernelRidge(kernel="rbf"), 150), (SVR(), 150)]
     print_table([fit_and_forecast(regressor, series(n)) for regressor, n in cases])
     print_table([grid_search(series(1000))])
     print_table([million_points()])
+    print_table([panel_features(by_time, w) for by_time in (False, True) for w in (None, 7)])

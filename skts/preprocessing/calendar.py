@@ -1,6 +1,7 @@
 """Features of the time itself."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skts.arrays import on_steps
-from skts.clock import Clock, Columns, Rows, read_rows
+from skts.clock import Clock, Columns, Rows
 from skts.clock.frequency import find_grid, is_rows, parse_freq
 from skts.clock.grids import FixedGrid, check_same_kind, instants
 from skts.clock.rows import like_input
@@ -25,6 +26,8 @@ from skts.preprocessing.holidays import (
     read_events,
     row_days,
 )
+from skts.preprocessing.leaks import check_no_leak
+from skts.preprocessing.panels import read_series_rows
 from skts.validation import (
     all_or_nothing,
     as_list,
@@ -134,14 +137,15 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         ----------
         X : times, frame or array
             The rows. Times may repeat, as they do for many series.
-        y : ignored
+        y : optional
+            The target of a bare ``Pipeline``, which must not reach its regressor as a column.
 
         Returns
         -------
         self
         """
         with all_or_nothing(self):
-            rows = read_rows(X)
+            rows = _read_rows(X)
             rows.require_any()
             parse_freq(self.freq)
             self._columns, values = Columns.fit(self, rows)
@@ -163,12 +167,14 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
                 warn("CalendarFeaturizer has nothing to add: give X times, or set periods.")
             elif times is None and (self.fields_ or self._clock is None):
                 raise ValueError(_NO_TIMES)
+            if y is not None:
+                check_no_leak()
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit, and transform the training rows. The parameters are those of ``fit``."""
-        self.fit(X)
-        rows = read_rows(X)
+        self.fit(X, y)
+        rows = _read_rows(X)
         return self._transform(X, rows, Clock.fit(rows, self.freq)[1] if self._clock else None)
 
     def transform(self, X: Any) -> Any:
@@ -186,7 +192,7 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
             holidays.
         """
         check_is_fitted(self)
-        rows = read_rows(X)
+        rows = _read_rows(X)
         values = self._columns.read(self, rows)
         if values is None and self._columns.names:
             raise ValueError(f"X has no columns, but fit saw {self._columns.names}.")
@@ -300,6 +306,11 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _read_rows(X: Any) -> Rows:
+    """The rows with their times. Which series each belongs to makes no difference here."""
+    return replace(read_series_rows(X, None, None), ids=None, series=None, bounds=None)
 
 
 def _listed(values: Any) -> list[Any]:

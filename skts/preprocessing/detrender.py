@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 
 from skts.arrays import forward_fill
 from skts.preprocessing.invertible import InvertibleFilter
+from skts.preprocessing.rolling import exponential_weights
 from skts.validation import check_choice, check_int
 
 
@@ -22,6 +23,8 @@ class MovingAverageDetrender(InvertibleFilter):
     weighting : {"uniform", "exponential"}, default="uniform"
         Exponential weights shrink by ``(window - 1) / (window + 1)`` a step, and end with the
         window.
+    series_id : str or list of str, optional
+        The columns that tell many series apart. Index levels beside the times need no naming.
     freq : str or offset, optional
         The frequency, if it is not the commonest step; ``"rows"`` makes each row a step.
 
@@ -39,28 +42,37 @@ class MovingAverageDetrender(InvertibleFilter):
     array([0., 2., 6.])
     """
 
-    def __init__(self, window: int = 5, weighting: str = "uniform", *, freq: Any = None) -> None:
+    def __init__(
+        self,
+        window: int = 5,
+        weighting: str = "uniform",
+        *,
+        series_id: Any = None,
+        freq: Any = None,
+    ) -> None:
         self.window = window
         self.weighting = weighting
+        self.series_id = series_id
         self.freq = freq
 
     def _warmup(self) -> int:
         window = check_int("window", self.window)
         check_choice("weighting", self.weighting, ("uniform", "exponential"))
-        decay = 1.0 if self.weighting == "uniform" else (window - 1) / (window + 1)
-        weights = decay ** np.arange(window)
-        self.weights_ = weights / weights.sum()
+        uniform = self.weighting == "uniform"
+        self.weights_ = np.full(window, 1 / window) if uniform else exponential_weights(window)
         return window
 
     def _detrend(self, series: np.ndarray) -> np.ndarray:
+        # As a weighted sum of changes, the result has no rounding from the level of the series.
+        weights, changes = self.weights_[::-1].cumsum()[::-1], np.diff(series, axis=0, prepend=0)
         # With a denominator of [1], lfilter would loop over the columns in Python.
-        return lfilter(np.append(1, -self.weights_), [1, 0], series, axis=0)
+        return lfilter(weights, [1, 0], changes, axis=0)
 
     def transform_after(self, history: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Detrend ``values``, which follow ``history``; see :class:`StepWithMemory`."""
         # One hole would otherwise spoil a whole window of rows.
         series = forward_fill(np.concatenate([history, values]), leading=True)
-        result = self._detrend(series - series[0])[len(history) :]
+        result = self._detrend(series)[len(history) :]
         return np.where(np.isnan(values), np.nan, result)
 
     def inverse_transform_after(self, history: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -18,6 +18,8 @@ class Differencer(InvertibleFilter):
         How far back to look. A list gives one pass for each lag, such as ``[1, 12]``.
     order : int, default=1
         The number of passes with a single ``lag``; 0 changes nothing.
+    series_id : str or list of str, optional
+        The columns that tell many series apart. Index levels beside the times need no naming.
     freq : str or offset, optional
         The frequency, if it is not the commonest step; ``"rows"`` makes each row a step.
 
@@ -36,9 +38,17 @@ class Differencer(InvertibleFilter):
     array([3., 4.])
     """
 
-    def __init__(self, lag: int | Sequence[int] = 1, order: int = 1, *, freq: Any = None) -> None:
+    def __init__(
+        self,
+        lag: int | Sequence[int] = 1,
+        order: int = 1,
+        *,
+        series_id: Any = None,
+        freq: Any = None,
+    ) -> None:
         self.lag = lag
         self.order = order
+        self.series_id = series_id
         self.freq = freq
 
     def _warmup(self) -> int:

@@ -1,19 +1,20 @@
 """What the transformers that can be undone share."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from skts.arrays import as_slice, forward_fill, on_steps, same
-from skts.clock import Rows, read_rows
-from skts.clock.rows import like_input
+from skts.arrays import as_slice, forward_fill, on_steps, ranges, same
+from skts.clock import Placement, Rows
+from skts.clock.rows import like_input, to_pandas
 from skts.history.derived import level_name
 from skts.preprocessing.base import SeriesTransformer
 from skts.preprocessing.levels import choose_levels
-from skts.validation import check_length
+from skts.preprocessing.panels import bounds_of, fill_each, with_new_series
 
 
 @runtime_checkable
@@ -66,7 +67,7 @@ class SeriesStep(SeriesTransformer):
         ndarray of str
         """
         names = super().get_feature_names_out(input_features)
-        values = self._columns.without_time(names)
+        values = self._value_names(names)
         return np.array([*names, *(level_name(values[at]) for at in self._copied)], dtype=object)
 
     def inverse_transform(self, X: Any) -> Any:
@@ -91,41 +92,42 @@ class SeriesStep(SeriesTransformer):
     def _inverse(self, rows: Rows, values: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def _fit_target(self, values: np.ndarray, y: np.ndarray | None) -> None:
-        names = self._columns.names
-        self._copied, self._passed = ([], []) if y is None else choose_levels(names, values, y)
+    def _fit_targets(self, values: np.ndarray, targets: np.ndarray) -> None:
+        self._copied, self._passed = choose_levels(self._columns.names, values, targets)
 
-    def _transform_others(self, values: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    def _transform_others(self, values: np.ndarray, placed: Placement) -> np.ndarray:
         """Transform the columns other than those in ``_passed``."""
         if not self._passed:
-            return self._transform(values, steps)
+            return self._transform(values, placed)
         passes = np.isin(np.arange(values.shape[1]), self._passed)
-        return np.where(passes, values, self._transform(np.where(passes, np.nan, values), steps))
+        return np.where(passes, values, self._transform(np.where(passes, np.nan, values), placed))
 
-    def _output(self, values: np.ndarray, steps: np.ndarray, X: Any, rows: Rows) -> Any:
-        result = self._transform_others(values, steps)
+    def _output(self, values: np.ndarray, placed: Placement, X: Any, rows: Rows) -> Any:
+        result = self._transform_others(values, placed)
         if self._copied:
             result = np.hstack([result, values[:, self._copied]])
         return self._frame(result, X, rows)
 
     def _without_copies(self, X: Any) -> Any:
-        table, width = read_rows(X).table, self.n_features_in_
-        if table is None or table.shape[1] != width + len(self._copied):
+        table, width = to_pandas(X), self.n_features_in_
+        table = table if isinstance(table, pd.DataFrame) else np.asarray(table)
+        if table.shape[1:] != (width + len(self._copied),):
             return X
         if isinstance(table, np.ndarray):
             return table[:, :width]
         table = table.iloc[:, :width]
-        numbered = not hasattr(self, "feature_names_in_") and self._columns.time_position is None
+        numbered = not hasattr(self, "feature_names_in_") and len(self._columns.names) == width
         return table.set_axis(self._columns.names, axis=1) if numbered else table
 
     def _frame(self, result: np.ndarray, X: Any, rows: Rows) -> Any:
-        """``result`` as the kind of table that came in, with its time column in place."""
+        """``result`` as the kind of table that came in, with its times and keys in place."""
         table = rows.table
         if not isinstance(table, pd.DataFrame):
             return result
         frame = pd.DataFrame(result, table.index, copy=False)
-        if rows.time_column is not None:
-            frame.insert(rows.time_column, "time", table.iloc[:, rows.time_column].array)
+        for at, label in enumerate(table.columns if rows.keys or rows.times is not None else ()):
+            if at == rows.time_column or label in rows.keys:
+                frame.insert(at, f"kept {at}", table.iloc[:, at].array)
         labels, names = table.columns, self.get_feature_names_out()
         is_text = all(isinstance(label, str) for label in labels)
         widened = frame.shape[1] > len(labels)
@@ -150,30 +152,39 @@ class InvertibleFilter(SeriesStep):
         """Recover the series that follows ``history``; see :class:`StepWithMemory`."""
         raise NotImplementedError
 
-    def _fit(self, values: np.ndarray) -> None:
+    def _fit(self, values: np.ndarray, placed: Placement) -> None:
+        assert self._clock is not None
         self.n_warmup_ = self._warmup()
-        check_length(self, len(values), self.n_warmup_ + 1)
-        self._filled = forward_fill(values, leading=True)
-        self._columns.check_observed(self._filled[-1])
+        self._check_history()
+        bounds = bounds_of(self._clock)
+        self._filled = fill_each(self._values, bounds, leading=True)
+        self._columns.check_observed(np.fmax.reduce(self._filled[bounds[1:] - 1]))
 
-    def _transform(self, values: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        series, positions = self._with_history(values, steps, self._filled)
-        series, warmup = forward_fill(series), self.n_warmup_
+    def _transform(self, values: np.ndarray, placed: Placement) -> np.ndarray:
+        # Each stretch begins with its own history, so one pass serves all the series.
+        series, positions, bounds = self._with_history(values, placed)
+        series, warmup = fill_each(series, bounds, leading=True), self.n_warmup_
         result = self.transform_after(series[:warmup], series[warmup:])
         return np.where(np.isnan(values), np.nan, result[as_slice(positions - warmup)])
 
     def _inverse(self, rows: Rows, values: np.ndarray) -> np.ndarray:
         assert self._clock is not None
-        steps = self._clock.place(rows, values, self._transformed_data, equal=_close).steps
-        series, positions = self._with_history(np.full_like(values, np.nan), steps, self._filled)
+        if (ids := with_new_series(self._clock, rows).ids) is not self._clock.ids:
+            assert ids is not None
+            raise ValueError(
+                f"The series {ids[len(self._clock.ends) :][:5].tolist()} were not in fit, so the "
+                "level that their changes start from is unknown. Fit on rows that include them."
+            )
+        placed = self._clock.place(rows, values, self._transformed_data, equal=_close)
+        series, positions, bounds = self._with_history(np.full_like(values, np.nan), placed)
         given = on_steps(values, positions, len(series))
         missing = np.isnan(given)
         # Columns with the same holes are restored together.
-        if (missing == missing[:, :1]).all():
-            self._restore(series, given)
-        else:
-            for at in range(given.shape[1]):
-                self._restore(series[:, at : at + 1], given[:, at : at + 1])
+        width = given.shape[1] if (missing == missing[:, :1]).all() else 1
+        for start, stop in pairwise(bounds):
+            for at in range(0, given.shape[1], width):
+                cells = slice(start, stop), slice(at, at + width)
+                self._restore(series[cells], given[cells])
         return np.where(np.isnan(values), np.nan, series[as_slice(positions)])
 
     def _restore(self, series: np.ndarray, given: np.ndarray) -> None:
@@ -187,7 +198,10 @@ class InvertibleFilter(SeriesStep):
             done = stop - 1
 
     def _transformed_data(self) -> np.ndarray:
-        return self._transform_others(self._values, np.arange(len(self._values)))
+        assert self._clock is not None
+        starts, lengths = self._clock.starts, self._clock.ends - self._clock.starts
+        placed = Placement(np.arange(len(starts)).repeat(lengths), ranges(starts, lengths))
+        return self._transform_others(self._values, placed)
 
 
 def _close(a: np.ndarray, b: np.ndarray) -> bool:

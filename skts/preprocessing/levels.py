@@ -15,12 +15,12 @@ from skts.history.copies import resemblance
 from skts.history.derived import derived_columns
 
 
-def numeric_target(y: Any, n_rows: int) -> np.ndarray | None:
-    """``y`` as floats, or None if it is not one number for each row."""
+def numeric_targets(y: Any, n_rows: int) -> np.ndarray:
+    """``y`` as one column of floats for each target; none unless it has numbers for each row."""
     target = np.asarray(to_pandas(y))
-    if target.dtype.kind not in "fiu" or target.size != n_rows or np.isinf(target).any():
-        return None
-    return target.ravel().astype(float)
+    if target.dtype.kind not in "fiu" or target.shape[:1] != (n_rows,) or np.isinf(target).any():
+        return np.empty((n_rows, 0))
+    return target.reshape(n_rows, -1).astype(float)
 
 
 def copies_of_target(values: np.ndarray, y: np.ndarray) -> dict[int, int]:
@@ -38,13 +38,15 @@ def copies_of_target(values: np.ndarray, y: np.ndarray) -> dict[int, int]:
 
 
 def choose_levels(
-    names: Sequence[object], values: np.ndarray, y: np.ndarray
+    names: Sequence[object], values: np.ndarray, targets: np.ndarray
 ) -> tuple[list[int], list[int]]:
     """The columns to copy, and those that an earlier series step copied. Rows are in time order."""
-    copies = list(copies_of_target(values, y).values())
-    if copies and set(derived_columns(names, values, copies[0])) - set(copies):
-        return [], sorted(copies)
-    return sorted(copies), []
+    copied, passed = set[int](), set[int]()
+    for y in targets.T:
+        copies = list(copies_of_target(values, y).values())
+        is_level = copies and set(derived_columns(names, values, copies[0])) - set(copies)
+        (passed if is_level else copied).update(copies)
+    return sorted(copied - passed), sorted(passed)
 
 
 def _first_change(series: np.ndarray) -> int:

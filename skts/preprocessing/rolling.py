@@ -1,10 +1,14 @@
-"""The mean, standard deviation, minimum and maximum of the values before each position."""
+"""Statistics of the window of values before each position."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from skts.arrays import chunks
 
 STATISTICS = ("mean", "std", "min", "max")
+"""The default ones, which are computed together."""
+ALL_STATISTICS = (*STATISTICS, "median", "sum", "ewm_mean", "ewm_std")
 _CACHE_CELLS = 50_000
 """About as many numbers as stay in the processor's cache."""
 
@@ -13,9 +17,44 @@ Runs = tuple[np.ndarray, ...]
 
 
 def write_statistics(
+    series: np.ndarray, positions: np.ndarray, window: int, names: Sequence[str], out: np.ndarray
+) -> None:
+    """Write the named statistics into the columns of ``out``. Each reads its own window only."""
+    if tuple(names) == STATISTICS:
+        return _write_defaults(series, positions, window, out)
+    defaults = np.empty((len(STATISTICS), len(positions)))
+    if {*STATISTICS, "sum"} & set(names):
+        _write_defaults(series, positions, window, defaults.T)
+    for name, column in zip(names, out.T):
+        if name in STATISTICS:
+            column[:] = defaults[STATISTICS.index(name)]
+        elif name == "sum":
+            column[:] = window * defaults[0]
+        else:
+            for rows in chunks(len(positions), window, _CACHE_CELLS):
+                past = series[positions[rows, None] - np.arange(1, window + 1)]
+                column[rows] = np.median(past, axis=1) if name == "median" else _ewm(past, name)
+
+
+def exponential_weights(window: int) -> np.ndarray:
+    """Weights that sum to 1, latest first: those of pandas' ``ewm(span=window)`` on a window."""
+    weights = ((window - 1) / (window + 1)) ** np.arange(window)
+    return weights / weights.sum()
+
+
+def _ewm(past: np.ndarray, name: str) -> np.ndarray:
+    """The weighted mean or standard deviation of windows that are given as rows, latest first."""
+    weights = exponential_weights(past.shape[1])
+    changes = past - past[:, :1]
+    mean = changes @ weights
+    if name == "ewm_mean":
+        return past[:, 0] + mean
+    return np.sqrt((changes - mean[:, None]) ** 2 @ weights / (1 - weights @ weights))
+
+
+def _write_defaults(
     series: np.ndarray, positions: np.ndarray, window: int, out: np.ndarray
 ) -> None:
-    """Write the statistics into the four columns of ``out``. Each reads its own window only."""
     for rows in chunks(len(positions), 1, max(_CACHE_CELLS // 4, 4 * window)):
         at = positions[rows]
         first, stop = at.min() - window, at.max()

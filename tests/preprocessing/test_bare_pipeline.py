@@ -200,3 +200,22 @@ def test_a_column_that_is_nearly_y_keeps_the_level(column):
     X = column.to_frame()
     predicted = pipeline("DAL", Ridge()).fit(X[:160], CO2[:160]).predict(X[160:])
     assert (predicted - CO2[160:]).abs().mean() < CO2.diff()[160:].abs().mean()
+
+
+@pytest.mark.parametrize("as_arrays", [False, True])
+def test_each_of_several_targets_keeps_its_level(as_arrays):
+    Y = CO2.to_frame().assign(other=50 + np.random.default_rng(0).normal(size=200).cumsum())
+    naive, Y = Y.diff()[160:].abs().mean(), Y.to_numpy() if as_arrays else Y
+    model = pipeline("DAL", Ridge()).fit(Y[:160], Y[:160])
+    assert model[-1].n_features_in_ == 48
+    assert (np.abs(model.predict(Y[160:]) - Y[160:]).mean(axis=0) < [0.6, 1.5] * naive).all()
+
+
+@pytest.mark.parametrize("wrap", [False, True])
+def test_the_unfolded_arcsin_can_be_tuned(wrap):
+    noise = np.random.default_rng(0).normal(0, 2, 100)
+    y = pd.Series(100 * np.sin(np.linspace(0.1, 2.4, 100)) + noise, name="n")
+    pipe, name = make_pipeline(ArcsinScaler(unfold=True), LagFeaturizer(3), Ridge()), "ridge__alpha"
+    model, name = (PipelineForecaster(pipe), f"estimator__{name}") if wrap else (pipe, name)
+    search = GridSearchCV(model, {name: [1e-3, 1e3]}, cv=TimeSeriesSplit(5)).fit(y.to_frame(), y)
+    assert np.ptp(search.cv_results_["mean_test_score"]) > 0

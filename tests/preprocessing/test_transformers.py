@@ -155,8 +155,9 @@ def test_arcsin():
     angles = [np.arcsin(0.25), np.pi / 6, np.pi / 2, 5 * np.pi / 6, np.pi - np.arcsin(0.25)]
     assert_allclose(step.transform(X)["a"], angles)
     assert_allclose(step.inverse_transform(step.transform(X)), X)
+    assert_allclose(step.transform(dated([5], start=4)), np.pi / 2)
     with pytest.raises(ValueError, match="peak 4.*unfold=False"):
-        step.transform(dated([5], start=4))
+        step.fit(dated([1, 4, -5]))
 
 
 def test_calendar_uses_local_time():

@@ -177,7 +177,7 @@ class InRowOrder(TransformerMixin, Estimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the names of the columns."""
-        self.step_ = clone(self.step).set_params(freq=None).fit(self._numbered(X))
+        self.step_ = clone(self.step).set_params(freq=None, series_id=None).fit(self._numbered(X))
         return self
 
     def transform(self, X: Any) -> Any:

@@ -38,10 +38,11 @@ class FittedLags(LagFeaturizer):
     @classmethod
     def of(cls, table: LagTable) -> "FittedLags":
         """The step that makes this table's lags."""
-        step, own = cls(**table.lags.get_params()), table.columns
+        step, own = cls(**table.lags.get_params() | {"series_id": None}), table.columns
         step._resolve()
-        first = f"_lag_{step.lags_[0]}"
-        step._lagged = [name.removesuffix(first) for name in own.names[: own.n_lags : step._width]]
+        parts = (name.rpartition("_lag_") for name in own.names[: own.n_lags])
+        step._lagged = list(dict.fromkeys(column for column, _, lag in parts if lag.isdigit()))
+        step._choose(step._lagged)
         return step
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -55,6 +56,7 @@ class FittedLags(LagFeaturizer):
         own = LagFeaturizer(**self.get_params()).fit(X)
         self._resolve()
         self._lagged = list(map(str, own._columns.names))
+        self._choose(self._lagged)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> pd.DataFrame:

@@ -34,6 +34,10 @@ class LagTable:
             raise ValueError(f"past_covariates must be numbers, but {categorical} are not.")
         target = layout.target
         target = target if isinstance(target, str) and target not in past else "y"
+        lags._choose([target, *past])
+        chosen = dict(lags._lags_of(1 + len(past)))
+        if unlisted := [name for at, name in enumerate([target, *past]) if at not in chosen]:
+            raise ValueError(f"lags has no entry for {unlisted}. Give each a number of lags.")
         lagged = lags._names([target, *past])
         names = [*lagged, *map(str, encoder.names)]
         if len(set(names)) < len(names):
@@ -71,11 +75,10 @@ class LagTable:
         self, lagged: Sequence[np.ndarray], positions: np.ndarray, covariates: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray | float, np.ndarray | float]:
         """The rows at these positions of the lagged series, and the targets' level and spread."""
-        table, width = np.empty((len(self.columns.names), len(positions))).T, self.lags._width
-        for number, column in enumerate(lagged):
-            self.lags._write(column, positions, table[:, number * width : (number + 1) * width])
+        table = np.empty((len(self.columns.names), len(positions))).T
+        self.lags._write(lagged, positions, table)
         if covariates.shape[1]:
-            table[:, len(lagged) * width :] = covariates
+            table[:, self.columns.n_lags :] = covariates
         if self.scaler is None:
             return table, 0.0, 1.0
         level, spread = self.scaler.apply(table)

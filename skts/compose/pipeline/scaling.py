@@ -16,22 +16,27 @@ class OriginScaler:
     n_windows: int
     usual_spread: float | None = None
     """Stands in where the lags are all equal. It is learned from the first table."""
+    stats: tuple[str, ...] = STATISTICS
+    windows: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, lags: LagFeaturizer) -> "OriginScaler":
         """The scaler for this featurizer's table."""
         if len(lags.lags_) < 2 and not lags.windows_:
             raise ValueError("scale_by_origin needs at least 2 lags, or a window, for the spread.")
-        return cls(len(lags.lags_), len(lags.windows_))
+        windows = tuple(lags.windows_)
+        return cls(len(lags.lags_), len(windows), stats=tuple(lags._stats), windows=windows)
 
     def apply(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Scale the columns of the series in place, and return each row's level and spread."""
-        own = table[:, : self.n_lags + len(STATISTICS) * self.n_windows]
-        stds = self.n_lags + STATISTICS.index("std") + len(STATISTICS) * np.arange(self.n_windows)
-        level = own[:, self.n_lags - 1].copy()
+        names = ["lag"] * self.n_lags + [*self.stats] * self.n_windows
+        own, level = table[:, : len(names)], table[:, self.n_lags - 1].copy()
         own -= level[:, None]
+        stds = [at for at, name in enumerate(names) if name.endswith("std")]
         own[:, stds] += level[:, None]
-        spread = own[:, stds[-1]].copy() if len(stds) else own.std(axis=1)
+        for at, window in zip((at for at, name in enumerate(names) if name == "sum"), self.windows):
+            own[:, at] -= (window - 1) * level
+        spread = own[:, stds[-1]].copy() if stds else own.std(axis=1)
         varies = spread > 1e-9 * np.abs(level)
         if self.usual_spread is None:
             self.usual_spread = float(np.median(spread[varies])) if varies.any() else 1.0

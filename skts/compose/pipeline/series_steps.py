@@ -261,8 +261,9 @@ def _fit_columns(
     for name, original in steps:
         if hasattr(original, "transform_after") or isinstance(original, ArcsinScaler):
             step = quick_clone(original)
-            if getattr(step, "freq", None) is not None:
-                step.set_params(freq=None)  # These rows are consecutive steps already.
+            for setting in ("freq", "series_id"):  # Each column is one series' steps already.
+                if getattr(step, setting, None) is not None:
+                    step.set_params(**{setting: None})
             result = _transform(name, step.fit(wide), wide, 0)
         else:
             step, result = fit_pointwise(name, original, wide)
