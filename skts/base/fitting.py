@@ -10,9 +10,11 @@ from sklearn.exceptions import NotFittedError
 
 from skts.arrays import NEVER
 from skts.base.model import Model
+from skts.base.recipe import Recipe, recipe_of
 from skts.clock import Rows, read_keyed_rows
 from skts.clock.keys import in_series, require
 from skts.history import Batch, Data, History, Panel, Record
+from skts.history.copies import check_untransformed, is_lag_table
 from skts.history.covariates import check_numeric
 from skts.history.table import read_observations
 from skts.validation import all_or_nothing, check_length
@@ -26,16 +28,20 @@ class Fitting(Model):
 
     _n_fitted = NEVER
     """The number of series before ``update`` brought others."""
+    _pipeline: Any = None
+    """After series steps in a bare ``Pipeline``, the ``PipelineForecaster`` that answers."""
 
     @cached_property
     def _record(self) -> Record:
         """``fit`` sets this. A member of another forecaster makes it only if it is used alone."""
+        if "_trained_on" not in vars(self):
+            raise AttributeError("Each series has its own model; PerSeriesForecaster shows them.")
         data, state = self._trained_on
         record = Record.of_member(Panel.of(data), self._needs)
         return record.after(record.data(), state)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_record" in vars(self) or "_trained_on" in vars(self)
+        return any(name in vars(self) for name in ("_record", "_trained_on", "_pipeline"))
 
     def _fitted_record(self) -> Record:
         if not self.__sklearn_is_fitted__():
@@ -46,8 +52,32 @@ class Fitting(Model):
 
     def _fit_rows(self, X: Any, y: Any, sample_weight: Any) -> Self:
         with all_or_nothing(self):
-            self._fit_history(*History.of_rows(self, X, y, self._needs, sample_weight))
+            if not self._fit_recipe(recipe_of(X, y), y, sample_weight is not None):
+                self._fit_history(*History.of_rows(self, X, y, self._needs, sample_weight))
         return self
+
+    def _fit_recipe(self, recipe: Recipe | None, y: Any, has_params: bool) -> bool:
+        """Fit the steps and a clone to ``y``, and show that clone's fitted attributes.
+
+        Returns False if no steps are meant for ``y``: those after a LagFeaturizer act on its table.
+        """
+        if recipe is None:
+            return False
+        pipeline = recipe.forecaster(self)
+        history, data = History.of_rows(pipeline, recipe.source, y, pipeline._needs)
+        if is_lag_table(data):
+            return False
+        if has_params:
+            raise ValueError("To pass weights or fit parameters, use one PipelineForecaster only.")
+        check_untransformed(data)
+        pipeline._fit_history(history, data)
+        own, parameters = self.__dict__, self.get_params(deep=False)
+        for name in [n for n in own if n.endswith("_") or n in ("_record", "_trained_on")]:
+            del own[name]
+        if hasattr(pipeline, "estimator_"):
+            own |= {k: v for k, v in vars(pipeline.estimator_[-1]).items() if k not in parameters}
+        self._pipeline, self.n_features_in_ = pipeline, pipeline.n_features_in_
+        return True
 
     def _fit_history(self, history: History, data: Panel) -> None:
         """Fit to ``data``, which is all of the history or the part before a cutoff."""
@@ -56,8 +86,8 @@ class Fitting(Model):
         if training is not data:
             state = self._advance(None, record.view(data))
         self._record = record.after(data, state)
-        self.__dict__.pop("_n_fitted", None)
-        self.__dict__.pop("_trained_on", None)
+        for name in "_n_fitted", "_trained_on", "_pipeline":
+            self.__dict__.pop(name, None)
 
     def _fit_member(self, data: Data) -> Any:
         """Fit to another forecaster's arrays, and return the state at the last observed value."""

@@ -1,6 +1,7 @@
 """The public methods of every forecaster."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,11 @@ import pandas as pd
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.metaestimators import available_if
 
 from skts.arrays import distinct, marked
 from skts.base.forecasting import Forecasting
+from skts.base.methods import IfIntervals, through_steps
+from skts.base.recipe import source_of
 from skts.base.results import asked_levels, id_order
 from skts.clock import read_target
 from skts.clock.rows import without_empty_rows
@@ -27,10 +29,6 @@ from skts.validation import (
 )
 
 _USUAL_LEVELS = (0.1, 0.5, 0.9)
-
-
-def _gives_intervals(model: "BaseForecaster") -> bool:
-    return model._has_intervals
 
 
 class BaseForecaster(RegressorMixin, Forecasting):
@@ -80,6 +78,7 @@ class BaseForecaster(RegressorMixin, Forecasting):
         """
         return self._fit_rows(X, y, None)
 
+    @through_steps
     def predict(self, X: Any) -> np.ndarray:
         """Forecast rows after the data, and give one-step fitted values for rows of the data.
 
@@ -94,7 +93,8 @@ class BaseForecaster(RegressorMixin, Forecasting):
         """
         return self._predict_rows(X, None, None)[:, 0]
 
-    @available_if(_gives_intervals)
+    @IfIntervals
+    @through_steps
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Give a prediction interval for each row.
 
@@ -111,7 +111,8 @@ class BaseForecaster(RegressorMixin, Forecasting):
         """
         return self._predict_rows(X, None, interval_levels(coverage))[:, 1:]
 
-    @available_if(_gives_intervals)
+    @IfIntervals
+    @through_steps
     def predict_quantiles(self, X: Any, quantiles: Sequence[float] = _USUAL_LEVELS) -> np.ndarray:
         """Give quantiles for each row.
 
@@ -128,6 +129,7 @@ class BaseForecaster(RegressorMixin, Forecasting):
         """
         return self._predict_rows(X, None, check_quantiles(quantiles))[:, 1:]
 
+    @through_steps
     def forecast(self, horizon: int, X: Any = None, *, history: Any = None) -> pd.Series:
         """Forecast the next steps.
 
@@ -148,8 +150,11 @@ class BaseForecaster(RegressorMixin, Forecasting):
         values, index, name = self._forecast_ahead(check_int("horizon", horizon), X, history, None)
         return pd.Series(values[:, 0], index, name=name, copy=False)
 
-    @available_if(_gives_intervals)
-    def forecast_interval(self, horizon: int, X: Any = None, coverage: float = 0.9) -> pd.DataFrame:
+    @IfIntervals
+    @through_steps
+    def forecast_interval(
+        self, horizon: int, X: Any = None, coverage: float = 0.9, *, history: Any = None
+    ) -> pd.DataFrame:
         """Forecast the next steps, with a prediction interval.
 
         Parameters
@@ -160,6 +165,8 @@ class BaseForecaster(RegressorMixin, Forecasting):
             The covariates of those steps.
         coverage : float, default=0.9
             The chance that the interval holds the value.
+        history : Series or array, optional
+            Another series to continue, as for ``forecast``.
 
         Returns
         -------
@@ -167,10 +174,11 @@ class BaseForecaster(RegressorMixin, Forecasting):
             The columns ``forecast``, ``lower`` and ``upper``, indexed as by ``forecast``.
         """
         horizon, levels = check_int("horizon", horizon), interval_levels(coverage)
-        values, index, _ = self._forecast_ahead(horizon, X, None, levels)
+        values, index, _ = self._forecast_ahead(horizon, X, history, levels)
         return pd.DataFrame(values, index, ["forecast", "lower", "upper"])
 
-    @available_if(_gives_intervals)
+    @IfIntervals
+    @through_steps
     def forecast_quantiles(
         self,
         horizon: int,
@@ -210,7 +218,8 @@ class BaseForecaster(RegressorMixin, Forecasting):
         values, index, _ = self._forecast_ahead(horizon, X, history, levels)
         return pd.DataFrame(values[:, 1:], index, levels)
 
-    @available_if(_gives_intervals)
+    @IfIntervals
+    @through_steps
     def forecast_samples(
         self, horizon: int, X: Any = None, n_samples: int = 1000, random_state: Any = None
     ) -> pd.DataFrame:
@@ -247,6 +256,7 @@ class BaseForecaster(RegressorMixin, Forecasting):
         rng = np.random.default_rng(random_state)
         return pd.DataFrame(*self._sample_ahead(horizon, X, n_samples, rng), copy=False)
 
+    @through_steps
     def forecast_origins(
         self,
         origins: Any,
@@ -306,6 +316,7 @@ class BaseForecaster(RegressorMixin, Forecasting):
         result = result[0 if record.is_lone else id_order(clock.ids, np.arange(size))]
         return result[..., position, :, 0] if levels is None else result[..., position, :, :]
 
+    @through_steps
     def locate(self, X: Any, y: Any = None) -> np.ndarray:
         """Say how many steps after the model's data each row is; 1 is the next step.
 
@@ -336,9 +347,13 @@ class BaseForecaster(RegressorMixin, Forecasting):
         -------
         self
         """
-        self._update_rows(X, y)
+        if self._pipeline is None:
+            self._update_rows(X, y)
+        else:
+            self._pipeline = copy(self._pipeline).update(source_of(X), y)
         return self
 
+    @through_steps
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the R² of ``predict``, skipping missing values of ``y``.
 
@@ -363,7 +378,7 @@ class BaseForecaster(RegressorMixin, Forecasting):
     @property
     def series_ids_(self) -> pd.Index:
         """The ids of the series, sorted, if the model was fitted to many."""
-        ids = self._fitted_record().history.clock.ids
+        ids = (self._pipeline or self)._fitted_record().history.clock.ids
         if ids is None:
             raise AttributeError("The model was fitted to one series, so it has no series_ids_.")
         return ids[id_order(ids, np.arange(len(ids)))]

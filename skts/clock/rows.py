@@ -306,7 +306,7 @@ def _read_X(X: Any, skip: Collection[Any]) -> Rows:
     if isinstance(X, pd.DataFrame):
         return _read_frame(X, skip)
     if isinstance(X, np.ndarray) and X.dtype == np.float64 and X.ndim == 2 and X.size:
-        return Rows(len(X), table=X)
+        return Rows(len(X), table=np.asarray(X))
     if isinstance(X, list | tuple | np.ndarray):
         X = np.asarray(X)
         if X.dtype.kind in "MOU" and X.ndim in (1, 2):

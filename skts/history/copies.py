@@ -13,6 +13,11 @@ from skts.validation import warn
 
 _MADE_UP_NAME = re.compile(r"(.*__)?x\d+")
 """What scikit-learn calls a column that came with no name."""
+_STEPS_LOST = (
+    "X holds a transformed copy of y. A forecaster can run the steps before it only if they are "
+    "all skts's own series steps, and here another step has hidden them. Wrap the whole pipeline: "
+    "PipelineForecaster(pipe).fit(X, y)."
+)
 
 
 def find_copies(data: Panel, needs: Needs) -> list[int]:
@@ -21,20 +26,13 @@ def find_copies(data: Panel, needs: Needs) -> list[int]:
     if names and needs.missing_rows == "zero":  # An added row repeats the columns of the last one.
         data = replace(data, y=np.where(data.y == 0, np.nan, data.y))
     kinds = [_kind_of_copy(data, position) for position in range(len(names))]
-    derived = [
-        at
-        for source, kind in enumerate(kinds)
-        if kind
-        for at in derived_columns(names, data.X, source)
-    ]
+    if any(derived_columns(names, data.X, source) for source, kind in enumerate(kinds) if kind):
+        raise ValueError(_STEPS_LOST)
     copies = []
     for position, (name, kind) in enumerate(zip(names, kinds)):
         # A ColumnTransformer puts its step's name before the column's.
         own = name.rpartition("__")[2] if isinstance(name, str) else None
         named = isinstance(target, str) and (target in (name, own) or own == level_name(target))
-        if position in derived and kind != "same":
-            copies.append(position)
-            continue
         if kind == "rescaled" and name in needs.past and not named:
             continue  # Only its past is read, which cannot give the answer away.
         if kind or named:
@@ -44,6 +42,23 @@ def find_copies(data: Panel, needs: Needs) -> list[int]:
             transformed = target is None and kind == "rescaled" and not _is_linear(data, position)
             _report(name, named, kind, transformed)
     return copies
+
+
+def check_untransformed(data: Panel) -> None:
+    """Refuse the input of a series step if a stock step before it has transformed ``y``."""
+    if any(_kind_of_copy(data, at) == "rescaled" for at in range(data.X.shape[1])):
+        raise ValueError(_STEPS_LOST)
+
+
+def is_lag_table(data: Panel) -> bool:
+    """Whether a column is a lag of ``y`` as a LagFeaturizer makes it, led by the first value."""
+    first = data.segment(0)
+    columns = np.column_stack([first.y, first.X])
+    changes = (np.abs(columns - columns[0]) > 0).argmax(axis=0)
+    return any(
+        0 < lag < len(first) - 2 and resemblance(column[lag:], first.y[:-lag])
+        for column, lag in zip(first.X.T, changes[1:] - changes[0])
+    )
 
 
 def _kind_of_copy(data: Panel, position: int) -> str | None:

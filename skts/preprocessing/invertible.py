@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from skts.arrays import as_slice, forward_fill, on_steps, ranges, same
+from skts.base.recipe import carries_recipe
 from skts.clock import Placement, Rows
 from skts.clock.rows import like_input, to_pandas
 from skts.history.derived import level_name
@@ -43,6 +44,7 @@ class StepWithMemory(Protocol):
         """Recover the series that follows ``history`` from its transformed ``values``."""
 
 
+@carries_recipe
 class SeriesStep(SeriesTransformer):
     """A transformer that can be undone.
 

@@ -147,11 +147,11 @@ def test_distant_lags_reach_further():
 
 @pytest.mark.parametrize("kind", ["frame", "unnamed", "array", "frame, and y as an array"])
 @pytest.mark.parametrize("letters", ["D", "A", "Y", "M", "DA", "AD", "DAM"])
-def test_a_forecaster_after_series_steps_gets_no_covariate(letters, kind):
+def test_a_forecaster_after_series_steps_predicts_as_when_wrapped(letters, kind):
     X, y = (CO2.to_frame(), CO2.to_numpy()) if "y as" in kind else as_kind(CO2, kind)
     model = pipeline(letters, ARIMARegressor((1, 1, 0))).fit(X[:160], y[:160])
-    alone = ARIMARegressor((1, 1, 0)).fit(None, y[:160])
-    assert_allclose(model.predict(X[160:]), alone.forecast(40))
+    wrapped = PipelineForecaster(model).fit(None, y[:160])
+    assert_allclose(model.predict(X[160:]), wrapped.forecast(40))
 
 
 @pytest.mark.parametrize("letters", ["", "D", "A", "DA", "AD"])

@@ -7,6 +7,7 @@ from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.utils import get_tags
 
 from skts.base import BaseForecaster
+from skts.clock.keys import key_names
 from skts.compose.members import Members
 from skts.compose.pipeline.covariate_engine import CovariateEngine
 from skts.compose.pipeline.encoding import Encoder
@@ -69,12 +70,13 @@ def make_engine(
         )
     if not isinstance(last, BaseForecaster):
         return CovariateEngine(encoder)
-    if last._needs.series_id is not None:
+    own_keys = key_names(last._needs.series_id)
+    if last._needs.totals is not None or (own_keys and own_keys != list(ids)):
         raise ValueError(
-            f"The {type(last).__name__} inside has a series_id, but a forecaster in a pipeline "
-            "gets one series at a time. Use it by itself, or set series_id only on the outside."
+            f"The {type(last).__name__} inside has a series_id, by which it reads other series "
+            "than the pipeline does. Put the pipeline inside it, or set series_id only once."
         )
-    return Members() if isinstance(data, Panel) else MemberEngine(parts, encoder)
+    return Members() if isinstance(data, Panel) and not own_keys else MemberEngine(parts, encoder)
 
 
 def _keys_without_lags(parts: Parts, ids: list[Any]) -> list[Any]:
@@ -114,10 +116,15 @@ def needs_of(model: Settings) -> Needs:
         needs = needs._replace(
             past=(past,) if isinstance(past, str) else tuple(dict.fromkeys(past))
         )
-    given = [model.freq, *(getattr(step, "freq", None) for step in steps)]
-    freq = next((freq for freq in given if freq is not None), None)
+    freq, series_id = (_first_set(name, [model, *steps]) for name in ("freq", "series_id"))
+    series_id = needs.series_id if series_id is None else series_id
     rows = needs.missing_rows if model.missing_rows == "unknown" else model.missing_rows
-    return needs._replace(freq=freq, series_id=model.series_id, missing_rows=rows)
+    return needs._replace(freq=freq, series_id=series_id, missing_rows=rows)
+
+
+def _first_set(name: str, estimators: list[Any]) -> Any:
+    given = (getattr(estimator, name, None) for estimator in estimators)
+    return next((value for value in given if value is not None), None)
 
 
 def _takes_missing(steps: list[object]) -> bool:

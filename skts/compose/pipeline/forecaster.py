@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
 from skts.base import BaseForecaster
+from skts.base.recipe import recipe_of
 from skts.compose.members import Members
 from skts.compose.pipeline import inspection, routing
 from skts.compose.pipeline.engines import make_engine, needs_of
@@ -63,7 +64,7 @@ class PipelineForecaster(BaseForecaster):
         early if it is set to.
     series_id : str or list of str, optional
         The columns that name each row's series. One regressor then learns from all the series,
-        and the series steps are fitted to each. A forecaster is fitted to each.
+        and the series steps are fitted to each. So is a forecaster, unless it has a ``series_id``.
     missing_rows : {"unknown", "zero"}, default="unknown"
         What a step with no row means. ``"zero"`` suits a table of sales.
     freq : str or offset, optional
@@ -140,6 +141,7 @@ class PipelineForecaster(BaseForecaster):
         """
         if not params:
             return self._fit_rows(X, y, sample_weight)
+        self._fit_recipe(recipe_of(X, y), y, has_params=True)  # Refuses any steps before this one.
         parts, size = split(self.estimator), len(y)
         if sample_weight is not None:
             params = params | {"sample_weight": sample_weight}
@@ -224,7 +226,7 @@ class PipelineForecaster(BaseForecaster):
         longest, fix = data.lengths.max(), "use fewer lags and differences"
         state = engine.fit(parts, data, options, partial(check_length, self, longest, fix=fix))
         self._n_warmup = engine.n_warmup
-        if isinstance(data, Panel):
+        if isinstance(data, Panel) and self._member is None:
             # A series shorter than the warm-up is still forecast, by what the model has learnt from
             # the others. So is any new series, for which the last entry stands.
             self._n_warmup = np.ones(len(data.ids) + 1, np.intp)
@@ -249,9 +251,10 @@ class PipelineForecaster(BaseForecaster):
         model = copy(self)
         if isinstance(self._engine, Members):
             model._engine = self._engine.with_series([self._of_one_series()], data)
-            model._n_warmup = model._engine.n_warmup
         else:
             model._engine = self._engine.with_series(split(self.estimator), data)
+        if self._member is not None:
+            model._n_warmup = model._engine.n_warmup
         return model
 
     @property

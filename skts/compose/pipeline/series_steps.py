@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from skts.arrays import groups, ranges
+from skts.arrays import chunks, groups, ranges
 from skts.compose.pipeline.parts import Steps, cached, has_memory
 from skts.compose.pipeline.pointwise import (
     close,
@@ -201,6 +201,24 @@ class SeriesSteps:
             return restored
 
         return result, undo_all
+
+    def restore(
+        self,
+        history: np.ndarray,
+        series: np.ndarray,
+        origins: np.ndarray,
+        values: np.ndarray,
+        clip: bool = False,
+    ) -> np.ndarray:
+        """Undo the steps on values of shape (origin, path, step), which follow ``history``."""
+        (size, n_paths, horizon), restored = values.shape, np.empty(values.shape)
+        copies = n_paths if self.groups and len(self.group) > 1 else 1
+        for some in chunks(size, n_paths * (history.shape[1] + horizon)):
+            own = history[some], series[some], origins[some] - history.shape[1]
+            undo = self.forward(*(part.repeat(copies, axis=0) for part in own))[1]
+            undone = undo(values[some].reshape(-1, horizon), clip)
+            restored[some] = undone.reshape(-1, n_paths, horizon)
+        return restored
 
 
 def _in_series(error: Exception, data: Data, number: int) -> Exception:

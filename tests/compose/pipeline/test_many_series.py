@@ -136,7 +136,7 @@ def test_scaling_by_origin_serves_series_of_any_size(options):
             "no LagFeaturizer",
         ),
         (PipelineForecaster(NaiveForecaster(), scale_by_origin=True), "no LagFeaturizer"),
-        (PipelineForecaster(lag_model(LagFeaturizer(), Ridge(), series_id="id")), "by itself"),
+        (PipelineForecaster(lag_model(LagFeaturizer(), Ridge(), series_id="shop")), "only once"),
         (lag_model(LagFeaturizer(), Ridge(), scale_by_origin=True), "at least 2 lags"),
         (lag_model(LagFeaturizer(), Ridge(), validation_fraction=2), "validation_fraction"),
     ],
