@@ -68,10 +68,9 @@ one_step = {
 }
 
 # %%
-# A ``Pipeline`` never transforms ``y``. So a forecaster with no lags before it, such as the
-# pyramid, reads the series as it is, and forecasts the test rows without seeing them. To go one
-# step at a time, update it.
-pyramid = make_pipeline(PyramidalExtrapolator()).fit(train.to_frame(), train)
+# A forecaster with no lags before it, such as the pyramid, runs the steps on ``y`` and undoes them.
+# It forecasts the test rows without seeing them. To go one step at a time, update it.
+pyramid = pipeline(PyramidalExtrapolator()).fit(train.to_frame(), train)
 one_step["pyramid"] = pd.Series(index=test.index, dtype=float)
 for month in test.index:
     row = test[[month]]

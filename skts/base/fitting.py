@@ -28,6 +28,7 @@ class Fitting(Model):
 
     _n_fitted = NEVER
     """The number of series before ``update`` brought others."""
+    _max_horizon: int | None = None
     _pipeline: Any = None
     """After series steps in a bare ``Pipeline``, the ``PipelineForecaster`` that answers."""
 
@@ -76,16 +77,18 @@ class Fitting(Model):
             del own[name]
         if hasattr(pipeline, "estimator_"):
             own |= {k: v for k, v in vars(pipeline.estimator_[-1]).items() if k not in parameters}
+        if hasattr(pipeline, "effects_") and not hasattr(type(self), "effects_"):
+            self.effects_ = pipeline.effects_
         self._pipeline, self.n_features_in_ = pipeline, pipeline.n_features_in_
         return True
 
     def _fit_history(self, history: History, data: Panel) -> None:
         """Fit to ``data``, which is all of the history or the part before a cutoff."""
-        record, data, training = Record.of_training(history, data, self._needs)
+        record, data, training = Record.of_training(history, data, needs := self._needs)
         state = self._fit(record.view(training))
         if training is not data:
             state = self._advance(None, record.view(data))
-        self._record = record.after(data, state)
+        self._record, self._max_horizon = record.after(data, state), needs.max_horizon
         for name in "_n_fitted", "_trained_on", "_pipeline":
             self.__dict__.pop(name, None)
 

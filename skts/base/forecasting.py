@@ -26,9 +26,17 @@ class Forecasting(Fitting):
     def _run(self, record: Record, request: Request, levels: Levels) -> np.ndarray:
         """Results of shape (pair, step, 1 + level). All forecasts and quantiles come from here."""
         check_cells("The forecasts", len(request.series) * request.horizon * width_of(levels))
+        self._check_horizon(request.horizon)
         state, data, origins = record.window(request)
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             return self._results(state, record.view(data), origins, int(request.horizon), levels)
+
+    def _check_horizon(self, horizon: int) -> None:
+        if self._max_horizon is not None and horizon > self._max_horizon:
+            raise ValueError(
+                f"This forecast reaches {horizon} steps ahead, gap included, but the direct "
+                f"strategy has models for max_horizon={self._max_horizon}. Raise max_horizon."
+            )
 
     def _check_finite(self, results: np.ndarray, record: Record, series: np.ndarray) -> np.ndarray:
         if np.count_nonzero(finite := np.isfinite(results)) < results.size:
@@ -127,6 +135,7 @@ class Forecasting(Fitting):
         self, horizon: int, X: Any, n_samples: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, pd.Index]:
         _, record, request = self._next_steps(horizon, X)
+        self._check_horizon(horizon)
         check_cells("The samples", 4 * len(request.series) * horizon * max(n_samples, FEWEST_DRAWN))
         index, order = index_of(record, request)
         with np.errstate(all="ignore"):

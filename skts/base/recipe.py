@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import make_pipeline
 
-from skts.clock.rows import as_times, to_pandas
+from skts.clock.rows import to_pandas
 
 Step = TypeVar("Step", bound=type)
 _ATTRIBUTE = "skts_recipe"
@@ -28,6 +28,8 @@ class Recipe(NamedTuple):
     source: ArrayLike
     """The ``X`` that the first step was given."""
     steps: tuple[BaseEstimator, ...]
+    keys: list[Any] | None
+    """The columns or index levels by which they tell series apart."""
     target: bytes
     """The checksum of the ``y`` that the steps were fitted with."""
     output: bytes
@@ -35,21 +37,9 @@ class Recipe(NamedTuple):
 
     def forecaster(self, last: BaseEstimator) -> Any:
         """The unfitted ``PipelineForecaster`` of these steps and ``last``."""
-        steps = *self.steps, last
-        named = any(getattr(step, "series_id", None) is not None for step in steps)
         # It is built on this package, and so cannot be imported before it is needed.
         wrapper = import_module("skts.compose.pipeline").PipelineForecaster
-        return wrapper(clone(make_pipeline(*steps)), series_id=None if named else self._keys())
-
-    def _keys(self) -> list[Any] | None:
-        """The index levels that name the series, if the index has such levels beside the time."""
-        index = getattr(self.source, "index", None)
-        if not isinstance(index, pd.MultiIndex):
-            return None
-        keys = [level.name for level in index.levels if as_times(level) is None]
-        if None in keys:
-            raise ValueError("Name the index levels that tell the series apart, with rename_axis.")
-        return keys if 0 < len(keys) < index.nlevels else None
+        return wrapper(clone(make_pipeline(*self.steps, last)), series_id=self.keys)
 
 
 class _Carrier(np.ndarray):
@@ -110,7 +100,8 @@ def carries_recipe(cls: Step) -> Step:
         if (target := getattr(step, "_target_checksum", None)) is None:
             return output
         source, steps = (recipe_of(X) or (X, ()))[:2]
-        return _carrying(output, Recipe(source, (*steps, step), target, _checksum(output)))
+        keys = None if step._ids is None else list(step._ids.names)
+        return _carrying(output, Recipe(source, (*steps, step), keys, target, _checksum(output)))
 
     def fitting(method: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(method)

@@ -33,6 +33,10 @@ def read_keyed_rows(X: Any, y: Any, series_id: Any) -> Rows:
     if isinstance(X, pd.MultiIndex):
         X = pd.DataFrame(index=X)
     X = X.to_frame() if isinstance(X, pd.Series) else X
+    if isinstance(X, pd.DataFrame) and X.index.nlevels > 1 and None in X.index.names:
+        usual = {at: f"level_{at}" for at, name in enumerate(X.index.names) if name is None}
+        if set(usual.values()) & set(names):  # As reset_index calls a level with no name.
+            X = X.set_axis(X.index.set_names(list(usual.values()), level=list(usual)))
     if not isinstance(X, pd.DataFrame) or not set(names) <= {*X.columns, *X.index.names}:
         raise ValueError(
             f"series_id={series_id!r} must be a column or an index level of the frame X."

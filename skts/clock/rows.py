@@ -138,6 +138,12 @@ def read_target(y: Any, name: str = "y") -> tuple[np.ndarray, Any]:
         y = y.iloc[:, 0]
     if not isinstance(y, pd.Series):
         y = np.ma.filled(y.astype(float), np.nan) if np.ma.isMaskedArray(y) else np.asarray(y)
+        if y.ndim == 2 and y.shape[1] > 1:
+            raise ValueError(
+                f"{name} should be a 1d array, but has {y.shape[1]} columns. Fit a model to each, "
+                "or make them many series: y.rename_axis(columns='id').stack(), with "
+                "series_id='id'."
+            )
         y = column_or_1d(y, warn=True) if y.ndim > 1 else np.atleast_1d(y)
     return as_floats(y, name), getattr(y, "name", None)
 

@@ -29,7 +29,8 @@ def forecaster_of(estimator: BaseEstimator) -> BaseForecaster:
     if not isinstance(model, BaseForecaster):
         raise ValueError(
             f"The estimator must be a forecaster, or a search over one; got {model!r}. Put a "
-            "Pipeline or a plain regressor in PipelineForecaster."
+            "Pipeline or a plain regressor in PipelineForecaster. Score a classifier with "
+            "cross_val_score(pipe, X, labels, cv=TimeSeriesSplit())."
         )
     return model
 

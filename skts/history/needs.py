@@ -38,6 +38,8 @@ class Needs(NamedTuple):
     """The covariates that are known only up to the origin."""
     totals: Totals | None = None
     """Those of a hierarchy. A wrapper does not pass them on."""
+    max_horizon: int | None = None
+    """The furthest step that may be asked for."""
 
     @classmethod
     def of_all(cls, each: list["Needs"]) -> "Needs":
@@ -53,4 +55,5 @@ class Needs(NamedTuple):
             missing_covariates=bool(readers) and all(n.missing_covariates for n in readers),
             hole_covariates=any(needs.hole_covariates for needs in readers),
             past=tuple(dict.fromkeys(name for needs in readers for name in needs.past)),
+            max_horizon=min((n.max_horizon for n in each if n.max_horizon), default=None),
         )

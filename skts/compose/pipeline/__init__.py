@@ -7,6 +7,8 @@ the final estimator. ``engines`` then picks the *engine* that does the arithmeti
 - ``MemberEngine`` for a forecaster after the series steps;
 - ``CovariateEngine`` for a regressor on the covariates alone.
 
+An ``EffectEngine`` goes around either of the first two if there are covariates and differences.
+
 Throughout, ``known`` is the matrix of the encoded covariates that are known in advance, and
 ``past`` are those known only up to the origin. An engine's ``memory`` is the number of last steps
 that its state keeps of each series, and a *tail* holds those steps.

@@ -12,6 +12,7 @@ from skts.compose.members import Members
 from skts.compose.pipeline.covariate_engine import CovariateEngine
 from skts.compose.pipeline.encoding import Encoder
 from skts.compose.pipeline.lag_engine import LagEngine
+from skts.compose.pipeline.level_effects import EffectEngine, first_filter
 from skts.compose.pipeline.member_engine import MemberEngine
 from skts.compose.pipeline.parts import Parts, flatten, mentions, nested
 from skts.compose.pipeline.regressors import booster
@@ -36,7 +37,7 @@ class Settings(Protocol):
 
 def make_engine(
     model: Settings, parts: Parts, data: Data
-) -> LagEngine | CovariateEngine | MemberEngine | Members:
+) -> LagEngine | CovariateEngine | MemberEngine | EffectEngine | Members:
     """The unfitted engine. A setting that would have no effect is refused."""
     check_choice("strategy", model.strategy, ("recursive", "direct"))
     check_flag("scale_by_origin", model.scale_by_origin)
@@ -55,8 +56,16 @@ def make_engine(
     encoder = Encoder.of(model.covariates, data, past if parts.lags else [], keys)
     if not parts.table and model.covariates is None and not (keys and mentions(last, keys)):
         encoder.dtypes = {k: v for k, v in encoder.dtypes.items() if k not in keys}  # Categories.
+
+    def with_effects(engine: LagEngine | MemberEngine) -> LagEngine | MemberEngine | EffectEngine:
+        known = Encoder.of(model.covariates, data, past, keys)
+        if first_filter(parts.series) is None or not (known.known or model.covariates is not None):
+            return engine
+        return EffectEngine(engine, known)
+
     if parts.lags:
-        return LagEngine(encoder, past, model.max_horizon if direct else None)
+        lagged = [name for name in past if name in data.layout.names]  # y itself is left out of X.
+        return with_effects(LagEngine(encoder, lagged, model.max_horizon if direct else None))
     if past and (model.past_covariates is not None or model.covariates is not None):
         raise ValueError(
             "past_covariates are lagged, so they and covariates belong on the "
@@ -76,7 +85,9 @@ def make_engine(
             f"The {type(last).__name__} inside has a series_id, by which it reads other series "
             "than the pipeline does. Put the pipeline inside it, or set series_id only once."
         )
-    return Members() if isinstance(data, Panel) and not own_keys else MemberEngine(parts, encoder)
+    if isinstance(data, Panel) and not own_keys:
+        return Members()
+    return with_effects(MemberEngine(parts, encoder))
 
 
 def _keys_without_lags(parts: Parts, ids: list[Any]) -> list[Any]:
@@ -112,6 +123,8 @@ def needs_of(model: Settings) -> Needs:
         needs = needs._replace(
             covariates=True, categories=True, text=True, missing_covariates=False
         )
+    if model.strategy == "direct":
+        needs = needs._replace(max_horizon=model.max_horizon)
     if past is not None:
         needs = needs._replace(
             past=(past,) if isinstance(past, str) else tuple(dict.fromkeys(past))

@@ -18,6 +18,7 @@ from skts.compose.members import Members
 from skts.compose.pipeline import inspection, routing
 from skts.compose.pipeline.engines import make_engine, needs_of
 from skts.compose.pipeline.fit_options import FitOptions
+from skts.compose.pipeline.level_effects import EffectEngine
 from skts.compose.pipeline.parts import flatten, split
 from skts.compose.pipeline.regressors import quantile_levels
 from skts.distributions import Distribution
@@ -51,7 +52,8 @@ class PipelineForecaster(BaseForecaster):
     covariates : transformer, optional
         Applied to the covariates, as a frame indexed by time, such as a ``CalendarFeaturizer``.
     past_covariates : list of str, optional
-        Columns of ``X`` that are known only up to the origin. They are lagged like the series.
+        Columns of ``X`` that are known only up to the origin. They pass the series steps, except
+        a function such as a log, and are lagged like the series. A category gives 0/1 columns.
     strategy : {"recursive", "direct"}, default="recursive"
         Feed each forecast back as a lag, or fit a model for each step ahead.
     max_horizon : int, optional
@@ -79,6 +81,9 @@ class PipelineForecaster(BaseForecaster):
         The fitted regressor; for ``"direct"``, one for each step unless one serves all.
     table_columns_ : list of str
         The columns of the lag table.
+    effects_ : Series or DataFrame
+        With a step such as a ``Differencer``, each covariate's slope on the level of the series as
+        that step gets it; a row for each of many series. The last step learns what is left.
 
     Examples
     --------
@@ -193,9 +198,11 @@ class PipelineForecaster(BaseForecaster):
         fitted = self._fitted_record()
         if self._member is not None:
             raise ValueError("The pipeline ends in a forecaster, which reads no table.")
-        check_int("step", step, 1, getattr(self._engine, "max_horizon", None) or 1)
+        check_int("step", step, 1, getattr(self._inner, "max_horizon", None) or 1)
         record, data, chosen = inspection.with_rows(self, fitted, X, y)
         engine = self._with_new_series(fitted, Panel.of(data))._engine
+        if isinstance(engine, EffectEngine):
+            data, engine = engine.removed(data)[0], engine.inner
         model, rows = engine.examples(data, chosen, step - 1)
         return inspection.as_frames(model, rows, data, record)
 
@@ -266,11 +273,22 @@ class PipelineForecaster(BaseForecaster):
 
     @property
     def regressors_(self) -> list[Any]:
-        return [model.regressor for model in self._engine.models]
+        return [model.regressor for model in self._inner.models]
 
     @property
     def table_columns_(self) -> list[str]:
-        return list(self._engine.models[0].columns.names)
+        return list(self._inner.models[0].columns.names)
+
+    @property
+    def effects_(self) -> pd.Series | pd.DataFrame:
+        if not isinstance(self._engine, EffectEngine):
+            raise AttributeError("effects_ needs covariates, a step with memory, and one model.")
+        return inspection.effects(self._engine, self._record)
+
+    @property
+    def _inner(self) -> Any:
+        """The engine that holds the last step."""
+        return self._engine.inner if isinstance(self._engine, EffectEngine) else self._engine
 
     # What the base class asks of a model follows from the last step.
 

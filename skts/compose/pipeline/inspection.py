@@ -18,6 +18,7 @@ from skts.clock.keys import keyed_index
 from skts.clock.rows import to_pandas
 from skts.compose.pipeline.fit_options import Examples
 from skts.compose.pipeline.lag_table import LagTable
+from skts.compose.pipeline.level_effects import EffectEngine
 from skts.compose.pipeline.parts import Parts, Steps, nested
 from skts.compose.pipeline.table_model import TableModel
 from skts.compose.pipeline.table_steps import TableStep, accepts_frames, as_frame
@@ -78,12 +79,25 @@ class FittedLags(LagFeaturizer):
 def fitted_steps(engine: Any, parts: Parts, record: Record) -> Steps:
     """The fitted steps of any engine, in order."""
     target = record.layout.target if isinstance(record.layout.target, str) else "y"
-    groups = engine.steps.groups if parts.series and record.is_lone else []
-    steps = _callable_on_frames(groups[0].steps, target) if groups else []
+    engines = [engine, engine := engine.inner] if hasattr(engine, "inner") else [engine]
+    groups = [own.steps.groups for own in engines] if parts.series and record.is_lone else []
+    steps = _callable_on_frames([step for own in groups if own for step in own[0].steps], target)
     if not hasattr(engine, "models"):
         return [*steps, (parts.final[0], engine.member)]
     steps += [(name, FittedLags.of(engine.table)) for name, _ in parts.lags]
     return steps + _passing_names(engine.models[0].steps)
+
+
+def effects(engine: EffectEngine, record: Record) -> pd.Series | pd.DataFrame:
+    """The slopes by their covariates' names; for many series, a row for each."""
+    own, ids = engine.encoder, record.history.clock.ids
+    names = [
+        own.names[at] if code is None else f"{own.names[at]}={own.categories[own.names[at]][code]}"
+        for at, code in engine.columns
+    ]
+    if ids is None:
+        return pd.Series(engine.slopes[0], names, copy=True)
+    return pd.DataFrame(engine.slopes, ids[: len(engine.slopes)], names, copy=True)
 
 
 def _passing_names(steps: list[TableStep]) -> Steps:

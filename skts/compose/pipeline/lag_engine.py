@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
+from sklearn.preprocessing import FunctionTransformer
 
 from skts.arrays import forward_fill
 from skts.compose.pipeline.closures import Closures
@@ -12,8 +14,9 @@ from skts.compose.pipeline.explosion import ExplosionGuard
 from skts.compose.pipeline.fit_options import Examples, FitOptions
 from skts.compose.pipeline.lag_run import LagFit, LagRun, State
 from skts.compose.pipeline.lag_table import LagTable
-from skts.compose.pipeline.parts import Parts
+from skts.compose.pipeline.parts import Parts, Steps
 from skts.compose.pipeline.scaling import OriginScaler
+from skts.compose.pipeline.series_steps import SeriesSteps
 from skts.compose.pipeline.table_model import TableModel
 from skts.compose.pipeline.training import (
     Sequences,
@@ -57,8 +60,8 @@ class LagEngine(LagFit):
         require_length(self.steps.n_warmup + needed)
         self.n_warmup = self.steps.n_warmup + lags.n_warmup_
         self.memory = max(self.n_warmup, self.encoder.n_warmup)
-        self.past_at = [data.layout.names.index(name) for name in self.past]
-        self.table = table = LagTable.of(lags, data.layout, self.past, self.encoder)
+        past = self._fit_past(parts, data)
+        self.table = table = LagTable.of(lags, data.layout, past, self.encoder)
         for _ in range(imputer_rounds(with_closures)):
             self.imputer = table, fit_imputer(table, self.sequences(data, series, known))
         own = self.sequences(data, series, known)
@@ -74,6 +77,19 @@ class LagEngine(LagFit):
             self.guard = ExplosionGuard.of(data, own.targets, known, self.models[0].regressor)
         return self.advance(None, data)
 
+    def _fit_past(self, parts: Parts, data: Data) -> list[Any]:
+        """Fit the series steps to each past covariate, and name the columns that are lagged."""
+        names = []
+        for name in self.past:
+            at, levels = data.layout.names.index(name), data.layout.categories.get(name)
+            if levels is None:
+                own = SeriesSteps()
+                own.fit_transform(_steps_of_past(parts), _column(data, at), lambda least: None)
+            self.past_forms += [own] if levels is None else range(len(levels))
+            names += [name] if levels is None else [f"{name}={level}" for level in levels]
+            self.past_at += [at] * (len(names) - len(self.past_at))
+        return names
+
     def sequences(self, data: Data, series: np.ndarray, known: np.ndarray) -> Sequences:
         """What tables of ``data`` are made from, given its transformed values and covariates."""
         targets = lagged = series
@@ -81,6 +97,11 @@ class LagEngine(LagFit):
             targets = np.where(missing, np.nan, series)
             lagged = self.steps.transform(replace(data, y=self._filled(data)))
         past = np.ascontiguousarray(data.X.T[self.past_at])
+        for column, at, form in zip(past, self.past_at, self.past_forms):
+            if isinstance(form, SeriesSteps):
+                column[:] = form.transform(_column(data, at))
+            else:
+                column[:] = column == form
         return Sequences(data, [lagged, *past], targets, known, self.memory)
 
     def _filled(self, data: Data) -> np.ndarray:
@@ -113,7 +134,13 @@ class LagEngine(LagFit):
         """A copy that has series steps and closures for these series too."""
         closures = self.closures + Closures.of(data)
         steps = self.steps.with_series(parts.series, closures.filled(data))
-        return replace(self, steps=steps, closures=closures)
+        forms = [
+            form.with_series(_steps_of_past(parts), _column(data, at))
+            if isinstance(form, SeriesSteps)
+            else form
+            for at, form in zip(self.past_at, self.past_forms)
+        ]
+        return replace(self, steps=steps, closures=closures, past_forms=forms)
 
     def _with_new_series(self, parts: Parts, fitted: Data, validation: Data) -> "LagEngine":
         """This engine, or a copy that also serves the series that only ``validation`` has."""
@@ -148,7 +175,7 @@ class LagEngine(LagFit):
         )
         assert levels is not None
         mean = run.forecast(positions, horizon)
-        exact = horizon if self.max_horizon and not self.steps.n_warmup else 1
+        exact = 1 if self.steps.n_warmup else min(horizon, self.max_horizon or 1)
         values = np.sort(
             run.paths(positions, np.repeat(ndtri(levels)[:, None], exact, axis=1)), axis=1
         )
@@ -160,12 +187,7 @@ class LagEngine(LagFit):
     def _start_run(
         self, state: State | None, data: Data, origins: np.ndarray, horizon: int
     ) -> tuple[LagRun, np.ndarray]:
-        """Check the horizon; return a run with its holes filled, and the origins' positions."""
-        if self.max_horizon is not None and horizon > self.max_horizon:
-            raise ValueError(
-                f"This forecast reaches {horizon} steps ahead, gap included, but the direct "
-                f"strategy has models for max_horizon={self.max_horizon}. Raise max_horizon."
-            )
+        """A run with its holes filled, and the origins' positions."""
         if self.past and self.max_horizon is None and horizon > self.table.lags._nearest:
             warn(
                 f"The past covariates {self.past} are unknown after the origin, so their last "
@@ -177,11 +199,26 @@ class LagEngine(LagFit):
         return run, positions
 
 
+def _steps_of_past(parts: Parts) -> Steps:
+    """The series steps that suit any column. A log suits sales, and not a temperature."""
+    return [
+        (name, step)
+        for name, step in (*parts.applied, *parts.series)
+        if not isinstance(step, FunctionTransformer)
+        and getattr(step, "method", None) != "box-cox"
+        and not getattr(step, "unfold", False)
+    ]
+
+
+def _column(data: Data, at: int) -> Data:
+    return replace(data, y=data.X[:, at])
+
+
 class _Continued(Paths):
-    """Paths whose ``source`` is the distribution of their first step, which is known exactly."""
+    """Paths whose ``source`` is the distribution of their first steps, which is known exactly."""
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
         assert self.source is not None
         values = super().quantiles(levels)
-        values[..., :1] = self.source.quantiles(levels)
+        values[..., : self.source.mean.shape[1]] = self.source.quantiles(levels)
         return values

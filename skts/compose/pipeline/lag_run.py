@@ -47,6 +47,9 @@ class LagFit:
     imputer: tuple[LagTable, TableModel] | None = None
     """The linear model, with its table, that filled the holes in the training data."""
 
+    past_forms: list[SeriesSteps | int] = field(default_factory=list)
+    """For each of ``past_at``, its own series steps, or the level of a category that it marks."""
+
     @property
     def is_stateful(self) -> bool:
         """Whether the regressor is a network that carries a state along the series."""
@@ -78,9 +81,18 @@ class LagRun:
     @cached_property
     def recursion(self) -> Recursion:
         """The engine's fitted parts, on this data."""
-        own, direct = self.engine, self.engine.max_horizon is not None
+        own = self.engine
         known, grid = own.encoder.transform(self.data, self.X_tail), self.data.layout.times
-        return Recursion(own.steps, own.table, own.models, direct, own.closures, known, grid)
+        return Recursion(
+            own.steps,
+            own.table,
+            own.models,
+            own.max_horizon,
+            own.closures,
+            known,
+            grid,
+            own.past_forms,
+        )
 
     def state(self) -> State:
         """The state after the data."""
@@ -122,7 +134,7 @@ class LagRun:
             # first value.
             seen = np.arange(engine.n_warmup, 0, -1) <= np.maximum(ages, 1)[:, None]
             history = np.where(seen, history, history.mean(axis=1, where=seen, keepdims=True))
-        past = np.empty((len(positions), len(engine.past_at), engine.table.lags.n_warmup_))
+        past = np.empty((len(positions), len(engine.past_at), engine.n_warmup))
         for number, at in enumerate(engine.past_at):
             past[:, number] = self.X[line.before(positions, past.shape[2]), at]
         last_rows = np.minimum(rows + horizon, self.data.bounds[1:][own]) - 1

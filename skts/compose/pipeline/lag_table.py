@@ -30,8 +30,6 @@ class LagTable:
         cls, lags: LagFeaturizer, layout: Layout, past: list[Any], encoder: Encoder
     ) -> "LagTable":
         """Name the columns."""
-        if categorical := [name for name in past if name in layout.categories]:
-            raise ValueError(f"past_covariates must be numbers, but {categorical} are not.")
         target = layout.target
         target = target if isinstance(target, str) and target not in past else "y"
         lags._choose([target, *past])

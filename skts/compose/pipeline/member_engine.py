@@ -106,9 +106,10 @@ class MemberEngine:
 
 def mapped(inner: Distribution, restore: Callable[..., np.ndarray]) -> Distribution:
     """``inner`` after a function of each value, which takes rows and their values."""
-    # A decreasing transform swaps the quantiles, which the first origin's quartiles reveal.
-    quartiles = restore(np.zeros(1, np.intp), inner.quantiles(np.array([0.25, 0.75]))[:1])
-    low, high = quartiles.sum(axis=2)[0]
+    # A decreasing transform swaps the quantiles, which two values near a forecast reveal.
+    mean = inner.mean[:1, None]
+    near = mean + np.array([[-1e-6], [1e-6]]) * (1 + np.abs(mean))
+    low, high = restore(np.zeros(1, np.intp), near).sum(axis=2)[0]
     return Mapped(inner, restore, falls=high < low)
 
 

@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_memory
 
@@ -24,6 +24,8 @@ class Parts(NamedTuple):
     """The LagFeaturizer, if there is one."""
     table: Steps
     final: tuple[str, BaseEstimator]
+    applied: Steps = []  # noqa: RUF012
+    """Series steps before ``series``, which the data has already passed."""
 
 
 def flatten(estimator: BaseEstimator) -> Steps:
@@ -65,7 +67,13 @@ def split(estimator: BaseEstimator) -> Parts:
         return Parts(before, [], [], final)
     # A stacking regressor has no predict until it is fitted.
     predicts = isinstance(final[1], RegressorMixin) or hasattr(final[1], "predict")
-    if not predicts or hasattr(final[1], "predict_proba"):
+    if hasattr(final[1], "predict_proba") or isinstance(final[1], ClassifierMixin):
+        raise ValueError(
+            f"{type(final[1]).__name__} is a classifier, and a forecaster needs a regressor. End "
+            "the pipeline in one; or leave the pipeline bare, with the series in X, and score it "
+            "one step ahead with cross_val_score(pipe, X, labels, cv=TimeSeriesSplit())."
+        )
+    if not predicts:
         raise ValueError(
             "The estimator must be a forecaster, a regressor, or a Pipeline that ends in one, such "
             f"as make_pipeline(LagFeaturizer(12), Ridge()); got {estimator!r}."

@@ -34,6 +34,20 @@ class Origins(NamedTuple):
         """Each origin, ``count`` times in a row."""
         return Origins(*(None if part is None else part.repeat(count, axis=0) for part in self))  # type: ignore[arg-type]
 
+    def after(self, values: np.ndarray) -> "Origins":
+        """The origins that follow these values of shape (origin, step)."""
+        size = values.shape[1]
+        return self._replace(
+            history=np.hstack([self.history, values])[:, size:],
+            past=self.past_carried(size)[..., size:],
+            rows=self.rows + size,
+            steps=self.steps + size,
+        )
+
+    def past_carried(self, size: int) -> np.ndarray:
+        """The past covariates, with their last values carried ``size`` steps forward."""
+        return np.concatenate([self.past, self.past[..., -1:].repeat(size, axis=2)], axis=2)
+
 
 @dataclass
 class Recursion:
@@ -42,10 +56,12 @@ class Recursion:
     steps: SeriesSteps
     table: LagTable
     models: list[TableModel]
-    is_direct: bool
+    max_horizon: int | None
+    """None for the recursive strategy."""
     closures: Closures
     known: np.ndarray
     grid: Grid | None
+    past_forms: list[SeriesSteps | int]
 
     def forecast(self, origins: Origins, horizon: int) -> tuple[np.ndarray, np.ndarray]:
         """The regressor's forecasts, and the same in the series' units."""
@@ -55,7 +71,7 @@ class Recursion:
         """Paths (origin, path, step) that take the quantile of a normal score at each step."""
         size, (n_paths, horizon) = len(origins.rows), scores.shape
         outputs = None
-        if self.is_direct:
+        if self.max_horizon and horizon <= self.max_horizon:  # All paths share their quantiles.
             quantiles = self._direct(self.windows(origins)[0], origins, horizon, True)
             outputs = self._at_scores(quantiles, scores[None]).reshape(-1, horizon)
         paths = self._run(origins.repeated(n_paths), horizon, np.tile(scores, (size, 1)), outputs)
@@ -67,7 +83,21 @@ class Recursion:
         own, undo = self.steps.forward(history, origins.series, origins.steps - history.shape[1])
         if not origins.past.shape[1]:
             return own[None], undo
-        return np.concatenate([own[None], origins.past.swapaxes(0, 1)]), undo
+        return np.concatenate([own[None], self._past(origins, 0)]), undo
+
+    def _past(self, origins: Origins, ahead: int) -> np.ndarray:
+        """The past covariates as (covariate, origin, step), up to ``ahead`` of the origins."""
+        given = origins.past_carried(ahead).swapaxes(0, 1)
+        result, first = (
+            given[..., self.steps.n_warmup :].copy(),
+            origins.steps - origins.past.shape[2],
+        )
+        for at, form in enumerate(self.past_forms):
+            if isinstance(form, SeriesSteps):
+                result[at] = form.forward(given[at], origins.series, first)[0]
+            else:
+                result[at] = result[at] == form
+        return result
 
     def rows(
         self, windows: np.ndarray, origins: Origins
@@ -81,14 +111,29 @@ class Recursion:
         self, origins: Origins, horizon: int, scores: np.ndarray | None, outputs: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """As ``forecast``. ``scores`` choose quantiles, and ``outputs`` are a direct model's."""
+        if self.max_horizon and horizon > self.max_horizon:
+            return self._in_stages(origins, horizon, scores, self.max_horizon)
         windows, undo = self.windows(origins)
-        if self.is_direct and outputs is None:
-            outputs = self._direct(windows, origins, horizon, False)[:, 0]
+        if self.max_horizon and outputs is None:
+            own = self._direct(windows, origins, horizon, scores is not None)
+            outputs = (own if scores is None else self._at_scores(own, scores[:, None]))[:, 0]
         if (closed := self._closed(origins, horizon)) is not None:
             return self._across_closures(origins, closed, scores, outputs)
         if outputs is None:
             outputs = self._recurse(windows, origins, horizon, scores)[0]
         return outputs, undo(outputs, scores is not None)
+
+    def _in_stages(
+        self, origins: Origins, horizon: int, scores: np.ndarray | None, size: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Feed a direct model its own results, as quantiles need that start before a hole."""
+        stages = []
+        for start in range(0, horizon, size):
+            own = None if scores is None else scores[:, start : start + size]
+            stages.append(self._run(origins, min(size, horizon - start), own, None))
+            origins = origins.after(stages[-1][1])
+        outputs, values = map(np.hstack, zip(*stages))
+        return outputs, values
 
     def _closed(self, origins: Origins, horizon: int) -> np.ndarray | None:
         """How far back the value of each step ahead comes from, if any of them is closed."""
@@ -126,12 +171,7 @@ class Recursion:
             values[:, now] = np.where(
                 closed[:, now], latest, undo(predicted[:, now], scores is not None)
             )
-            origins = origins._replace(
-                history=np.hstack([origins.history[:, 1:], values[:, now]]),
-                past=np.concatenate([origins.past[..., 1:], origins.past[..., -1:]], axis=2),
-                rows=origins.rows + 1,
-                steps=origins.steps + 1,
-            )
+            origins = origins.after(values[:, now])
         return predicted, values
 
     def _recurse(
@@ -143,6 +183,8 @@ class Recursion:
             return self._recurse_linear(windows[0], origins, horizon), None
         buffer = np.empty((len(windows), size, reach + horizon))
         buffer[..., :reach], buffer[..., reach:] = windows, windows[..., -1:]
+        if len(windows) > 1:
+            buffer[1:] = self._past(origins, horizon)
         lagged, state = list(buffer.reshape(len(buffer), -1)), origins.network
         positions = np.arange(size) * (reach + horizon) + reach
         for step in range(horizon):

@@ -36,7 +36,9 @@ def test_the_table_against_pandas():
     model = lag_model(Differencer(), LagFeaturizer(2), Ridge(), series_id="id")
     before = model.fit(FRAME[EARLY], FRAME["y"][EARLY]).forecast(2, FRAME[~EARLY])
     indexed = FRAME.set_index(["id", "day"])
-    change = indexed["y"].groupby("id").diff()
+    assert_allclose(model.effects_["price"], -2, atol=0.6)
+    rest = indexed["y"] - indexed["price"].mul(model.effects_["price"], level="id")
+    change = rest.groupby("id").diff()
     lags = {f"y_lag_{k}": change.groupby("id").shift(k) for k in (2, 1)}
     expected = pd.DataFrame(lags).assign(price=indexed["price"]).dropna()
     for rows in FRAME, FRAME[~EARLY].sample(frac=1, random_state=0), FRAME[FRAME["id"] == "s1"]:

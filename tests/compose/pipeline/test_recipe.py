@@ -150,3 +150,23 @@ def test_a_forecaster_of_many_series_gets_each_one_transformed(holes):
         model.fit(rows[first], data["y"][first]).update(rows[~first], data["y"][~first])
         results.append([model.forecast_interval(9).to_numpy().ravel(), model.predict(rows)])
     assert_allclose(*map(np.concatenate, results), rtol=1e-4)
+
+
+@pytest.mark.parametrize("keys", ["columns", "levels", "unnamed levels"])
+@pytest.mark.parametrize("many", [False, True])
+def test_a_panel_in_any_order_predicts_as_each_series_alone(keys, many):
+    data = long_frame([50, 40]).sample(frac=1, random_state=0).reset_index(drop=True)
+    early, pipe = (data["day"] < data["day"].max() - pd.Timedelta(days=4)).to_numpy(), arima()
+    table = data if keys == "columns" else data.set_index(["id", "day"])
+    table = table.rename_axis([None, None]) if keys == "unnamed levels" else table
+    if keys == "columns":
+        pipe.set_params(differencer__series_id="id", arcsinscaler__series_id="id")
+    if many:
+        name = "level_0" if keys == "unnamed levels" else "id"
+        pipe.set_params(arimaregressor=PerSeriesForecaster(pipe[-1], series_id=name))
+    predicted = pipe.fit(table[early], table["y"][early]).predict(table[~early])
+    assert pipe[-1].series_ids_.tolist() == ["s0", "s1"]
+    own = data.set_index("day")[["price", "y"]]
+    for is_own in (data["id"] == "s0").to_numpy(), (data["id"] == "s1").to_numpy():
+        alone = arima().fit(own[early & is_own], own["y"][early & is_own])
+        assert_allclose(predicted[is_own[~early]], alone.predict(own[~early & is_own]), rtol=1e-4)
