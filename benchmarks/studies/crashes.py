@@ -73,7 +73,7 @@ def count_crashes(path, weeks, whole_bins=False):
 
 
 def folds_after_peak(train):
-    """Folds that all train on the peak, since the unfolded arcsin refuses a value above it."""
+    """Folds that all train on the peak, since the unfolded arcsin flattens values above it."""
     size = (len(train) - 1 - train.argmax()) // N_FOLDS
     if not size:
         raise ValueError(f"The study needs a series that peaks {N_FOLDS} bins before the hold-out.")

@@ -27,6 +27,11 @@ from skts.validation import all_or_nothing, check_length
 
 _NO_STEPS = np.zeros(1, np.intp)
 """Passed as the steps of the rows by a transformer that has no clock, and so does not read them."""
+_SAMPLED_ROWS = 50_000
+_LOST_TIMES = (
+    "The rows are not in time order, and X has no times by which to sort later ones. Sort the "
+    "rows, or keep the index after a stock step with pipeline.set_output(transform='pandas')."
+)
 
 
 class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
@@ -112,7 +117,7 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         with all_or_nothing(self):
             rows = read_series_rows(X, y if self._has_clock else None, self.series_id)
             self._columns, values = Columns.fit(self, rows)
-            self._check_numeric(rows)
+            self._check_rows(rows)
             labels = getattr(rows.table, "columns", ()) if rows.keys else ()
             self._key_positions = [at for at, label in enumerate(labels) if label in rows.keys]
             self._ids, self._clock, placed = rows.ids, None, Placement(rows.numbers, _NO_STEPS)
@@ -120,6 +125,8 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
                 if rows.ids is None:
                     check_one_series(rows, y)
                 self._clock, steps = Clock.fit(rows, self.freq)
+                if self._clock.order is not None and isinstance(rows.table, np.ndarray):
+                    raise ValueError(_LOST_TIMES)
                 placed = placed._replace(steps=steps)
                 at = steps if rows.ids is None else steps + self._clock.offsets[placed.series]
                 self._values = on_steps(values, at, bounds_of(self._clock)[-1])
@@ -133,15 +140,14 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def _one_series(
         self, rows: Rows, values: np.ndarray, targets: np.ndarray, placed: Placement
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The values and targets, in time order, of the series that says most about the targets."""
+        """The values and targets, in time order, of the series with the most distinct targets."""
         if not targets.size:
             return values, targets
         own: slice | np.ndarray = slice(None)
         if rows.ids is not None:
-            first, usual = targets[:, 0], np.zeros(len(rows.ids))
-            np.fmax.at(usual, placed.series, first)
-            varied = (np.abs(first - usual[placed.series]) > 0) & (first != 0)
-            own = placed.series == np.bincount(placed.series, varied).argmax()
+            sample = slice(None, None, 1 + rows.size // _SAMPLED_ROWS)
+            varied = pd.Series(targets[sample, 0]).groupby(placed.series[sample]).nunique()
+            own = np.flatnonzero(placed.series == varied.idxmax())
         values, targets = values[own], targets[own]
         if self._clock:
             steps = placed.steps[own] - placed.steps[own].min()
@@ -150,8 +156,13 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         order = slice(None) if rows.times is None else rows.times[own].argsort(kind="stable")
         return values[order], targets[order]
 
-    def _check_numeric(self, rows: Rows) -> None:
+    def _check_rows(self, rows: Rows) -> None:
         rows.require_any()
+        if rows.ids is not None and len(rows.ids) == rows.size > 1:
+            raise ValueError(
+                f"By the keys {rows.keys}, each row is a series of its own. Name the true keys in "
+                "series_id, or drop the other index levels."
+            )
         if not self._columns.names:
             raise ValueError(
                 f"{type(self).__name__} transforms the columns of X, and X has none. To transform "
@@ -185,6 +196,9 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
             raise ValueError(LOST_KEYS)
         if self._ids is None and self._clock and rows.ids is not None and len(rows.ids) > 1:
             raise ValueError("X holds many series, but fit saw one. Fit on rows with their keys.")
+        if isinstance(self._ids, pd.MultiIndex) and set(rows.keys) == set(self._ids.names):
+            assert isinstance(rows.ids, pd.MultiIndex)
+            rows.ids = rows.ids.reorder_levels(self._ids.names)
         values = self._columns.read(self, rows)
         if values is None:
             raise ValueError(f"X has no columns, but fit saw {self._columns.names}.")

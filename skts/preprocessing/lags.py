@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skts.arrays import extent
+from skts.arrays import chunks, extent
 from skts.clock import Placement, Rows
 from skts.clock.rows import like_input
 from skts.history.derived import level_name
@@ -17,6 +17,8 @@ from skts.preprocessing.rolling import ALL_STATISTICS, STATISTICS, write_statist
 from skts.validation import as_list, check_cells, check_choice, check_int, check_ints
 
 Lags = int | Sequence[int]
+_CACHED_ROWS = 16_384
+"""The values that so many rows read stay in the processor's cache from one lag to the next."""
 
 
 class LagFeaturizer(SeriesTransformer):
@@ -175,9 +177,10 @@ class LagFeaturizer(SeriesTransformer):
             if len(positions) < 500:
                 out[:, : len(lags)] = series[positions[:, None] - lags]
             else:  # A column at a time is fastest, if ``out`` is stored by columns.
-                oldest = positions - lags[0]
-                for column, shift in zip(out.T, lags[0] - lags):
-                    series[shift:].take(oldest, out=column, mode="clip")
+                for rows in chunks(len(positions), 1, _CACHED_ROWS):
+                    oldest = positions[rows] - lags[0]
+                    for column, shift in zip(out[rows].T, lags[0] - lags):
+                        series[shift:].take(oldest, out=column, mode="clip")
             out = out[:, len(lags) :]
             for window in self.windows_:
                 own, out = out[:, : len(self._stats)], out[:, len(self._stats) :]
@@ -236,6 +239,8 @@ class LagFeaturizer(SeriesTransformer):
     def _check_one_step(self, values: np.ndarray, steps: np.ndarray) -> None:
         """Refuse future rows whose lags are unknown too, which would give a flat line."""
         unknown = np.isnan(values[:, self._target_columns]).all(axis=1)
+        if not unknown.any():
+            return
         assert self._clock is not None
         ahead = steps.max() - steps[~unknown].max(initial=self._clock.end - 1)
         if ahead > self._nearest:

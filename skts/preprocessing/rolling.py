@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from skts.arrays import chunks
 
@@ -61,10 +62,14 @@ def _write_defaults(
         # For dense positions, it is cheaper to compute every window and pick those that are wanted.
         if len(at) * window > 8 * np.log2(window) * (stop - first):
             every = _of_every_window(series[first:stop], window)
-            out[rows] = every[:, at - window - first].T
+        elif 2 * len(at) > stop - first:
+            every = _of_columns(sliding_window_view(series[first:stop], window).T)
+        else:
+            for some in chunks(len(at), window, _CACHE_CELLS):
+                past = series[at[some, None] - np.arange(1, window + 1)]
+                out[rows][some] = _of_columns(np.ascontiguousarray(past.T)).T
             continue
-        for some in chunks(len(at), window, _CACHE_CELLS):
-            out[rows][some] = _of_columns(series[at[some] - np.arange(1, window + 1)[:, None]]).T
+        out[rows] = every.take(at - window - first, axis=1).T
 
 
 def _of_columns(past: np.ndarray) -> np.ndarray:

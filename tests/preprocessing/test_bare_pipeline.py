@@ -117,6 +117,8 @@ def test_shuffled_rows_and_holes_keep_the_level():
         assert (
             pipeline(letters).fit_transform(mixed.to_frame(), mixed).sort_index().equals(expected)
         )
+    with pytest.raises(ValueError, match="not in time order.*set_output"):
+        pipeline("SL").fit(mixed.to_frame(), mixed)
 
 
 @given(st.permutations("DASL"), st.integers(0, 39), st.sampled_from(["frame", "array"]))

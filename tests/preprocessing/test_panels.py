@@ -103,6 +103,12 @@ def test_lags_against_pandas_with_numbered_steps():
     assert_allclose(step.transform(X).loc[expected.index], expected)
 
 
+def test_the_order_of_the_levels_may_change():
+    X = long_frame().assign(item=1).set_index(["item", "store", "day"])
+    step, later = Differencer().fit(X.query("day < '2024-02'")), X.query("day >= '2024-02'")
+    assert_allclose(step.transform(later.reorder_levels([2, 1, 0])), step.transform(later))
+
+
 def test_a_new_series_never_sees_its_own_value():
     X = long_frame(holes=False).set_index(["store", "day"])
     old, new = X.query("store != 5"), X.query("store == 5")
@@ -158,6 +164,8 @@ def test_lost_or_unclear_keys_are_refused():
         Differencer().fit(data.assign(store="x"))
     with pytest.raises(ValueError, match="series_id"):
         Differencer().fit(data.assign(day=data.day.dt.day_of_year).set_index(["store", "day"]))
+    with pytest.raises(ValueError, match="each row is a series of its own"):
+        ArcsinScaler().fit(data.set_index("store", append=True))
     for table in data, X:
         with pytest.raises(ValueError, match="shop.* must be a column"):
             Differencer(series_id="shop").fit(table)
