@@ -50,16 +50,9 @@ def on_panel(frame, task):
         )
         rows[name] = model.fit(past[suite.KEYS], past.y).predict(future[suite.KEYS])
         result |= {name: suite.mase(rows, name), f"{name}, s": time.process_time() - start}
-    errors, network = (
-        suite.scaled_errors(rows, "LSTM").groupby(rows.id).mean(),
-        model.regressors_[0],
-    )
+    errors = suite.scaled_errors(rows, "LSTM").groupby(rows.id).mean()
     worst = f"{errors.idxmax()} ({errors.max():.3g})"
-    return result | {
-        "scaling": network.scaling_,
-        "linear only": network.linear_only_,
-        "worst series": worst,
-    }
+    return result | {"scaling": model.regressors_[0].scaling_, "worst series": worst}
 
 
 def panels(options):

@@ -76,7 +76,7 @@ def test_the_pipelines_beat_the_naive_forecasts_bare_and_wrapped(run):
     bare, wrapped = result["bare_errors"], result["wrapped_errors"]
     assert bare[["LSTM", "ARIMA"]].max() < bare["last value"] / 2
     assert wrapped.drop("seasonal naive").max() < wrapped["seasonal naive"] / 2
-    assert result["wrapped"]["LSTM"].estimator_[-1].linear_only_
+    assert not result["wrapped"]["LSTM"].estimator_[-1].linear_only_
 
 
 @pytest.mark.xdist_group("keras")

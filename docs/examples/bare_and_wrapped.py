@@ -111,9 +111,7 @@ print("MAE over 24 months, in ppm:", wrapped_errors.round(2).to_string(), sep="\
 # %%
 # The two tables of errors answer different questions, so do not rank one against the other.
 #
-# On a series this short, the network seldom beats its own linear path, and is then left out:
-# the line marked LSTM is that ridge regression. :doc:`lstm_tensorboard` has a case where the
-# network stays.
-print("Linear path only:", wrapped["LSTM"].estimator_[-1].linear_only_)
+# On a series this short, the network adds little to its own linear path. :doc:`lstm_tensorboard`
+# has a case where it adds much.
 
 plt.show()

@@ -72,11 +72,9 @@ plot_panel(train, model.forecast_quantiles(14), test, series=4, last=28)
 # %%
 # Did the network help?
 # ---------------------
-# ``fit`` keeps the network only if it beats its own linear path on held-out rows. Here it does, and
-# it also beats a ridge regression on the 14 days that neither has seen.
+# It beats a ridge regression on the 14 days that neither has seen.
 models = {"LSTM": model, "ridge": make_forecaster(Ridge()).fit(None, train)}
 errors = {name: (one.forecast(14) - test).abs().mean() for name, one in models.items()}
-print("Linear path only:", model.estimator_[-1].linear_only_)
 for name, error in errors.items():
     print(f"{name}: MAE {error:.1f}")
 

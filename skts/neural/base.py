@@ -2,39 +2,33 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skts.estimator import Estimator
-from skts.neural.columns import Columns
-from skts.neural.network import Network
-from skts.neural.planning import plan
+from skts.neural.network import Network, plan
 from skts.neural.rows import Rows, time_order
+from skts.neural.settings import RandomState
 from skts.storage import to_stored_form
 from skts.validation import all_or_nothing, check_int
 
 if TYPE_CHECKING:
-    from skts.neural.backend.wrapper import KerasObjects
+    import keras
+    from scikeras.wrappers import KerasRegressor
 
 _X_CHECKS = {"dtype": np.float64, "allow_nd": True}
-
-
-def _is_stateful(model: "RecurrentRegressor") -> bool:
-    return model.stateful
-
-
-def _has_quantiles(model: "RecurrentRegressor") -> bool:
-    return model.quantiles is not None
+_CHECKS = _X_CHECKS, {"dtype": np.float64, "ensure_2d": False, "ensure_all_finite": "allow-nan"}
 
 
 class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
@@ -58,11 +52,11 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         scaling: str = "auto",
         lags_per_step: int | None = None,
         quantiles: Sequence[float] | None = None,
-        optimizer: str = "adam",
-        learning_rate: float = 0.003,
+        optimizer: "str | keras.Optimizer" = "adam",
+        learning_rate: float | None = None,
         clipnorm: float | None = None,
         clipvalue: float | None = None,
-        loss: str = "mae",
+        loss: "str | keras.Loss | Callable" = "mae",
         epochs: int | None = None,
         batch_size: int | None = None,
         max_samples: int | None = 100_000,
@@ -70,9 +64,9 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         early_stopping: bool = True,
         patience: int = 20,
         validation_fraction: float | None = None,
-        callbacks: list[Any] | None = None,
+        callbacks: "list[keras.callbacks.Callback] | None" = None,
         log_dir: str | os.PathLike | None = None,
-        random_state: Any = None,
+        random_state: RandomState = None,
         verbose: int = 0,
     ) -> None:
         self.units = units
@@ -103,7 +97,16 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: ArrayLike | None = None,
+        y_val: ArrayLike | None = None,
+        sample_weight_val: ArrayLike | None = None,
+    ) -> Self:
         """Train the network from new weights. If that fails, an earlier fit is kept.
 
         Parameters
@@ -114,41 +117,43 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
             The targets. Those that are NaN are left out of the loss.
         sample_weight : array of shape (n_rows,) or of the shape of ``y``, optional
             The weight of each row, or of each target.
+        X_val, y_val, sample_weight_val : optional
+            The same for the validation rows, which then replace ``validation_fraction``.
 
         Returns
         -------
         self
         """
         with all_or_nothing(self):
-            verbose = self._check_reporting()
-            order = time_order(X)
-            checks = (
-                _X_CHECKS,
-                {"ensure_2d": False, "ensure_all_finite": "allow-nan", "dtype": float},
-            )
-            X, y = validate_data(self, X, y, validate_separately=checks)
-            if X.ndim > 3 or not X.size:
+            if not isinstance(self.log_dir, str | os.PathLike | None) or self.log_dir == "":
+                raise ValueError(f"log_dir must be the path of a folder, got {self.log_dir!r}.")
+            if not isinstance(self.verbose, bool | np.bool_):
+                check_int("verbose", self.verbose, least=0)
+            order = time_order(X, self.stateful)
+            table, targets = validate_data(self, X, y, validate_separately=_CHECKS)
+            if table.ndim > 3 or not table.size:
                 raise ValueError(
-                    f"X must be a table, or samples by steps by channels; got shape {X.shape}."
+                    f"X must be a table, or samples by steps by channels, not {table.shape}."
                 )
-            rows = Rows.of(X.reshape(len(X), -1), y, sample_weight)[order]
-            if hasattr(self, "feature_names_in_"):
-                columns = Columns.of_names(self.feature_names_in_, rows.y.shape[1])
-            else:
-                columns = Columns.of_array(*X.shape[1:])
-            untrained, training, validation = plan(self, rows, columns, X.shape[1:])
-            self._keras = _backend().train(
-                untrained, training, validation, self.callbacks, self.log_dir, verbose
+            rows = Rows.of(table, targets, sample_weight)[order]
+            validation = None
+            if not (X_val is y_val is sample_weight_val is None):
+                validation = self._read_validation(X_val, y_val, sample_weight_val, rows)
+            planned = plan(self, rows, validation, table.shape[1:])
+            self._keras, self._callbacks = _backend().train(
+                *planned, self.callbacks, self.log_dir, bool(self.verbose)
             )
-            self._network: Network = self._keras.regressor.model_.network
-            self._is_flat = y.ndim == 1
+            self._network: Network = self._keras.model_.network
+            self._is_flat = targets.ndim == 1
             self.history_ = dict(self.model_.history.history)
             self.__dict__.pop("state_", None)
             if size := self._network.architecture.state_size:
-                self.state_ = self._predict_in_sequence(rows.X, np.zeros(size))[1][-1].copy()
+                self.state_ = (
+                    _backend().predict(self._network, rows.X, np.zeros(size))[1][-1].copy()
+                )
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> np.ndarray:
         """Predict each row. A stateful network reads them as following its training rows.
 
         Parameters
@@ -162,8 +167,8 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         """
         return self._predict(X)[..., 0]
 
-    @available_if(_has_quantiles)
-    def predict_quantiles(self, X: Any) -> np.ndarray:
+    @available_if(lambda self: self.quantiles is not None)
+    def predict_quantiles(self, X: ArrayLike) -> np.ndarray:
         """Predict the quantiles of each row, at the levels in ``quantiles_``. They never cross.
 
         Parameters
@@ -179,8 +184,8 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
             raise ValueError("This network was fitted without quantiles. Fit it again.")
         return np.sort(self._predict(X)[..., 1:])
 
-    @available_if(_is_stateful)
-    def advance_state(self, X: Any, state: np.ndarray | None = None) -> np.ndarray:
+    @available_if(lambda self: self.stateful)
+    def advance_state(self, X: ArrayLike, state: np.ndarray | None = None) -> np.ndarray:
         """Run a stateful network over consecutive rows, leaving it as it is.
 
         Parameters
@@ -198,10 +203,10 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         table = self._read(X, min_rows=0)
         size = self._network.architecture.state_size
         state = np.zeros(size) if state is None else _check_states("state", state, (size,))
-        return np.vstack([state, self._predict_in_sequence(table, state)[1]])
+        return np.vstack([state, _backend().predict(self._network, table, state)[1]])
 
-    @available_if(_is_stateful)
-    def predict_with_state(self, X: Any, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    @available_if(lambda self: self.stateful)
+    def predict_with_state(self, X: ArrayLike, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Predict independent rows, each from its own state, leaving the network as it is.
 
         Parameters
@@ -236,32 +241,31 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
 
     @property
     def linear_only_(self) -> bool:
-        """Whether the network was left out, because it did not improve on the linear path."""
+        """Whether the output layer is all zeros, as in some networks that 0.2.0 saved."""
         check_is_fitted(self)
-        architecture = self._network.architecture
-        return not self._network.weights[architecture.head][: architecture.weight_sizes[-2]].any()
+        sizes = self._network.architecture.weight_sizes
+        return not self._network.weights[sum(sizes[:-2]) : -sizes[-1]].any()
 
     @property
-    def regressor_(self) -> Any:
+    def regressor_(self) -> "KerasRegressor":
         """The scikeras ``KerasRegressor`` that holds the network."""
         check_is_fitted(self)
-        return self._keras.regressor
+        return self._keras
 
     @property
-    def model_(self) -> Any:
+    def model_(self) -> "keras.Model":
         """The network as a stock Keras model, from the columns of ``X`` to the units of ``y``."""
         return self.regressor_.model_.stock
 
     @property
-    def callbacks_(self) -> list[Any]:
+    def callbacks_(self) -> "list[keras.callbacks.Callback]":
         """The copies of ``callbacks`` that ran. They are not pickled."""
         check_is_fitted(self)
-        return self._keras.callbacks
+        return getattr(self, "_callbacks", [])
 
-    def __getstate__(self) -> dict[str, Any]:
-        return to_stored_form(
-            {name: value for name, value in vars(self).items() if name != "_keras"}
-        )
+    def __getstate__(self) -> dict[str, object]:
+        live = "_keras", "_callbacks"
+        return to_stored_form({name: item for name, item in vars(self).items() if name not in live})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -272,38 +276,39 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         return hasattr(self, "_network")
 
     @cached_property
-    def _keras(self) -> "KerasObjects":
-        """The Keras objects of the fit. After unpickling, they are built from the weights."""
+    def _keras(self) -> "KerasRegressor":
+        """The regressor of the fit. After unpickling, it is built from the weights."""
         return _backend().restore(self._network)
 
-    def _check_reporting(self) -> bool:
-        """Check ``log_dir`` and ``verbose``, and say whether to show progress."""
-        if not isinstance(self.log_dir, str | os.PathLike | None) or self.log_dir == "":
-            raise ValueError(f"log_dir must be the path of a folder, got {self.log_dir!r}.")
-        if isinstance(self.verbose, bool | np.bool_):
-            return bool(self.verbose)
-        return check_int("verbose", self.verbose, least=0) > 0
+    def _read_validation(
+        self, X: ArrayLike | None, y: ArrayLike | None, weight: ArrayLike | None, training: Rows
+    ) -> Rows:
+        try:
+            if X is None or y is None:
+                raise ValueError("Give both.")
+            table, targets = validate_data(self, X, y, reset=False, validate_separately=_CHECKS)
+            rows = Rows.of(table, targets, weight)
+            if rows.X.shape[1] != training.X.shape[1] or rows.y.shape[1] != training.y.shape[1]:
+                raise ValueError(f"Their shapes are {table.shape} and {targets.shape}.")
+        except ValueError as error:
+            raise ValueError(
+                "X_val and y_val must be rows like the X and y that the network gets. For a "
+                "Pipeline to make the lags of X_val, give it transform_input=['X_val'], which "
+                f"needs metadata routing, or wrap it in PipelineForecaster. {error}"
+            ) from error
+        return rows[time_order(X, self.stateful)]
 
-    def _predict(self, X: Any) -> np.ndarray:
+    def _predict(self, X: ArrayLike) -> np.ndarray:
         """For each row and output, the point prediction and then the quantiles."""
-        table = self._read(X)
-        network = self._network
+        table, network = self._read(X), self._network
         if not network.architecture.stateful:
-            return self._shaped_like_y(
-                _backend().predict(network, table, np.empty((len(table), 0)))[0]
-            )
-        order = time_order(X)
+            return self._shaped_like_y(_backend().predict(network, table)[0])
+        order = time_order(X, stateful=True)
         predictions = np.empty((len(table), *network.architecture.output_shape))
-        predictions[order] = self._predict_in_sequence(table[order], self.state_)[0]
+        predictions[order] = _backend().predict(network, table[order], self.state_)[0]
         return self._shaped_like_y(predictions)
 
-    def _predict_in_sequence(
-        self, table: np.ndarray, state: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The predictions of consecutive rows that follow ``state``, and the state after each."""
-        return _backend().predict(self._network, table, state[None], chained=True)
-
-    def _read(self, X: Any, min_rows: int = 1) -> np.ndarray:
+    def _read(self, X: ArrayLike, min_rows: int = 1) -> np.ndarray:
         """``X`` as a checked array.
 
         A recursive forecast comes here at every step, and scikit-learn's check of a frame takes
@@ -345,10 +350,10 @@ def _backend() -> ModuleType:
             f"The networks run on TensorFlow, but Keras is set to {chosen}. "
             "Set KERAS_BACKEND=tensorflow before Python starts."
         )
-    return import_module("skts.neural.backend")
+    return import_module("skts.neural.backend.wrapper")
 
 
-def _check_states(name: str, states: Any, shape: tuple[int, ...]) -> np.ndarray:
+def _check_states(name: str, states: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
     states = np.asarray(states, dtype=np.float64)
     if states.shape != shape or not (np.abs(states) <= np.finfo(np.float32).max).all():
         raise ValueError(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Self
 
 from skts.validation import check_cells
@@ -14,7 +14,7 @@ ABSENT = -1
 
 _LAG = re.compile(r"(.*)_lag_(\d+)", re.DOTALL)
 _STEP = re.compile(r"(.*)_step_(\d+)", re.DOTALL)
-_ROLLING = re.compile(r"(.*)_(mean|min|max|std)_\d+", re.DOTALL)
+_ROLLING = re.compile(r"(.*?)_(mean|median|min|max|sum|std|ewm_mean|ewm_std)_(\d+)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -27,18 +27,14 @@ class Columns:
     """The columns that are not lags. They are repeated at every time step of the sequence."""
     step_covariates: Indices = ()
     """For each forecast step, the columns of its covariates."""
-    rolling: dict[int, tuple[int, str]] = field(default_factory=dict)
-    """For each column of ``others`` that is a rolling statistic: its channel, and which one."""
+    rolling: dict[int, tuple[int, int]] = field(default_factory=dict)
+    """For each rolling statistic: its channel, and by how much it rises if that rises by 1."""
 
     @classmethod
     def of_array(cls, n_steps: int, n_channels: int = 1) -> Self:
         """The columns of an array of steps and channels, flattened, with the oldest step first."""
-        return cls(
-            [
-                {n_steps - step: step * n_channels + channel for step in range(n_steps)}
-                for channel in range(n_channels)
-            ]
-        )
+        starts = {n_steps - step: step * n_channels for step in range(n_steps)}
+        return cls([{lag: start + at for lag, start in starts.items()} for at in range(n_channels)])
 
     @classmethod
     def of_names(cls, names: Sequence[str], n_outputs: int = 1) -> Self:
@@ -65,11 +61,11 @@ class Columns:
         step_covariates = tuple(
             tuple(found[step] for found in covariates) for step in forecast_steps
         )
-        rolling = {
-            column: (list(channels).index(match[1]), match[2])
-            for column in others
-            if (match := _ROLLING.fullmatch(names[column])) and match[1] in channels
-        }
+        rolling = {}
+        for column in others:
+            if (match := _ROLLING.fullmatch(names[column])) and match[1] in channels:
+                rise = {"sum": int(match[3]), "std": 0, "ewm_std": 0}.get(match[2], 1)
+                rolling[column] = list(channels).index(match[1]), rise
         return cls(list(channels.values()), others, step_covariates if covariates else (), rolling)
 
     @property
@@ -82,10 +78,6 @@ class Columns:
         """The columns that every forecast step reads."""
         lagged = [column for channel in self.channels for column in channel.values()]
         return sorted([*lagged, *self.others])
-
-    def extended(self, channel: dict[int, int], others: Sequence[int]) -> Self:
-        """A copy with one more channel, and with these columns added to ``others``."""
-        return replace(self, channels=[*self.channels, channel], others=(*self.others, *others))
 
     def steps(self, lags_per_step: int = 1) -> Indices:
         """For each time step, oldest first, the column that feeds each of the network's inputs."""

@@ -1,10 +1,6 @@
 """The three public networks, which differ only in their cell."""
 
-from typing import TypeVar
-
 from skts.neural.base import RecurrentRegressor
-
-_Regressor = TypeVar("_Regressor", bound=type[RecurrentRegressor])
 
 _REFERENCE = """
 
@@ -42,18 +38,18 @@ _REFERENCE = """
         make at most 12 steps, or 1 without a linear path.
     quantiles : sequence of float, optional
         Levels between 0 and 1 to learn beside the prediction, for ``predict_quantiles``.
-    optimizer : str, default="adam"
-        Any name in ``keras.optimizers``.
-    learning_rate : float, default=0.003
-        The optimizer's step size.
+    optimizer : str or keras.optimizers.Optimizer, default="adam"
+        Any name in ``keras.optimizers``, or an optimizer whose settings each fit copies.
+    learning_rate : float, optional
+        The step size. None means that of an optimizer object, or else 0.003.
     clipnorm, clipvalue : float, optional
         Limit the norm of each weight's gradient, or each element of it.
-    loss : {{"mse", "mae", "huber", "log_cosh", "mape", "msle"}}, default="mae"
-        Taken on the scaled target, except the last two, which are taken on ``y`` itself.
-        "mae" forecasts medians, and "mse" means.
+    loss : str, keras.losses.Loss or callable, default="mae"
+        "mae" (for medians), "mse" (for means), "huber", "log_cosh" and their Keras classes are
+        taken on the scaled target; "mape", "msle" and any other object on ``y`` itself.
     epochs : int, optional
         The most passes over the rows. None means 100, or as many as show the network two million
-        rows if that is fewer, with a learning rate that falls to zero on the way.
+        rows if that is fewer, with a learning rate that warms up and then falls to zero.
     batch_size : int, optional
         The rows in each gradient step. None means 32, or 128 for more than 4,096 rows.
     max_samples : int or None, default=100_000
@@ -67,8 +63,7 @@ _REFERENCE = """
         How many epochs to wait for a better loss.
     validation_fraction : float, optional
         The share of the targets, the last in time, to hold out. None means none without early
-        stopping. With it, None holds a tenth out from the network but not from the linear path,
-        and keeps the network only if it clearly improves on that path there.
+        stopping. With it, None holds a tenth out from the network but not from the linear path.
     callbacks : list of keras.callbacks.Callback, optional
         Each fit runs shallow copies of them.
     log_dir : str or path, optional
@@ -85,8 +80,6 @@ _REFERENCE = """
         same with ``val_`` in front if there are validation rows.
     scaling_ : str
         The scaling that was used.
-    linear_only_ : bool
-        Whether the network was left out, so that the linear path alone predicts.
     quantiles_ : ndarray
         The levels of ``predict_quantiles``, in ascending order.
     model_ : keras.Model
@@ -113,27 +106,23 @@ _REFERENCE = """
     """
 
 
-def _documented(cls: _Regressor) -> _Regressor:
-    cls.__doc__ = f"{cls.__doc__}{_REFERENCE.format(name=cls.__name__)}"
-    return cls
-
-
-@_documented
 class KerasLSTMRegressor(RecurrentRegressor):
     """A long short-term memory network, as a regressor on a lag table."""
 
     _cell = "LSTM"
 
 
-@_documented
 class KerasGRURegressor(RecurrentRegressor):
     """A network of gated recurrent units, as a regressor on a lag table."""
 
     _cell = "GRU"
 
 
-@_documented
 class KerasSimpleRNNRegressor(RecurrentRegressor):
     """A recurrent network without gates, as a regressor on a lag table."""
 
     _cell = "SimpleRNN"
+
+
+for _kind in KerasLSTMRegressor, KerasGRURegressor, KerasSimpleRNNRegressor:
+    _kind.__doc__ = f"{_kind.__doc__}{_REFERENCE.format(name=_kind.__name__)}"

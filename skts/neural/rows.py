@@ -1,10 +1,11 @@
 """Training rows, read from what the user gave."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array, check_consistent_length
 
 
@@ -20,11 +21,11 @@ class Rows:
     weight: np.ndarray
 
     @classmethod
-    def of(cls, X: np.ndarray, y: np.ndarray, sample_weight: Any) -> Self:
+    def of(cls, X: np.ndarray, y: np.ndarray, sample_weight: ArrayLike | None) -> Self:
         """Check the weights, and scale them to a mean of 1 over the targets that are used."""
         check_consistent_length(X, y)
         weight = _check_weight(1.0 if sample_weight is None else sample_weight, y.shape)
-        y = y.reshape(len(y), -1)
+        X, y = X.reshape(len(X), -1), y.reshape(len(y), -1)
         if np.isnan(y).all():
             raise ValueError("Input y contains NaN only, so there is nothing to train on.")
         weight = np.where(np.isnan(y), 0, weight)
@@ -70,15 +71,18 @@ class Rows:
         return self[:cut], self[cut:]
 
 
-def time_order(X: Any) -> np.ndarray | slice:
-    """The rows of ``X``, oldest first. Only an index of times can reorder them."""
-    index = getattr(X, "index", None)
-    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and not index.is_monotonic_increasing:
-        return index.argsort(kind="stable")
+def time_order(X: ArrayLike | None, stateful: bool) -> np.ndarray | slice:
+    """The rows of ``X``, oldest first. Only times in its index can reorder them."""
+    index = X.index if isinstance(X, pd.DataFrame) else pd.Index([])
+    for level in range(index.nlevels):
+        if isinstance(times := index.get_level_values(level), pd.DatetimeIndex | pd.PeriodIndex):
+            if stateful and index.nlevels > 1 and index.droplevel(level).nunique() > 1:
+                raise ValueError("X holds several series, so set stateful=False.")
+            return index.sortlevel(level)[1] if index.nlevels > 1 else times.argsort(kind="stable")
     return slice(None)
 
 
-def _check_weight(sample_weight: Any, shape: tuple[int, ...]) -> np.ndarray:
+def _check_weight(sample_weight: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
     """The weights as a column, or as a column for each output."""
     if np.isscalar(sample_weight):
         sample_weight = np.full(shape[0], sample_weight)

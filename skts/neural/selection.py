@@ -7,7 +7,6 @@ import numpy as np
 from skts.neural.columns import Columns
 from skts.neural.rows import Rows
 from skts.neural.scaling import Scaling
-from skts.neural.significance import is_significantly_positive
 from skts.neural.window import Window
 
 _MAX_ROWS = 5000
@@ -31,9 +30,8 @@ def fit_scaling(
         )
     if kind == "auto" and window and not _is_window_better(window, rows, columns, robust):
         window = None
-    return Scaling.fit(
-        rows, columns, window, linear_path=linear_path, robust=robust and bool(window)
-    )
+    robust = robust and window is not None
+    return Scaling.fit(rows, columns, window, linear_path=linear_path, robust=robust)
 
 
 def _is_window_better(window: Window, rows: Rows, columns: Columns, robust: bool) -> bool:
@@ -65,7 +63,10 @@ def _is_window_better(window: Window, rows: Rows, columns: Columns, robust: bool
     is_panel = large > _MIXED_SIZES * small or not _is_one_series(rows, window, columns)
     if is_panel and _are_lags(sample.X[:, window.lags]):
         return bool(advantages.sum() > -_TOLERANCE * later.weight.sum())
-    return is_significantly_positive(advantages, overlap=rows.y.shape[1])
+    # Neighbouring rows share targets, so each run of them is averaged into one observation.
+    overlap = rows.y.shape[1]
+    means = advantages[len(advantages) % overlap :].reshape(-1, overlap).mean(axis=1)
+    return len(means) > 2 and bool(means.mean() > 3 * means.std(ddof=1) / len(means) ** 0.5)
 
 
 def _are_lags(windows: np.ndarray) -> bool:

@@ -3,9 +3,9 @@
 The *window* of a row is the lags of the target in it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -41,9 +41,9 @@ class Window:
     lags: np.ndarray
     """Their columns, oldest first."""
     shifted: np.ndarray
-    """For each column, 1 if the level is subtracted from it, or else 0."""
+    """For each column, how many times the level is subtracted from it."""
     scaled: np.ndarray
-    """Likewise, whether it is divided by the spread."""
+    """For each column, 1 if it is divided by the spread, or else 0."""
     season: int
     """The distance, in lags, at which windows best repeat themselves."""
     min_spread_share: float
@@ -74,9 +74,9 @@ class Window:
 
         shifted, scaled = np.zeros((2, X.shape[1]))
         shifted[lags] = scaled[lags] = 1
-        for column, (source, statistic) in columns.rolling.items():
+        for column, (source, rise) in columns.rolling.items():
             if source == nearest:
-                shifted[column], scaled[column] = statistic != "std", 1
+                shifted[column], scaled[column] = rise, 1
         level = windows.mean(axis=1, keepdims=True)
         spread = np.abs(windows - level).mean(axis=1, keepdims=True)
         usual_share = np.median(spread / np.maximum(np.abs(level), spread))
@@ -90,7 +90,7 @@ class Window:
         ratios that say how regular the window is and how far it lies from zero.
         """
 
-        def mean(values: Any) -> Any:
+        def mean(values: Array) -> Array:
             return ops.mean(values, axis=1, keepdims=True)
 
         window = ops.take(X, self.lags.tolist(), axis=1)
@@ -117,7 +117,8 @@ class Window:
         """The roles of the features that ``measure`` gives, from those of the columns of ``X``."""
         lags = sorted(self.channel(columns), reverse=True)[self.season :]
         start, end = len(self.scaled), len(self.scaled) + len(lags)
-        return columns.extended(dict(zip(lags, range(start, end))), [end, end + 1])
+        channels = [*columns.channels, dict(zip(lags, range(start, end)))]
+        return replace(columns, channels=channels, others=(*columns.others, end, end + 1))
 
 
 def _season(windows: np.ndarray) -> int:

@@ -39,7 +39,7 @@ def panel_table(lags=8, horizon=2):
 
 
 def small(kind=KerasLSTMRegressor, **params):
-    """A given validation_fraction keeps the network, however little it has learnt."""
+    """With a given validation_fraction, no part of the model sees the last rows."""
     held_out = {"validation_fraction": 0.1} if params.get("early_stopping", True) else {}
     return kind(**{"units": 4, "epochs": 3, "random_state": 0, **held_out, **params})
 

@@ -30,7 +30,7 @@ def stock_twin(model, batch=None):
         layers.append(keras.layers.Bidirectional(layer) if model.bidirectional else layer)
     twin = keras.Sequential([*layers, keras.layers.Dense(1)])
     optimizer = type(keras.optimizers.get(model.optimizer))(
-        model.learning_rate, clipnorm=model.clipnorm, clipvalue=model.clipvalue
+        0.003, clipnorm=model.clipnorm, clipvalue=model.clipvalue
     )
     twin.compile(optimizer, model.loss, run_eagerly=True)
     return twin

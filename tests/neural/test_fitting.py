@@ -53,6 +53,20 @@ def test_channels_covariates_and_outputs_agree_with_the_keras_model():
     np.testing.assert_allclose(model.predict(table), model.model_(table.to_numpy()), atol=1e-3)
 
 
+def test_the_settings_matter_even_where_a_line_would_do():
+    changes = {}, {"random_state": 1}, {"learning_rate": 0.03}, {"kernel_initializer": "he_normal"}
+    models = [small(validation_fraction=None, epochs=None, **change) for change in changes]
+    assert len({model.fit(X, y).predict(X)[0] for model in models}) == len(changes)
+
+
+def test_a_search_prefers_a_network_that_learns():
+    series = load_sunspots()[:-60]
+    pipe = make_pipeline(LagFeaturizer(12), KerasLSTMRegressor(random_state=0))
+    grid = {"keraslstmregressor__learning_rate": [1e-7, 0.003]}
+    search = GridSearchCV(pipe, grid, cv=TimeSeriesSplit(2), scoring="neg_mean_absolute_error")
+    assert search.fit(series.to_frame(), series).best_index_ == 1
+
+
 def test_early_stopping_restores_the_best_weights_for_the_last_rows():
     model = small(epochs=500, patience=3, learning_rate=0.05).fit(X, y)
     best = np.argmin(model.history_["val_loss"])

@@ -1,6 +1,7 @@
 """A network after series steps, in a bare Pipeline and in PipelineForecaster."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
@@ -8,6 +9,7 @@ from sklearn.pipeline import make_pipeline
 
 from skts import ArcsinScaler, Differencer, KerasLSTMRegressor, LagFeaturizer, PipelineForecaster
 from skts.datasets import load_co2
+from tests.neural.tables import panel
 
 Y = load_co2()[-200:]
 TRAIN, TEST = Y[:160], Y[160:]
@@ -24,3 +26,17 @@ def test_any_order_follows_a_trend(letters):
     assert np.abs(predicted - TEST).mean() < share * Y.diff()[160:].abs().mean()
     if letters.index("D") < letters.index("L"):
         assert_allclose(PipelineForecaster(pipe).fit(None, TRAIN).forecast(6), TEST[:6], atol=2)
+
+
+def test_a_panel_with_lags_for_each_column_a_gap_and_statistics():
+    days = pd.date_range("2024", periods=40, name="day")
+    sales = pd.DataFrame(panel(), days).rename_axis(columns="shop").unstack()
+    frame = sales.to_frame("sales").assign(rain=np.random.default_rng(0).random(len(sales)))
+    late = frame.index.get_level_values("day") >= days[32]
+    lags = LagFeaturizer({"sales": 8, "rain": 2}, windows=[4], gap=1, stats=["sum", "ewm_std"])
+    pipe = make_pipeline(lags, KerasLSTMRegressor(4, epochs=2, random_state=0))
+    predicted = pipe.fit(frame[~late], sales[~late]).predict(frame[late])
+    # The shops differ in size a millionfold. Without their season, the errors would be 0.08.
+    assert np.abs(predicted / sales[late] - 1).mean() < 0.03
+    mixed = frame[~late].sample(frac=1, random_state=0)
+    assert_allclose(pipe.fit(mixed, mixed["sales"]).predict(frame[late]), predicted)

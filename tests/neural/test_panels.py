@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -34,7 +35,7 @@ def model():
 
 
 def test_series_of_every_size_and_their_covariates_are_learnt(model):
-    assert (model.scaling_, model.linear_only_) == ("window", False)
+    assert model.scaling_ == "window"
     errors = np.abs(model.predict(TABLE[TEST]) / TARGETS[TEST] - 1)
     assert errors.reshape(-1, 40, 2).mean(axis=(0, 2)).max() < 0.05  # Without covariates, 0.1.
 
@@ -101,13 +102,14 @@ def test_three_dimensions_are_steps_and_channels():
         model.fit(samples[..., None], y)
 
 
-def test_a_network_that_does_not_help_is_left_out():
-    first, second = (
-        small(validation_fraction=None, random_state=seed).fit(X, y) for seed in (0, 1)
-    )
-    assert first.linear_only_
-    assert_array_equal(first.predict(X), second.predict(X))
-    assert not small().fit(X, y).linear_only_
+def test_a_panel_is_validated_on_its_latest_times_in_any_row_order():
+    days = pd.date_range("2024", periods=25)
+    panel = X.set_axis(pd.MultiIndex.from_product([days, list("abcd")]).swaplevel())
+    expected = small().fit(X, y).predict(X)
+    order = np.random.default_rng(0).permutation(len(y))
+    assert_array_equal(small().fit(panel.iloc[order], y[order]).predict(X), expected)
+    with pytest.raises(ValueError, match="several series"):
+        small(stateful=True).fit(panel, y)
 
 
 def test_the_work_of_a_default_fit_is_bounded():

@@ -64,6 +64,14 @@ def test_the_window_is_the_channel_in_the_units_of_y_with_its_rolling_statistics
     assert window.scaled.tolist() == [0, 0, 0, 1, 1, 1, 1, 1, 0]
 
 
+def test_each_statistic_loses_as_much_of_the_level_as_it_holds():
+    stats = ["median", "sum", "ewm_mean", "ewm_std"]
+    names = ["y_lag_3", "y_lag_2", "y_lag_1", *(f"y_{stat}_4" for stat in stats)]
+    window = Window.fit(TABLE[:, -7:], TARGETS, Columns.of_names(names))
+    assert window.shifted.tolist() == [1, 1, 1, 1, 4, 1, 0]
+    assert window.scaled.all()
+
+
 def test_a_window_needs_lags_that_vary():
     rows = Rows.of(np.ones((9, 3)), np.ones(9), None)
     with pytest.raises(ValueError, match="at least 3 lags"):

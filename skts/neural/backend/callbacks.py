@@ -40,18 +40,13 @@ class Callbacks:
             if name in _ERRORS and getattr(callback, "mode", None) == "auto":
                 callback.mode = "min"
 
-    @property
-    def initial_epoch(self) -> int:
-        """The epoch to start at, which ``BackupAndRestore`` leaves on the model."""
-        return getattr(self.model, "_initial_epoch", None) or 0
-
     def call(
         self, event: str, values: np.ndarray, *arguments: int | dict[str, float]
     ) -> np.ndarray:
         """Put ``values`` in the model, run the callbacks, and return the values after them."""
         if not self._callbacks:
             return values
-        self.write(values)
+        compiled.unpack(values, self.variables)
         for callback in self._callbacks:
             getattr(callback, event)(*arguments)
         return self.read()
@@ -59,10 +54,6 @@ class Callbacks:
     def read(self) -> np.ndarray:
         """The values of the model's variables, packed."""
         return np.concatenate([v.numpy().ravel() for v in self.variables], dtype=np.float64)
-
-    def write(self, values: np.ndarray) -> None:
-        """Put packed values into the model's variables."""
-        compiled.unpack(values, self.variables)
 
 
 class RunLogger(keras.callbacks.TensorBoard):

@@ -83,12 +83,13 @@ class Trainer:
     are copied into the trainer's own variables during a call, so fits may interleave.
     """
 
-    def __init__(self, architecture: Architecture, rule: UpdateRule, batch_size: int) -> None:
+    def __init__(
+        self, architecture: Architecture, rule: UpdateRule, batch_size: int, *classes: type
+    ) -> None:
+        """``classes`` only key the cache: a notebook may redefine a loss under the same name."""
         self._architecture, self._rule = architecture, rule
-        self._weights = [
-            keras.Variable(np.zeros(shape, np.float32), dtype="float32")
-            for shape in architecture.weight_shapes
-        ]
+        zeros = map(np.zeros, architecture.weight_shapes)
+        self._weights = [keras.Variable(values, dtype="float32") for values in zeros]
         self._optimizer = make_optimizer(self._weights, rule, 1.0)
         self._variables = [*self._weights, *self._optimizer.variables]
         self._lock = threading.Lock()
@@ -132,19 +133,22 @@ class Trainer:
     ) -> tuple[Tensor, ...]:
         count, seed = tf.unstack(counters)
         unpack(values, self._variables)
-        rate = tf.identity(self._optimizer.learning_rate.value)
+        # The rate is a variable, unless the optimizer has a schedule of its own.
+        rate = self._optimizer.learning_rate
+        first = tf.identity(rate)
+        set_rate = rate.assign if isinstance(rate, keras.Variable) else tf.identity
 
         def step(index: Tensor, states: Tensor) -> tuple[list[Tensor], Tensor]:
-            self._optimizer.learning_rate.assign(rate * rate_shares[index])
+            set_rate(first * rate_shares[index])
             return self._step(block[index], states, seed)
 
         (results,), states = loop(step, count, block.shape[0], states, 1)
-        self._optimizer.learning_rate.assign(rate)
+        set_rate(first)
         return pack(self._variables), results, states
 
     def _step(self, batch: Tensor, before: Tensor, seed: Tensor) -> tuple[list[Tensor], Tensor]:
         table, *targets, real = tf.split(batch, self._fields, axis=1)
-        key = tf.stack([seed, tf.cast(self._optimizer.iterations.value, tf.int32)])
+        key = tf.stack([seed, tf.cast(self._optimizer.iterations, tf.int32)])
         weights = [tf.identity(weight.value) for weight in self._weights]
         with tf.GradientTape() as tape:
             tape.watch(weights)
@@ -162,12 +166,15 @@ trainer = cache(Trainer)
 
 
 def predict(
-    network: Network, X: np.ndarray, states: np.ndarray, chained: bool = False
+    network: Network, X: np.ndarray, states: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's predictions and quantiles in the units of ``y``, and the state after it.
 
-    There is a state for each row or, if the rows are ``chained``, one before the first.
+    ``states`` has a row for each of ``X``, or is the one state before consecutive rows.
     """
+    if states is None:
+        states = np.zeros((len(X), network.architecture.state_size))
+    chained, states = states.ndim == 1, np.atleast_2d(states)
     table, linear, unit = network.scaling.apply(X)
     outputs, states = predictor(network.architecture, chained)(network.weights, table, states)
     with np.errstate(over="ignore", invalid="ignore"):

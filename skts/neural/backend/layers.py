@@ -10,7 +10,7 @@ import numpy as np
 from keras import KerasTensor
 
 from skts.neural.scaling import Scaling
-from skts.neural.settings import Architecture, Schedule, UpdateRule
+from skts.neural.settings import Architecture, Schedule, UpdateRule, identifier
 
 Found = TypeVar("Found")
 
@@ -22,20 +22,11 @@ class Layers:
         self.architecture, self._schedule = architecture, schedule
         self._rng = np.random.default_rng(schedule.seed)
         _look_up("activation", architecture.activation, _try_activation)
-        depths = range(len(architecture.units))
-        self.recurrent = [self._recurrent_layer(depth) for depth in depths]
+        self.recurrent = [self._recurrent_layer(depth) for depth in range(len(architecture.units))]
         # With zero output weights, the untrained network predicts what its linear path does.
         self.head = self._head(
             "zeros" if schedule.linear_path else self._initializer("kernel_initializer")
         )
-        # The cells' own dropout masks whole channels, and often there is only one.
-        self.dropouts = [
-            keras.layers.Dropout(
-                architecture.dropout, seed=self._seed(), dtype="float32", name=f"dropout_{depth}"
-            )
-            for depth in depths
-            if architecture.dropout
-        ]
 
     def _connect(self, table: KerasTensor) -> tuple[list[KerasTensor], list[KerasTensor]]:
         """Apply the layers to a symbolic table. Returns the extra inputs and all the outputs."""
@@ -53,8 +44,10 @@ class Layers:
             initial = before[len(after) : len(after) + len(before) // len(self.recurrent)]
             sequence, *states = layer(sequence, initial_state=initial or None)
             after += states
-            if self.dropouts:
-                sequence = self.dropouts[depth](sequence)
+            # The cells' own dropout masks whole channels, and often there is only one.
+            if rate := architecture.dropout:
+                options = {"seed": self._seed(), "dtype": "float32", "name": f"dropout_{depth}"}
+                sequence = keras.layers.Dropout(rate, **options)(sequence)
         if architecture.step_covariates:
             summary = keras.layers.RepeatVector(architecture.n_outputs, dtype="float32")(sequence)
             covariates = keras.ops.take(
@@ -164,8 +157,13 @@ def make_optimizer(
     weights: list[keras.Variable], rule: UpdateRule, learning_rate: float
 ) -> keras.Optimizer:
     """A new optimizer for ``weights`` that follows ``rule``."""
-    kind = type(_look_up("optimizer", rule.optimizer, keras.optimizers.get))
-    optimizer = kind(learning_rate=learning_rate, clipnorm=rule.clipnorm, clipvalue=rule.clipvalue)
+    given = _look_up("optimizer", identifier(rule.optimizer), keras.optimizers.get)
+    config = given.get_config()
+    config["clipnorm"] = rule.clipnorm or config["clipnorm"]
+    config["clipvalue"] = rule.clipvalue or config["clipvalue"]
+    if isinstance(given.learning_rate, keras.Variable):  # Otherwise it follows a schedule.
+        config["learning_rate"] = learning_rate
+    optimizer = given.from_config(config)
     optimizer.build(weights)
     return optimizer
 
@@ -185,7 +183,7 @@ def _rescaling(name: str, scale: np.ndarray, offset: np.ndarray) -> keras.Layer:
     return keras.layers.Rescaling(scale.tolist(), offset.tolist(), dtype="float64", name=name)
 
 
-def _look_up(parameter: str, name: str, get: Callable[[str], Found]) -> Found:
+def _look_up(parameter: str, name: object, get: Callable[..., Found]) -> Found:
     try:
         return get(name)
     except (TypeError, ValueError) as error:

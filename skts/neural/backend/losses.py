@@ -8,7 +8,7 @@ from tensorflow import Tensor
 from skts.neural.network import Network
 from skts.neural.rows import Rows
 from skts.neural.scaling import MAX_SCALED_TARGET
-from skts.neural.settings import LOG_LOSSES, PERCENTAGE_LOSSES, UpdateRule
+from skts.neural.settings import PERCENTAGE_LOSSES, SCALED_LOSSES, UpdateRule, identifier
 
 
 def row_losses(
@@ -19,7 +19,12 @@ def row_losses(
     To the loss of the point predictions is added twice the mean pinball loss of the quantiles.
     """
     predictions = offset + gain * outputs[..., 0]
-    losses = keras.losses.get(rule.loss)(target[..., None], predictions[..., None])
+    loss = keras.losses.get(identifier(rule.loss))
+    # A loss object's own call would average over the batch, padding and unknown targets included.
+    losses = getattr(loss, "call", loss)(*(tf.reshape(v, [-1, 1]) for v in (target, predictions)))
+    if losses.shape.num_elements() != target.shape.num_elements():
+        raise ValueError("loss must return a value for each row: average over axis=-1 only.")
+    losses = tf.reshape(losses, target.shape)
     if rule.quantiles:
         errors = ((target - offset) / gain)[..., None] - outputs[..., 1:]
         levels = tf.constant(rule.quantiles)
@@ -38,13 +43,13 @@ class ScaledRows:
             residuals = np.where(self._known, (rows.y - linear) / unit, 0)
             if network.scaling.window:
                 residuals = residuals.clip(-MAX_SCALED_TARGET, MAX_SCALED_TARGET)
-            # A log loss needs y in its own units. A percentage loss allows scaling, but no shift.
-            if network.rule.loss in LOG_LOSSES:
-                parts = linear + unit * residuals, linear, unit
-            elif network.rule.loss in PERCENTAGE_LOSSES:
+            # A percentage loss allows scaling, but no shift. Others may need y in its own units.
+            if network.rule.loss_name in SCALED_LOSSES:
+                parts = residuals, np.zeros_like(unit), np.ones_like(unit)
+            elif network.rule.loss_name in PERCENTAGE_LOSSES:
                 parts = linear / unit + residuals, linear / unit, np.ones_like(unit)
             else:
-                parts = residuals, np.zeros_like(unit), np.ones_like(unit)
+                parts = linear + unit * residuals, linear, unit
             weight = rows.weight / (self._known.mean() or 1)
             packed = np.hstack([table, *parts, weight, np.ones((len(rows), 1))], dtype=np.float32)
         self.packed = np.vstack([packed, packed[-1]])

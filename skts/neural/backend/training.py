@@ -11,11 +11,12 @@ from skts.neural.backend import compiled
 from skts.neural.backend.callbacks import Callbacks
 from skts.neural.backend.losses import ScaledRows
 from skts.neural.network import Network
-from skts.neural.significance import is_significantly_positive
 from skts.validation import check_cells
 
 _WIDENINGS = (1.0, 1.1, 1.2, 1.35, 1.5, 1.75, 2.0)
 """Quantiles learnt on the training rows are too narrow. Validation picks one of these factors."""
+_WARM_UP = 0.05
+"""The share of training over which the rate rises, so that early stopping has mild fits to keep."""
 _DIVERGED = 1e4
 """An output this many times the spread of its target is divergence, even while it is finite."""
 
@@ -37,7 +38,8 @@ class Training:
         self.n_batches = -(-len(rows.y) // self.batch_size)
         width = len(architecture.steps[0]) + 16 * sum(architecture.units)
         check_cells("One batch of this size", self.batch_size * len(architecture.steps) * width)
-        self.trainer = compiled.trainer(architecture, network.rule, self.batch_size)
+        classes: tuple = type(callbacks.model.loss[0]), type(callbacks.model.optimizer)
+        self.trainer = compiled.trainer(architecture, network.rule, self.batch_size, *classes)
         if levels := network.rule.quantiles:
             bias = callbacks.model.get_layer("head").bias
             bias.assign(rows.initial_outputs(levels).reshape(bias.shape))
@@ -50,7 +52,6 @@ class Training:
         self, validation: ScaledRows | None, epochs: int, shuffle: bool, verbose: bool
     ) -> Network:
         """Return the trained network, and leave its weights in the Keras model too."""
-        untrained = self.values
         self._call("on_train_begin", {})
         logs: dict[str, float] = {}
         with tqdm(total=epochs, unit="epoch") if verbose else nullcontext() as bar:
@@ -60,30 +61,29 @@ class Training:
                     bar.set_postfix(losses, refresh=False)
                     bar.update()
         self._call("on_train_end", logs)
-        if validation and self.network.schedule.must_beat_linear:
-            before, after = (self._evaluate(validation, v)[1] for v in (untrained, self.values))
-            if not is_significantly_positive(before - after, self.network.architecture.n_outputs):
-                self.values = untrained
         if validation and self.network.rule.quantiles:
-            self.values = min(
-                map(self._widened, _WIDENINGS), key=lambda v: self._evaluate(validation, v)[1].sum()
-            )
-        self.callbacks.write(self.values)
+            widened = map(self._widened, _WIDENINGS)
+            self.values = min(widened, key=lambda v: self._evaluate(validation, v)["loss"])
+        compiled.unpack(self.values, self.callbacks.variables)
         return replace(self.network, weights=self._weights(self.values))
 
     def _epochs(self, validation: ScaledRows | None, epochs: int, shuffle: bool) -> Iterator[dict]:
         """Yield each epoch's logs, and then restore the values of the best epoch."""
-        schedule, first = self.network.schedule, self.callbacks.initial_epoch
+        schedule = self.network.schedule
+        first = getattr(self.callbacks.model, "_initial_epoch", 0) or 0  # From BackupAndRestore.
         best_loss, best_epoch, best_values, largest_output = np.inf, first, self.values, 0.0
         for epoch in range(first, epochs):
             self._call("on_epoch_begin", epoch, {})
-            progress = (epoch + np.arange(self.n_batches) / self.n_batches) / epochs
-            outputs, losses = self._train_epoch(shuffle, 1 - progress * schedule.decay)
+            progress = (epoch + (np.arange(self.n_batches) + 0.5) / self.n_batches) / epochs
+            shares = np.minimum(progress / _WARM_UP, 1 - progress)
+            outputs, losses = self._train_epoch(shuffle, np.where(schedule.decay, shares, 1))
             logs = self.rows.logs(outputs, losses)
             if not np.isfinite(logs["loss"]):
                 raise _divergence(epoch)
             if validation is not None:
-                logs |= self._validate(validation)
+                self._call("on_test_begin", {})
+                self._call("on_test_end", found := self._evaluate(validation, self.values))
+                logs |= {f"val_{name}": value for name, value in found.items()}
             loss = logs.get("val_loss", logs["loss"])
             self._call("on_epoch_end", epoch, logs)
             self.callbacks.history.on_epoch_end(epoch, logs)
@@ -99,15 +99,15 @@ class Training:
     def _widened(self, factor: float) -> np.ndarray:
         """The values with which each quantile lies this many times as far from the prediction."""
         values, architecture = self.values.copy(), self.network.architecture
-        head = values[architecture.head].reshape(-1, architecture.output_shape[1])
+        sizes = architecture.weight_sizes  # The output layer's kernel and bias are the last two.
+        head = values[sum(sizes[:-2]) : sum(sizes)].reshape(-1, architecture.output_shape[1])
         head[:, 1:] += (factor - 1) * (head[:, 1:] - head[:, :1])
         return values
 
     def _check_divergence(self, epoch: int, largest_output: float) -> None:
         # An epoch's outputs are computed before each gradient step, so they miss the last step.
-        last = self._predict(
-            self.values, self.rows.table[-self.batch_size :], np.zeros_like(self.states[0])
-        )
+        table = self.rows.table[-self.batch_size :]
+        last = self._predict(self.values, table, np.zeros_like(self.states[0]))
         if not np.abs(last).max(initial=largest_output) < _DIVERGED:
             raise _divergence(epoch)
 
@@ -158,17 +158,11 @@ class Training:
             self.rng.shuffle(order[:n_rows])
         return order.reshape(-1, self.batch_size)
 
-    def _validate(self, rows: ScaledRows) -> dict[str, float]:
-        self._call("on_test_begin", {})
-        logs = rows.logs(*self._evaluate(rows, self.values))
-        self._call("on_test_end", logs)
-        return {f"val_{name}": value for name, value in logs.items()}
-
-    def _evaluate(self, rows: ScaledRows, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The output and the loss of each of the rows that follow the training rows."""
+    def _evaluate(self, rows: ScaledRows, values: np.ndarray) -> dict[str, float]:
+        """The logs of rows that follow the training rows."""
         state = self.states[(len(self.rows.y) - 1) // self.n_batches]
         outputs = self._predict(values, rows.table, state)
-        return outputs[..., 0], rows.losses(outputs)
+        return rows.logs(outputs[..., 0], rows.losses(outputs))
 
     def _predict(self, values: np.ndarray, table: np.ndarray, state: np.ndarray) -> np.ndarray:
         architecture = self.network.architecture

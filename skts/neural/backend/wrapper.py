@@ -1,10 +1,9 @@
-"""The scikeras regressor, and a Keras model whose methods call the compiled code."""
+"""``train``, ``restore`` and ``predict``, and the scikeras regressor that holds a network."""
 
 import copy
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -18,13 +17,7 @@ from skts.neural.backend.losses import ScaledRows
 from skts.neural.backend.training import Training
 from skts.neural.network import Network
 from skts.neural.rows import Rows
-
-
-class KerasObjects(NamedTuple):
-    """The scikeras regressor that holds a network, and the callbacks that watched it train."""
-
-    regressor: KerasRegressor
-    callbacks: list[Callback]
+from skts.neural.settings import identifier
 
 
 class CompiledModel(keras.Model):
@@ -51,14 +44,14 @@ class CompiledModel(keras.Model):
         rows: Rows | None = None,
         validation: Rows | None = None,
         fit_callbacks: Sequence[Callback] = (),
-        **unused: Any,
+        **unused: object,
     ) -> keras.callbacks.History:
         """Train as ``keras.Model.fit`` does.
 
         scikeras refuses missing targets, so ``rows`` may stand in for ``x`` and ``y``. It would
         also keep ``callbacks``, which do not pickle once used; it does not keep ``fit_callbacks``.
         """
-        rows = rows or Rows.of(x.reshape(len(x), -1), y, sample_weight)
+        rows = rows or Rows.of(x, y, sample_weight)
         params = {"epochs": epochs, "steps": -(-len(rows) // batch_size), "verbose": verbose}
         hooks = Callbacks(self.stock, [*callbacks, *fit_callbacks], **params)
         training = Training(self.network, hooks, ScaledRows(self.network, rows), batch_size)
@@ -66,10 +59,9 @@ class CompiledModel(keras.Model):
         self.network = training.run(held_out, epochs, shuffle, bool(verbose))
         return hooks.history
 
-    def predict(self, x: np.ndarray, **unused: Any) -> np.ndarray:
+    def predict(self, x: np.ndarray, **unused: object) -> np.ndarray:
         """Predict each row from the zero state."""
-        states = np.zeros((len(x), self.network.architecture.state_size))
-        return predict(self.network, x.reshape(len(x), -1), states)[0][..., 0]
+        return predict(self.network, x.reshape(len(x), -1))[0][..., 0]
 
     def __reduce__(self) -> tuple[Callable, tuple[Network]]:
         return _build, (self.network,)
@@ -79,11 +71,11 @@ def train(
     network: Network,
     training: Rows,
     validation: Rows,
-    callbacks: Any,
+    callbacks: Sequence[Callback] | None,
     log_dir: str | os.PathLike | None,
     verbose: bool,
-) -> KerasObjects:
-    """Train a copy of ``network``. The trained one is ``regressor.model_.network``."""
+) -> tuple[KerasRegressor, list[Callback]]:
+    """A regressor whose ``model_.network`` is trained, and the copies of ``callbacks`` that ran."""
     callbacks = [] if callbacks is None else callbacks
     if not isinstance(callbacks, list | tuple) or not all(
         isinstance(callback, Callback) for callback in callbacks
@@ -100,12 +92,12 @@ def train(
         fit_callbacks=copies + loggers,
         verbose=int(verbose),
     )
-    return KerasObjects(regressor, copies)
+    return regressor, copies
 
 
-def restore(network: Network) -> KerasObjects:
+def restore(network: Network) -> KerasRegressor:
     """A regressor that holds the weights of ``network``, with a fresh optimizer."""
-    return KerasObjects(_regressor(network).initialize(*_placeholder(network)), [])
+    return _regressor(network).initialize(*_placeholder(network))
 
 
 def _regressor(network: Network) -> KerasRegressor:
@@ -128,7 +120,7 @@ def _build(network: Network) -> CompiledModel:
     layers = Layers(network.architecture, network.schedule)
     inputs, outputs = layers.with_scaling(network.scaling, network.sample_shape)
     stock = keras.Model(_one_or_all(inputs), _one_or_all(outputs), name="network")
-    weights, loss = stock.trainable_variables, network.rule.loss
+    weights, loss = stock.trainable_variables, keras.losses.get(identifier(network.rule.loss))
     if len(network.weights):
         unpack(network.weights, weights)
     optimizer = make_optimizer(weights, network.rule, network.schedule.learning_rate)
