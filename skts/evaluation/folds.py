@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from skts.base import BaseForecaster
+from skts.base.recipe import source_of
 from skts.clock import read_keyed_rows
 from skts.evaluation.fitting import frame_of
 from skts.evaluation.scales import scales_of
@@ -31,6 +32,8 @@ def unwrap_pipeline(estimator: BaseEstimator, X: Any) -> tuple[BaseEstimator, An
         for _, step in estimator.steps[:-1]:
             X = X if step is None or isinstance(step, str) else step.transform(X)
         estimator = estimator[-1]
+    if model._pipeline is not None:  # It runs the series steps itself.
+        return model._pipeline, source_of(X), has_lags
     return model, X, has_lags
 
 

@@ -17,6 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from skts import (
     ArcsinScaler,
     ARIMARegressor,
+    BaseForecaster,
     Differencer,
     ETSForecaster,
     LagFeaturizer,
@@ -26,10 +27,26 @@ from skts import (
     PipelineForecaster,
     PyramidalExtrapolator,
 )
+from skts.evaluation import forecast_scorer, rolling_scorer
 from tests.compose.pipeline.tables import long_frame, wave
 
 Y = wave(90) + 0.2 * np.arange(90)
 X = Y.to_frame().assign(price=np.random.default_rng(1).normal(size=90))
+
+
+class Median(BaseForecaster):
+    def __init__(self, freq=None):
+        self.freq = freq
+
+    def _fit(self, data):
+        self.median_ = np.nanmedian(data.y)
+        return 0
+
+    def _advance(self, state, data):
+        return 0
+
+    def _forecast(self, state, data, origins, horizon):
+        return np.full((len(origins), horizon), self.median_)
 
 
 def arima():
@@ -52,6 +69,7 @@ def test_differences_before_a_naive_drift_by_hand():
     [
         ARIMARegressor((1, 0, 0)),
         PyramidalExtrapolator(),
+        Median(),
         ETSForecaster(trend=None),
         PipelineForecaster(make_pipeline(LagFeaturizer(3), Ridge())),
     ],
@@ -81,6 +99,21 @@ def test_a_search_finds_the_same_scores():
     wrapped = GridSearchCV(PipelineForecaster(arima()), grid, **options).fit(X, Y)
     assert_allclose(bare.cv_results_["mean_test_score"], wrapped.cv_results_["mean_test_score"])
     assert bare.best_params_ == {"differencer__lag": 7}
+
+
+@pytest.mark.parametrize(
+    "scorer",
+    [
+        forecast_scorer("mase"),
+        forecast_scorer("winkler", coverage=0.8),
+        rolling_scorer("mae", horizon=3),
+    ],
+)
+def test_the_scorers_of_skts_score_it_as_when_wrapped(scorer):
+    bare, wrapped = (model.fit(X[:80], Y[:80]) for model in (arima(), PipelineForecaster(arima())))
+    expected = pytest.approx(scorer(wrapped, X[80:], Y[80:]))
+    assert scorer(bare, X[80:], Y[80:]) == expected
+    assert scorer(bare[-1], X[80:], Y[80:]) == expected
 
 
 def test_the_last_step_forecasts_and_updates_in_the_units_of_y():
