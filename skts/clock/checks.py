@@ -44,6 +44,12 @@ def check_timeless(rows: Rows, columns: Columns | None = None, takes_text: bool 
     if columns and rows.ids is not None and isinstance(rows.table, pd.DataFrame):
         for name in columns.dtypes.keys() - set(rows.keys):
             check_labels_are_steps(np.unique(rows.table[name].dropna()), f"Column {name!r}")
+    if isinstance(rows.text_label, tuple):
+        raise ValueError(
+            f"The index holds {rows.text_label!r}, of several levels. For many series, name their "
+            "keys: series_id= on the model, or PipelineForecaster(model, series_id=...). For one, "
+            "keep only the times, or use reset_index(drop=True)."
+        )
     text = [] if rows.text_label is None else [("The index", rows.text_label)]
     for name, error in columns.text_errors.items() if columns else ():
         first = columns.categories[name][0]  # type: ignore[union-attr]

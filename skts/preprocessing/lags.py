@@ -11,6 +11,7 @@ from skts.clock import Placement, Rows
 from skts.clock.rows import like_input
 from skts.history.derived import level_name
 from skts.preprocessing.base import SeriesTransformer
+from skts.preprocessing.leaks import check_lags_are_read
 from skts.preprocessing.levels import copies_of_target
 from skts.preprocessing.panels import bounds_of, fill_each
 from skts.preprocessing.rolling import ALL_STATISTICS, STATISTICS, write_statistics
@@ -196,6 +197,7 @@ class LagFeaturizer(SeriesTransformer):
                 f"Without names, lags must list all the columns, {names}: an earlier step may have "
                 "added some. Pass a frame, or select the columns with a ColumnTransformer."
             )
+        check_lags_are_read(len(self._clock.ends) > 1)
         self._check_history("use fewer lags")
         bounds = bounds_of(self._clock)
         self._filled = fill_each(self._values, bounds)

@@ -49,6 +49,20 @@ def check_no_leak() -> None:
         )
 
 
+def check_lags_are_read(many_series: bool) -> None:
+    """Raise if the pipeline ends in a forecaster that would ignore its lags, or mix its series."""
+    found = _fit_in_progress()
+    if found is None or not isinstance(final := found[0][-1], BaseForecaster):
+        return
+    needs = final._needs
+    if not needs.covariates or (many_series and needs.series_id is None):
+        problem = "would read these many series as one" if needs.covariates else "ignores lags"
+        raise ValueError(
+            f"{type(final).__name__} {problem} after a LagFeaturizer. Remove the LagFeaturizer, "
+            "since a forecaster reads the series itself, or end the pipeline with a regressor."
+        )
+
+
 def _hides_own_row(step: object) -> bool:
     return isinstance(step, BaseForecaster) or getattr(step, "reads_only_the_past", False) is True
 

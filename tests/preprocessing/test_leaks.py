@@ -13,7 +13,14 @@ from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from skts import ArcsinScaler, CalendarFeaturizer, Differencer, MovingAverageDetrender
+from skts import (
+    ArcsinScaler,
+    ARIMARegressor,
+    CalendarFeaturizer,
+    Differencer,
+    MovingAverageDetrender,
+    NaiveForecaster,
+)
 from skts import LagFeaturizer as Lags
 
 NOISE = pd.DataFrame(
@@ -87,6 +94,14 @@ def test_a_leak_beside_text_and_keys():
     )
     with pytest.raises(ValueError, match="own value"):
         make_pipeline(columns, Ridge()).fit(X, X["y"])
+
+
+def test_lags_that_a_forecaster_cannot_read_are_refused():
+    with pytest.raises(ValueError, match="ignores lags"):
+        make_pipeline(Lags(), NaiveForecaster()).fit(NOISE, NOISE["y"])
+    X = NOISE.assign(day=NOISE.index[:75].repeat(2), store=[0, 1] * 75).reset_index(drop=True)
+    with pytest.raises(ValueError, match="many series as one"):
+        make_pipeline(Lags(series_id="store"), ARIMARegressor()).fit(X, X["y"])
 
 
 def test_the_next_value_may_be_predicted_from_this_one():
