@@ -85,8 +85,8 @@ bare_errors = pd.Series({name: mean_absolute_error(test, p) for name, p in one_s
 print("MAE one month ahead, in ppm:", bare_errors.round(2).to_string(), sep="\n")
 
 # %%
-# The lines of the LSTM and ARIMA nearly coincide. Monthly CO2 is not smooth enough for the pyramid,
-# which does no better than the last value. :doc:`short_series` has the data that it suits.
+# The lines of the LSTM and ARIMA nearly coincide, and the pyramid is close behind.
+# :doc:`short_series` has the data that suits it best.
 #
 # Wrapped: many steps ahead
 # -------------------------

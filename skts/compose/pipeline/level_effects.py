@@ -58,7 +58,9 @@ class EffectEngine:
         for at, name in enumerate(self.encoder.names):
             levels = self.encoder.categories.get(name)
             codes = [None] if levels is None else range(1, len(levels))
-            if not is_static(encoded, at) and len(codes) < _MOST_LEVELS:
+            # Taking out a column that is y, but for some revisions, would leave only those.
+            is_copy = 2 * ((encoded.X[:, at] == data.y) & (data.y != 0)).sum() > len(data)
+            if not (is_copy or is_static(encoded, at)) and len(codes) < _MOST_LEVELS:
                 self.columns += [(at, code) for code in codes]
         self._estimate(parts.series, data)
         if options.validation:
