@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 
 from benchmarks.timing import print_table, race
 from skts import Differencer, LagFeaturizer, PipelineForecaster, ThetaForecaster
+from skts.compiled.lanes import WIDTH, spread, with_lane, zeros
 from skts.forecasters.ets.recursion import absorb, expect
-from skts.forecasters.lanes import WIDTH, spread, with_lane, zeros
 
 SEARCHED = ThetaForecaster, PipelineForecaster, Differencer, LagFeaturizer
 kernel = njit(error_model="numpy", fastmath={"contract", "reassoc"})

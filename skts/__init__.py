@@ -2,6 +2,8 @@
 
 import lazy_loader
 
+import skts.storage.former  # noqa: F401  Old pickles name modules that have since moved.
+
 __version__ = "0.2.0"
 
 # The names in __init__.pyi load on first use, so no import pays early for numba or TensorFlow.

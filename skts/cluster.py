@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
+from skts.base import Director, Runner
 from skts.base.results import asked_levels
+from skts.base.wrapper import forecaster_of
 from skts.clock import Clock, Rows, key_names
 from skts.clock.frequency import is_rows
 from skts.evaluation import backtesting
-from skts.evaluation.fitting import forecaster_of
 from skts.evaluation.plan import Plan
 from skts.validation import TooShortError, check_int
 
@@ -25,7 +26,7 @@ __all__ = ["backtest", "forecast"]
 
 
 def forecast(
-    estimator: Any,
+    estimator: BaseEstimator,
     frame: Any,
     horizon: int,
     *,
@@ -85,7 +86,7 @@ def forecast(
 
 
 def backtest(
-    estimator: Any,
+    estimator: BaseEstimator,
     frame: Any,
     *,
     horizon: int,
@@ -148,11 +149,11 @@ class _Job:
     last: Any
 
     @classmethod
-    def of(cls, estimator: Any, frame: Any, target: Any) -> tuple["_Job", Any]:
+    def of(cls, estimator: BaseEstimator, frame: Any, target: Any) -> tuple["_Job", Any]:
         """Check the input. The frame comes back with its times in a column."""
         estimator, frame = clone(estimator), _with_time_column(frame, "frame")
         model = forecaster_of(estimator)
-        needs, keys = model._needs, key_names(model._needs.series_id)
+        needs, keys = Runner(model).needs, key_names(Runner(model).needs.series_id)
         if not keys:
             raise ValueError("The estimator needs a series_id. Put it in PerSeriesForecaster.")
         if needs.totals is not None:
@@ -175,7 +176,7 @@ class _Job:
 
     @property
     def fills_zeros(self) -> bool:
-        return forecaster_of(self.estimator)._needs.missing_rows == "zero"
+        return Runner(forecaster_of(self.estimator)).needs.missing_rows == "zero"
 
     def to_the_end(self, part: pd.DataFrame) -> pd.DataFrame:
         """The partition, whose latest series has a row at the end of all the data."""
@@ -201,7 +202,7 @@ def _forecast_part(
             return None
         future = None
     model = getattr(model, "best_estimator_", model)
-    values, index, _ = model._forecast_ahead(horizon, future, None, levels)
+    values, index, _ = Director(model).forecast_ahead(horizon, future, None, levels)
     return pd.DataFrame(values, index.set_names([*job.keys, job.time]), names).reset_index()
 
 

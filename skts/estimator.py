@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from sklearn.base import BaseEstimator, clone
 
-from skts import storage
+from skts.storage.form import restore, to_stored_form
 
 _IMMUTABLE = frozenset({type(None), bool, int, float, str})
 
@@ -21,14 +21,14 @@ class Estimator(BaseEstimator):
             init.__signature__ = inspect.signature(init)
 
     def __getstate__(self) -> dict[str, Any]:
-        return storage.to_stored_form(self.__dict__)
+        return to_stored_form(self.__dict__)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A parameter that is newer than the stored form takes its default.
         for name, parameter in inspect.signature(type(self).__init__).parameters.items():
             if parameter.default is not parameter.empty:
                 self.__dict__[name] = parameter.default
-        self.__dict__.update(storage.from_stored_form(state, type(self)))
+        restore(self, state)
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
@@ -36,7 +36,7 @@ class Estimator(BaseEstimator):
         return twin
 
 
-def quick_clone(estimator: Any, *, safe: bool = True) -> Any:
+def quick_clone(estimator: BaseEstimator, *, safe: bool = True) -> Any:
     """``clone``, which takes as long as a small fit, unless a plain copy is the same thing.
 
     It is for an unfitted estimator of skts or scikit-learn whose parameters cannot change.

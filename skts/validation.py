@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from skts.hints import TableLike
 from skts.parsing import parse_numbers
 
 MAX_HORIZON = 1_000_000
@@ -141,7 +142,7 @@ def as_floats(values: Any, name: str) -> np.ndarray:
     return floats
 
 
-def read_weight(sample_weight: Any, n_rows: int) -> np.ndarray:
+def read_weight(sample_weight: TableLike, n_rows: int) -> np.ndarray:
     """Check ``sample_weight`` and return it as floats."""
     weight = as_floats(np.asarray(sample_weight), "sample_weight")
     if weight.shape != (n_rows,):

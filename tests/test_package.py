@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -13,9 +14,10 @@ from skts.datasets import load_co2, load_covid_ukraine, load_sunspots
 
 ROOT = Path(skts.__file__).parent
 LAYERS = [
-    "storage", "estimator", "arrays", "parsing", "validation", "parallel", "clock", "history",
-    "distributions", "base", "preprocessing", "forecasters", "diagnostics", "neural", "evaluation",
-    "compose", "datasets", "plotting", "cluster", "__init__",
+    "storage", "estimator", "hints", "arrays", "parsing", "validation", "parallel", "clock",
+    "history", "distributions", "compiled", "seasons", "base", "adjust", "preprocessing",
+    "pipeline", "forecasters", "diagnostics", "neural", "evaluation", "compose", "datasets",
+    "plotting", "cluster", "upgrade", "__init__",
 ]  # fmt: skip
 
 
@@ -52,7 +54,7 @@ def test_no_modules_import_each_other_in_a_cycle():
         module: {source_of(parts) for parts in imports(path) if parts[0] == "skts"}
         for module, path in modules.items()
     }
-    assert ("skts", "base", "model") in graph["skts", "base", "fitting"]
+    assert ("skts", "base", "runner") in graph["skts", "base", "fitting"]
     TopologicalSorter(graph).prepare()
 
 
@@ -82,3 +84,9 @@ def test_data_sets_are_regular_and_whole(load, first, last):
     y = load()
     assert y.index.freq is not None and y.notna().all()
     assert [str(time.date()) for time in y.index[[0, -1]]] == [first, last]
+
+
+def test_no_class_name_is_used_twice():
+    nodes = (node for path in ROOT.rglob("*.py") for node in ast.parse(path.read_text()).body)
+    counts = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in counts.items() if count > 1] == []

@@ -2,23 +2,32 @@
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
 
-from skts.arrays import distinct, marked
-from skts.base.forecasting import Forecasting
+from skts.arrays import NEVER, distinct, marked
+from skts.base.director import Director
 from skts.base.methods import IfIntervals, through_steps
+from skts.base.model import ForecastModel, State
 from skts.base.recipe import source_of
-from skts.base.results import asked_levels, id_order
+from skts.base.results import Levels, asked_levels, id_order
+from skts.base.runner import Runner
 from skts.clock import read_target
 from skts.clock.rows import without_empty_rows
+from skts.hints import Seed, TableLike
+from skts.history import Data, Panel, Record
 from skts.history.record import Request
+from skts.history.states import is_bulky
 from skts.history.table import OnMissing
+from skts.storage.form import to_stored_form
 from skts.validation import (
     MAX_HORIZON,
     check_cells,
@@ -31,7 +40,7 @@ from skts.validation import (
 _USUAL_LEVELS = (0.1, 0.5, 0.9)
 
 
-class BaseForecaster(RegressorMixin, Forecasting):
+class BaseForecaster(RegressorMixin, ForecastModel[State]):
     """A regressor for which ``y`` is the series, and ``X`` says when and what is known ahead.
 
     This class validates the input, keeps the clock and provides the public methods. A subclass
@@ -62,7 +71,15 @@ class BaseForecaster(RegressorMixin, Forecasting):
     [5.0, 5.0]
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    _n_fitted = NEVER
+    """The number of series before ``update`` brought others."""
+    _max_horizon: int | None = None
+    _pipeline: Any = None
+    """After series steps in a bare ``Pipeline``, the ``PipelineForecaster`` that answers."""
+    _trained_on: tuple[Data, Any]
+    """The data and the state of a member of another forecaster."""
+
+    def fit(self, X: TableLike, y: TableLike) -> Self:
         """Fit the model to a series.
 
         Parameters
@@ -76,10 +93,11 @@ class BaseForecaster(RegressorMixin, Forecasting):
         -------
         self
         """
-        return self._fit_rows(X, y, None)
+        Director(self).fit_rows(X, y, None)
+        return self
 
     @through_steps
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: TableLike) -> np.ndarray:
         """Forecast rows after the data, and give one-step fitted values for rows of the data.
 
         Parameters
@@ -91,11 +109,11 @@ class BaseForecaster(RegressorMixin, Forecasting):
         -------
         ndarray of shape (n_rows,)
         """
-        return self._predict_rows(X, None, None)[:, 0]
+        return Director(self).predict_rows(X, None, None)[:, 0]
 
     @IfIntervals
     @through_steps
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+    def predict_interval(self, X: TableLike, coverage: float = 0.9) -> np.ndarray:
         """Give a prediction interval for each row.
 
         Parameters
@@ -109,11 +127,13 @@ class BaseForecaster(RegressorMixin, Forecasting):
         -------
         ndarray of shape (n_rows, 2)
         """
-        return self._predict_rows(X, None, interval_levels(coverage))[:, 1:]
+        return Director(self).predict_rows(X, None, interval_levels(coverage))[:, 1:]
 
     @IfIntervals
     @through_steps
-    def predict_quantiles(self, X: Any, quantiles: Sequence[float] = _USUAL_LEVELS) -> np.ndarray:
+    def predict_quantiles(
+        self, X: TableLike, quantiles: Sequence[float] = _USUAL_LEVELS
+    ) -> np.ndarray:
         """Give quantiles for each row.
 
         Parameters
@@ -127,10 +147,12 @@ class BaseForecaster(RegressorMixin, Forecasting):
         -------
         ndarray of shape (n_rows, n_quantiles)
         """
-        return self._predict_rows(X, None, check_quantiles(quantiles))[:, 1:]
+        return Director(self).predict_rows(X, None, check_quantiles(quantiles))[:, 1:]
 
     @through_steps
-    def forecast(self, horizon: int, X: Any = None, *, history: Any = None) -> pd.Series:
+    def forecast(
+        self, horizon: int, X: TableLike = None, *, history: TableLike = None
+    ) -> pd.Series:
         """Forecast the next steps.
 
         Parameters
@@ -147,13 +169,15 @@ class BaseForecaster(RegressorMixin, Forecasting):
         Series
             Indexed by time; for many series, by series and time.
         """
-        values, index, name = self._forecast_ahead(check_int("horizon", horizon), X, history, None)
+        values, index, name = Director(self).forecast_ahead(
+            check_int("horizon", horizon), X, history, None
+        )
         return pd.Series(values[:, 0], index, name=name, copy=False)
 
     @IfIntervals
     @through_steps
     def forecast_interval(
-        self, horizon: int, X: Any = None, coverage: float = 0.9, *, history: Any = None
+        self, horizon: int, X: TableLike = None, coverage: float = 0.9, *, history: TableLike = None
     ) -> pd.DataFrame:
         """Forecast the next steps, with a prediction interval.
 
@@ -174,7 +198,7 @@ class BaseForecaster(RegressorMixin, Forecasting):
             The columns ``forecast``, ``lower`` and ``upper``, indexed as by ``forecast``.
         """
         horizon, levels = check_int("horizon", horizon), interval_levels(coverage)
-        values, index, _ = self._forecast_ahead(horizon, X, history, levels)
+        values, index, _ = Director(self).forecast_ahead(horizon, X, history, levels)
         return pd.DataFrame(values, index, ["forecast", "lower", "upper"])
 
     @IfIntervals
@@ -182,10 +206,10 @@ class BaseForecaster(RegressorMixin, Forecasting):
     def forecast_quantiles(
         self,
         horizon: int,
-        X: Any = None,
+        X: TableLike = None,
         quantiles: Sequence[float] = _USUAL_LEVELS,
         *,
-        history: Any = None,
+        history: TableLike = None,
     ) -> pd.DataFrame:
         """Forecast quantiles of the next steps. They never cross.
 
@@ -215,13 +239,13 @@ class BaseForecaster(RegressorMixin, Forecasting):
         1001  8.2  10.0  11.8
         """
         horizon, levels = check_int("horizon", horizon), check_quantiles(quantiles)
-        values, index, _ = self._forecast_ahead(horizon, X, history, levels)
+        values, index, _ = Director(self).forecast_ahead(horizon, X, history, levels)
         return pd.DataFrame(values[:, 1:], index, levels)
 
     @IfIntervals
     @through_steps
     def forecast_samples(
-        self, horizon: int, X: Any = None, n_samples: int = 1000, random_state: Any = None
+        self, horizon: int, X: TableLike = None, n_samples: int = 1000, random_state: Seed = None
     ) -> pd.DataFrame:
         """Draw whole paths of the next steps, as for the quantiles of a total over a lead time.
 
@@ -254,15 +278,15 @@ class BaseForecaster(RegressorMixin, Forecasting):
         if not isinstance(random_state, np.random.Generator):
             random_state = check_random_state(random_state).randint(2**31)
         rng = np.random.default_rng(random_state)
-        return pd.DataFrame(*self._sample_ahead(horizon, X, n_samples, rng), copy=False)
+        return pd.DataFrame(*Director(self).sample_ahead(horizon, X, n_samples, rng), copy=False)
 
     @through_steps
     def forecast_origins(
         self,
         origins: Any,
         horizon: int,
-        X: Any = None,
-        y: Any = None,
+        X: TableLike = None,
+        y: TableLike = None,
         *,
         coverage: float | None = None,
         quantiles: Sequence[float] | None = None,
@@ -294,14 +318,14 @@ class BaseForecaster(RegressorMixin, Forecasting):
         origins = np.asarray(origins)
         if origins.ndim != 1 or not origins.size or origins.dtype.kind not in "iu":
             raise ValueError("origins must be a non-empty list of whole numbers.")
-        check_int("The last origin", max(origins.max(), 0), 0, MAX_HORIZON + np.size(y))
+        check_int("The last origin", max(origins.max(), 0), 0, MAX_HORIZON + np.size(np.asarray(y)))
         clock, levels = record.history.clock, asked_levels(coverage, quantiles)
         check_cells("The forecasts", len(clock.ends) * origins.size * horizon)
         origins, position = distinct(clock.end + origins.astype(np.intp))
         if record.is_lone and origins[0] < record.observed_end[0]:
             seen = max(origins[0] - record.first[0], 0)
             check_length(self, seen, np.max(self._n_warmup), "later origins")
-        batch = None if X is None and y is None else self._read(record, X, y, new=True)
+        batch = None if X is None and y is None else Director(self).read(record, X, y, new=True)
         size = len(clock.ends)
         series = np.arange(size)
         if batch is not None and not record.history.zero_filled:
@@ -310,14 +334,14 @@ class BaseForecaster(RegressorMixin, Forecasting):
         request = Request(
             series.repeat(len(origins)), np.tile(origins, len(series)), horizon, None, on_missing
         )
-        results = self._run_rolling(record.with_rows(batch), request, levels)
+        results = Director(self).run_rolling(record.with_rows(batch), request, levels)
         result = np.full((size, len(origins), *results.shape[1:]), np.nan)
         result[series] = results.reshape(len(series), *result.shape[1:])
         result = result[0 if record.is_lone else id_order(clock.ids, np.arange(size))]
         return result[..., position, :, 0] if levels is None else result[..., position, :, :]
 
     @through_steps
-    def locate(self, X: Any, y: Any = None) -> np.ndarray:
+    def locate(self, X: TableLike, y: TableLike = None) -> np.ndarray:
         """Say how many steps after the model's data each row is; 1 is the next step.
 
         Parameters
@@ -330,9 +354,11 @@ class BaseForecaster(RegressorMixin, Forecasting):
         ndarray of int, shape (n_rows,)
         """
         record = self._fitted_record()
-        return self._read(record, X, y, new=True).placed.steps - record.history.clock.end + 1
+        return (
+            Director(self).read(record, X, y, new=True).placed.steps - record.history.clock.end + 1
+        )
 
-    def update(self, X: Any, y: Any) -> Self:
+    def update(self, X: TableLike, y: TableLike) -> Self:
         """Take in observations without estimating the parameters again.
 
         Parameters
@@ -348,13 +374,13 @@ class BaseForecaster(RegressorMixin, Forecasting):
         self
         """
         if self._pipeline is None:
-            self._update_rows(X, y)
+            Director(self).update_rows(X, y)
         else:
             self._pipeline = copy(self._pipeline).update(source_of(X), y)
         return self
 
     @through_steps
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: TableLike, y: TableLike, sample_weight: TableLike = None) -> float:
         """Give the R² of ``predict``, skipping missing values of ``y``.
 
         Parameters
@@ -369,7 +395,7 @@ class BaseForecaster(RegressorMixin, Forecasting):
         float
         """
         X, y, sample_weight = without_empty_rows(X, y, sample_weight)
-        predicted = self._predict_rows(X, y, None)[:, 0]
+        predicted = Director(self).predict_rows(X, y, None)[:, 0]
         actual = read_target(y)[0]
         known = ~np.isnan(actual)
         weight = None if sample_weight is None else np.asarray(sample_weight)[known]
@@ -378,7 +404,7 @@ class BaseForecaster(RegressorMixin, Forecasting):
     @property
     def series_ids_(self) -> pd.Index:
         """The ids of the series, sorted, if the model was fitted to many."""
-        ids = (self._pipeline or self)._fitted_record().history.clock.ids
+        ids = Director(self._pipeline or self).record.history.clock.ids
         if ids is None:
             raise AttributeError("The model was fitted to one series, so it has no series_ids_.")
         return ids[id_order(ids, np.arange(len(ids)))]
@@ -389,3 +415,51 @@ class BaseForecaster(RegressorMixin, Forecasting):
         # scikit-learn's test data is not a series: only its covariates can predict it.
         tags.regressor_tags.poor_score = not self._needs.covariates
         return tags
+
+    @cached_property
+    def _record(self) -> Record:
+        """``fit`` sets this. A member of another forecaster makes it only if it is used alone."""
+        if "_trained_on" not in vars(self):
+            raise AttributeError("Each series has its own model; PerSeriesForecaster shows them.")
+        data, state = self._trained_on
+        record = Record.of_member(Panel.of(data), self._needs)
+        return record.after(record.data(), state)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return any(name in vars(self) for name in ("_record", "_trained_on", "_pipeline"))
+
+    def _fitted_record(self) -> Record:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        if (record := self._record).state is None:  # It was not stored.
+            data = record.data()
+            self._record = record.after(data, Runner(self).advance(None, record.view(data)))
+        return self._record
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A state far larger than the data, as ARIMA's for a long season, is not stored."""
+        own = dict(vars(self))
+        if (record := own.get("_record")) and is_bulky(
+            record.state, record.observed_end - record.first
+        ):
+            own["_record"] = replace(record, state=None)
+        if (trained := own.get("_trained_on")) and is_bulky(trained[1], trained[0].lengths):
+            own["_trained_on"] = trained[0], None
+        return to_stored_form(own)
+
+    # A model whose series depend on each other overrides these two, which see a whole request.
+
+    def _run(self, record: Record, request: Request, levels: Levels) -> np.ndarray:
+        """Results of shape (pair, step, 1 + level)."""
+        state, data, origins = record.window(request)
+        return Runner(self).results(state, record.view(data), origins, int(request.horizon), levels)
+
+    def _draw(
+        self, record: Record, request: Request, n_samples: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Random paths, of shape (pair, step, path)."""
+        state, data, origins = record.window(request)
+        distribution = Runner(self).distribution_across_holes(
+            state, record.view(data), origins, request.horizon
+        )
+        return distribution.samples(n_samples, rng).swapaxes(1, 2)

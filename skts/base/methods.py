@@ -5,6 +5,7 @@ from functools import update_wrapper, wraps
 from typing import Any, TypeVar, cast
 
 from skts.base.recipe import source_of
+from skts.base.runner import Runner
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -30,7 +31,7 @@ class IfIntervals:
         update_wrapper(self, method)  # type: ignore[arg-type]
 
     def __get__(self, model: Any, owner: type) -> Any:
-        if model is not None and not model._has_intervals:
+        if model is not None and not Runner(model).has_intervals:
             raise AttributeError(
                 f"This {owner.__name__!r} has no attribute {self.method.__name__!r}, since it "
                 "forecasts one value for each step. Wrap it in ConformalForecaster."

@@ -1,17 +1,20 @@
 """The arithmetic that a forecaster supplies, on arrays."""
 
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from skts.arrays import after_observed
-from skts.distributions import Distribution, Gathered, Paths
+from skts.base.adjustment import Adjustment, Parts
+from skts.distributions import Distribution, Paths
 from skts.estimator import Estimator
-from skts.history import Needs, Panel, owners
+from skts.hints import Freq
+from skts.history import Needs, Panel
+
+State = TypeVar("State")
 
 
-class Model(Estimator):
-    """What a subclass of ``BaseForecaster`` fills in.
+class ForecastModel(Estimator, Generic[State]):
+    """What a subclass of ``BaseForecaster`` fills in. Others call it through a ``Runner``.
 
     ``data`` is a Segment or, if the model has a ``series_id``, a Panel. The *state* is whatever
     the model needs to know about the steps before ``data``, and is never changed in place. A state
@@ -19,13 +22,15 @@ class Model(Estimator):
     observed.
     """
 
-    freq: Any
+    freq: Freq
 
     _n_warmup: Any = 1
     """The steps of history that a forecast needs: a number, or an array by series' number."""
     _uses_covariates = False
     _fits_panels = False
     """Whether a Panel may stand for a Segment, and each series then gets what it would alone."""
+    _adjustments: tuple[Adjustment, ...] = ()
+    """Those of ``_choose_adjustments``, fitted."""
 
     @property
     def _needs(self) -> Needs:
@@ -37,17 +42,22 @@ class Model(Estimator):
     @property
     def _has_intervals(self) -> bool:
         own = type(self)
-        return own._simulate is not Model._simulate or own._distribution is not Model._distribution
+        return (
+            own._simulate is not ForecastModel._simulate
+            or own._distribution is not ForecastModel._distribution
+        )
 
-    def _fit(self, data: Any) -> Any:
+    def _fit(self, data: Any) -> State:
         """Estimate the parameters, and return the state after ``data``, whose ends are observed."""
         raise NotImplementedError
 
-    def _advance(self, state: Any, data: Any) -> Any:
+    def _advance(self, state: State | None, data: Any) -> State:
         """The state after ``data``."""
         raise NotImplementedError
 
-    def _forecast(self, state: Any, data: Any, origins: np.ndarray, horizon: int) -> np.ndarray:
+    def _forecast(
+        self, state: State | None, data: Any, origins: np.ndarray, horizon: int
+    ) -> np.ndarray:
         """Forecast ``horizon`` rows from each origin, reading ``data.y`` only before it.
 
         ``origins`` are increasing rows of ``data``, which reaches to the last row forecast.
@@ -56,11 +66,11 @@ class Model(Estimator):
         raise NotImplementedError
 
     def _distribution(
-        self, state: Any, data: Any, origins: np.ndarray, horizon: int
+        self, state: State | None, data: Any, origins: np.ndarray, horizon: int
     ) -> Distribution:
         """What may follow each origin; its ``mean`` is the result of ``_forecast``.
 
-        The step before each origin is observed: ``_distribution_across_holes`` sees to that.
+        The step before each origin is observed: the ``Runner`` sees to that.
         """
         return Paths(
             self._forecast(state, data, origins, horizon),
@@ -68,10 +78,14 @@ class Model(Estimator):
         )
 
     def _simulate(
-        self, state: Any, data: Any, origins: np.ndarray, shocks: np.ndarray
+        self, state: State | None, data: Any, origins: np.ndarray, shocks: np.ndarray
     ) -> np.ndarray:
         """The simplest way to a distribution: paths (origin, path, step) from normal shocks."""
         raise NotImplementedError
+
+    def _parts(self, state: State | None, data: Any, origins: np.ndarray, horizon: int) -> Parts:
+        """The result of ``_forecast``, split into named parts."""
+        return {"level": self._forecast(state, data, origins, horizon)}
 
     def _with_series(self, data: Panel) -> Self:
         """A copy that also serves these whole series, which ``fit`` never saw.
@@ -83,53 +97,10 @@ class Model(Estimator):
             f"ids, and {type(self).__name__} cannot add them. Leave them out, or fit again."
         )
 
-    # Built on the methods above. A subclass need not override these.
+    def _choose_adjustments(self, data: Any) -> list[Adjustment]:
+        """What to take out of this training data first. The other methods then never see it."""
+        return []
 
-    def _warmups(self, series: np.ndarray) -> np.ndarray:
-        """The warm-up of each of these series. The last entry serves any with a higher number."""
-        return np.take(self._n_warmup, series, mode="clip")
-
-    def _distribution_across_holes(
-        self, state: Any, data: Any, origins: np.ndarray, horizon: int
-    ) -> Distribution:
-        """``_distribution``, also for origins in a hole.
-
-        Such an origin is moved back to just after the last observed value, its horizon is made
-        longer by as much, and those extra steps are dropped from the result.
-        """
-        own = owners(data, origins)
-        warmup = self._warmups(data.series[own]) if state is None else 0
-        earliest = np.minimum(data.bounds[own] + warmup, origins)
-        moved = np.maximum(after_observed(data.y, origins), earliest)
-        if not (skipped := origins - moved).any():
-            return self._distribution(state, data, origins, horizon)
-        starts, start = np.unique(moved, return_inverse=True)
-        reach = np.zeros(len(starts), np.intp)
-        np.maximum.at(reach, start, skipped + horizon)
-        lengths, part = np.unique(reach, return_inverse=True)
-        parts, row = [], np.empty(len(starts), np.intp)
-        for length in lengths:
-            chosen = reach == length
-            row[chosen] = np.arange(chosen.sum())
-            parts.append(self._distribution(state, data, starts[chosen], int(length)))
-        result = Gathered(parts, Gathered.Source(part[start], row[start], skipped), horizon)
-        result.mean = self._forecast(state, data, origins, horizon)
-        return result
-
-    def _results(
-        self, state: Any, data: Any, origins: np.ndarray, horizon: int, levels: np.ndarray | None
-    ) -> np.ndarray:
-        """Shape (origin, step, 1 + level): the forecast, then any quantiles."""
-        if levels is None:
-            return self._forecast(state, data, origins, horizon)[..., None]
-        if not self._has_intervals:
-            raise ValueError(
-                f"This {type(self).__name__} has no intervals or quantiles. Wrap it in "
-                "ConformalForecaster."
-            )
-        distribution = self._distribution_across_holes(state, data, origins, horizon)
-        increasing, position = np.unique(levels, return_inverse=True)
-        # Rounding must not make quantiles cross.
-        values = np.maximum.accumulate(distribution.quantiles(increasing), axis=1)
-        stacked = np.concatenate([distribution.mean[:, None], values[:, position]], axis=1)
-        return stacked.swapaxes(1, 2)
+    def _fits_together(self, data: Panel) -> np.ndarray:
+        """For a model that ``_fits_panels``: which of these series may be in one Panel."""
+        return data.lengths > 1

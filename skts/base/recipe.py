@@ -38,7 +38,7 @@ class Recipe(NamedTuple):
     def forecaster(self, last: BaseEstimator) -> Any:
         """The unfitted ``PipelineForecaster`` of these steps and ``last``."""
         # It is built on this package, and so cannot be imported before it is needed.
-        wrapper = import_module("skts.compose.pipeline").PipelineForecaster
+        wrapper = import_module("skts.pipeline").PipelineForecaster
         return wrapper(clone(make_pipeline(*self.steps, last)), series_id=self.keys)
 
 

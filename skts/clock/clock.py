@@ -15,6 +15,7 @@ from skts.clock.keys import in_series
 from skts.clock.lookup import LookupGrid
 from skts.clock.recognition import Equal, recognise
 from skts.clock.rows import Rows
+from skts.hints import Freq
 
 _CODE_STRIDE = 2**32
 
@@ -47,7 +48,7 @@ class Clock:
     """The steps of a lone series' training rows as they came, if they came unsorted."""
 
     @classmethod
-    def fit(cls, rows: Rows, freq: Any = None, sparse: bool = False) -> tuple["Clock", np.ndarray]:
+    def fit(cls, rows: Rows, freq: Freq = None, sparse: bool = False) -> tuple["Clock", np.ndarray]:
         """Learn the clock of the training rows, and return it with the step of each.
 
         ``sparse`` rows may skip most steps, as a table of sales does.
@@ -274,7 +275,7 @@ class Clock:
         return result, Placement(series, steps)
 
 
-def _find_grids(rows: Rows, freq: Any) -> tuple[Grid | None, Grid | None, np.ndarray]:
+def _find_grids(rows: Rows, freq: Freq) -> tuple[Grid | None, Grid | None, np.ndarray]:
     """The grid of the times or else that of the labels, and the step of each row."""
     if rows.times is None and not is_rows(freq) and freq is not None:
         raise ValueError(f"freq={freq!r} needs times, but neither X nor y has any.")

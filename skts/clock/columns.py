@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from skts.clock.rows import Rows
@@ -28,7 +29,7 @@ class Columns:
     """The type that each integer or boolean column came in."""
 
     @classmethod
-    def fit(cls, estimator: Any, rows: Rows) -> tuple["Columns", np.ndarray]:
+    def fit(cls, estimator: BaseEstimator, rows: Rows) -> tuple["Columns", np.ndarray]:
         """Learn the columns, set scikit-learn's ``*_in_`` attributes, and return the matrix."""
         table, columns = rows.table, cls()
         estimator.n_features_in_ = 0 if table is None else table.shape[1]
@@ -73,7 +74,9 @@ class Columns:
             self.categories[name] = pd.Categorical(column).categories
             self.text_errors[name] = str(error)
 
-    def read(self, estimator: Any, rows: Rows, optional: Collection[Any] = ()) -> np.ndarray | None:
+    def read(
+        self, estimator: BaseEstimator, rows: Rows, optional: Collection[Any] = ()
+    ) -> np.ndarray | None:
         """The matrix of later rows, NaN for absent ``optional`` columns; None if there are none."""
         table = rows.table
         if table is None or not self.names:

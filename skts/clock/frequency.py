@@ -10,6 +10,7 @@ from pandas.tseries.frequencies import to_offset
 
 from skts.clock import grids
 from skts.clock.calendars import MonthDaysGrid, RetailGrid
+from skts.hints import Freq
 
 # For each offset of whole months: the months in it, its day, and whether weekends are avoided.
 _MONTHLY = {
@@ -47,7 +48,7 @@ _DATE_CODES = {
 }
 
 
-def find_grid(times: pd.Index, freq: Any) -> tuple[grids.Grid, np.ndarray]:
+def find_grid(times: pd.Index, freq: Freq) -> tuple[grids.Grid, np.ndarray]:
     """The grid of sorted, distinct times, with the first at step 0, and the step of each."""
     if isinstance(times, pd.PeriodIndex):
         grid = _period_grid(times, freq)
@@ -110,7 +111,7 @@ def check_labels_are_steps(labels: np.ndarray, where: str = "The index") -> None
             )
 
 
-def is_rows(freq: Any) -> bool:
+def is_rows(freq: Freq) -> bool:
     """Whether ``freq`` makes each row a step."""
     return isinstance(freq, str) and freq == "rows"  # An offset would try to parse the word.
 
@@ -128,7 +129,7 @@ def _is_long(times: pd.DatetimeIndex) -> bool:
     return times.unit == "ns" and int(times.asi8[-1]) - int(times.asi8[0]) >= 2**63
 
 
-def parse_freq(freq: Any) -> Any:
+def parse_freq(freq: Freq) -> Any:
     """The pandas offset of a ``freq`` parameter; None for None and for "rows"."""
     if freq is None or is_rows(freq):
         return None
@@ -143,7 +144,7 @@ def parse_freq(freq: Any) -> Any:
     return offset
 
 
-def _given(times: pd.DatetimeIndex, row: int, freq: Any) -> offsets.BaseOffset:
+def _given(times: pd.DatetimeIndex, row: int, freq: Freq) -> offsets.BaseOffset:
     """The offset of a ``freq`` that is set, checked against one of the times."""
     offset = parse_freq(freq)
     if not offset.is_on_offset(times[row]):
@@ -154,7 +155,7 @@ def _given(times: pd.DatetimeIndex, row: int, freq: Any) -> offsets.BaseOffset:
     return offset
 
 
-def _period_grid(times: pd.PeriodIndex, freq: Any) -> grids.Grid:
+def _period_grid(times: pd.PeriodIndex, freq: Freq) -> grids.Grid:
     spacings = np.diff(times.asi8)
     if freq is None:
         return grids.PeriodGrid(

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from skts.clock.rows import Rows, read_rows, to_pandas
+from skts.hints import SeriesId
 
 _SAMPLED_ROWS = 1000
 
 
-def key_names(series_id: Any) -> list[Any]:
+def key_names(series_id: SeriesId) -> list[Any]:
     """The columns that a ``series_id`` parameter names; none for one series."""
     if series_id is None:
         return []
@@ -23,7 +24,7 @@ def key_names(series_id: Any) -> list[Any]:
     return names
 
 
-def read_keyed_rows(X: Any, y: Any, series_id: Any) -> Rows:
+def read_keyed_rows(X: Any, y: Any, series_id: SeriesId) -> Rows:
     """``read_rows``, with each row's series. A key may be a column or an index level."""
     if not (names := key_names(series_id)):
         return read_rows(X, y)

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skts.base import BaseForecaster
-from skts.compose.members import Members, Result
-from skts.evaluation.fitting import fit_long_enough, fit_member
+from skts.base import BaseForecaster, Runner
+from skts.base.members import Members, Result
+from skts.base.wrapper import fit_long_enough, fit_member
 from skts.history import Panel
 from skts.history.states import box_rows, unbox_rows
 from skts.parallel import map_in_batches
@@ -42,7 +42,8 @@ class BatchedMembers(Members):
             [self.places, np.full((len(data.ids) - len(self.places), 2), _ALONE)]
         )
         self.places[data.series] = _ALONE
-        state, longer = np.empty(len(data.series), object), data.only(data.lengths > 1)
+        state = np.empty(len(data.series), object)
+        longer = data.only(Runner(self.estimator).fits_together(data))
         batches = longer.batches(_BATCH_ROWS) if len(longer) else []
         fit = partial(_fit_batch, self.estimator)
         for fitted in map_in_batches(fit, batches, n_jobs, "batches of series", "threads"):
@@ -51,7 +52,7 @@ class BatchedMembers(Members):
                 state[data.series.searchsorted(batch.series)] = own
                 self.places[batch.series, 0] = number = next(reversed(self.batches), 0) + 1
                 self.places[batch.series, 1] = np.arange(len(batch.series))
-                self.n_warmup[batch.series] = model._n_warmup
+                self.n_warmup[batch.series] = Runner(model).n_warmup
                 self.batches = self.batches | {number: (model, batch)}
         used = set(self.places[:, 0].tolist())  # Series that were fitted again have left theirs.
         self.batches = {number: own for number, own in self.batches.items() if number in used}
@@ -68,18 +69,22 @@ class BatchedMembers(Members):
         batch, position = self.places[number]
         return fit_member(self.estimator, self.batches[batch][1].segment(position))[0]
 
-    def advance(self, state: Any, data: Panel) -> np.ndarray:
+    def advance(self, state: np.ndarray | None, data: Panel) -> np.ndarray:
         return np.concatenate(
             [
                 Members.advance(self, own, part)
                 if model is None
-                else box_rows(model._advance(own, part))
+                else box_rows(Runner(model).advance(own, part))
                 for model, own, part, _ in self._runs(state, data, data.bounds[:-1])
             ]
         )
 
     def _each(
-        self, state: Any, data: Panel, origins: np.ndarray, call: Callable[..., Result]
+        self,
+        state: np.ndarray | None,
+        data: Panel,
+        origins: np.ndarray,
+        call: Callable[..., Result],
     ) -> list[Result]:
         results = []
         for model, own, part, some in self._runs(state, data, origins):
@@ -89,7 +94,7 @@ class BatchedMembers(Members):
                 results.append(call(model, own, part, some))
         return results
 
-    def _runs(self, state: Any, data: Panel, origins: np.ndarray) -> Iterator[tuple]:
+    def _runs(self, state: np.ndarray | None, data: Panel, origins: np.ndarray) -> Iterator[tuple]:
         """For each run of series that share a batch: its model or None, state, data and origins."""
         batches, positions = self.places[data.series].T
         edges = origins.searchsorted(data.bounds)
@@ -102,7 +107,7 @@ class BatchedMembers(Members):
                 yield None, own, part, some
             else:
                 model = self.batches[batches[first]][0]
-                part = model._own_columns(replace(part, series=positions[first:stop]))
+                part = Runner(model).own_columns(replace(part, series=positions[first:stop]))
                 yield model, own if own is None else unbox_rows(own), part, some
 
 

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 from copy import copy
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from skts.base import BaseForecaster
+from skts.base import BaseForecaster, Runner
 from skts.distributions import Distribution, Mixture, weighted_mean
 from skts.distributions.combined import Weight
 from skts.history import Data, Panel
 
 
-class Combination(BaseForecaster):
+class Combination(BaseForecaster[tuple]):
     """A subclass fits the members and weighs them. The state is a tuple of theirs."""
 
     _members: dict[str, BaseForecaster]
@@ -38,45 +39,34 @@ class Combination(BaseForecaster):
 
     def _set_members(self, members: dict[str, BaseForecaster]) -> None:
         self._members = members
-        series = np.arange(max(np.size(member._n_warmup) for member in members.values()))
-        warmups = np.max([member._warmups(series) for member in members.values()], axis=0)
+        series = np.arange(max(np.size(Runner(member).n_warmup) for member in members.values()))
+        warmups = np.max([Runner(member).warmups(series) for member in members.values()], axis=0)
         self._n_warmup = warmups if len(series) > 1 else int(warmups[0])
 
     def _weights_up_to(self, horizon: int) -> list[Weight]:
         """Each member's weight: one number, or one for each step."""
         return list(self._weights.values())
 
-    def _each(self, state: tuple | None, data: Data) -> Iterator[tuple[BaseForecaster, Any, Data]]:
-        """Each member, with its part of the state and the columns of ``data`` that it reads."""
-        for member, own in zip(self._members.values(), state or [None] * len(self._members)):
-            yield member, own, member._own_columns(data)
+    def _each(self, state: tuple | None) -> Iterator[tuple[Runner, object]]:
+        """Each member, with its part of the state."""
+        return zip(map(Runner, self._members.values()), state or repeat(None))
 
     def _advance(self, state: tuple | None, data: Data) -> tuple:
-        return tuple(
-            member._advance(own, own_data) for member, own, own_data in self._each(state, data)
-        )
+        return tuple(member.advance(own, data) for member, own in self._each(state))
 
     def _forecast(
         self, state: tuple | None, data: Data, origins: np.ndarray, horizon: int
     ) -> np.ndarray:
-        each = self._each(state, data)
-        forecasts = (
-            member._forecast(own, own_data, origins, horizon) for member, own, own_data in each
-        )
-        return weighted_mean(self._weights_up_to(horizon), forecasts)
+        each = (member.forecast(own, data, origins, horizon) for member, own in self._each(state))
+        return weighted_mean(self._weights_up_to(horizon), each)
 
     def _distribution(
         self, state: tuple | None, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
-        each = self._each(state, data)
-        parts = [
-            member._distribution(own, own_data, origins, horizon) for member, own, own_data in each
-        ]
-        return Mixture(self._weights_up_to(horizon), parts, self._disagreement)
+        each = [x.distribution(own, data, origins, horizon) for x, own in self._each(state)]
+        return Mixture(self._weights_up_to(horizon), each, self._disagreement)
 
     def _with_series(self, data: Panel) -> Self:
         model = copy(self)
-        model._set_members(
-            {name: m._with_series(m._own_columns(data)) for name, m in self._members.items()}
-        )
+        model._set_members({name: Runner(m).with_series(data) for name, m in self._members.items()})
         return model

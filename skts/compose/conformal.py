@@ -5,15 +5,17 @@ from copy import copy
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
-from skts.base.signs import advance_signs, floors
+from skts.adjust.bounds import Floor
+from skts.base import Adjustment, Runner
 from skts.base.window import last_rows, with_earlier
+from skts.base.wrapper import Wrapper, fit_member, forecaster_of
 from skts.compose.empirical import Empirical
-from skts.compose.wrapper import Wrapper
-from skts.distributions import Distribution, floored
+from skts.distributions import Distribution
 from skts.evaluation.calibration import Calibration
-from skts.evaluation.fitting import fit_member, forecaster_of
 from skts.evaluation.scales import mean_changes
+from skts.hints import Freq
 from skts.history import Data, Panel, owners
 from skts.validation import MAX_CELLS, check_flag, check_fraction, check_int
 
@@ -27,11 +29,11 @@ _MIN_LEVEL = 0.1
 """As a share of the series' mean size, so that a run of zeros does not close the interval."""
 
 
-State = tuple[Any, np.ndarray, np.ndarray]
-"""The estimator's state, each series' last values, and whether each has been negative."""
+State = tuple[Any, np.ndarray]
+"""The estimator's state, and each series' last values."""
 
 
-class ConformalForecaster(Wrapper):
+class ConformalForecaster(Wrapper[State]):
     """Give any forecaster prediction intervals, from its out-of-sample errors at each step.
 
     ``fit`` fits the estimator to all the data, for the forecasts, and copies of it to earlier
@@ -74,13 +76,13 @@ class ConformalForecaster(Wrapper):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
         calibration_size: int | float | None = None,
         n_fits: int = 5,
         max_origins: int = 1000,
         pooled: bool = False,
-        freq: Any = None,
+        freq: Freq = None,
     ) -> None:
         self.estimator = estimator
         self.calibration_size = calibration_size
@@ -93,20 +95,23 @@ class ConformalForecaster(Wrapper):
     def _has_intervals(self) -> bool:
         return True
 
+    def _choose_adjustments(self, data: Data) -> list[Adjustment]:
+        return [Floor()]
+
     def _fit(self, data: Data) -> State:
         forecaster_of(self.estimator)
         check_flag("pooled", self.pooled)
         sizes = check_int("n_fits", self.n_fits), check_int("max_origins", self.max_origins)
         self.estimator_, state = fit_member(self.estimator, data)
-        self._n_warmup = self.estimator_._n_warmup
+        self._n_warmup = Runner(self.estimator_).n_warmup
         self._calibration = Calibration(self.estimator, data, self._initial_lengths(data), *sizes)
         self._scales = _mean_changes(np.zeros(0), Panel.of(data))
-        return state, last_rows(None, data, self._level_window), advance_signs(None, data)
+        return state, last_rows(None, data, self._level_window)
 
     def _with_series(self, data: Panel) -> Self:
         model = copy(self)
-        model.estimator_ = self.estimator_._with_series(self.estimator_._own_columns(data))
-        model._n_warmup = model.estimator_._n_warmup
+        model.estimator_ = Runner(self.estimator_).with_series(data)
+        model._n_warmup = Runner(model.estimator_).n_warmup
         model._scales = _mean_changes(self._scales, data)
         return model
 
@@ -114,7 +119,7 @@ class ConformalForecaster(Wrapper):
         """How many rows of each series come before its first origin."""
         lengths, size = data.lengths, self.calibration_size
         if size is None:
-            warmup = self._warmups(data.series)
+            warmup = Runner(self).warmups(data.series)
             least = warmup + (lengths - warmup) // 5
             initial = np.maximum(np.minimum(lengths // 2, lengths - _WANTED_ORIGINS), least)
         elif isinstance(size, float | np.floating):
@@ -124,21 +129,19 @@ class ConformalForecaster(Wrapper):
         return np.clip(initial, 1, lengths).astype(np.intp)
 
     def _advance(self, state: State | None, data: Data) -> State:
-        inner, tails, signs = state or (None, None, None)
-        inner = self.estimator_._advance(inner, self.estimator_._own_columns(data))
-        return inner, last_rows(tails, data, self._level_window), advance_signs(signs, data)
+        inner, tails = state or (None, None)
+        inner = Runner(self.estimator_).advance(inner, data)
+        return inner, last_rows(tails, data, self._level_window)
 
     def _forecast(
         self, state: State | None, data: Data, origins: np.ndarray, horizon: int
     ) -> np.ndarray:
-        inner, _, signs = state or (None, None, None)
-        own = self.estimator_._forecast(inner, self.estimator_._own_columns(data), origins, horizon)
-        return np.maximum(own, floors(signs, data, origins)[:, None])
+        return Runner(self.estimator_).forecast(state and state[0], data, origins, horizon)
 
     def _distribution(
         self, state: State | None, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
-        _, tails, signs = state or (None, None, None)
+        tails = state[1] if state else None
         own, size = owners(data, origins), len(self._scales)
         errors, powers, mean_size = self._relative_errors(horizon)
         each, position = np.unique(data.series[own], return_inverse=True)
@@ -155,7 +158,7 @@ class ConformalForecaster(Wrapper):
             return self._too_few_message(name, step, count, abs(2 * level - 1))
 
         mean = self._forecast(state, data, origins, horizon)
-        empirical = Empirical(
+        return Empirical(
             mean,
             errors=errors[each],
             series=position,
@@ -164,7 +167,6 @@ class ConformalForecaster(Wrapper):
             units=self._units[each],
             too_few=too_few,
         )
-        return floored(empirical, floors(signs, data, origins))
 
     @property
     def _units(self) -> np.ndarray:
@@ -196,7 +198,7 @@ class ConformalForecaster(Wrapper):
         levels[backtest.series, backtest.slots] = np.fmax(
             found / mean_size[backtest.series], _MIN_LEVEL
         )
-        is_positive = ~advance_signs(None, data) & (mean_size > 0)
+        is_positive = ~np.logical_or.reduceat(data.y < 0, firsts) & (mean_size > 0)
         powers = _likeliest_powers(errors[..., :1], levels) * is_positive
         relative = errors / (levels ** powers[:, None])[..., None]
         results = np.full((size, *errors.shape[1:]), np.nan), np.zeros(size), np.ones(size)

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from skts.compose.wrapper import Wrapper
+from skts.base import Runner
+from skts.base.wrapper import Wrapper, fit_member
 from skts.distributions import Distribution, Mapped
-from skts.evaluation.fitting import fit_member
+from skts.hints import Freq
 from skts.history import Segment
 
 
@@ -26,7 +27,7 @@ class AfterCovariates(Wrapper):
         slopes: np.ndarray,
         inflation: float = 1.0,
         *,
-        freq: Any = None,
+        freq: Freq = None,
     ) -> None:
         self.estimator = estimator
         self.slopes = slopes
@@ -36,7 +37,7 @@ class AfterCovariates(Wrapper):
     def _fit(self, data: Segment) -> Any:
         self._centre = data.X.mean(axis=0)
         self.estimator_, state = fit_member(self.estimator, self._residuals(data))
-        self._n_warmup = self.estimator_._n_warmup
+        self._n_warmup = Runner(self.estimator_).n_warmup
         return state
 
     def _effect(self, data: Segment) -> np.ndarray:
@@ -50,16 +51,18 @@ class AfterCovariates(Wrapper):
         return self._effect(data)[origins[:, None] + np.arange(horizon)]
 
     def _advance(self, state: Any, data: Segment) -> Any:
-        return self.estimator_._advance(state, self._residuals(data))
+        return Runner(self.estimator_).advance(state, self._residuals(data))
 
     def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
-        residual = self.estimator_._forecast(state, self._residuals(data), origins, horizon)
+        residual = Runner(self.estimator_).forecast(state, self._residuals(data), origins, horizon)
         return residual + self._effect_ahead(data, origins, horizon)
 
     def _distribution(
         self, state: Any, data: Segment, origins: np.ndarray, horizon: int
     ) -> Distribution:
-        residual = self.estimator_._distribution(state, self._residuals(data), origins, horizon)
+        residual = Runner(self.estimator_).distribution(
+            state, self._residuals(data), origins, horizon
+        )
         stretch = self.inflation**0.5
         offset = self._effect_ahead(data, origins, horizon) + (1 - stretch) * residual.mean
         return Mapped(residual, lambda rows, values: stretch * values + offset[rows, None])

@@ -7,15 +7,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from skts.base import BaseForecaster
+from skts.base import BaseForecaster, Runner
+from skts.base.wrapper import Wrapper, fit_member, forecaster_of
 from skts.clock import key_names
 from skts.compose.combination import Combination
 from skts.compose.per_series import PerSeriesForecaster
 from skts.compose.weighing import weigh
-from skts.compose.wrapper import Wrapper
 from skts.evaluation.calibration import Calibration
-from skts.evaluation.fitting import fit_member, forecaster_of
 from skts.evaluation.scales import mase_scales
+from skts.hints import Freq, SeriesId
 from skts.history import Data
 from skts.validation import check_jobs
 
@@ -71,10 +71,10 @@ class EnsembleForecaster(Wrapper, Combination):
         weights: Sequence[float] | str | None = None,
         *,
         horizon: int | None = None,
-        series_id: Any = None,
+        series_id: SeriesId = None,
         n_jobs: int | None = None,
         missing_rows: str = "unknown",
-        freq: Any = None,
+        freq: Freq = None,
     ) -> None:
         self.estimators = estimators
         self.weights = weights
@@ -135,7 +135,7 @@ class EnsembleForecaster(Wrapper, Combination):
             )
         check_jobs(self.n_jobs)
         for name, model in members.items():
-            keys = key_names(forecaster_of(model)._needs.series_id)
+            keys = key_names(Runner(forecaster_of(model)).needs.series_id)
             if keys and keys != key_names(series_id):
                 raise ValueError(
                     f"The member {name!r} has series_id={keys}, but others have {series_id!r}."

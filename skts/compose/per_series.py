@@ -5,16 +5,15 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
-from skts.base import BaseForecaster
+from skts.base import BaseForecaster, Runner
+from skts.base.members import Members
+from skts.base.wrapper import Wrapper, unwrap_search
 from skts.compose.batched_members import BatchedMembers
-from skts.compose.members import Members
-from skts.compose.naive_members import naive_members
-from skts.compose.wrapper import Wrapper
 from skts.distributions import Distribution
 from skts.estimator import quick_clone
-from skts.evaluation.fitting import unwrap_search
-from skts.forecasters.naive import NaiveForecaster
+from skts.hints import Freq, SeriesId
 from skts.history import Data, Panel
 from skts.validation import check_jobs
 
@@ -62,13 +61,13 @@ class PerSeriesForecaster(Wrapper):
 
     def __init__(
         self,
-        estimator: Any,
-        series_id: Any = None,
+        estimator: BaseEstimator,
+        series_id: SeriesId = None,
         n_jobs: int | None = None,
         *,
         fallback: Any = None,
         missing_rows: str = "unknown",
-        freq: Any = None,
+        freq: Freq = None,
     ) -> None:
         self.estimator = estimator
         self.series_id = series_id
@@ -83,13 +82,16 @@ class PerSeriesForecaster(Wrapper):
 
     def _fit(self, data: Data) -> np.ndarray:
         for model in map(unwrap_search, self._models):
-            if not isinstance(model, BaseForecaster) or model._needs.series_id is not None:
+            if not isinstance(model, BaseForecaster) or Runner(model).needs.series_id is not None:
                 raise ValueError(
                     "estimator and fallback must be forecasters of one series, or searches over "
                     f"one; got {model!r}. Put a Pipeline in PipelineForecaster."
                 )
         check_jobs(self.n_jobs)
-        members = _members_for(self.estimator, panel := Panel.of(data))
+        panel, members = Panel.of(data), Members()
+        # A subclass may change the arithmetic, so it is fitted series by series.
+        if vars(type(self.estimator)).get("_fits_panels"):
+            members = BatchedMembers(quick_clone(self.estimator))
         state = members.fit(self._models, panel, self.n_jobs)
         self._keep(members, panel)
         return state
@@ -111,22 +113,15 @@ class PerSeriesForecaster(Wrapper):
         numbers = self._members.numbers()
         return dict(zip(self._ids[numbers].tolist(), map(self._members.model, numbers)))
 
-    def _advance(self, state: Any, data: Data) -> np.ndarray:
+    def _advance(self, state: np.ndarray | None, data: Data) -> np.ndarray:
         return self._members.advance(state, Panel.of(data))
 
-    def _forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
+    def _forecast(
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
+    ) -> np.ndarray:
         return self._members.forecast(state, Panel.of(data), origins, horizon)
 
     def _distribution(
-        self, state: Any, data: Data, origins: np.ndarray, horizon: int
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
         return self._members.distribution(state, Panel.of(data), origins, horizon)
-
-
-def _members_for(estimator: Any, data: Panel) -> Members:
-    """The quickest way to fit each series. A subclass may change the arithmetic, so it loops."""
-    if type(estimator) is NaiveForecaster:
-        return naive_members(estimator, data)
-    if vars(type(estimator)).get("_fits_panels"):
-        return BatchedMembers(quick_clone(estimator))
-    return Members()

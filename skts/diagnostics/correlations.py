@@ -1,18 +1,17 @@
 """The ACF and PACF of a series that may have holes."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy import signal, stats
 from statsmodels.tsa.stattools import levinson_durbin
 
 from skts.diagnostics.series import ROUNDING_ERROR, centre, check_lags, read_series
+from skts.hints import Freq, TableLike
 from skts.validation import check_fraction
 
 
 def autocorrelations(
-    y: Any, lags: int | None = None, *, alpha: float = 0.05, freq: Any = None
+    y: TableLike, lags: int | None = None, *, alpha: float = 0.05, freq: Freq = None
 ) -> pd.DataFrame:
     """Give the ACF and PACF of a series, and the bands beyond which they are significant.
 

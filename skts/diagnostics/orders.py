@@ -1,7 +1,6 @@
 """ARIMA orders, read from the ACF and PACF."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from skts.diagnostics.series import (
     read_series,
 )
 from skts.diagnostics.unit_roots import LEVELS, passes_kpss
+from skts.hints import Freq, TableLike
 from skts.validation import check_choice, check_int
 
 
@@ -47,13 +47,13 @@ class Orders:
 
 
 def suggest_orders(
-    y: Any,
+    y: TableLike,
     *,
     d: int | None = None,
     season_length: int | None = None,
     max_order: int = 10,
     alpha: float = 0.05,
-    freq: Any = None,
+    freq: Freq = None,
 ) -> Orders:
     """Suggest ARIMA orders, as one would read them from plots of the ACF and PACF.
 

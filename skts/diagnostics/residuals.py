@@ -9,6 +9,7 @@ from scipy import stats
 from skts.diagnostics.correlations import lag_correlations
 from skts.diagnostics.report import Report
 from skts.diagnostics.series import centre, check_lags, observed, read_series
+from skts.hints import Freq
 from skts.validation import check_fraction, check_int
 
 
@@ -18,7 +19,7 @@ def check_residuals(
     lags: int | None = None,
     n_params: int = 0,
     alpha: float = 0.05,
-    freq: Any = None,
+    freq: Freq = None,
 ) -> Report:
     """Test whether one-step errors are noise, or hold something that the model has missed.
 

@@ -7,6 +7,7 @@ import numpy as np
 from skts.arrays import on_steps
 from skts.clock import Clock, check_timeless
 from skts.clock.rows import read_lone_series
+from skts.hints import Freq, TableLike
 from skts.validation import check_int
 
 MIN_OBSERVED = 10
@@ -14,7 +15,7 @@ MAX_LAGS = 1000
 ROUNDING_ERROR = 1e-12
 
 
-def read_series(y: Any, freq: Any, name: str = "y") -> tuple[np.ndarray, int]:
+def read_series(y: TableLike, freq: Freq, name: str = "y") -> tuple[np.ndarray, int]:
     """The values step by step, scaled to at most 1 and NaN where missing; and the season length."""
     rows, values, _ = read_lone_series(y, name)
     if (count := len(observed(values))) < MIN_OBSERVED:

@@ -1,7 +1,5 @@
 """Whether a series is stationary: ADF and KPSS."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,7 +13,8 @@ from skts.diagnostics.series import (
     observed,
     read_series,
 )
-from skts.forecasters.kpss import CRITICAL, kpss
+from skts.forecasters.arima.kpss import CRITICAL, kpss
+from skts.hints import Freq, TableLike
 from skts.validation import check_choice, check_flag
 
 LEVELS = {0.01: "1%", 0.05: "5%", 0.1: "10%"}
@@ -33,7 +32,9 @@ _VERDICTS = {  # By whether ADF, and KPSS, find the series stationary.
 }
 
 
-def stationarity(y: Any, *, trend: bool = False, alpha: float = 0.05, freq: Any = None) -> Report:
+def stationarity(
+    y: TableLike, *, trend: bool = False, alpha: float = 0.05, freq: Freq = None
+) -> Report:
     """Test a series with ADF, whose null is a unit root, and KPSS, whose null is stationarity.
 
     Parameters

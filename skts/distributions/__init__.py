@@ -7,6 +7,7 @@ from skts.distributions.kinds import (
     Mapped,
     Normal,
     Paths,
+    Point,
     Quantiles,
     floored,
 )
@@ -19,6 +20,7 @@ __all__ = [
     "Mixture",
     "Normal",
     "Paths",
+    "Point",
     "Quantiles",
     "floored",
     "weighted_mean",

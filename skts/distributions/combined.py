@@ -111,6 +111,13 @@ class Gathered(Distribution):
         row = np.arange(len(part)) - _firsts(parts)[part]
         return cls(parts, cls.Source(part, row, 0 * row), parts[0].mean.shape[1])
 
+    @classmethod
+    def rows_of(cls, whole: Distribution, rows: np.ndarray) -> Distribution:
+        """Some of the origins, in their order."""
+        if len(rows) == len(whole.mean):
+            return whole
+        return cls([whole], cls.Source(0 * rows, rows, 0 * rows), whole.mean.shape[1])
+
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
         return self._gather([part.quantiles(levels) for part in self.parts])
 

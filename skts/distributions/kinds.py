@@ -60,6 +60,13 @@ class Distribution:
 
 
 @dataclass
+class Point(Distribution):
+    """A point forecast alone, for code that serves distributions too."""
+
+    mean: np.ndarray
+
+
+@dataclass
 class Paths(Distribution):
     """Known by simulation alone."""
 

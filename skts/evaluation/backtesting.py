@@ -9,12 +9,15 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from skts.base import Runner
 from skts.base.results import asked_levels, width_of
+from skts.base.wrapper import fit_long_enough, forecaster_of
 from skts.clock import Clock, key_names
 from skts.clock.frequency import is_rows
 from skts.clock.keys import key_columns
-from skts.evaluation.fitting import fit_long_enough, fit_window, forecast_rolling, forecaster_of
+from skts.evaluation.fitting import fit_window, forecast_rolling
 from skts.evaluation.plan import Plan
+from skts.hints import Freq, TableLike
 from skts.history import History, Needs
 from skts.history.record import Request
 from skts.parallel import map_in_batches
@@ -25,8 +28,8 @@ _COLUMNS = ("cutoff", "time", "step", "y", "forecast", "lower", "upper")
 
 def backtest(
     estimator: BaseEstimator,
-    X: Any,
-    y: Any,
+    X: TableLike,
+    y: TableLike,
     *,
     horizon: int,
     initial: Any = None,
@@ -36,7 +39,7 @@ def backtest(
     window: int | None = None,
     coverage: float | None = None,
     quantiles: Sequence[float] | None = None,
-    freq: Any = None,
+    freq: Freq = None,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> pd.DataFrame:
@@ -92,7 +95,7 @@ def backtest(
     2       2     3     1   8.0       4.0
     3       2     4     2  16.0       4.0
     """
-    needs, levels = forecaster_of(estimator)._needs, asked_levels(coverage, quantiles)
+    needs, levels = Runner(forecaster_of(estimator)).needs, asked_levels(coverage, quantiles)
     if taken := set(key_names(needs.series_id)) & set(_COLUMNS):
         raise ValueError(f"series_id={taken.pop()!r} is a column of the result. Rename it.")
     needs = needs if freq is None else needs._replace(freq=freq)
@@ -109,7 +112,7 @@ def backtest(
 
 def check_agrees(estimator: BaseEstimator, read_with: Needs, history: History) -> None:
     """Raise if the estimator would have read the data in another way."""
-    needs = forecaster_of(estimator)._needs
+    needs = Runner(forecaster_of(estimator)).needs
     if key_names(needs.series_id) != key_names(read_with.series_id):
         raise ValueError(
             f"The data is read with series_id={read_with.series_id!r}, but this model has "

@@ -7,9 +7,10 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from skts.arrays import ranges
-from skts.base import BaseForecaster
+from skts.base import BaseForecaster, Runner
+from skts.base.wrapper import fit_long_enough, fit_member
 from skts.clock.lookup import LookupGrid
-from skts.evaluation.fitting import fit_long_enough, fit_member, forecast_rolling
+from skts.evaluation.fitting import forecast_rolling
 from skts.history import Data, History, Layout, Panel
 from skts.history.record import Request
 from skts.validation import check_cells, quietly
@@ -102,7 +103,7 @@ class Calibration:
             request = Request(series, steps, horizon, None, "ignore")
             forecasts = forecast_rolling(model, history, request, finite=False)[..., 0]
         # A forecast that came out as NaN counts as an infinite error, and not as a missing one.
-        past_warmup = steps >= model._record.first[series] + model._warmups(series)
+        past_warmup = steps >= model._record.first[series] + Runner(model).warmups(series)
         forecasts[np.isnan(forecasts) & past_warmup[:, None]] = np.inf
         rows = origins[:, None] + np.arange(horizon)
         actual = data.y.take(data.bounds[own, None] + rows, mode="clip")

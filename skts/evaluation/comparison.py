@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from skts.base import Runner
 from skts.base.results import width_of
+from skts.base.wrapper import forecaster_of
 from skts.evaluation import losses
 from skts.evaluation.backtesting import check_agrees, forecast_steps, report_left_out, run_plan
 from skts.evaluation.diebold_mariano import diebold_mariano
-from skts.evaluation.fitting import forecaster_of
 from skts.evaluation.plan import Plan
 from skts.evaluation.scales import scales_of
 from skts.forecasters.naive import NaiveForecaster
@@ -40,7 +41,7 @@ class Backtests:
         started = time.perf_counter()
         try:
             check_agrees(estimator, self.read_with, self.history)
-            levels = self.levels if forecaster_of(estimator)._has_intervals else None
+            levels = self.levels if Runner(forecaster_of(estimator)).has_intervals else None
             self.forecasts[name] = run_plan(
                 estimator, self.history, self.plan, levels, n_jobs, label
             )
@@ -72,13 +73,13 @@ class Backtests:
         for series in np.flatnonzero(
             (can_forecast & (plan.origins >= firsts[:, None] + lag)).any(axis=1)
         ):
-            data = model._own_columns(self.data.segment(int(series)))
+            data = Runner(model).own_columns(self.data.segment(int(series)))
             data = data[firsts[series] - data.start :]
             origins = plan.origins - data.start
             ready = can_forecast[series] & (origins >= lag)
-            model._fit(data[: origins[ready][0]])
+            Runner(model).fit(data[: origins[ready][0]])
             levels = None if np.isnan(model.sigma_) else self.levels
-            ahead = model._results(None, data, origins[ready], plan.last_step, levels)
+            ahead = Runner(model).results(None, data, origins[ready], plan.last_step, levels)
             forecasts[series, ready] = ahead[:, plan.gap :]
         return forecasts
 

@@ -1,107 +1,21 @@
 """Fit a forecaster, or a search over one, to the data before a cutoff."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 
-from skts.base import BaseForecaster
-from skts.clock.keys import key_columns
-from skts.estimator import quick_clone
-from skts.history import Data, History, Panel, steps_of
+from skts.base import BaseForecaster, Director
+from skts.base.wrapper import clone_best
+from skts.history import History, Panel
 from skts.history.record import Request
-from skts.parallel import Result
-from skts.validation import TooShortError
-
-
-def unwrap_search(estimator: BaseEstimator) -> BaseEstimator:
-    """The estimator that a search such as ``GridSearchCV`` tunes, or else ``estimator`` itself."""
-    is_search = hasattr(estimator, "refit") and hasattr(estimator, "estimator")
-    return estimator.estimator if is_search else estimator
-
-
-def forecaster_of(estimator: BaseEstimator) -> BaseForecaster:
-    """The estimator itself, or the forecaster that it searches over."""
-    model = unwrap_search(estimator)
-    if not isinstance(model, BaseForecaster):
-        raise ValueError(
-            f"The estimator must be a forecaster, or a search over one; got {model!r}. Put a "
-            "Pipeline or a plain regressor in PipelineForecaster. Score a classifier with "
-            "cross_val_score(pipe, X, labels, cv=TimeSeriesSplit())."
-        )
-    return model
-
-
-def frame_of(data: Data, keyed: bool) -> pd.DataFrame:
-    """The ``X`` that these arrays would come from; if ``keyed``, with the series' keys."""
-    X = data.layout.frame(data.X, steps_of(data), data.layout.time_name is not None)
-    if keyed and isinstance(data, Panel):
-        for name, column in key_columns(data.ids, data.series.repeat(data.lengths)).items():
-            X[name] = column
-    return X
-
-
-def _clone_best(estimator: BaseEstimator, data: Data) -> BaseForecaster:
-    """An unfitted clone of a forecaster, or of the winner of a search on ``data``."""
-    if isinstance(estimator, BaseForecaster):
-        return quick_clone(estimator)
-    search, layout, observed = clone(estimator), data.layout, ~np.isnan(data.y)
-    needs = search.estimator._needs
-    X = frame_of(data, keyed=needs.series_id is not None)
-    if isinstance(data, Panel) and needs.totals is not None:
-        # Leave out a hierarchy's totals, since each fit of the search adds them itself.
-        observed &= ~needs.totals.among(data.ids)[data.series].repeat(data.lengths)
-    if needs.freq is None:  # A short fold might not show the frequency.
-        search.estimator.set_params(freq=layout.freq)
-    if search.refit is True:
-        search.set_params(refit=False)
-    # Stock scorers refuse missing values.
-    search.fit(X[observed], pd.Series(data.y, X.index, name=layout.target)[observed])
-    if not hasattr(search, "best_params_"):
-        raise ValueError("A search with several metrics needs refit= to name the one that decides.")
-    if np.isnan(getattr(search, "best_score_", 0)):
-        raise ValueError(
-            "No candidate of the search has a score on every fold. To see why, give the search "
-            "error_score='raise'."
-        )
-    return clone(search.estimator).set_params(**search.best_params_)
-
-
-def fit_member(estimator: BaseEstimator, data: Data) -> tuple[BaseForecaster, Any]:
-    """Fit a *member*, a forecaster inside another one, to that one's arrays.
-
-    Returns a fitted copy of ``estimator``, or of a search's best model, and its state after
-    ``data``.
-    """
-    member = _clone_best(estimator, data)
-    return member, member._fit_member(data)
 
 
 def fit_window(estimator: BaseEstimator, history: History, data: Panel) -> BaseForecaster:
     """A copy of ``estimator``, or a search's best model, fitted to this part of the history."""
-    model = _clone_best(estimator, data)
-    model._fit_history(history, data)
+    model = clone_best(estimator, data)
+    Director(model).fit_history(history, data)
     return model
-
-
-def fit_long_enough(fit: Callable[[Panel], Result], data: Panel) -> Result:
-    """Call ``fit``, leaving out the series that the model finds too short.
-
-    At an early cutoff some series have only just begun. How many values a model needs shows
-    only when it is fitted, in an error that states the least length.
-    """
-    counts = np.add.reduceat(~np.isnan(data.y), data.bounds[:-1], dtype=np.intp)
-    kept = counts >= min(counts.max(), 1)
-    while True:
-        try:
-            return fit(data.only(kept))
-        except TooShortError as error:
-            kept = counts >= max(error.least, counts[kept].min() + 1)
-            if not kept.any():
-                raise
 
 
 def forecast_rolling(
@@ -121,4 +35,4 @@ def forecast_rolling(
         steps = request.origins[:, None] + np.arange(request.horizon)
         pair, step = np.nonzero(steps < history.clock.ends[request.series, None])
         request = request._replace(wanted=(request.series[pair], steps[pair, step]))
-    return model._run_rolling(record, request, levels, finite)
+    return Director(model).run_rolling(record, request, levels, finite)

@@ -7,17 +7,18 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from skts.base import BaseForecaster
+from skts.base import BaseForecaster, Director, Runner
 from skts.base.recipe import source_of
+from skts.base.wrapper import frame_of
 from skts.clock import read_keyed_rows
-from skts.evaluation.fitting import frame_of
 from skts.evaluation.scales import scales_of
+from skts.hints import TableLike
 from skts.history import steps_of
 from skts.preprocessing.lags import LagFeaturizer
 from skts.validation import read_weight
 
 
-def unwrap_pipeline(estimator: BaseEstimator, X: Any) -> tuple[BaseEstimator, Any, bool]:
+def unwrap_pipeline(estimator: BaseEstimator, X: TableLike) -> tuple[BaseEstimator, Any, bool]:
     """The model to score, its ``X``, and whether ``estimator`` has a ``LagFeaturizer`` step.
 
     If a pipeline ends in a forecaster, the model is that forecaster, and ``X`` is transformed by
@@ -43,18 +44,20 @@ def _has_lags(step: object) -> bool:
     return isinstance(step, LagFeaturizer)
 
 
-def with_zero_rows(model: BaseForecaster, X: Any, y: Any, weight: Any) -> tuple[Any, Any, Any]:
+def with_zero_rows(
+    model: BaseForecaster, X: TableLike, y: TableLike, weight: Any
+) -> tuple[Any, Any, Any]:
     """The fold with a row for each step that counts as 0, under ``missing_rows="zero"``.
 
     Scoring only the steps that had sales would favour high forecasts. An added row has the mean
     weight of its series' rows, or else of all the rows.
     """
-    record = model._fitted_record()
-    batch = model._read(record, X, y, new=True)
+    record = Director(model).record
+    batch = Director(model).read(record, X, y, new=True)
     history, (series, steps) = record.history.updated(batch), batch.placed[:2]
     begin = np.maximum(record.first, steps.min())
     data = history.read(begin, np.full(len(begin), steps.max() + 1))
-    if (totals := model._needs.totals) is not None:
+    if (totals := Runner(model).needs.totals) is not None:
         data = data.only(~totals.among(data.ids)[data.series])
     frame = frame_of(data, keyed=not record.is_lone)
     if history.clock.times is None:
@@ -69,12 +72,14 @@ def with_zero_rows(model: BaseForecaster, X: Any, y: Any, weight: Any) -> tuple[
     return frame, data.y, weight
 
 
-def row_scales(metric: str, model: BaseEstimator, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+def row_scales(
+    metric: str, model: BaseEstimator, X: TableLike, y: TableLike
+) -> tuple[np.ndarray, np.ndarray]:
     """The scale of each row, from the history that the forecaster holds; and its series."""
     if not isinstance(model, BaseForecaster):
         raise ValueError(f"{metric!r} needs a forecaster, which knows its history. Use 'mae'.")
-    history = model._fitted_record().history
+    history = Director(model).record.history
     clock, season = history.clock, history.layout.season_length()
     extents = clock.offsets + clock.starts, clock.offsets + clock.ends
-    series = clock.numbers(read_keyed_rows(X, y, model._fitted_keys()))
+    series = clock.numbers(read_keyed_rows(X, y, Director(model).fitted_keys()))
     return scales_of(metric, history.whole().y, *extents, season)[series], series

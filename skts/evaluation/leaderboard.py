@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skts.base import BaseForecaster
+from skts.base import BaseForecaster, Runner
+from skts.base.wrapper import unwrap_search
 from skts.evaluation import losses
 from skts.evaluation.comparison import Backtests, Scores
-from skts.evaluation.fitting import unwrap_search
 from skts.evaluation.plan import Plan
+from skts.hints import Freq, TableLike
 from skts.history import History, Needs
 from skts.validation import check_choice, check_fraction, check_quantiles
 
 
 def compare(
     estimators: Mapping[str, Any],
-    X: Any,
-    y: Any,
+    X: TableLike,
+    y: TableLike,
     *,
     horizon: int,
     initial: Any = None,
@@ -31,7 +32,7 @@ def compare(
     quantiles: Sequence[float] | None = None,
     season_length: int | None = None,
     alpha: float = 0.05,
-    freq: Any = None,
+    freq: Freq = None,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> pd.DataFrame:
@@ -88,8 +89,8 @@ def compare(
     # The data is read once, with the first freq, series_id and missing_rows that any model sets. A
     # model that sets another gets the status "failed".
     models = [m for m in map(unwrap_search, estimators.values()) if isinstance(m, BaseForecaster)]
-    needs = Needs.of_all([Needs(freq), *(model._needs for model in models)])
-    totals = next(filter(None, (model._needs.totals for model in models)), None)
+    needs = Needs.of_all([Needs(freq), *(Runner(model).needs for model in models)])
+    totals = next(filter(None, (Runner(model).needs.totals for model in models)), None)
     needs = needs._replace(text=True, totals=totals)
     history = History.of_rows(SimpleNamespace(), X, y, needs)[0]
     plan = Plan.of(history.clock, horizon, initial, stride, gap, refit, window)

@@ -6,12 +6,13 @@ import numpy as np
 
 from skts.clock import read_target
 from skts.evaluation.scales import mean_changes, root_mean_squared_changes
+from skts.hints import SeasonLengths, TableLike
 from skts.validation import as_floats, check_fraction, check_int, check_quantiles, read_weight
 
 _SCALES = {"MASE": (mean_changes, "MAE"), "RMSSE": (root_mean_squared_changes, "RMSE")}
 
 
-def smape(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
+def smape(y_true: TableLike, y_pred: TableLike, *, sample_weight: TableLike = None) -> float:
     """Symmetric mean absolute percentage error, as a fraction from 0 to 2.
 
     Parameters
@@ -36,7 +37,12 @@ def smape(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
 
 
 def mase(
-    y_true: Any, y_pred: Any, *, y_train: Any, season_length: int = 1, sample_weight: Any = None
+    y_true: TableLike,
+    y_pred: TableLike,
+    *,
+    y_train: TableLike,
+    season_length: int = 1,
+    sample_weight: TableLike = None,
 ) -> float:
     """Mean absolute error, over that of the seasonal naive forecast inside the training data.
 
@@ -67,7 +73,12 @@ def mase(
 
 
 def rmsse(
-    y_true: Any, y_pred: Any, *, y_train: Any, season_length: int = 1, sample_weight: Any = None
+    y_true: TableLike,
+    y_pred: TableLike,
+    *,
+    y_train: TableLike,
+    season_length: int = 1,
+    sample_weight: TableLike = None,
 ) -> float:
     """Root mean squared error, over that of the naive forecast inside the training data.
 
@@ -93,7 +104,7 @@ def rmsse(
     return float(np.average(((actual - forecast) / scale) ** 2, weights=weight) ** 0.5)
 
 
-def bias(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
+def bias(y_true: TableLike, y_pred: TableLike, *, sample_weight: TableLike = None) -> float:
     """The mean of the forecast less the value: positive if the forecasts are too high.
 
     Parameters
@@ -117,7 +128,9 @@ def bias(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
     return float(np.average(forecast - actual, weights=weight))
 
 
-def grouped_mape(y_true: Any, y_pred: Any, *, group_size: int, sample_weight: Any = None) -> float:
+def grouped_mape(
+    y_true: TableLike, y_pred: TableLike, *, group_size: int, sample_weight: TableLike = None
+) -> float:
     """Mean absolute percentage error of the totals of consecutive rows, as a fraction.
 
     A peak that is forecast one step late costs nothing while it stays in its group.
@@ -155,7 +168,9 @@ def grouped_mape(y_true: Any, y_pred: Any, *, group_size: int, sample_weight: An
     return float(np.average(np.abs(error[used] / total[used]), weights=size[used]))
 
 
-def interval_coverage(y_true: Any, y_interval: Any, *, sample_weight: Any = None) -> float:
+def interval_coverage(
+    y_true: TableLike, y_interval: TableLike, *, sample_weight: TableLike = None
+) -> float:
     """The share of values that lie in their interval, ends included.
 
     Parameters
@@ -182,7 +197,11 @@ def interval_coverage(y_true: Any, y_interval: Any, *, sample_weight: Any = None
 
 
 def winkler_score(
-    y_true: Any, y_interval: Any, *, coverage: float = 0.9, sample_weight: Any = None
+    y_true: TableLike,
+    y_interval: TableLike,
+    *,
+    coverage: float = 0.9,
+    sample_weight: TableLike = None,
 ) -> float:
     """The mean width of the intervals, plus ``2 / (1 - coverage)`` times each miss. Lower wins.
 
@@ -214,7 +233,11 @@ def winkler_score(
 
 
 def pinball_loss(
-    y_true: Any, y_quantiles: Any, *, quantiles: Any = None, sample_weight: Any = None
+    y_true: TableLike,
+    y_quantiles: TableLike,
+    *,
+    quantiles: Any = None,
+    sample_weight: TableLike = None,
 ) -> float:
     """The pinball loss, averaged over rows and quantile levels.
 
@@ -244,7 +267,11 @@ def pinball_loss(
 
 
 def wql(
-    y_true: Any, y_quantiles: Any, *, quantiles: Any = None, sample_weight: Any = None
+    y_true: TableLike,
+    y_quantiles: TableLike,
+    *,
+    quantiles: Any = None,
+    sample_weight: TableLike = None,
 ) -> float:
     """Weighted quantile loss: twice the pinball loss, over the mean size of the values.
 
@@ -301,7 +328,7 @@ def symmetric_errors(actual: np.ndarray, forecast: np.ndarray) -> np.ndarray:
     return 2 * np.abs(actual - forecast) / np.where(size, size, 1)
 
 
-def _training_scale(metric: str, y_train: Any, season_length: Any) -> float:
+def _training_scale(metric: str, y_train: TableLike, season_length: SeasonLengths) -> float:
     """The denominator of "MASE" or "RMSSE"."""
     changes, unscaled = _SCALES[metric]
     train, lag = read_target(y_train, "y_train")[0], check_int("season_length", season_length)
@@ -325,7 +352,7 @@ def _known_intervals(
 
 
 def _known_rows(
-    y_true: Any, predicted: Any, sample_weight: Any, shape: tuple[int, ...] = ()
+    y_true: TableLike, predicted: Any, sample_weight: TableLike, shape: tuple[int, ...] = ()
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """The values, forecasts and weights of the observed rows. ``shape`` is that of one forecast."""
     actual = read_target(y_true, "y_true")[0]

@@ -9,13 +9,14 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from skts.base import BaseForecaster
+from skts.base import BaseForecaster, Director, Runner
 from skts.base.results import asked_levels
 from skts.clock import read_target
 from skts.clock.rows import without_empty_rows
 from skts.evaluation import losses
 from skts.evaluation.folds import row_scales, unwrap_pipeline, with_zero_rows
 from skts.evaluation.metrics import winkler_score
+from skts.hints import TableLike
 from skts.history.record import Request
 from skts.validation import check_choice, check_fraction, check_int, check_quantiles, read_weight
 
@@ -160,7 +161,7 @@ class _Scorer:
         return not callable(self.metric) or "sample_weight" in signature(self.metric).parameters
 
     def __call__(
-        self, estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any = None
+        self, estimator: BaseEstimator, X: TableLike, y: TableLike, sample_weight: TableLike = None
     ) -> float:
         X, y, sample_weight = without_empty_rows(X, y, sample_weight)
         model, X, has_lags = unwrap_pipeline(getattr(estimator, "best_estimator_", estimator), X)
@@ -170,7 +171,7 @@ class _Scorer:
                 f"This {type(model).__name__} has no intervals or quantiles. Wrap a forecaster in "
                 "ConformalForecaster."
             )
-        if isinstance(model, BaseForecaster) and model._fitted_record().history.zero_filled:
+        if isinstance(model, BaseForecaster) and Director(model).record.history.zero_filled:
             X, y, sample_weight = with_zero_rows(model, X, y, sample_weight)
         actual = read_target(y)[0]
         rows, results = self._predict(model, X, y, has_lags, levels)
@@ -185,11 +186,16 @@ class _Scorer:
         return value if self.greater_is_better else -value
 
     def _predict(
-        self, model: BaseEstimator, X: Any, y: Any, has_lags: bool, levels: np.ndarray | None
+        self,
+        model: BaseEstimator,
+        X: TableLike,
+        y: TableLike,
+        has_lags: bool,
+        levels: np.ndarray | None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The fold's row for each result, and the results: a forecast, then any quantiles."""
         if isinstance(model, BaseForecaster):  # Unlike predict, this reads the index of y too.
-            results = model._predict_rows(X, y, levels)
+            results = Director(model).predict_rows(X, y, levels)
         elif np.isnan(results := np.reshape(model.predict(X), (-1, 1))).any():
             raise ValueError(f"This {type(model).__name__} predicts NaN, so it cannot be scored.")
         return np.arange(len(results)), results
@@ -227,7 +233,12 @@ class _RollingScorer(_Scorer):
     gap: int
 
     def _predict(
-        self, model: BaseEstimator, X: Any, y: Any, has_lags: bool, levels: np.ndarray | None
+        self,
+        model: BaseEstimator,
+        X: TableLike,
+        y: TableLike,
+        has_lags: bool,
+        levels: np.ndarray | None,
     ) -> tuple[np.ndarray, np.ndarray]:
         last_step = self.gap + self.horizon
         if isinstance(model, BaseForecaster) and not (has_lags and last_step > 1):
@@ -241,15 +252,15 @@ class _RollingScorer(_Scorer):
         return super()._predict(model, X, y, has_lags, levels)
 
     def _predict_rolling(
-        self, model: BaseForecaster, X: Any, y: Any, levels: np.ndarray | None
+        self, model: BaseForecaster, X: TableLike, y: TableLike, levels: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """As ``_predict``. A row has a result from each origin whose horizon covers it."""
-        record, last_step = model._fitted_record(), self.gap + self.horizon
-        batch = model._read(record, X, y, new=True)
+        record, last_step = Director(model).record, self.gap + self.horizon
+        batch = Director(model).read(record, X, y, new=True)
         series, steps = batch.placed[:2]
         present, position = np.unique(series, return_inverse=True)
         # If the fold is the training data, the first origin comes after the warm-up.
-        first = max(steps.min(), (record.first[present] + model._warmups(present)).min())
+        first = max(steps.min(), (record.first[present] + Runner(model).warmups(present)).min())
         origins = np.arange(first, steps.max() + 2 - last_step, self.stride)
         if not len(origins):
             raise ValueError(
@@ -270,7 +281,7 @@ class _RollingScorer(_Scorer):
             present[which], origins[origin], last_step, (series[rows], steps[rows]), on_missing
         )
         results, order = (
-            model._run_rolling(record.with_rows(batch), request, levels),
+            Director(model).run_rolling(record.with_rows(batch), request, levels),
             np.lexsort((step, pair)),
         )
         return rows[order], results[pair, step + self.gap][order]

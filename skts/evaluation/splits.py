@@ -10,11 +10,12 @@ from sklearn.model_selection import BaseCrossValidator, TimeSeriesSplit
 
 from skts.clock import Clock, Rows, check_timeless, read_keyed_rows, read_target
 from skts.clock.rows import without_empty_rows
+from skts.hints import SeriesId, TableLike
 from skts.validation import MAX_CELLS, check_int
 
 
 def temporal_split(
-    *arrays: Any, ratios: Sequence[float] = (0.6, 0.2, 0.2), series_id: Any = None
+    *arrays: Any, ratios: Sequence[float] = (0.6, 0.2, 0.2), series_id: SeriesId = None
 ) -> list[Any]:
     """Split data into consecutive parts, such as train, validation and test.
 
@@ -92,7 +93,7 @@ class PanelTimeSeriesSplit(BaseCrossValidator):
         self,
         n_splits: int = 5,
         *,
-        series_id: Any = None,
+        series_id: SeriesId = None,
         max_train_size: int | None = None,
         test_size: int | None = None,
         gap: int = 0,
@@ -108,7 +109,7 @@ class PanelTimeSeriesSplit(BaseCrossValidator):
             raise ValueError("min_history counts the values of each series, so set series_id.")
 
     def split(
-        self, X: Any, y: Any = None, groups: Any = None
+        self, X: TableLike, y: TableLike = None, groups: Any = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the positions of the training rows and of the test rows of each fold.
 
@@ -141,7 +142,7 @@ class PanelTimeSeriesSplit(BaseCrossValidator):
                 )
             yield positions[train & kept], positions[test & kept]
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(self, X: TableLike = None, y: TableLike = None, groups: Any = None) -> int:
         """The number of folds."""
         return self.n_splits
 
@@ -150,7 +151,7 @@ def _optional_size(name: str, value: Any) -> int | None:
     return None if value is None else check_int(name, value, 1, MAX_CELLS)
 
 
-def _read(X: Any, y: Any, series_id: Any) -> tuple[Rows, np.ndarray]:
+def _read(X: Any, y: Any, series_id: SeriesId) -> tuple[Rows, np.ndarray]:
     """The rows that are not empty, and the position of each among those given."""
     positions, values = None, X if y is None and isinstance(X, pd.Series) else y
     if hasattr(values, "__len__"):

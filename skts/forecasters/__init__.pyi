@@ -1,8 +1,10 @@
 from .arima import ARIMARegressor as ARIMARegressor
 from .arima import AutoARIMARegressor as AutoARIMARegressor
+from .boosted import BoostedForecaster as BoostedForecaster
 from .chronos import ChronosForecaster as ChronosForecaster
 from .ets import ETSForecaster as ETSForecaster
 from .intermittent import IntermittentForecaster as IntermittentForecaster
+from .mstl import MSTLForecaster as MSTLForecaster
 from .naive import NaiveForecaster as NaiveForecaster
 from .pyramid import PyramidalExtrapolator as PyramidalExtrapolator
 from .theta import ThetaForecaster as ThetaForecaster

@@ -10,6 +10,7 @@ import numpy as np
 from skts.arrays import after_observed
 from skts.base import WindowForecaster
 from skts.distributions import Quantiles
+from skts.hints import Freq, SeriesId
 from skts.history import Needs, Panel, owners
 from skts.validation import check_cells, check_int, warn
 
@@ -65,9 +66,9 @@ class ChronosForecaster(WindowForecaster):
         context_length: int = 2048,
         batch_size: int = 32,
         device: str = "cpu",
-        series_id: Any = None,
+        series_id: SeriesId = None,
         missing_rows: str = "unknown",
-        freq: Any = None,
+        freq: Freq = None,
     ) -> None:
         self.model = model
         self.past_covariates = past_covariates

@@ -10,10 +10,10 @@ from skts.forecasters.ets.base import BaseSmoother
 from skts.forecasters.ets.estimate import Sample
 from skts.forecasters.ets.form import Form
 from skts.forecasters.ets.model import Models
-from skts.forecasters.season_test import season_p_values
+from skts.hints import Freq
 from skts.history import Data, owners
+from skts.seasons.significance import SIGNIFICANCE, season_p_values
 
-_SIGNIFICANCE = 0.05
 _KINDS = ("add", "add"), ("add", "mul"), ("mul", "mul"), ("add", None), ("mul", None)
 """The errors and seasons among which the likelihood chooses."""
 _IS_SEASONAL = np.array([bool(seasonal) for _, seasonal in _KINDS])
@@ -69,7 +69,7 @@ class ThetaForecaster(BaseSmoother):
         *,
         theta: float | None = None,
         outliers: bool = True,
-        freq: Any = None,
+        freq: Freq = None,
     ) -> None:
         self.season_length = season_length
         self.theta = theta
@@ -87,29 +87,29 @@ class ThetaForecaster(BaseSmoother):
         forms = tuple(Form(error, "theta", seasonal, self.theta) for error, seasonal in _KINDS)
         supported = sample.supports(forms)
         p_values = season_p_values(sample.y, sample.bounds, sample.period, supported[:, 0].copy())
-        wanted = supported & ((p_values <= _SIGNIFICANCE)[:, None] == _IS_SEASONAL)
+        wanted = supported & ((p_values <= SIGNIFICANCE)[:, None] == _IS_SEASONAL)
         models = sample.fit(forms, wanted)[0]
         best = models.plausible().argmax(axis=1)
         self.seasonal_p_value_, self.alpha_ = p_values.item(0), models.rates.item(0, best[0], 0)
         self.drift_ = models.scale.item(0) * models.initial.item(0, best[0], 1)
+        self._is_positive = sample.lowest >= 0
         self.seasonal_ = models.forms[best[0]].seasonal
         self.season_length_ = sample.period if self.seasonal_ else 1
         return models._replace(weights=np.eye(len(models.forms))[best])
 
     def _distribution(
-        self, state: Any, data: Data, origins: np.ndarray, horizon: int
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
-        """What a falling drift cuts off an interval at zero is added at its top."""
+        """What a falling drift cuts off a positive series' interval at 0 is added at its top."""
         source = super()._distribution(state, data, origins, horizon)
         models, series = self._models, data.series[owners(data, origins)]
         drift = models.scale[series] * (models.weights * models.initial[..., 1]).sum(axis=1)[series]
         if drift.min() >= 0:
             return source
-        fall = (np.equal(source.floor, 0) * (-drift).clip(0))[:, None, None] * np.arange(horizon)
+        fall = (self._is_positive[series] * (-drift).clip(0))[:, None, None] * np.arange(horizon)
 
         def stretch(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
-            return values + np.clip(values - 2 * source.mean[rows, None], 0, fall[rows])
+            mean = source.mean[rows, None]
+            return values + np.clip(values - mean - mean.clip(0), 0, fall[rows])
 
-        result = Mapped(source, stretch)
-        result.floor = source.floor
-        return result
+        return Mapped(source, stretch)

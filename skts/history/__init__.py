@@ -2,10 +2,11 @@
 
 from skts.history.needs import Needs
 from skts.history.record import Record
-from skts.history.segment import Data, Layout, Panel, Segment, owners, steps_of
+from skts.history.segment import AnyData, Data, Layout, Panel, Segment, owners, steps_of
 from skts.history.table import Batch, History
 
 __all__ = [
+    "AnyData",
     "Batch",
     "Data",
     "History",

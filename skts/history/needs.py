@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
+from skts.hints import Freq, SeriesId
+
 
 class Totals(Protocol):
     """Sums of the given series, which a history holds as further series."""
@@ -19,8 +21,8 @@ class Totals(Protocol):
 class Needs(NamedTuple):
     """How to read the rows for a model. A wrapper passes on those of the models inside it."""
 
-    freq: Any = None
-    series_id: Any = None
+    freq: Freq = None
+    series_id: SeriesId = None
     """The key column or columns. If there are any, the model gets a Panel, and else a Segment."""
     missing_rows: str = "unknown"
     """Or "zero", if a step that has no row counts as 0."""

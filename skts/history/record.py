@@ -7,6 +7,7 @@ import numpy as np
 
 from skts.arrays import NEVER, extent, marked
 from skts.clock.keys import in_series, require
+from skts.hints import SeriesId
 from skts.history.covariates import Covariates
 from skts.history.needs import Needs
 from skts.history.segment import Data, Layout, Panel, owners, steps_of
@@ -75,7 +76,7 @@ class Record:
         covariates = Covariates.of_layout(needs, data.layout)
         return cls._of(History.of_panel(data), covariates, data.between(*data.observed_extent()))
 
-    def of_other(self, other: Any, series_id: Any) -> "Record":
+    def of_other(self, other: Any, series_id: SeriesId) -> "Record":
         """The record of other data under the same model."""
         history = self.history.of_other(other, series_id, self.covariates.static)
         data = history.whole()

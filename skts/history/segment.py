@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -271,6 +271,7 @@ class Panel:
 
 
 Data = Segment | Panel
+AnyData = TypeVar("AnyData", bound=Data)
 
 
 def steps_of(data: Data) -> np.ndarray:

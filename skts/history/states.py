@@ -1,6 +1,7 @@
 """A model's state for many series: an array with one row for each, or a tuple of such states."""
 
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ def each_series(
 def box_rows(state: Any) -> np.ndarray:
     """The state of many series as one object for each."""
     if isinstance(state, tuple):
-        return boxed(list(zip(*map(box_rows, state))))
+        return boxed(list(zip(*(repeat(None) if x is None else box_rows(x) for x in state))))
     return state.astype(object) if state.ndim == 1 else boxed(list(state))
 
 
@@ -60,3 +61,12 @@ def unbox_rows(rows: Any) -> Any:
     if type(rows[0]) is tuple:
         return tuple(map(unbox_rows, zip(*rows)))
     return np.array(list(rows)) if isinstance(rows[0], np.ndarray | int | float) else boxed(rows)
+
+
+def is_bulky(state: Any, lengths: np.ndarray) -> bool:
+    """Whether a state takes far more room than series of these lengths."""
+    return _size(state) > 100_000 + 8 * lengths.sum()
+
+
+def _size(part: Any) -> int:
+    return sum(map(_size, part)) if isinstance(part, list | tuple) else getattr(part, "nbytes", 0)

@@ -11,6 +11,7 @@ from skts.arrays import as_slice, extent, latest_known, marked, on_steps, span
 from skts.clock import Clock, Columns, Placement, Rows, check_timeless, read_keyed_rows, read_target
 from skts.clock.checks import SHORT_STRETCH, check_last_rows
 from skts.clock.rows import without_empty_rows
+from skts.hints import SeriesId
 from skts.history.copies import resemblance
 from skts.history.needs import Needs
 from skts.history.segment import LONE, Layout, Panel, steps_of
@@ -99,7 +100,7 @@ class History:
         columns = Columns(layout.names, layout.categories, time_name=layout.time_name)
         return cls(clock, columns, layout.target, (replace(data, weight=None),))
 
-    def of_other(self, other: Any, series_id: Any, static: list[Any]) -> "History":
+    def of_other(self, other: Any, series_id: SeriesId, static: list[Any]) -> "History":
         """The history of other values, at the same frequency. Known ids keep ``static`` columns."""
         if max(getattr(other, "shape", ())[1:], default=1) > 1:
             raise ValueError(
@@ -325,14 +326,14 @@ def _forward_filled(values: np.ndarray, given: np.ndarray, data: Panel) -> np.nd
 
 
 def read_observations(
-    X: Any, y: Any, series_id: Any, keep_blank: bool = False
+    X: Any, y: Any, series_id: SeriesId, keep_blank: bool = False
 ) -> tuple[Rows, np.ndarray]:
     """Later rows and their values."""
     return _observations(X, y, series_id, None, keep_blank=keep_blank)[:2]
 
 
 def _observations(
-    X: Any, y: Any, series_id: Any, weight: Any, name: str = "y", keep_blank: bool = False
+    X: Any, y: Any, series_id: SeriesId, weight: Any, name: str = "y", keep_blank: bool = False
 ) -> tuple[Rows, np.ndarray, Any, Any]:
     values, target = read_target(y, name)
     if not keep_blank and np.count_nonzero(np.isnan(values)):

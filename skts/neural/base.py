@@ -18,9 +18,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skts.estimator import Estimator
 from skts.neural.network import Network, plan
-from skts.neural.rows import Rows, time_order
+from skts.neural.rows import TrainingRows, time_order
 from skts.neural.settings import RandomState
-from skts.storage import to_stored_form
+from skts.storage.form import to_stored_form
 from skts.validation import all_or_nothing, check_int
 
 if TYPE_CHECKING:
@@ -135,7 +135,7 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
                 raise ValueError(
                     f"X must be a table, or samples by steps by channels, not {table.shape}."
                 )
-            rows = Rows.of(table, targets, sample_weight)[order]
+            rows = TrainingRows.of(table, targets, sample_weight)[order]
             validation = None
             if not (X_val is y_val is sample_weight_val is None):
                 validation = self._read_validation(X_val, y_val, sample_weight_val, rows)
@@ -281,13 +281,17 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         return _backend().restore(self._network)
 
     def _read_validation(
-        self, X: ArrayLike | None, y: ArrayLike | None, weight: ArrayLike | None, training: Rows
-    ) -> Rows:
+        self,
+        X: ArrayLike | None,
+        y: ArrayLike | None,
+        weight: ArrayLike | None,
+        training: TrainingRows,
+    ) -> TrainingRows:
         try:
             if X is None or y is None:
                 raise ValueError("Give both.")
             table, targets = validate_data(self, X, y, reset=False, validate_separately=_CHECKS)
-            rows = Rows.of(table, targets, weight)
+            rows = TrainingRows.of(table, targets, weight)
             if rows.X.shape[1] != training.X.shape[1] or rows.y.shape[1] != training.y.shape[1]:
                 raise ValueError(f"Their shapes are {table.shape} and {targets.shape}.")
         except ValueError as error:

@@ -18,7 +18,7 @@ _ROLLING = re.compile(r"(.*?)_(mean|median|min|max|sum|std|ewm_mean|ewm_std)_(\d
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnRoles:
     """The positions of a table's columns, grouped by the role that they have in the network."""
 
     channels: list[dict[int, int]]
@@ -42,7 +42,8 @@ class Columns:
 
         Examples
         --------
-        >>> columns = Columns.of_names(["y_lag_1", "y_lag_12", "price_step_1", "price_step_2"], 2)
+        >>> names = ["y_lag_1", "y_lag_12", "price_step_1", "price_step_2"]
+        >>> columns = ColumnRoles.of_names(names, 2)
         >>> columns.steps(), columns.step_covariates
         (((1,), (0,)), ((2,), (3,)))
         """

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from skts.neural.columns import Columns
-from skts.neural.rows import Rows
+from skts.neural.columns import ColumnRoles
+from skts.neural.rows import TrainingRows
 from skts.neural.scaling import Scaling
 from skts.neural.selection import fit_scaling
 from skts.neural.settings import Architecture, Schedule, UpdateRule, check_share
@@ -30,8 +30,11 @@ class Network:
 
 
 def plan(
-    model: BaseEstimator, rows: Rows, validation: Rows | None, sample_shape: tuple[int, ...]
-) -> tuple[Network, Rows, Rows]:
+    model: BaseEstimator,
+    rows: TrainingRows,
+    validation: TrainingRows | None,
+    sample_shape: tuple[int, ...],
+) -> tuple[Network, TrainingRows, TrainingRows]:
     """The untrained network that ``model`` asks for, its training rows and validation rows."""
     rule = UpdateRule.of(model)
     most = MAX_CELLS if model.max_samples is None else model.max_samples
@@ -50,9 +53,9 @@ def plan(
     linear_rows = (rows if share is None and model.linear_path else training).known()
     schedule = Schedule.of(model, len(training))
     if hasattr(model, "feature_names_in_"):
-        columns = Columns.of_names(model.feature_names_in_, rows.y.shape[1])
+        columns = ColumnRoles.of_names(model.feature_names_in_, rows.y.shape[1])
     else:
-        columns = Columns.of_array(*sample_shape)
+        columns = ColumnRoles.of_array(*sample_shape)
     check_choice("scaling", model.scaling, ("auto", "window", "standard"))
     scaling = fit_scaling(linear_rows, columns, model.scaling, schedule.linear_path, rule.is_robust)
     features = scaling.window.feature_columns(columns) if scaling.window else columns

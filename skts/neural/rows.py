@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array, check_consistent_length
 
 
 @dataclass(frozen=True)
-class Rows:
+class TrainingRows:
     """A table, a column of targets for each output, and the weight of each target.
 
     A target that is missing, or has no weight, is NaN.

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from skts.neural.columns import Columns
+from skts.neural.columns import ColumnRoles
 from skts.neural.ridge import ridge
-from skts.neural.rows import Rows
+from skts.neural.rows import TrainingRows
 from skts.neural.window import Measured, Window
 
 MAX_SCALED_TARGET = 100.0
@@ -39,8 +39,8 @@ class Scaling:
     @classmethod
     def fit(
         cls,
-        rows: Rows,
-        columns: Columns,
+        rows: TrainingRows,
+        columns: ColumnRoles,
         window: Window | None = None,
         *,
         linear_path: bool = True,

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from skts.neural.columns import Columns
-from skts.neural.rows import Rows
+from skts.neural.columns import ColumnRoles
+from skts.neural.rows import TrainingRows
 from skts.neural.scaling import Scaling
 from skts.neural.window import Window
 
@@ -17,7 +17,7 @@ _MIXED_SIZES = 10
 
 
 def fit_scaling(
-    rows: Rows, columns: Columns, kind: str, linear_path: bool, robust: bool
+    rows: TrainingRows, columns: ColumnRoles, kind: str, linear_path: bool, robust: bool
 ) -> Scaling:
     """The scaling of this ``kind``: "window", "standard" or "auto"."""
     window = None
@@ -34,7 +34,9 @@ def fit_scaling(
     return Scaling.fit(rows, columns, window, linear_path=linear_path, robust=robust)
 
 
-def _is_window_better(window: Window, rows: Rows, columns: Columns, robust: bool) -> bool:
+def _is_window_better(
+    window: Window, rows: TrainingRows, columns: ColumnRoles, robust: bool
+) -> bool:
     """Try the linear path with and without ``window``, on the first and the last output.
 
     A panel gets window scaling unless that is worse. Other data gets it only if it is significantly
@@ -44,7 +46,9 @@ def _is_window_better(window: Window, rows: Rows, columns: Columns, robust: bool
     outputs = np.unique([0, rows.y.shape[1] - 1])
     own = columns.step_covariates
     tried = replace(columns, step_covariates=tuple(own[at] for at in outputs if own))
-    sample = Rows(rows.X, rows.y[:, outputs], rows.weight[:, outputs]).known().sample(_MAX_ROWS)
+    sample = (
+        TrainingRows(rows.X, rows.y[:, outputs], rows.weight[:, outputs]).known().sample(_MAX_ROWS)
+    )
     earlier, later = sample.split(0.25)
     if not len(later):
         return False
@@ -78,7 +82,7 @@ def _are_lags(windows: np.ndarray) -> bool:
     return bool(low <= medians.min() and medians.max() <= high and agreement > 2 / 3)
 
 
-def _is_one_series(rows: Rows, window: Window, columns: Columns) -> bool:
+def _is_one_series(rows: TrainingRows, window: Window, columns: ColumnRoles) -> bool:
     """Whether most targets reappear as the newest lag of a later row, as in one series."""
     lag = max(min(window.channel(columns)), 1)
     targets, lagged = rows.y[:-lag, 0], rows.X[lag:, window.lags[-1]]

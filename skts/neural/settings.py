@@ -15,7 +15,7 @@ from typing import Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from skts.neural.columns import Columns, Indices
+from skts.neural.columns import ColumnRoles, Indices
 from skts.validation import (
     check_cells,
     check_choice,
@@ -61,7 +61,7 @@ class Architecture:
     """For each output, the columns of its own covariates, which bypass the recurrent layers."""
 
     @classmethod
-    def of(cls, model: BaseEstimator, columns: Columns, n_columns: int, n_outputs: int) -> Self:
+    def of(cls, model: BaseEstimator, columns: ColumnRoles, n_columns: int, n_outputs: int) -> Self:
         """Read and check the parameters of ``model``."""
         units = tuple(check_ints("units", model.units))
         check_int("The number of layers in units", len(units), most=_MAX_LAYERS)

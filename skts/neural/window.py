@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from skts.neural.columns import Columns
+from skts.neural.columns import ColumnRoles
 
 Array = TypeVar("Array")
 
@@ -52,7 +52,7 @@ class Window:
     """The spread of a window that holds only zeros."""
 
     @classmethod
-    def fit(cls, X: np.ndarray, y: np.ndarray, columns: Columns) -> Self | None:
+    def fit(cls, X: np.ndarray, y: np.ndarray, columns: ColumnRoles) -> Self | None:
         """The window of the channel that is nearest to ``y``, or None if no window varies."""
         sample = np.random.default_rng(0).permutation(len(X))[:_SAMPLE_ROWS]
         X, y = X[sample], y[sample]
@@ -109,11 +109,11 @@ class Window:
         ]
         return Measured(ops.concatenate(features, axis=1), level, spread, change)
 
-    def channel(self, columns: Columns) -> dict[int, int]:
+    def channel(self, columns: ColumnRoles) -> dict[int, int]:
         """The column of each of the window's lags."""
         return next(channel for channel in columns.channels if self.lags[0] in channel.values())
 
-    def feature_columns(self, columns: Columns) -> Columns:
+    def feature_columns(self, columns: ColumnRoles) -> ColumnRoles:
         """The roles of the features that ``measure`` gives, from those of the columns of ``X``."""
         lags = sorted(self.channel(columns), reverse=True)[self.season :]
         start, end = len(self.scaled), len(self.scaled) + len(lags)

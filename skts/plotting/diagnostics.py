@@ -10,6 +10,7 @@ import pandas as pd
 
 from skts.arrays import on_steps
 from skts.clock import Clock, read_rows
+from skts.hints import Freq
 from skts.plotting import canvas
 from skts.plotting.data import read_values
 from skts.validation import check_int
@@ -26,7 +27,7 @@ def plot_diagnostics(
     *,
     season_length: int | None = None,
     lags: int | None = None,
-    freq: Any = None,
+    freq: Freq = None,
     axes: Mapping[str, Axes] | None = None,
 ) -> dict[str, Axes]:
     """Draw a series with its trend, season and remainder, and its ACF and PACF.
@@ -89,7 +90,7 @@ def plot_diagnostics(
     return axes
 
 
-def _on_grid(y: pd.Series, freq: Any, season_length: int | None) -> tuple[pd.Series, int]:
+def _on_grid(y: pd.Series, freq: Freq, season_length: int | None) -> tuple[pd.Series, int]:
     """One row for each step from the first observed value to the last, and the season length."""
     clock, steps = Clock.fit(read_rows(None, y), freq)
     if clock.end > len(y):
@@ -114,7 +115,7 @@ def _decompose(values: np.ndarray, season: int) -> tuple[np.ndarray, np.ndarray]
         window = pd.Series(y).interpolate().rolling(len(y) // 20 * 2 + 3, 1, center=True)
         trend, pattern = window.mean().to_numpy(), np.zeros(1)
     else:
-        from skts.forecasters.seasonal import classical  # It loads numba.
+        from skts.seasons.classical import classical  # It loads numba.
 
         trend, pattern = classical(y, season)
     seasonal = np.resize(pattern - pattern.mean(), len(y))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skts.clock import key_names
+from skts.hints import SeriesId
 from skts.plotting import canvas
 from skts.plotting.data import (
     broken_at_holes,
@@ -37,7 +38,7 @@ def plot_panel(
     actual: Any = None,
     *,
     series: Any = 6,
-    series_id: Any = None,
+    series_id: SeriesId = None,
     last: int | str = "auto",
     missing_rows: str = "unknown",
     axes: Any = None,

@@ -16,7 +16,7 @@ from skts.preprocessing.leaks import check_no_leak
 from skts.preprocessing.levels import numeric_targets
 from skts.preprocessing.panels import (
     LOST_KEYS,
-    Stretches,
+    SeriesRuns,
     bounds_of,
     check_one_series,
     read_series_rows,
@@ -211,7 +211,7 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         numbers = self._ids.get_indexer(rows.ids) % (len(self._ids) + 1)
         return Placement(numbers[rows.numbers], _NO_STEPS)
 
-    def _with_history(self, values: np.ndarray, placed: Placement) -> Stretches:
+    def _with_history(self, values: np.ndarray, placed: Placement) -> SeriesRuns:
         """Consecutive steps of each series that cover the rows and their history."""
         assert self._clock is not None
         return stretches(self._clock, self._values, self._filled, values, placed, self.n_warmup_)

@@ -91,7 +91,7 @@ def fill_each(values: np.ndarray, bounds: np.ndarray, *, leading: bool = False) 
     return fill_each(filled[::-1], bounds[-1] - bounds[::-1])[::-1] if leading else filled
 
 
-class Stretches(NamedTuple):
+class SeriesRuns(NamedTuple):
     """Consecutive steps of each series that has rows, with their history, laid end to end."""
 
     values: np.ndarray
@@ -108,7 +108,7 @@ def stretches(
     values: np.ndarray,
     placed: Placement,
     n_warmup: int,
-) -> Stretches:
+) -> SeriesRuns:
     """Put ``values`` among the training rows ``seen``, after ``n_warmup`` rows of history.
 
     The history comes from ``filled``, which is ``seen`` without holes. Before a series' start, its
@@ -135,4 +135,4 @@ def stretches(
             result[span(old_firsts, counts)] = seen[span(offsets + begins, counts)]
     result[as_slice(positions)] = values
     result[new_firsts[:, None] + back] = result[new_firsts, None]
-    return Stretches(result, positions, bounds)
+    return SeriesRuns(result, positions, bounds)

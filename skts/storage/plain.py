@@ -2,12 +2,12 @@
 
 Numbers, strings, numeric arrays, lists, tuples and other estimators stay as they are. Anything
 else that skts makes becomes a dict, whose entry ``"@"`` says what it was. For one of skts's own
-classes that is its path, so a class that moves needs a line in ``MOVED``. A field that was added
-after the model was stored takes its default.
+classes that is its name in ``names.RECORDS``. A field that was added after the model was stored
+takes its default.
 """
 
 from dataclasses import MISSING, fields, is_dataclass
-from importlib import import_module
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,15 +15,13 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from skts.storage import times_and_tables
-
-MOVED: dict[str, str] = {}
-"""For each class that has moved since a release stored it: the old path, and today's."""
+from skts.storage.names import RECORDS, record_class
 
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes, np.float64, np.int64})
 _CONTAINERS: dict[str, type] = {"set": set, "frozenset": frozenset, "dict": dict}
 
 
-class Encoder:
+class PlainEncoder:
     """Encodes each object once, so that what was shared stays shared."""
 
     def __init__(self) -> None:
@@ -57,18 +55,18 @@ def _describe(value: Any, kind: type) -> times_and_tables.Description | None:
         return "objects", {"items": value.ravel().tolist(), "shape": value.shape}
     if kind is SimpleNamespace:
         return "namespace", vars(value)
-    if not kind.__module__.startswith("skts.") or isinstance(value, BaseEstimator):
+    name = kind.__name__
+    if RECORDS.get(name) != kind.__module__ or isinstance(value, BaseEstimator):
         return times_and_tables.describe(value)
-    path = f"{kind.__module__}:{kind.__qualname__}"
     if isinstance(value, tuple):
-        return path, value._asdict()  # type: ignore[attr-defined]
-    slots = (name for base in kind.__mro__ for name in getattr(base, "__slots__", ()))
-    own = {name: getattr(value, name) for name in slots if hasattr(value, name)}
-    return path, own | getattr(value, "__dict__", {})
+        return name, value._asdict()  # type: ignore[attr-defined]
+    slots = (slot for base in kind.__mro__ for slot in getattr(base, "__slots__", ()))
+    own = {slot: getattr(value, slot) for slot in slots if hasattr(value, slot)}
+    return name, own | getattr(value, "__dict__", {})
 
 
-class Decoder:
-    """Undoes ``Encoder``. It builds only containers, pandas' objects and skts's own classes."""
+class PlainDecoder:
+    """Undoes ``PlainEncoder``. It builds only containers, pandas' objects and listed records."""
 
     def __init__(self) -> None:
         self._done: dict[int, Any] = {}
@@ -93,15 +91,12 @@ class Decoder:
             return np.fromiter(parts["items"], object, len(parts["items"])).reshape(parts["shape"])
         if tag == "namespace":
             return SimpleNamespace(**parts)
-        return build(tag, **parts) if ":" in tag else times_and_tables.BUILDERS[tag](**parts)
+        return times_and_tables.BUILDERS.get(tag, partial(build, tag))(**parts)
 
 
-def build(path: str, /, **values: Any) -> Any:
-    """An object of one of skts's own classes, with these fields."""
-    module, name = MOVED.get(path, path).split(":")
-    kind: Any = getattr(import_module(module), name, None) if module.startswith("skts.") else None
-    if not isinstance(kind, type) or not kind.__module__.startswith("skts."):
-        raise ValueError(f"The stored model holds {path!r}, which is no class of this skts.")
+def build(record: str, /, **values: Any) -> Any:
+    """An object of one of the listed classes, with these fields."""
+    kind: Any = record_class(record)
     if issubclass(kind, tuple):
         return kind(**values)
     for field in fields(kind) if is_dataclass(kind) else ():

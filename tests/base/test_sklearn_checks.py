@@ -3,6 +3,7 @@
 import pytest
 from sklearn.base import TransformerMixin, clone
 from sklearn.utils import estimator_checks as checks
+from sklearn.utils.validation import has_fit_parameter
 
 from skts import CalendarFeaturizer, Differencer, LagFeaturizer
 from tests.zoo import FORECASTERS, exported
@@ -15,23 +16,36 @@ TRANSFORMERS = [
     LagFeaturizer([1, 3], windows=2),
     CalendarFeaturizer(periods=[7]),
 ]
-ESTIMATORS = [*FORECASTERS.values(), *TRANSFORMERS]
+NAMED = FORECASTERS | {repr(step): step for step in TRANSFORMERS}
+ESTIMATORS, NAMES = list(NAMED.values()), {id(model): name for name, model in NAMED.items()}
 
 
-def repeats_rows(estimator):
-    return {"check_sample_weight_equivalence_on_dense_data": "a repeated row is another step"}
+NEXT_STEP = "with no times, a lone copy of the last row is the next step, not that row"
+READ_ROWS_IN_ORDER = {
+    "ARIMARegressor", "ARIMARegressor-seasonal", "AutoARIMARegressor", "AutoForecaster",
+    "BoostedForecaster", "ETSForecaster", "IntermittentForecaster", "MSTLForecaster",
+    "NaiveForecaster", "Naive-seasonal", "Naive-drift", "ThetaForecaster", "Ensemble", "PerSeries",
+    "Conformal", "Pipeline-recursive", "Pipeline-windows", "Pipeline-direct", "Pipeline-forecaster",
+    "Pipeline-Conformal", "Pipeline-ARIMA", "Differencer()", "Differencer(lag=[1, 2])",
+    "LagFeaturizer()", "LagFeaturizer(lags=[1, 3], windows=2)", "MovingAverageDetrender()",
+    "CalendarFeaturizer(periods=[7])",
+}  # fmt: skip
 
 
-@checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=repeats_rows)
+def expected_failures(estimator):
+    failures = {}
+    if has_fit_parameter(estimator, "sample_weight"):
+        failures["check_sample_weight_equivalence_on_dense_data"] = "a repeated row is another step"
+    if NAMES[id(estimator)] in READ_ROWS_IN_ORDER:
+        failures["check_methods_subset_invariance"] = NEXT_STEP
+    return failures
+
+
+@checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_estimator_checks(estimator, check):
     if getattr(estimator, "strategy", "") == "direct" and "idempotent" in check.func.__name__:
         estimator = clone(estimator).set_params(max_horizon=20)  # This check forecasts 20 steps.
-    try:
-        check(estimator)
-    except AssertionError:
-        if "subset" not in check.func.__name__:
-            raise
-        pytest.xfail("a lone copy of the last row is the next step")
+    check(estimator)
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda e: type(e).__name__)

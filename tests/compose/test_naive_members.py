@@ -32,7 +32,11 @@ def results(model, y):
 
 
 @pytest.mark.filterwarnings("ignore:.*(fallback|left out)")
-@given(st.integers(0, 999), st.sampled_from(["last", "seasonal"]), st.sampled_from([0, 0.3]))
+@given(
+    st.integers(0, 999),
+    st.sampled_from(["last", "seasonal", "drift", "mean"]),
+    st.sampled_from([0, 0.3]),
+)
 def test_one_pass_equals_the_loop(seed, strategy, missing):
     rng = np.random.default_rng(seed)
     parts = [pd.Series(rng.normal(size=40), DAYS)[rng.integers(9) :] for _ in range(4)]
@@ -53,6 +57,6 @@ def test_no_model_is_made_for_each_series_until_it_is_needed():
         {n: pd.Series(np.sin(np.arange(40) * n), DAYS) for n in range(1, 300)}, names=["id"]
     )
     model = PerSeriesForecaster(NaiveForecaster("seasonal"), "id").fit(None, y)
-    model.forecast(3)
-    assert len(model._members.models) == 1
+    model.forecast_interval(3)
+    assert not model._members.models
     assert len(model.estimators_) == 299

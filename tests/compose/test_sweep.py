@@ -5,8 +5,8 @@ import pytest
 
 from skts import AutoARIMARegressor, AutoForecaster, ETSForecaster, NaiveForecaster, ThetaForecaster
 from skts.compose.auto.structural_break import _had_break
+from tests.adjust.test_outliers import dated, times, usual
 from tests.awkward import FAMILIES, GROWING, TURNING, cases
-from tests.forecasters.test_robust import dated, times, usual
 
 
 def error(forecast, case):

@@ -15,9 +15,9 @@ from skts import (
     NaiveForecaster,
     ThetaForecaster,
 )
-from skts.forecasters.growth import is_steady, level_off, steady_growth
-from skts.forecasters.logarithm import Antilog, suits_logarithms
-from tests.forecasters.test_robust import KINDS, dated, usual, widths, with_auto
+from skts.adjust.growth import is_steady, level_off, steady_growth
+from skts.adjust.logarithm import _undo, suits_logarithms
+from tests.adjust.test_outliers import KINDS, dated, usual, widths, with_auto
 
 LAUNCH = np.array([2.0, 20, 100, 377, 672, 851, 947, 1001, 1035, 1004, 968, 1091])
 
@@ -74,7 +74,7 @@ def test_what_suits_logarithms():
 @given(st.lists(st.floats(-50, 1e6), min_size=2, max_size=9), st.floats(1e-3, 1e3))
 def test_the_maps_rise_and_leave_the_range_of_the_data_alone(logs, highest):
     logs = np.sort(logs)
-    values = Antilog.of(np.ones(1), np.array([highest]), 0.0, len(logs)).forecast(logs[None])[0]
+    values = _undo(logs, np.log(highest))
     inside = logs <= np.log(highest)
     assert_allclose(values[inside], np.exp(logs[inside]))
     assert (np.diff(values) >= 0).all() and values[-1] < 10 * highest

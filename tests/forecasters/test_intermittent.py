@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from skts import IntermittentForecaster
-from skts.forecasters.demand import Demand
+from skts.forecasters.intermittent.demand import Demand
 
 METHODS = ["tsb", "croston", "sba"]
 

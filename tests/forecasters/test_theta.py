@@ -11,7 +11,7 @@ from statsmodels.tsa.seasonal import seasonal_decompose
 
 from skts import ThetaForecaster
 from skts.forecasters.ets.patterns import OVERALL, decompose
-from skts.forecasters.season_test import season_p_values
+from skts.seasons.significance import season_p_values
 
 
 def noise(n, seed=0):

@@ -8,19 +8,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skts.neural.columns import ABSENT, Columns
-from skts.neural.rows import Rows
+from skts.neural.columns import ABSENT, ColumnRoles
+from skts.neural.rows import TrainingRows
 from skts.neural.scaling import Scaling
 from tests.neural.tables import X, small, y
 
 
 def steps(*names):
-    return Columns.of_names(names).steps()
+    return ColumnRoles.of_names(names).steps()
 
 
 def test_an_array_is_one_channel():
-    assert Columns.of_array(3).steps() == ((0,), (1,), (2,))
-    assert Columns.of_array(3, 2).steps() == ((0, 1), (2, 3), (4, 5))
+    assert ColumnRoles.of_array(3).steps() == ((0,), (1,), (2,))
+    assert ColumnRoles.of_array(3, 2).steps() == ((0, 1), (2, 3), (4, 5))
 
 
 def test_other_columns_are_not_time_steps():
@@ -35,16 +35,16 @@ def test_channels_line_up_by_lag():
 
 
 def test_a_time_step_may_hold_several_lags():
-    columns = Columns.of_names(["y_lag_3", "y_lag_2", "y_lag_1", "price"])
+    columns = ColumnRoles.of_names(["y_lag_3", "y_lag_2", "y_lag_1", "price"])
     assert columns.steps(2) == ((ABSENT, 0, 3), (1, 2, 3))
     assert columns.steps(100) == ((0, 1, 2, 3),)
 
 
 def test_only_a_covariate_of_every_forecast_step_is_read_by_step():
     names = ["y_lag_1", "a_step_2", "b_step_1", "a_step_1"]
-    columns = Columns.of_names(names, n_outputs=2)
+    columns = ColumnRoles.of_names(names, n_outputs=2)
     assert (columns.step_covariates, columns.others) == (((3,), (1,)), (2,))
-    assert Columns.of_names(names, n_outputs=3).step_covariates == ()
+    assert ColumnRoles.of_names(names, n_outputs=3).step_covariates == ()
 
 
 def test_a_repeated_lag_is_refused():
@@ -64,7 +64,7 @@ def test_the_linear_path_is_least_squares_on_plenty_of_data():
     target = table @ [[1, 0], [0.01, 0.02], [0, 50]] + rng.normal(0, 0.01, size=(500, 2))
     design = np.column_stack([table, np.ones(500)])
     expected = design @ np.linalg.lstsq(design, target, rcond=None)[0]
-    scaling = Scaling.fit(Rows.of(table, target, None), Columns.of_array(3))
+    scaling = Scaling.fit(TrainingRows.of(table, target, None), ColumnRoles.of_array(3))
     np.testing.assert_allclose(scaling.apply(table)[1], expected, atol=1e-3)
     np.testing.assert_allclose(scaling.gain, 0.01, rtol=0.1)
 

@@ -11,20 +11,22 @@ from sklearn.pipeline import make_pipeline
 
 from skts import ArcsinScaler, Differencer, LagFeaturizer
 from skts.datasets import load_co2, load_sunspots
-from skts.neural.columns import Columns
+from skts.neural.columns import ColumnRoles
 from skts.neural.ridge import ridge
-from skts.neural.rows import Rows
+from skts.neural.rows import TrainingRows
 from skts.neural.selection import fit_scaling
 from skts.neural.window import Window
 from tests.neural.tables import lag_table, panel_table
 
 TABLE, TARGETS = (np.asarray(part) for part in panel_table())
-LAGS = Columns.of_array(TABLE.shape[1])
+LAGS = ColumnRoles.of_array(TABLE.shape[1])
 
 
 def automatic(X, y):
     X = np.asarray(X)
-    return fit_scaling(Rows.of(X, y, None), Columns.of_array(X.shape[1]), "auto", True, True)
+    return fit_scaling(
+        TrainingRows.of(X, y, None), ColumnRoles.of_array(X.shape[1]), "auto", True, True
+    )
 
 
 def test_windows_are_chosen_for_a_panel_but_not_for_a_steady_series_or_a_plain_table():
@@ -56,7 +58,7 @@ def test_flat_windows_have_a_size():
 
 def test_the_window_is_the_channel_in_the_units_of_y_with_its_rolling_statistics():
     names = [f"{name}_lag_{lag}" for name in ("change", "y") for lag in (3, 2, 1)]
-    columns = Columns.of_names([*names, "y_mean_8", "y_std_8", "change_max_2"])
+    columns = ColumnRoles.of_names([*names, "y_mean_8", "y_std_8", "change_max_2"])
     statistics = [TABLE.mean(axis=1), TABLE.std(axis=1), TABLE[:, 0]]
     table = np.column_stack([np.diff(TABLE)[:, -3:], TABLE[:, -3:], *statistics])
     window = Window.fit(table, TARGETS, columns)
@@ -67,15 +69,15 @@ def test_the_window_is_the_channel_in_the_units_of_y_with_its_rolling_statistics
 def test_each_statistic_loses_as_much_of_the_level_as_it_holds():
     stats = ["median", "sum", "ewm_mean", "ewm_std"]
     names = ["y_lag_3", "y_lag_2", "y_lag_1", *(f"y_{stat}_4" for stat in stats)]
-    window = Window.fit(TABLE[:, -7:], TARGETS, Columns.of_names(names))
+    window = Window.fit(TABLE[:, -7:], TARGETS, ColumnRoles.of_names(names))
     assert window.shifted.tolist() == [1, 1, 1, 1, 4, 1, 0]
     assert window.scaled.all()
 
 
 def test_a_window_needs_lags_that_vary():
-    rows = Rows.of(np.ones((9, 3)), np.ones(9), None)
+    rows = TrainingRows.of(np.ones((9, 3)), np.ones(9), None)
     with pytest.raises(ValueError, match="at least 3 lags"):
-        fit_scaling(rows, Columns.of_array(3), "window", True, True)
+        fit_scaling(rows, ColumnRoles.of_array(3), "window", True, True)
 
 
 def test_weighted_ridge_is_weighted_least_squares_on_plenty_of_data():
@@ -115,7 +117,7 @@ def test_ridge_does_not_fit_noise_with_more_columns_than_rows():
 def test_samples_and_splits_keep_a_target_of_every_output(seed, most, share):
     y = np.where(np.random.default_rng(seed).random((30, 3)) < 0.1, 1.0, np.nan)
     y[[3, 17, 29], [0, 1, 2]] = 1
-    rows = Rows.of(np.arange(30.0)[:, None], y, None)
+    rows = TrainingRows.of(np.arange(30.0)[:, None], y, None)
     sample, (earlier, later) = rows.sample(most), rows.split(share)
     assert sample.weight.any(axis=0).all()
     assert earlier.weight.any(axis=0).all()
@@ -137,4 +139,4 @@ def test_samples_and_splits_keep_a_target_of_every_output(seed, most, share):
 )
 def test_bad_targets_and_weights_are_named(y, weight, message):
     with pytest.raises(ValueError, match=message):
-        Rows.of(np.ones((2, 1)), np.array(y, float), weight)
+        TrainingRows.of(np.ones((2, 1)), np.array(y, float), weight)

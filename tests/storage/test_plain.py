@@ -12,7 +12,8 @@ from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator, clone
 
 import skts
-from skts import storage
+from skts.storage import form as storage
+from skts.storage.names import RECORDS, record_class
 from tests.storage import test_stored
 from tests.stored import grids
 from tests.zoo import FORECASTERS, PANEL_FORECASTERS, exported, required
@@ -116,7 +117,8 @@ def test_mlflow(name, tmp_path, monkeypatch):
 def test_values_come_back_equal(value):
     state = storage.to_stored_form({"value": value})
     assert not foreign_types(state)
-    found = storage.from_stored_form(state, object)["value"]
+    storage.restore(holder := BaseEstimator(), state)
+    found = holder.value
     assert type(found) is type(value)
     if hasattr(value, "equals"):
         assert found.equals(value) and repr(found) == repr(value)
@@ -143,3 +145,15 @@ def test_a_parameter_that_is_newer_than_the_state_takes_its_default():
     del state["attributes"]["season_length"]
     model.__setstate__(state)
     assert model.get_params() == skts.NaiveForecaster("drift").get_params()
+
+
+def test_each_record_is_where_the_table_says():
+    assert {name: record_class(name).__module__ for name in RECORDS} == RECORDS
+
+
+@pytest.mark.parametrize("version", [1, storage.FORMAT])
+@pytest.mark.parametrize("tag", ["skts.compiled.compilation:_Cache", "_Cache", "os:system"])
+def test_loading_builds_only_the_listed_classes(version, tag):
+    state = {"skts_format": version, "attributes": {"value": {"@": tag}}}
+    with pytest.raises(ValueError, match="no record of this skts"):
+        storage.restore(BaseEstimator(), state)

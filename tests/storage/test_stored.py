@@ -18,7 +18,7 @@ from sklearn.base import clone
 from sklearn.linear_model import Ridge
 
 import skts
-from tests.stored import grids
+from tests.stored import business, grids
 from tests.zoo import FORECASTERS, PANEL_FORECASTERS, lag_model
 
 FOLDER = Path(__file__).parents[1] / "stored"
@@ -61,11 +61,16 @@ def test_stored_models(path):
     for name, (stored, expected) in pickle.loads(gzip.decompress(path.read_bytes())).items():
         model, expected = pickle.loads(stored), np.array(expected)
         for version in model, pickle.loads(pickle.dumps(model)):
-            found = grids.behaviour(name, version) if "grids" in path.name else behaviour(version)
+            found = behaviour_of(path.name, name, version)
             ends = interval_ends(path, version, len(found))
             assert_allclose(found[~ends], expected[~ends], rtol=rounding, atol=1e-9, err_msg=name)
             # Since 0.2.0, intervals allow for the error of the estimates and the sign of errors.
             assert_allclose(found[ends], expected[ends], rtol=0.1, err_msg=name)
+
+
+def behaviour_of(kind, name, model):
+    cases = grids if "grids" in kind else business if "business" in kind else None
+    return behaviour(model) if cases is None else cases.behaviour(name, model)
 
 
 def interval_ends(path, model, size):
@@ -129,14 +134,19 @@ def fitted_models():
 
 
 if __name__ == "__main__":
-    makers = {"models": fitted_models, "network": fitted_network, "grids": grids.fitted}
+    makers = {
+        "models": fitted_models,
+        "network": fitted_network,
+        "grids": grids.fitted,
+        "business": business.fitted,
+    }
     makers = {"pretrained": fitted_pretrained} if "pretrained" in sys.argv else makers
     kinds = {kind: make() for kind, make in makers.items()}
     for kind, models in kinds.items():
         stored = {
             name: (
                 pickle.dumps(m),
-                (grids.behaviour(name, m) if kind == "grids" else behaviour(m)).tolist(),
+                behaviour_of(kind, name, m).tolist(),
             )
             for name, m in models.items()
         }

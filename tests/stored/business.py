@@ -89,7 +89,7 @@ def cases():
 
 def steps_left(frame):
     """For each row, how many steps follow it."""
-    times = frame["day"] if "day" in frame else frame.index
+    times = frame.get("day", frame.index)
     return pd.Series(times).rank(method="dense", ascending=False).to_numpy() - 1
 
 

@@ -1,7 +1,7 @@
 """The default forecast. Read ``forecaster``, then ``candidates`` and ``judging``."""
 
 from skts.compose.auto.forecaster import AutoForecaster
-from skts.storage.format0 import former_classes
+from skts.storage.former import former_classes
 
 __all__ = ["AutoForecaster"]
 __getattr__ = former_classes("State")

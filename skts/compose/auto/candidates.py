@@ -7,13 +7,13 @@ import numpy as np
 from skts.clock.grids import YEAR, FixedGrid
 from skts.compose.auto.local import Local
 from skts.compose.auto.statistical import Statistical
-from skts.compose.boosted import BoostedForecaster
-from skts.compose.boosted.counts import is_sparse, share_of_zeros
-from skts.compose.mstl import MSTLForecaster
 from skts.compose.per_series import PerSeriesForecaster
-from skts.forecasters.intermittent import IntermittentForecaster
-from skts.forecasters.seasons import clock_shifts, estimable_seasons
+from skts.forecasters.boosted import BoostedForecaster
+from skts.forecasters.intermittent.forecaster import IntermittentForecaster
+from skts.forecasters.mstl import MSTLForecaster
 from skts.history import Panel
+from skts.history.sparse import is_sparse, share_of_zeros
+from skts.seasons.periods import clock_shifts, estimable_seasons
 
 LEAST_TO_LEARN = 600
 """The values of a lone series below which the learned model does not repay its time."""
@@ -23,7 +23,7 @@ _BUDGET = 60.0
 """The seconds, by a rough rule of thumb, that one member may spend on a panel."""
 
 
-class Candidate(NamedTuple):
+class Contender(NamedTuple):
     """A member to try, or None; and why."""
 
     estimator: Any
@@ -48,7 +48,7 @@ class Task(NamedTuple):
     n_jobs: int | None
 
 
-def candidates(data: Panel, task: Task) -> dict[str, Candidate]:
+def candidates(data: Panel, task: Task) -> dict[str, Contender]:
     """Each kind of member, by name."""
     typical = data.segment(int(np.argsort(data.lengths)[len(data.series) // 2])).y
     seasons = estimable_seasons(typical, task.seasons)
@@ -57,11 +57,11 @@ def candidates(data: Panel, task: Task) -> dict[str, Candidate]:
     found = {
         "statistical": _statistical(data, task, len(typical)),
         "mstl": _decomposed(task, seasons, len(typical)),
-        "intermittent": Candidate(None, f"{share_of_zeros(data):.0%} of the values are 0"),
-        "boosted": Candidate(None, f"{n_values} values are too few to learn from"),
+        "intermittent": Contender(None, f"{share_of_zeros(data):.0%} of the values are 0"),
+        "boosted": Contender(None, f"{n_values} values are too few to learn from"),
     }
     if found["mstl"].estimator is not None and _changes_its_clock(data):
-        found["statistical"] = Candidate(None, "their season cannot follow a change of the clock")
+        found["statistical"] = Contender(None, "their season cannot follow a change of the clock")
     if is_sparse(data):
         model = IntermittentForecaster(series_id=task.series_id)
         # The others' quantiles are those of a bell curve, which sparse demand is not.
@@ -69,9 +69,9 @@ def candidates(data: Panel, task: Task) -> dict[str, Candidate]:
     if learns:
         given = task.seasons or 1 if task.given else None
         model = BoostedForecaster(
-            horizon=task.horizon, series_id=task.series_id, season_length=given
+            horizon=task.horizon, series_id=task.series_id, season_length=given, outliers=False
         )
-        found["boosted"] = Candidate(model, f"{n_values:,} values to learn from", 2.0)
+        found["boosted"] = Contender(model, f"{n_values:,} values to learn from", 2.0)
     for name in "statistical", "mstl":
         found[name] = _for_each_series(found[name], data, task)
     return found
@@ -88,7 +88,7 @@ def _changes_its_clock(data: Panel) -> bool:
     )
 
 
-def _statistical(data: Panel, task: Task, length: int) -> Candidate:
+def _statistical(data: Panel, task: Task, length: int) -> Contender:
     """The seasonal search of ARIMA is by far the slowest part, and pays on short series only."""
     season, n_series, n_read = task.season, len(data.series), min(length, 10_000)
     smoothing = (2e-3 + 1e-5 * n_read) * (1 + (season > 1))
@@ -101,9 +101,9 @@ def _statistical(data: Panel, task: Task, length: int) -> Candidate:
         why = "so many series"
     else:
         model = Statistical(season, task.horizon)
-        return Candidate(model, "ARIMA, ETS and Theta suit any series", 1.0, smoothing + searching)
+        return Contender(model, "ARIMA, ETS and Theta suit any series", 1.0, smoothing + searching)
     seconds = smoothing + bool(data.X.shape[1]) * (0.02 + 2e-5 * n_read)
-    return Candidate(
+    return Contender(
         Statistical(season, task.horizon, arima=False),
         f"ETS and Theta; no ARIMA for {why}",
         1.0,
@@ -111,21 +111,21 @@ def _statistical(data: Panel, task: Task, length: int) -> Candidate:
     )
 
 
-def _decomposed(task: Task, seasons: list[float], length: int) -> Candidate:
+def _decomposed(task: Task, seasons: list[float], length: int) -> Contender:
     if not seasons:
-        return Candidate(None, "no season has two cycles in the data")
+        return Contender(None, "no season has two cycles in the data")
     if length < LEAST_TO_LEARN and seasons == [task.season] and task.season < _LONG_SEASON:
-        return Candidate(None, "the statistical models cover one short season")
-    model = MSTLForecaster(season_length=seasons if task.given else None)
-    return Candidate(model, f"seasons of {', '.join(f'{x:g}' for x in seasons)} steps", 1.0, 0.02)
+        return Contender(None, "the statistical models cover one short season")
+    model = MSTLForecaster(season_length=seasons if task.given else None, outliers=False)
+    return Contender(model, f"seasons of {', '.join(f'{x:g}' for x in seasons)} steps", 1.0, 0.02)
 
 
-def _for_each_series(candidate: Candidate, data: Panel, task: Task) -> Candidate:
+def _for_each_series(candidate: Contender, data: Panel, task: Task) -> Contender:
     """A model of one series, made to take this data."""
     if candidate.estimator is None:
         return candidate
     if len(data.series) * candidate.seconds > _BUDGET:
-        return Candidate(None, f"too slow for {len(data.series):,} series")
+        return Contender(None, f"too slow for {len(data.series):,} series")
     if task.series_id is not None:
         # The learned model serves the shortest series better, from what the others teach it.
         local = Local(candidate.estimator, least=6)

@@ -2,26 +2,28 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from skts.adjust.outliers import outliers_of, robustly
 from skts.base import BaseForecaster
-from skts.compose.auto.candidates import Candidate, Task, candidates
+from skts.base.adjustment import Adjustment, Predict, Removal
+from skts.base.wrapper import fit_member
+from skts.compose.auto.candidates import Contender, Task, candidates
 from skts.compose.auto.extremes import clip_extremes, usual_ranges
 from skts.compose.auto.holidays import HolidayColumns
 from skts.compose.auto.selection import Score, score_members
 from skts.compose.auto.statistical import Statistical, unwrapped
 from skts.compose.auto.structural_break import TemporaryMember, with_break_members
 from skts.compose.combination import Combination
-from skts.distributions import Distribution
 from skts.distributions.combined import Weight
-from skts.evaluation.fitting import fit_member
-from skts.forecasters.robust import Robust
-from skts.forecasters.seasons import check_seasons, suggested_seasons, supported_seasons
-from skts.history import Data, Layout, Needs, Panel
+from skts.hints import Freq, SeriesId
+from skts.history import Data, Needs, Panel
 from skts.parallel import progress_bar
+from skts.seasons.finder import find_seasons, has_no_calendar
+from skts.seasons.significance import supported_seasons
 from skts.validation import as_floats, check_choice, check_jobs
 
 _FADING = 5
@@ -29,7 +31,7 @@ _FADING = 5
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*\s*")
 
 
-class AutoForecaster(Robust, Combination):
+class AutoForecaster(Combination):
     """An accurate forecast with nothing to tune, for one series or many.
 
     It picks the members that the data can feed: ARIMA, exponential smoothing and Theta; a
@@ -90,21 +92,19 @@ class AutoForecaster(Robust, Combination):
     """
 
     _uses_covariates = True
-    _holidays: HolidayColumns | None = None
-    _ranges: np.ndarray | None = None
 
     def __init__(
         self,
         season_length: float | Sequence[float] | None = None,
         *,
         horizon: int | None = None,
-        series_id: Any = None,
+        series_id: SeriesId = None,
         holidays: Any = None,
         outliers: bool = True,
         missing_rows: str = "unknown",
         n_jobs: int | None = None,
         progress: bool = True,
-        freq: Any = None,
+        freq: Freq = None,
     ) -> None:
         self.season_length = season_length
         self.horizon = horizon
@@ -142,31 +142,30 @@ class AutoForecaster(Robust, Combination):
         """The seasons that an F test finds in the longest series."""
         data = self._fitted_record().data()
         longest = data.segment(int(data.lengths.argmax()))
-        return supported_seasons(
-            longest.y, self._seasons(data.layout), data.layout.times, longest.start
-        )
+        return supported_seasons(longest.y, find_seasons(data, self.season_length))
+
+    @property
+    def outliers_(self) -> pd.Series:
+        """The values that were set aside, by time, those of updates included."""
+        return outliers_of(self._adjustments, self._fitted_record())
 
     @property
     def _needs(self) -> Needs:
         return super()._needs._replace(categories=True, text=True)
 
-    def _seasons(self, layout: Layout) -> list[float]:
-        if self.season_length is None:
-            return suggested_seasons(layout.times)
-        return check_seasons(self.season_length)
-
-    def _fit(self, data: Data) -> tuple:
+    def _choose_adjustments(self, data: Data) -> list[Adjustment]:
         check_choice("progress", self.progress, (True, False))
         check_jobs(self.n_jobs)
         _refuse_broken_numbers(data)
         self.horizon_ = data.layout.horizon(self.horizon)
-        self._ranges = usual_ranges(data) if self.outliers and data.X.shape[1] else None
-        self._holidays = None if self.holidays is None else HolidayColumns(self.holidays, data)
-        return super()._fit(self._prepared(data))
+        self._seasons = find_seasons(data, self.season_length)
+        self._season = round(min(self._seasons, default=1))
+        floor, outliers = robustly(data, self._seasons, self.outliers)
+        return [floor, Prepared(self.holidays, self.outliers, data), outliers]
 
-    def _fit_clean(self, data: Data) -> tuple:
-        seasons, given = self._seasons(data.layout), self.season_length is not None
-        season = round(min(seasons, default=1)) if given else data.layout.season_length()
+    def _fit(self, data: Data) -> tuple:
+        seasons, season = self._seasons, self._season
+        given = self.season_length is not None or has_no_calendar(data.layout)
         task = Task(season, seasons, given, self.horizon_, self.series_id, self.n_jobs)
         found = candidates(Panel.of(data), task)
         tried = {name: each for name, each in found.items() if each.estimator is not None}
@@ -187,7 +186,7 @@ class AutoForecaster(Robust, Combination):
         return with_break_members(self, state, data, season, self.horizon_)
 
     def _fit_several(
-        self, tried: dict[str, Candidate], data: Data
+        self, tried: dict[str, Contender], data: Data
     ) -> tuple[dict[str, Score], dict[str, tuple[Any, Any]]]:
         """The learned model holds the end out by itself. Others are refitted if they get weight."""
         with progress_bar("AutoForecaster" if self.progress else None, len(tried) + 1) as bar:
@@ -207,24 +206,6 @@ class AutoForecaster(Robust, Combination):
         """Beyond the steps that it was trained for, the learned model gives way to the others."""
         fading = np.minimum(self.horizon_ / np.arange(1, horizon + 1), 1) ** _FADING
         return [w * fading if name == "boosted" else w for name, w in self._weights.items()]
-
-    def _prepared(self, data: Any) -> Any:
-        data = data if self._ranges is None else clip_extremes(data, self._ranges)
-        return data if self._holidays is None else self._holidays.added_to(data)
-
-    def _advance(self, state: Any, data: Data) -> tuple:
-        return super()._advance(state, self._prepared(data))
-
-    def _forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
-        return super()._forecast(state, self._prepared(data), origins, horizon)
-
-    def _distribution(
-        self, state: Any, data: Data, origins: np.ndarray, horizon: int
-    ) -> Distribution:
-        return super()._distribution(state, self._prepared(data), origins, horizon)
-
-    def _with_series(self, data: Panel) -> Self:
-        return super()._with_series(self._prepared(data))
 
 
 def _flattened(
@@ -247,3 +228,15 @@ def _refuse_broken_numbers(data: Data) -> None:
             if 3 * numbers >= 2 * len(levels):
                 codes = data.X[:, data.layout.names.index(name)].astype(np.intp)
                 as_floats(levels.to_numpy(object)[codes], f"Column {name!r}")
+
+
+class Prepared(Adjustment[None]):
+    """Clips wild covariates, and adds the holidays."""
+
+    def __init__(self, holidays: object, clips: bool, data: Data) -> None:
+        self.ranges = usual_ranges(data) if clips and data.X.shape[1] else None
+        self.holidays = None if holidays is None else HolidayColumns(holidays, data)
+
+    def remove(self, state: None, data: Data, origins: np.ndarray, predict: Predict) -> Removal:
+        data = data if self.ranges is None else clip_extremes(data, self.ranges)
+        return Removal(data if self.holidays is None else self.holidays.added_to(data))

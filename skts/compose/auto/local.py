@@ -4,10 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
-from skts.compose.wrapper import Wrapper
+from skts.base import Runner
+from skts.base.wrapper import Wrapper, fit_member
 from skts.distributions import Abstention, Distribution
-from skts.evaluation.fitting import fit_member
+from skts.hints import Freq
 from skts.history import Needs, Segment
 from skts.validation import TooShortError
 
@@ -20,7 +22,7 @@ class Local(Wrapper):
     With fewer than ``least`` values it abstains, and leaves the series to the other members.
     """
 
-    def __init__(self, estimator: Any, least: int = 0, *, freq: Any = None) -> None:
+    def __init__(self, estimator: BaseEstimator, least: int = 0, *, freq: Freq = None) -> None:
         self.estimator = estimator
         self.least = least
         self.freq = freq
@@ -40,7 +42,7 @@ class Local(Wrapper):
             if not self.least:
                 raise
             return None
-        self._n_warmup = self.estimator_._n_warmup
+        self._n_warmup = Runner(self.estimator_).n_warmup
         return state
 
     def _numbers(self, data: Segment) -> Segment:
@@ -52,22 +54,22 @@ class Local(Wrapper):
             column[:] = data.X[:, position] if code is None else data.X[:, position] == code
             names.append(name if code is None else f"{name}_{data.layout.categories[name][code]}")
         layout = replace(data.layout, names=names, categories={})
-        return self.estimator._own_columns(replace(data, X=X, layout=layout))
+        return Runner(self.estimator).own_columns(replace(data, X=X, layout=layout))
 
     def _advance(self, state: Any, data: Segment) -> Any:
-        return self.estimator_ and self.estimator_._advance(state, self._numbers(data))
+        return self.estimator_ and Runner(self.estimator_).advance(state, self._numbers(data))
 
     def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
         if self.estimator_ is None:
             return Abstention(len(origins), horizon).mean
-        return self.estimator_._forecast(state, self._numbers(data), origins, horizon)
+        return Runner(self.estimator_).forecast(state, self._numbers(data), origins, horizon)
 
     def _distribution(
         self, state: Any, data: Segment, origins: np.ndarray, horizon: int
     ) -> Distribution:
         if self.estimator_ is None:
             return Abstention(len(origins), horizon)
-        return self.estimator_._distribution(state, self._numbers(data), origins, horizon)
+        return Runner(self.estimator_).distribution(state, self._numbers(data), origins, horizon)
 
 
 def _changing_columns(data: Segment) -> list[tuple[int, int | None]]:

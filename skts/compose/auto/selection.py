@@ -1,15 +1,16 @@
 """Weigh the members by their errors on the end of the data, which they have not seen."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
-from skts.base import BaseForecaster
-from skts.compose.auto.candidates import Candidate
-from skts.compose.boosted import BoostedForecaster
+from skts.base import BaseForecaster, Runner
+from skts.base.wrapper import fit_member
+from skts.compose.auto.candidates import Contender
 from skts.compose.weighing import weigh
-from skts.evaluation.fitting import fit_member
 from skts.evaluation.scales import mase_scales
+from skts.forecasters.boosted import BoostedForecaster
 from skts.history import Data, Panel
 from skts.validation import TooShortError, quietly
 
@@ -37,7 +38,7 @@ class Score(NamedTuple):
 
 
 def score_members(
-    tried: dict[str, Candidate], learned: BoostedForecaster | None, data: Data, horizon: int
+    tried: dict[str, Contender], learned: BoostedForecaster | None, data: Data, horizon: int
 ) -> dict[str, Score]:
     """``learned`` is the fitted BoostedForecaster, if it is among the candidates."""
     if learned and learned._has_marked_calendar and "intermittent" in tried:
@@ -81,7 +82,7 @@ def score_members(
 
 
 def _held_out_errors(
-    tried: dict[str, Candidate], learned: BoostedForecaster | None, data: Data, horizon: int
+    tried: dict[str, Contender], learned: BoostedForecaster | None, data: Data, horizon: int
 ) -> tuple[np.ndarray, float]:
     """A row of errors for each candidate, by level; and the ``n_independent`` of their holdout."""
     early, n_held_out = None, min(len(data) // 3, 4 * horizon)
@@ -141,7 +142,7 @@ class Holdout(NamedTuple):
         """Roughly how many unrelated forecasts this is. Series share their shocks in part."""
         return self.n_held_out / self.horizon * len(self.data.series) ** 0.5
 
-    def fitted(self, estimator: Any) -> BaseForecaster:
+    def fitted(self, estimator: BaseEstimator) -> BaseForecaster:
         """A copy of ``estimator`` that has seen the sample, but not its end."""
         earlier = self.data.head(self.data.lengths - self.n_held_out)
         with quietly():
@@ -149,9 +150,9 @@ class Holdout(NamedTuple):
 
     def errors(self, model: BaseForecaster) -> np.ndarray:
         """Values less quantiles, scaled, as (level, origin x step); NaN if either is unknown."""
-        data = model._own_columns(self._view(self.data))
+        data = Runner(model).own_columns(self._view(self.data))
         with quietly(), np.errstate(all="ignore"):
-            distribution = model._distribution(None, data, self.origins, self.horizon)
+            distribution = Runner(model).distribution(None, data, self.origins, self.horizon)
             quantiles = distribution.quantiles(LEVELS)
         actual = self.data.y[self.origins[:, None] + np.arange(self.horizon)]
         errors = (actual[:, None] - quantiles) / self.scales[:, None, None]

@@ -4,19 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from skts.base import BaseForecaster
+from skts.adjust.adjusted import Adjusted
+from skts.adjust.logarithm import Logarithm, suits_logarithms
+from skts.base import BaseForecaster, Runner
+from skts.base.wrapper import fit_member
 from skts.compose.auto.structural_break import TemporaryMember, with_break_members
 from skts.compose.combination import Combination
 from skts.compose.effects import AfterCovariates
-from skts.compose.logs import OnLogarithms
-from skts.evaluation.fitting import fit_member
+from skts.distributions.uncertainty import regression_inflation
 from skts.forecasters.arima import AutoARIMARegressor
 from skts.forecasters.arima.order import MAX_STATE
 from skts.forecasters.ets import ETSForecaster
 from skts.forecasters.ets.estimate import window
-from skts.forecasters.logarithm import suits_logarithms
 from skts.forecasters.theta import ThetaForecaster
-from skts.forecasters.uncertainty import regression_inflation
+from skts.hints import Freq
 from skts.history import Segment
 
 _SHARES = {"arima": 3, "ets": 2, "theta": 2, "log_ets": 1, "log_theta": 1}
@@ -40,7 +41,7 @@ class Statistical(Combination):
     _uses_covariates = True
 
     def __init__(
-        self, season_length: int, horizon: int, arima: bool = True, *, freq: Any = None
+        self, season_length: int, horizon: int, arima: bool = True, *, freq: Freq = None
     ) -> None:
         self.season_length = season_length
         self.horizon = horizon
@@ -73,7 +74,10 @@ class Statistical(Combination):
             )
             smoothers = {name: AfterCovariates(model, *effect) for name, model in smoothers.items()}
         elif on_logs:
-            smoothers |= {f"log_{name}": OnLogarithms(model) for name, model in smoothers.items()}
+            smoothers |= {
+                f"log_{name}": Adjusted(model, [Logarithm(season, relative=True)])
+                for name, model in smoothers.items()
+            }
         fits |= {name: fit_member(model, data) for name, model in smoothers.items()}
         seasons = {name: unwrapped(member).season_length_ for name, (member, _) in fits.items()}
         if seasons.get("arima") == 1 < seasons["theta"]:  # A season too long for ARIMA to see.
@@ -87,7 +91,7 @@ def unwrapped(member: Any) -> Any:
     """The model inside a member that only changes its scale, or when it answers."""
     return (
         member.estimator_
-        if isinstance(member, OnLogarithms | AfterCovariates | TemporaryMember)
+        if isinstance(member, Adjusted | AfterCovariates | TemporaryMember)
         else member
     )
 
@@ -109,7 +113,7 @@ def _errors(members: dict[str, BaseForecaster], data: Segment, horizon: int) -> 
     """Each member's mean absolute error up to ``horizon`` steps ahead, as a share of the size."""
     errors, warmup = (
         dict.fromkeys(members, _MIN_ERROR),
-        max(m._n_warmup for m in members.values()),
+        max(Runner(m).n_warmup for m in members.values()),
     )
     horizon = max(min(horizon, (len(data) - warmup) // 3), 1)
     origins = np.arange(warmup, len(data) - horizon + 1)[-_N_JUDGED * horizon :]
@@ -117,6 +121,6 @@ def _errors(members: dict[str, BaseForecaster], data: Segment, horizon: int) -> 
     actual = data.y[origins[:, None] + np.arange(horizon)]
     known, size = ~np.isnan(actual), np.nanmax(np.abs(data.y)) or 1.0
     for name, member in members.items() if known.any() else ():
-        forecasts = member._forecast(None, member._own_columns(data), origins, horizon)
+        forecasts = Runner(member).forecast(None, data, origins, horizon)
         errors[name] += float(np.abs(forecasts / size - actual / size)[known].mean())
     return errors

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
+from skts.adjust.growth import is_steady
 from skts.arrays import forward_fill
-from skts.base import BaseForecaster
+from skts.base import BaseForecaster, Runner
+from skts.base.wrapper import Wrapper, fit_member
 from skts.compose.combination import Combination
-from skts.compose.wrapper import Wrapper
 from skts.distributions import Distribution, Mapped
-from skts.evaluation.fitting import fit_member
-from skts.forecasters.growth import is_steady
 from skts.forecasters.naive import NaiveForecaster
+from skts.hints import Freq
 from skts.history import Data, Segment
 
 _MIN_ORIGINS, _MAX_ORIGINS = 3, 72
@@ -31,18 +32,18 @@ class TemporaryMember(Wrapper):
     By then the other members have caught up.
     """
 
-    def __init__(self, estimator: Any, n_origins: int, *, freq: Any = None) -> None:
+    def __init__(self, estimator: BaseEstimator, n_origins: int, *, freq: Freq = None) -> None:
         self.estimator = estimator
         self.n_origins = n_origins
         self.freq = freq
 
     def _fit(self, data: Segment) -> Any:
         self.estimator_, state = fit_member(self.estimator, data)
-        self._n_warmup, self._end = self.estimator_._n_warmup, data.start + len(data)
+        self._n_warmup, self._end = Runner(self.estimator_).n_warmup, data.start + len(data)
         return state
 
     def _advance(self, state: Any, data: Segment) -> Any:
-        return self.estimator_._advance(state, data)
+        return Runner(self.estimator_).advance(state, data)
 
     def _nan_when_expired(self, data: Segment, origins: np.ndarray) -> np.ndarray:
         """0 where it answers, and NaN where it abstains."""
@@ -50,13 +51,13 @@ class TemporaryMember(Wrapper):
         return np.where((age >= 0) & (age < self.n_origins), 0.0, np.nan)
 
     def _forecast(self, state: Any, data: Segment, origins: np.ndarray, horizon: int) -> np.ndarray:
-        forecasts = self.estimator_._forecast(state, data, origins, horizon)
+        forecasts = Runner(self.estimator_).forecast(state, data, origins, horizon)
         return forecasts + self._nan_when_expired(data, origins)
 
     def _distribution(
         self, state: Any, data: Segment, origins: np.ndarray, horizon: int
     ) -> Distribution:
-        source = self.estimator_._distribution(state, data, origins, horizon)
+        source = Runner(self.estimator_).distribution(state, data, origins, horizon)
         mask = self._nan_when_expired(data, origins)
         return Mapped(source, lambda rows, values: values + mask[rows, None])
 
@@ -84,7 +85,7 @@ def _break_members(
     """The name, the fit and the odds against ``model`` of each naive member that has any."""
     y = forward_fill(data.y) / (np.nanmax(np.abs(data.y)) or 1.0)
     season = season if len(y) >= 3 * season else 1
-    origins = np.arange(max(len(y) - _MAX_ORIGINS, season, model._n_warmup), len(y) + 1)
+    origins = np.arange(max(len(y) - _MAX_ORIGINS, season, Runner(model).n_warmup), len(y) + 1)
     if len(origins) <= _MIN_ORIGINS:
         return
     if not _had_break(y, season, displaced := _is_displaced(y, season)):
@@ -93,7 +94,9 @@ def _break_members(
     own = _recent_losses(Combination._forecast(model, None, padded, origins, horizon), data.y)
     for lag in [1] if displaced else sorted({1, season}):
         fit = fit_member(TemporaryMember(NaiveForecaster("seasonal", lag), horizon), data)
-        losses = _recent_losses(fit[0].estimator_._forecast(None, padded, origins, horizon), data.y)
+        losses = _recent_losses(
+            Runner(fit[0].estimator_).forecast(None, padded, origins, horizon), data.y
+        )
         # The last value also wins during any night or winter, so compare over most of a season.
         least = 0 if displaced else min(season - season // 4, len(own))
         odds = _odds(own, losses, max(least, _MIN_ORIGINS))

@@ -9,8 +9,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from skts.arrays import chunks, groups
+from skts.base import Runner
 from skts.base.results import Levels as QuantileLevels
 from skts.base.results import width_of
+from skts.base.wrapper import Wrapper, fit_member, forecaster_of
 from skts.clock import key_names
 from skts.compose.hierarchy.covariance import ErrorSummary
 from skts.compose.hierarchy.level_models import LevelModel, one_step_errors, warmups
@@ -19,10 +21,9 @@ from skts.compose.hierarchy.sampling import JointPaths
 from skts.compose.hierarchy.structure import Structure, read_levels
 from skts.compose.hierarchy.totals import HierarchyTotals, SummedHistory
 from skts.compose.per_series import PerSeriesForecaster
-from skts.compose.wrapper import Wrapper
 from skts.distributions import Distribution
-from skts.evaluation.fitting import fit_member, forecaster_of
 from skts.forecasters.naive import NaiveForecaster
+from skts.hints import Freq, SeriesId
 from skts.history import Needs, Panel, Record
 from skts.history.record import Request
 from skts.validation import check_cells, check_choice, quietly
@@ -90,13 +91,13 @@ class HierarchicalForecaster(Wrapper):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         levels: Any,
         *,
-        series_id: Any,
+        series_id: SeriesId,
         method: str = "mint",
         missing_rows: str = "unknown",
-        freq: Any = None,
+        freq: Freq = None,
     ) -> None:
         self.estimator = estimator
         self.levels = levels
@@ -132,7 +133,7 @@ class HierarchicalForecaster(Wrapper):
 
     def _for_panels(self, data: Panel) -> BaseEstimator:
         """The estimator, as a model of many series."""
-        needs = forecaster_of(self.estimator)._needs
+        needs = Runner(forecaster_of(self.estimator)).needs
         if needs.series_id is None:
             # Fit the longest series with no fallback, so that an invalid setting raises an error.
             with quietly():
@@ -215,7 +216,7 @@ class HierarchicalForecaster(Wrapper):
         assert isinstance(history, SummedHistory)
         origins, pairs = np.unique(request.origins), groups(request.origins)
         reconciler = partial(Reconciler, self._method, history.structure, self._errors)
-        earliest, last_used = record.first + self._warmups(np.arange(size)), None
+        earliest, last_used = record.first + Runner(self).warmups(np.arange(size)), None
         for some in chunks(len(origins), size * request.horizon):
             active, latest, floor = history.status_at(origins[some])
             # A bottom series that no model can forecast yet stays at its latest value.
@@ -228,10 +229,14 @@ class HierarchicalForecaster(Wrapper):
                     state, data, rows = record.window(
                         _request_for(request, series, origins[some][which])
                     )
-                    own = state and state[at], level.model._own_columns(data), rows, request.horizon
+                    own = state and state[at], data, rows, request.horizon
                     if with_paths:
-                        parts.append((series, which, level.model._distribution_across_holes(*own)))
-                    means[ready] = parts[-1][2].mean if with_paths else level.model._forecast(*own)
+                        parts.append(
+                            (series, which, Runner(level.model).distribution_across_holes(*own))
+                        )
+                    means[ready] = (
+                        parts[-1][2].mean if with_paths else Runner(level.model).forecast(*own)
+                    )
                     used |= ready
             for at, asked in enumerate(pairs[some]):
                 # A reconciler is costly to make, so it is reused while the same series are used.

@@ -12,8 +12,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from skts.arrays import chunks, marked
-from skts.base import BaseForecaster
-from skts.evaluation.fitting import fit_member
+from skts.base import BaseForecaster, Runner
+from skts.base.wrapper import fit_member
 from skts.history import Panel, owners, steps_of
 from skts.history.states import put_rows, take_rows
 
@@ -43,18 +43,22 @@ class LevelModel:
 
     def _own(self, data: Panel) -> tuple[np.ndarray, Panel]:
         own = self.members[data.series]
-        return own.nonzero()[0], self.model._own_columns(data.only(own))
+        return own.nonzero()[0], Runner(self.model).own_columns(data.only(own))
 
     def with_series(self, members: np.ndarray, data: Panel) -> "LevelModel":
         """A copy that also serves the new series of its level."""
         result = replace(self, members=members)
         rows, own = result._own(data)
-        return replace(result, model=self.model._with_series(own)) if len(rows) else result
+        return replace(result, model=Runner(self.model).with_series(own)) if len(rows) else result
 
     def advance(self, state: Any, data: Panel) -> Any:
         """The state after ``data``."""
         rows, own = self._own(data)
-        after = self.model._advance(take_rows(state, rows), own) if len(rows) else self.empty_state
+        after = (
+            Runner(self.model).advance(take_rows(state, rows), own)
+            if len(rows)
+            else self.empty_state
+        )
         return put_rows(None, rows, after, len(data.series))
 
     def write_errors(self, data: Panel, errors: np.ndarray, first: int) -> None:
@@ -62,12 +66,14 @@ class LevelModel:
         own = self._own(data)[1]
         for some in chunks(len(own.series), errors.shape[1], _MAX_ERRORS // 10):
             part = own.only(marked(np.arange(len(own.series))[some], len(own.series)))
-            steps, earliest = steps_of(part), part.starts + self.model._warmups(part.series)
+            steps, earliest = steps_of(part), part.starts + Runner(self.model).warmups(part.series)
             usable = steps >= np.maximum(earliest, first).repeat(part.lengths)
             # After a missing value, a forecast is more than one step ahead.
             if len(rows := np.flatnonzero(usable & ~np.isnan(part.y + np.roll(part.y, 1)))):
                 with np.errstate(all="ignore"):
-                    residuals = part.y[rows] - self.model._forecast(None, part, rows, 1)[:, 0]
+                    residuals = (
+                        part.y[rows] - Runner(self.model).forecast(None, part, rows, 1)[:, 0]
+                    )
                 errors[part.series[owners(part, rows)], steps[rows] - first] = residuals
 
 
@@ -85,5 +91,5 @@ def one_step_errors(levels: list[LevelModel], data: Panel) -> np.ndarray:
 def warmups(levels: list[LevelModel]) -> np.ndarray:
     """The steps of history that each series' forecast needs."""
     series = np.arange(len(levels[0].members))
-    each = (np.where(level.members, level.model._warmups(series), 1) for level in levels)
+    each = (np.where(level.members, Runner(level.model).warmups(series), 1) for level in levels)
     return reduce(np.maximum, each)

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from skts.clock import key_names
+from skts.hints import SeriesId
 
 ALL = "all"
 """What a key reads in a total that sums over it."""
@@ -18,7 +19,7 @@ def summed_keys(ids: pd.Index) -> np.ndarray:
     return np.column_stack([key == ALL for key in _keys(ids)])
 
 
-def read_levels(levels: Any, series_id: Any) -> np.ndarray:
+def read_levels(levels: Any, series_id: SeriesId) -> np.ndarray:
     """Check the parameters, and say for each level of totals which keys it keeps."""
     if not (keys := key_names(series_id)):
         raise ValueError("series_id must name the key columns, such as ['state', 'region'].")

@@ -15,6 +15,7 @@ from scipy import sparse
 from skts.arrays import NEVER, latest_known
 from skts.clock import key_names
 from skts.compose.hierarchy.structure import ALL, Structure, read_levels, summed_keys
+from skts.hints import SeriesId
 from skts.history import Batch, History, Needs, Panel
 from skts.history.copies import find_copies
 from skts.history.covariates import is_static
@@ -93,7 +94,7 @@ class SummedHistory(History):
     def first_changed(self, batch: Batch) -> np.ndarray:
         return self.structure.earliest(History.first_changed(self, batch))
 
-    def of_other(self, other: Any, series_id: Any, static: list[Any]) -> "SummedHistory":
+    def of_other(self, other: Any, series_id: SeriesId, static: list[Any]) -> "SummedHistory":
         if isinstance(index := getattr(other, "index", None), pd.MultiIndex):
             _refuse_totals(index)
         plain = History.of_other(self, other, series_id, static)

@@ -1,29 +1,25 @@
 """ARIMA of an order that the data chooses."""
 
+from collections.abc import Iterator
 from itertools import chain, repeat
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from skts.adjust.logarithm import Logarithm, Positive, suits_logarithms
+from skts.adjust.outliers import outliers_of, robustly
+from skts.base.adjustment import NO_ORIGINS, Adjustment, no_forecasts
 from skts.distributions import Mixture, weighted_mean
-from skts.forecasters.arima.average import MAX_MEMBERS, Average
+from skts.forecasters.arima.average import MAX_MEMBERS, Average, AverageState
 from skts.forecasters.arima.differencing import choose_differences
 from skts.forecasters.arima.inference import BaseARIMA
 from skts.forecasters.arima.order import MAX_DIFFERENCES, MAX_STATE, Order, check_size
 from skts.forecasters.arima.regression import Regression
 from skts.forecasters.arima.search import Candidate, search_orders
-from skts.forecasters.growth import steady_growth
-from skts.forecasters.logarithm import (
-    NO_MARKS,
-    Antilog,
-    logarithm,
-    marks,
-    suits_logarithms,
-)
-from skts.forecasters.robust import Robust, View
+from skts.hints import Freq
 from skts.history import Segment
+from skts.seasons.finder import find_season
 from skts.validation import check_choice, check_int, check_length
 
 _LEVEL = Order(((), (), (), ()), 0, 0, 1, (0,))
@@ -31,10 +27,12 @@ _EVEN_LEAD = 10.0
 """The lead in the criterion at which logs get half the weight. They need a clear one, since growth
 compounds on that scale. This was the most accurate on the M3 series."""
 _MIN_SHARE = 0.01
-_NO_STATE = NO_MARKS, [None, None]
+_logarithm = Logarithm().of
+
+States = list[AverageState]
 
 
-class AutoARIMARegressor(Robust, BaseARIMA):
+class AutoARIMARegressor(BaseARIMA):
     """ARIMA whose differences, order and scale are chosen from the data.
 
     Tests choose the differences. A search then fits candidates by exact maximum likelihood, to the
@@ -111,7 +109,7 @@ class AutoARIMARegressor(Robust, BaseARIMA):
         average: bool = True,
         log: bool | str = "auto",
         outliers: bool = True,
-        freq: Any = None,
+        freq: Freq = None,
     ) -> None:
         self.season_length = season_length
         self.d = d
@@ -135,29 +133,28 @@ class AutoARIMARegressor(Robust, BaseARIMA):
         return table.sort_values("weight", ascending=False, kind="stable", ignore_index=True)
 
     @property
-    def _chooses_trend(self) -> bool:
-        return self.d is None and not self._needs_logs
+    def outliers_(self) -> pd.Series:
+        """The values that were set aside, by time, those of updates included."""
+        return outliers_of(self._adjustments, self._fitted_record())
 
-    def _fit(self, data: Any) -> tuple:
+    def _choose_adjustments(self, data: Segment) -> list[Adjustment]:
         self._check_parameters()
-        data.season_length(self.season_length)
+        season = find_season(data, self.season_length)
+        self.season_length_ = self._usable_season(data, season)
         self._needs_logs = self.log not in ("auto", False)
-        self._check_sign(data)
-        return super()._fit(data)
+        limits_trend = self.d is None and not self._needs_logs
+        checks = [Positive()] if self._needs_logs else []
+        return [*checks, *robustly(data, [season], self.outliers, limits_trend)]
 
-    def _view(self, state: Any, data: Any, origins: np.ndarray) -> View:
-        self._check_sign(data[: origins[-1]] if len(origins) else data)
-        return super()._view(state, data, origins)
-
-    def _fit_clean(self, data: Segment) -> tuple:
-        modelled = logarithm(data) if self._needs_logs else data
+    def _fit(self, data: Segment) -> States:
+        modelled = _logarithm(data) if self._needs_logs else data
         base = self._choose_differences(modelled)
         rankings = {self._needs_logs: self._search(modelled, base, self._needs_logs)}
         self._log_share = float(self._needs_logs)
         if self.log == "auto" and suits_logarithms(data.y):
             # Two differences of a logarithm forecast growth that speeds up without end.
             once = base if self.d is not None else base._replace(d=min(base.d, 1))
-            rankings[True] = self._search(logarithm(data), once, True)
+            rankings[True] = self._search(_logarithm(data), once, True)
             self._log_share = self._weigh_logs(rankings[False][0], rankings[True][0])
         self._averages, states = [], []
         for on_logs, ranked in rankings.items():
@@ -165,12 +162,12 @@ class AutoARIMARegressor(Robust, BaseARIMA):
                 share = self._log_share if on_logs else 1.0  # A small share needs few models.
                 count = 1 + round((MAX_MEMBERS - 1) * min(1.5 * share, 1)) * self.average
                 leaders = [c for c in ranked[:count] if c.admissible]
-                average, state = Average.of(leaders, on_logs)
+                logarithm = Logarithm(base.season, self._needs_logs) if on_logs else None
+                average, state = Average.of(leaders, logarithm, data)
                 self._averages.append(average)
                 states.append(state)
         self._describe(rankings, data)
-        self._growth = steady_growth(data.y, base.season) if self._log_share else 0.0
-        return (data.y[-1], np.fmax.reduce(data.y)), states
+        return states
 
     def _check_parameters(self) -> None:
         check_choice("criterion", self.criterion, ("aicc", "aic", "bic"))
@@ -183,15 +180,7 @@ class AutoARIMARegressor(Robust, BaseARIMA):
         for name in "max_p", "max_q", "max_P", "max_Q":
             check_int(name, getattr(self, name), 0, 50)
 
-    def _check_sign(self, data: Segment) -> None:
-        if self._needs_logs and (data.y <= 0).any():
-            raise ValueError(
-                f"log=True needs a positive series, but y holds {data.y[data.y <= 0][0]:g}. "
-                "Use log='auto' or log=False."
-            )
-
-    def _choose_season(self, data: Segment) -> int:
-        season = data.season_length(self.season_length)
+    def _usable_season(self, data: Segment, season: int) -> int:
         if len(data) < 2 * season + 4 or data.n_observed < season + 4:
             return 1
         if self.season_length is not None or self.D:
@@ -200,7 +189,7 @@ class AutoARIMARegressor(Robust, BaseARIMA):
 
     def _choose_differences(self, data: Segment) -> Order:
         """Test what a regression on the covariates leaves of the series."""
-        self.season_length_ = season = self._choose_season(data)
+        season = self.season_length_
         level = Regression(data.y, _LEVEL.design(data), _LEVEL)
         given_D = self.D if season > 1 else 0
         d, D = choose_differences(level.levels[-1], season, self.d, given_D)
@@ -241,10 +230,10 @@ class AutoARIMARegressor(Robust, BaseARIMA):
         """Set the attributes of the best model and the table of candidates."""
         self.log_ = self._log_share > 0.5
         best = self._averages[-1 if self.log_ else 0].models[0]
-        self._keep(best, logarithm(data) if self.log_ else data)
+        self._keep(best, _logarithm(data) if self.log_ else data)
         self._n_warmup = max(self._averages[0].models[0].order.n_lost, 1)
         self.order_, self.seasonal_order_, self.trend_ = best.order.arguments().values()
-        weights = {average.on_logs: average.weights for average in self._averages}
+        weights = {bool(average.logarithm): average.weights for average in self._averages}
         self._candidates = []
         for on_logs, ranked in rankings.items():
             share = self._log_share if on_logs else 1 - self._log_share
@@ -259,34 +248,30 @@ class AutoARIMARegressor(Robust, BaseARIMA):
                 self._candidates.append((fit.order, row))
 
     def _modelled(self) -> Segment:
-        data = self._view(None, super()._modelled(), np.zeros(0, np.intp)).data
-        return logarithm(data) if self.log_ else data
+        data = (
+            self._adjustments[-1].remove(None, super()._modelled(), NO_ORIGINS, no_forecasts).data
+        )
+        return _logarithm(data.segment(0)) if self.log_ else data.segment(0)
 
-    # The state is the latest and the highest value, and the states of each average.
+    def _each(self, state: States | None) -> Iterator[tuple[Average, AverageState | None]]:
+        return zip(self._averages, state or repeat(None))
 
-    def _advance_clean(self, state: Any, data: Segment) -> tuple:
-        before, states = state or _NO_STATE
-        latest, highest = marks(before, data.y, np.array([len(data)]), self._needs_logs)
-        states = [average.advance(old, data) for average, old in zip(self._averages, states)]
-        return (latest[0], highest[0]), states
+    @property
+    def _shares(self) -> list[float]:
+        """The weight of each average. The plain one needs a little, to take over from the logs."""
+        return [max(1 - self._log_share, 1e-12), self._log_share][: len(self._averages)]
 
-    def _blend(
-        self, method: Any, state: Any, data: Segment, origins: np.ndarray, horizon: int
-    ) -> tuple[list[Any], list[Any]]:
-        """Each scale's weight and result. Once logs have lost their meaning, they have none."""
-        before, states = state or _NO_STATE
-        latest, highest = marks(before, data.y, origins, self._needs_logs)
-        asked = data, origins, horizon, Antilog.of(latest, highest, self._growth, horizon)
-        results = [method(average, own, *asked) for average, own in zip(self._averages, states)]
-        share = self._log_share * (latest[:, None] > 0)
-        return [1 - share, share] if len(results) > 1 else [1.0], results
+    def _advance(self, state: States | None, data: Segment) -> States:
+        return [average.advance(own, data) for average, own in self._each(state)]
 
-    def _forecast_clean(
-        self, state: Any, data: Segment, origins: np.ndarray, horizon: int
+    def _forecast(
+        self, state: States | None, data: Segment, origins: np.ndarray, horizon: int
     ) -> np.ndarray:
-        return weighted_mean(*self._blend(Average.forecast, state, data, origins, horizon))
+        each = (x.forecast(own, data, origins, horizon).mean for x, own in self._each(state))
+        return weighted_mean(self._shares, each)
 
-    def _distribution_clean(
-        self, state: Any, data: Segment, origins: np.ndarray, horizon: int
+    def _distribution(
+        self, state: States | None, data: Segment, origins: np.ndarray, horizon: int
     ) -> Mixture:
-        return Mixture(*self._blend(Average.distribution, state, data, origins, horizon))
+        each = [x.distribution(own, data, origins, horizon) for x, own in self._each(state)]
+        return Mixture(self._shares, each)

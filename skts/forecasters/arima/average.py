@@ -1,32 +1,40 @@
 """A weighted average of ARIMA models of a series, or of its logarithm."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from itertools import repeat
+from typing import Self
 
 import numpy as np
 
-from skts.distributions import Distribution, Mixture, weighted_mean
+from skts.adjust.logarithm import Logarithm
+from skts.base.adjustment import NO_ORIGINS, Removal, no_forecasts
+from skts.distributions import Distribution, Mixture, Point, weighted_mean
+from skts.forecasters.arima.kalman import State
 from skts.forecasters.arima.model import Model
 from skts.forecasters.arima.search import Candidate
-from skts.forecasters.logarithm import Antilog, logarithm
 from skts.history import Segment
 
 MAX_MEMBERS = 8
 _MIN_ODDS = 0.02
 """A model whose weight is less than this share of the best one's is not worth its time."""
 
+AverageState = tuple[np.ndarray | None, list[State]]
+"""That of the logarithm, and those of the models."""
 
-@dataclass(slots=True)
+
+@dataclass  # No slots, so that the pickles of 0.1.0 load: one field had another name.
 class Average:
     """Models on one scale, best first, with weights that sum to 1."""
 
     models: list[Model]
     weights: list[float]
-    on_logs: bool
+    logarithm: Logarithm | None
 
     @classmethod
-    def of(cls, ranked: list[Candidate], on_logs: bool) -> tuple[Self, list[Any]]:
-        """The average of the leading candidates by Akaike weights, and their states."""
+    def of(
+        cls, ranked: list[Candidate], logarithm: Logarithm | None, data: Segment
+    ) -> tuple[Self, AverageState]:
+        """The average of the leading candidates by Akaike weights, and its state after ``data``."""
         best = ranked[0].score
         odds = [1.0, *(np.exp((best - c.score) / 2) for c in ranked[1:] if c.score < np.inf)]
         odds = [float(x) for x in odds if x >= _MIN_ODDS]
@@ -34,40 +42,41 @@ class Average:
         models = [model for model, _ in fits]
         for model in models:
             model.counts_estimates = True
-        average = cls(models, [x / sum(odds) for x in odds], on_logs)
-        return average, [state for _, state in fits]
+        marks = logarithm.fit(data).state if logarithm else None
+        average = cls(models, [x / sum(odds) for x in odds], logarithm)
+        return average, (marks, [state for _, state in fits])
 
-    def advance(self, states: list[Any] | None, data: Segment) -> list[Any]:
-        """The models' states after ``data``."""
-        return [result.state for result in self._each(Model.run, states, data)]
+    def advance(self, state: AverageState | None, data: Segment) -> AverageState:
+        """The state after ``data``."""
+        removal, each = self._each(state, data, NO_ORIGINS)
+        return removal.state, [model.run(own, removal.data.segment(0)).state for model, own in each]
 
     def forecast(
-        self,
-        states: list[Any] | None,
-        data: Segment,
-        origins: np.ndarray,
-        horizon: int,
-        antilog: Antilog,
-    ) -> np.ndarray:
+        self, state: AverageState | None, data: Segment, origins: np.ndarray, horizon: int
+    ) -> Distribution:
         """The point forecast, in the units of the series."""
-        means = self._each(Model.forecast, states, data, origins, horizon)
-        return weighted_mean(self.weights, map(antilog.forecast, means) if self.on_logs else means)
+        removal, each = self._each(state, data, origins)
+        means = (
+            model.forecast(own, removal.data.segment(0), origins, horizon) for model, own in each
+        )
+        return Point(weighted_mean(self.weights, [removal.restore(Point(x)).mean for x in means]))
 
     def distribution(
-        self,
-        states: list[Any] | None,
-        data: Segment,
-        origins: np.ndarray,
-        horizon: int,
-        antilog: Antilog,
+        self, state: AverageState | None, data: Segment, origins: np.ndarray, horizon: int
     ) -> Distribution:
         """The distribution, in the units of the series."""
-        members = self._each(Model.distribution, states, data, origins, horizon)
-        return Mixture(
-            self.weights, [antilog.distribution(m) if self.on_logs else m for m in members]
+        removal, each = self._each(state, data, origins)
+        members = (
+            model.distribution(own, removal.data.segment(0), origins, horizon)
+            for model, own in each
         )
+        return Mixture(self.weights, list(map(removal.restore, members)))
 
-    def _each(self, method: Any, states: list[Any] | None, data: Segment, *args: Any) -> Any:
-        data = logarithm(data) if self.on_logs else data
-        for model, state in zip(self.models, states or [None] * len(self.models)):
-            yield method(model, state, data, *args)
+    def _each(
+        self, state: AverageState | None, data: Segment, origins: np.ndarray
+    ) -> tuple[Removal, list[tuple[Model, State | None]]]:
+        marks, states = state or (None, repeat(None))
+        removal = Removal(data)
+        if self.logarithm:
+            removal = self.logarithm.remove(marks, data, origins, no_forecasts)
+        return removal, list(zip(self.models, states))

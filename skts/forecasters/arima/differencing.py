@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from skts.forecasters.arima.kpss import CRITICAL, kpss
 from skts.forecasters.arima.regression import ROUNDING
-from skts.forecasters.kpss import CRITICAL, kpss
-from skts.forecasters.seasonal import seasonal_strength
+from skts.seasons.classical import classical
 
 STRONG_SEASON = 0.64
 
@@ -30,3 +30,30 @@ def _wanders(x: np.ndarray) -> bool:
     if len(x) < 4 or np.ptp(x) < 10 * ROUNDING:
         return False
     return kpss(x - x.mean(), int(3 * len(x) ** 0.5 / 13)) > CRITICAL[False][0.05]
+
+
+def seasonal_strength(y: np.ndarray, period: int) -> float:
+    """The share of the detrended variance that the season explains (Wang, Smith, Hyndman, 2006).
+
+    Each step's seasonal value is the mean over the eleven nearest seasons, so that the pattern may
+    change slowly.
+    """
+    if len(y) < 2 * period:
+        return 0.0
+    detrended = (y - classical(y, period)[0])[period // 2 : -(period // 2)]
+    known = ~np.isnan(detrended)
+    if np.count_nonzero(known) <= period:
+        return 0.0
+    detrended = np.where(known, detrended - detrended[known].mean(), 0.0)
+    n_seasons = -(-len(detrended) // period)
+    table = np.zeros((2, (n_seasons + 1) * period))
+    table[0, period:][: len(detrended)], table[1, period:][: len(detrended)] = detrended, known
+    running = table.reshape(2, -1, period).cumsum(axis=1)
+    first = np.clip(np.arange(n_seasons) - 5, 0, max(n_seasons - 11, 0))
+    nearby = running[:, np.minimum(first + 11, n_seasons)] - running[:, first]
+    sums, counts = nearby.reshape(2, -1)[:, np.flatnonzero(known)]
+    rest, total = detrended[known] - sums / counts, detrended @ detrended
+    if total <= len(y) * ROUNDING**2 or counts.max() == 1:
+        return 0.0
+    # The seasonal means fit some noise too; on a short series, most of it.
+    return float(1 - rest @ rest / total / (1 - 1 / counts).mean())

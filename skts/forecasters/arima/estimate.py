@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skts.compiled.optimize import advance, begin
 from skts.forecasters.arima.likelihood import N_CURVATURES, beats, maximize
 from skts.forecasters.arima.order import Lags, Order, first_lags
 from skts.forecasters.arima.polynomials import FACTOR, STEP
 from skts.forecasters.arima.regression import ROUNDING, Regression
 from skts.forecasters.arima.solution import solve
-from skts.forecasters.optimize import advance, begin
 
 TOLERANCE = 1e-6
 """The log-likelihood that a climb may leave ungained."""

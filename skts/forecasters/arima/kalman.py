@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skts.forecasters.compilation import compiled, helper
+from skts.compiled.compilation import compiled, helper
 
 _NEGLIGIBLE = 1e-8
 """A diffuse variance below this is rounding error; true ones are of order 1."""

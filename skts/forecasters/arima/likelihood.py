@@ -12,6 +12,9 @@ import math
 
 import numpy as np
 
+from skts.compiled.compilation import compiled, helper
+from skts.compiled.lanes import WIDTH, LaneArray, Lanes, largest, spread, zeros
+from skts.compiled.optimize import advance, begin, newton_step
 from skts.forecasters.arima.polynomials import (
     STEP,
     coefficients,
@@ -20,9 +23,6 @@ from skts.forecasters.arima.polynomials import (
     state_covariances,
     state_size,
 )
-from skts.forecasters.compilation import compiled, helper
-from skts.forecasters.lanes import WIDTH, LaneArray, Lanes, largest, spread, zeros
-from skts.forecasters.optimize import advance, begin, newton_step
 
 N_CURVATURES = 3
 """The evaluations that supply Gauss-Newton's curvature, before BFGS takes over."""

@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 
 from skts.distributions import Normal
+from skts.distributions.uncertainty import aicc_penalty, freedom, regression_inflation, with_doubt
 from skts.forecasters.arima.kalman import State, shock_response
 from skts.forecasters.arima.order import Order
 from skts.forecasters.arima.process import Pass, filter_series
 from skts.forecasters.arima.regression import Regression, in_units
 from skts.forecasters.arima.solution import Solution, solve
-from skts.forecasters.uncertainty import aicc_penalty, freedom, regression_inflation, with_doubt
 from skts.history import Segment
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from skts.compiled.compilation import compiled
 from skts.forecasters.arima.estimate import TOLERANCE, limits_of, long_length, starts_of
 from skts.forecasters.arima.kalman import State
 from skts.forecasters.arima.likelihood import maximize
@@ -19,7 +20,6 @@ from skts.forecasters.arima.regression import (
     standardized,
 )
 from skts.forecasters.arima.solution import least_squares
-from skts.forecasters.compilation import compiled
 from skts.history import Data, Segment
 
 Fit = tuple[Model, State]

@@ -12,8 +12,8 @@ import math
 
 import numpy as np
 
-from skts.forecasters.compilation import compiled, helper
-from skts.forecasters.lanes import WIDTH, LaneArray, Lanes, largest, spread, with_lane, zeros
+from skts.compiled.compilation import compiled, helper
+from skts.compiled.lanes import WIDTH, LaneArray, Lanes, largest, spread, with_lane, zeros
 
 LAG, FACTOR, RANK = range(3)
 STEP = 1e-6

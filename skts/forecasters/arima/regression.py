@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from skts.compiled.compilation import compiled, helper
 from skts.forecasters.arima.order import Order
 from skts.forecasters.arima.process import WHITE_NOISE, filter_series
-from skts.forecasters.compilation import compiled, helper
 from skts.validation import check_cells
 
 ROUNDING = 1e-14

@@ -11,6 +11,7 @@ from skts.forecasters.arima.model import Model
 from skts.forecasters.arima.order import Order, read_order
 from skts.forecasters.arima.panel import Fit, fit_each
 from skts.forecasters.arima.regression import Regression
+from skts.hints import Freq
 from skts.history import Data, Segment
 from skts.history.states import boxed, each_series
 from skts.validation import check_length
@@ -73,7 +74,7 @@ class ARIMARegressor(BaseARIMA):
         seasonal_order: Any = (0, 0, 0, 0),
         trend: Any = None,
         *,
-        freq: Any = None,
+        freq: Freq = None,
     ) -> None:
         self.order = order
         self.seasonal_order = seasonal_order
@@ -95,16 +96,18 @@ class ARIMARegressor(BaseARIMA):
         check_length(self, n_observed, least, "a smaller order or fewer covariates")
         return Model.at(estimate(regression, order), regression, order)
 
-    def _advance(self, state: Any, data: Data) -> np.ndarray:
+    def _advance(self, state: np.ndarray | None, data: Data) -> np.ndarray:
         each = each_series(state, data, data.bounds[:-1])
         return boxed([self._models[number].run(own, part).state for number, own, part, _ in each])
 
-    def _forecast(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
+    def _forecast(
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
+    ) -> np.ndarray:
         each = each_series(state, data, origins)
         return np.concatenate([self._models[i].forecast(*own, horizon) for i, *own in each])
 
     def _distribution(
-        self, state: Any, data: Data, origins: np.ndarray, horizon: int
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
         each = each_series(state, data, origins)
         return Gathered.in_turn([self._models[i].distribution(*own, horizon) for i, *own in each])

@@ -14,8 +14,8 @@ from skts.forecasters.arima.order import MAX_COEFFICIENTS, MAX_STATE, Order, fir
 from skts.forecasters.arima.polynomials import roots_are_clear
 from skts.forecasters.arima.regression import Regression, in_units
 from skts.forecasters.arima.solution import solve
-from skts.forecasters.seasonal import classical, fill
 from skts.history import Segment
+from skts.seasons.classical import classical, fill
 
 Shape = tuple[int, ...]
 """p, q, P, Q, and 1 if the differenced series has a constant."""

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skts.compiled.compilation import compiled, helper
+from skts.compiled.optimize import newton_step
 from skts.forecasters.arima.kalman import open_filter, run_filter
 from skts.forecasters.arima.likelihood import cross_products
 from skts.forecasters.arima.order import Order
 from skts.forecasters.arima.polynomials import describe
 from skts.forecasters.arima.regression import ROUNDING, Regression
-from skts.forecasters.compilation import compiled, helper
-from skts.forecasters.optimize import newton_step
 
 
 class Solution(NamedTuple):

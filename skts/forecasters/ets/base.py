@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from skts.adjust.outliers import outliers_of, robustly
+from skts.base import Adjustment, BaseForecaster
 from skts.distributions import Distribution
 from skts.forecasters.ets.estimate import Sample
 from skts.forecasters.ets.model import Models, Stretches
-from skts.forecasters.robust import Robust
-from skts.history import Data, Segment
+from skts.history import Data, Panel, Segment
+from skts.seasons.finder import find_season, has_no_calendar
 
 _MAX_CELLS = 10_000_000
 """The numbers in the states that a point forecast holds at once."""
 
 
-class BaseSmoother(Robust):
+class BaseSmoother(BaseForecaster[np.ndarray]):
     """A weighted average of models. The state has a row for each series, which holds theirs.
 
     A fitted initial state belongs to the training series, and a model with small rates never
@@ -24,13 +26,36 @@ class BaseSmoother(Robust):
     """
 
     season_length: int | None
+    outliers: bool
+
+    @property
+    def outliers_(self) -> pd.Series:
+        """The values that were set aside, by time, those of updates included."""
+        return outliers_of(self._adjustments, self._fitted_record())
+
+    @property
+    def _chooses_trend(self) -> bool:
+        """False if the user has said what the trend is, which is then continued as it is."""
+        raise NotImplementedError
+
+    def _fits_together(self, data: Panel) -> np.ndarray:
+        """A batch has one season, so a series whose season comes from its values stays out."""
+        together = super()._fits_together(data)
+        if self.season_length is None and has_no_calendar(data.layout):
+            together &= [find_season(data.segment(i), None) == 1 for i in range(len(together))]
+        return together
+
+    def _choose_adjustments(self, data: Data) -> list[Adjustment]:
+        given = self.season_length
+        is_batch = isinstance(data, Panel)
+        self._period = data.layout.season_length(given) if is_batch else find_season(data, given)
+        return robustly(data, [self._period], self.outliers, self._chooses_trend)
 
     def _choose(self, sample: Sample) -> Models:
         """Fit the models, and weigh them."""
         raise NotImplementedError
 
-    def _fit_clean(self, data: Data) -> np.ndarray:
-        self._period = data.layout.season_length(self.season_length)
+    def _fit(self, data: Data) -> np.ndarray:
         sample = Sample(data.y, data.bounds, self._period)
         self._models = self._choose(sample)
         self._starts = data.starts + sample.firsts - data.bounds[:-1]
@@ -40,13 +65,13 @@ class BaseSmoother(Robust):
         at = Stretches(each, self._models.initial, sample.firsts, np.ones_like(each))
         return self._models.states(at, data.y, data.bounds[1:], self._period)
 
-    def _advance_clean(self, state: Any, data: Data) -> np.ndarray:
+    def _advance(self, state: np.ndarray | None, data: Data) -> np.ndarray:
         ends = data.bounds[1:]
         at = self._stretches(state, data, ends, np.arange(len(ends) + 1))
         return self._models.states(at, data.y, ends, self._period)
 
-    def _forecast_clean(
-        self, state: Any, data: Data, origins: np.ndarray, horizon: int
+    def _forecast(
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
     ) -> np.ndarray:
         at, models = self._stretches(state, data, origins), self._models
         size = _MAX_CELLS // (len(models.forms) * (6 + min(horizon, self._period))) + 1
@@ -60,15 +85,19 @@ class BaseSmoother(Robust):
             result[some] = models.forecast(series[some], states, horizon)
         return result
 
-    def _distribution_clean(
-        self, state: Any, data: Data, origins: np.ndarray, horizon: int
+    def _distribution(
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
         at = self._stretches(state, data, origins)
         states = self._models.states(at, data.y, origins, horizon)
         return self._models.distribution(at.series.repeat(at.counts), states, horizon)
 
     def _stretches(
-        self, state: Any, data: Data, origins: np.ndarray, edges: np.ndarray | None = None
+        self,
+        state: np.ndarray | None,
+        data: Data,
+        origins: np.ndarray,
+        edges: np.ndarray | None = None,
     ) -> Stretches:
         """``edges`` divide the origins among the series, if their rows do not."""
         bounds, series = data.bounds, data.series

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from skts.forecasters.compilation import compiled
+from skts.compiled.compilation import compiled
 from skts.forecasters.ets.form import Form, codes
 from skts.forecasters.ets.likelihood import BETA, BLEND, GAMMA, LOWER, PHI, PRECISION, SLOPE, UPPER
 from skts.forecasters.ets.model import Models

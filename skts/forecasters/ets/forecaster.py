@@ -11,6 +11,7 @@ from skts.forecasters.ets.base import BaseSmoother
 from skts.forecasters.ets.estimate import Sample
 from skts.forecasters.ets.form import Form
 from skts.forecasters.ets.model import Models
+from skts.hints import Freq
 from skts.validation import check_choice, check_length
 
 _CHOICES = {
@@ -92,7 +93,7 @@ class ETSForecaster(BaseSmoother):
         seasonal: str | None = "auto",
         average: bool = True,
         outliers: bool = True,
-        freq: Any = None,
+        freq: Freq = None,
     ) -> None:
         self.season_length = season_length
         self.error = error

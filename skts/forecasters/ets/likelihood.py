@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from skts.forecasters.compilation import helper
+from skts.compiled.compilation import helper
+from skts.compiled.lanes import spread, with_lane, zeros
+from skts.compiled.optimize import advance, begin
 from skts.forecasters.ets.recursion import Rates, absorb, expect
-from skts.forecasters.lanes import spread, with_lane, zeros
-from skts.forecasters.optimize import advance, begin
 
 ALPHA, BETA, GAMMA, PHI, LEVEL, SLOPE, BLEND = range(7)
 SIZE = 7

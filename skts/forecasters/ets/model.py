@@ -6,10 +6,10 @@ import numpy as np
 
 from skts.arrays import groups
 from skts.distributions import Distribution, Mixture, Normal
+from skts.distributions.uncertainty import aicc_penalty, freedom, least_persistence
 from skts.forecasters.ets.form import Form, codes
 from skts.forecasters.ets.recursion import project, run, variances, walk
-from skts.forecasters.uncertainty import aicc_penalty, freedom, least_persistence
-from skts.storage.format0 import former_classes
+from skts.storage.former import former_classes
 from skts.validation import TooShortError
 
 __getattr__ = former_classes("Model")

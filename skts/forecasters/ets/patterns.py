@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skts.forecasters.compilation import compiled, helper
+from skts.compiled.compilation import compiled, helper
 from skts.forecasters.ets.form import ADDITIVE, MULTIPLICATIVE
-from skts.forecasters.seasonal import ROUNDING, detrended, trend_and_means
+from skts.seasons.classical import ROUNDING, detrended, trend_and_means
 
 OVERALL, EARLY, RECENT = range(3)
 _EARLY_SEASONS = 3

@@ -21,7 +21,7 @@ from typing import Any
 
 import numpy as np
 
-from skts.forecasters.compilation import compiled, helper
+from skts.compiled.compilation import compiled, helper
 
 Rates = tuple[float, float, float, float]
 

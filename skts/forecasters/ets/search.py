@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skts.forecasters.compilation import compiled, helper
+from skts.compiled.compilation import compiled, helper
 from skts.forecasters.ets.form import MULTIPLICATIVE, NONE, THETA
 from skts.forecasters.ets.likelihood import ALPHA, START, maximize
 from skts.forecasters.ets.patterns import EARLY, OVERALL, RECENT

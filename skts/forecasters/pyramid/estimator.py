@@ -8,17 +8,22 @@ import pandas as pd
 from sklearn.base import clone
 
 from skts.arrays import after_observed, forward_fill, groups, latest_known
-from skts.base import BaseForecaster
+from skts.base import BaseForecaster, Runner
 from skts.forecasters.naive import NaiveForecaster
 from skts.forecasters.pyramid.choice import Rule
 from skts.forecasters.pyramid.points import Extrapolation, explain
+from skts.hints import Freq
 from skts.history import Needs, Segment
+from skts.storage.former import former_classes
 from skts.validation import check_length
 
 _CELLS_AT_ONCE = 20_000  # Keeps the tables in the processor's cache.
 
 
-class State(NamedTuple):
+__getattr__ = former_classes("State")
+
+
+class PyramidState(NamedTuple):
     """What is known as of the last observed value."""
 
     recent: np.ndarray
@@ -75,7 +80,7 @@ class PyramidalExtrapolator(BaseForecaster):
         *,
         tolerance: float = 0.25,
         window: int = 24,
-        freq: Any = None,
+        freq: Freq = None,
     ) -> None:
         self.criterion = criterion
         self.row = row
@@ -87,10 +92,10 @@ class PyramidalExtrapolator(BaseForecaster):
     @property
     def _needs(self) -> Needs:
         """Only the fallback reads covariates."""
-        own = self.fallback._needs if isinstance(self.fallback, BaseForecaster) else Needs()
+        own = Runner(self.fallback).needs if isinstance(self.fallback, BaseForecaster) else Needs()
         return own._replace(freq=self.freq, series_id=None)
 
-    def _fit(self, data: Segment) -> State:
+    def _fit(self, data: Segment) -> PyramidState:
         self._rule = rule = Rule(self.criterion, self.row, self.tolerance, self.window)
         if not isinstance(self.fallback, BaseForecaster | None):
             raise ValueError(
@@ -99,21 +104,21 @@ class PyramidalExtrapolator(BaseForecaster):
             )
         check_length(self, data.n_observed, rule.least_points, "lower row" if self.row else "")
         self.fallback_ = NaiveForecaster() if self.fallback is None else clone(self.fallback)
-        fallback_state = self.fallback_._fit_member(data)
-        self._n_warmup = max(rule.least_points, self.fallback_._n_warmup)
-        return State(self._filled(None, data)[-rule.window :].copy(), fallback_state)
+        fallback_state = Runner(self.fallback_).fit_member(data)
+        self._n_warmup = max(rule.least_points, Runner(self.fallback_).n_warmup)
+        return PyramidState(self._filled(None, data)[-rule.window :].copy(), fallback_state)
 
-    def _advance(self, state: State | None, data: Segment) -> State:
+    def _advance(self, state: PyramidState | None, data: Segment) -> PyramidState:
         data = _with_pending_hole(state, data)
         n_done = _path_starts(data.y, np.array([len(data)]), self._warmup_rows(state))[0]
         recent = self._filled(state, data[:n_done])[-self._rule.window :].copy()
         fallback_state = None if state is None else state.fallback
         if n_done:
-            fallback_state = self.fallback_._advance(fallback_state, data[:n_done])
-        return State(recent, fallback_state, data[n_done:] if n_done < len(data) else None)
+            fallback_state = Runner(self.fallback_).advance(fallback_state, data[:n_done])
+        return PyramidState(recent, fallback_state, data[n_done:] if n_done < len(data) else None)
 
     def _forecast(
-        self, state: State | None, data: Segment, origins: np.ndarray, horizon: int
+        self, state: PyramidState | None, data: Segment, origins: np.ndarray, horizon: int
     ) -> np.ndarray:
         whole = _with_pending_hole(state, data)
         origins = origins + (len(whole) - len(data))
@@ -129,17 +134,17 @@ class PyramidalExtrapolator(BaseForecaster):
             result[group] = self._paths(values, starts, fallback)[path[:, None], steps]
         return result
 
-    def _warmup_rows(self, state: State | None) -> int:
+    def _warmup_rows(self, state: PyramidState | None) -> int:
         """The rows at the start of a segment that have too little history to be forecast."""
         return self._n_warmup if state is None else 0
 
     def _fallback_forecasts(
-        self, state: State | None, data: Segment, origins: np.ndarray, horizon: int
+        self, state: PyramidState | None, data: Segment, origins: np.ndarray, horizon: int
     ) -> np.ndarray:
         """The fallback's forecasts."""
         fallback_state = None if state is None else state.fallback
         data = data[: origins[-1] + horizon]
-        return self.fallback_._forecast(fallback_state, data, origins, horizon)
+        return Runner(self.fallback_).forecast(fallback_state, data, origins, horizon)
 
     @np.errstate(all="ignore")
     def _paths(self, values: np.ndarray, starts: np.ndarray, fallback: np.ndarray) -> np.ndarray:
@@ -151,7 +156,7 @@ class PyramidalExtrapolator(BaseForecaster):
             paths[some] = self._rule.forecast(values[window + starts[some]], fallback[some].T)[0].T
         return paths
 
-    def _filled(self, state: State | None, data: Segment) -> np.ndarray:
+    def _filled(self, state: PyramidState | None, data: Segment) -> np.ndarray:
         """The window before ``data``, then its values with each hole replaced by its forecast."""
         window = self._rule.window
         values = np.append(np.full(window, np.nan) if state is None else state.recent, data.y)
@@ -161,7 +166,7 @@ class PyramidalExtrapolator(BaseForecaster):
         own = values[window:]
         own[:] = forward_fill(data.y)
         rows = np.flatnonzero(missing)
-        if len(rows := rows[rows >= (self.fallback_._n_warmup if state is None else 0)]):
+        if len(rows := rows[rows >= (Runner(self.fallback_).n_warmup if state is None else 0)]):
             own[rows] = self._fallback_forecasts(state, data, rows, 1)[:, 0]
         missing[: self._warmup_rows(state)] = False
         starts, stops = (
@@ -225,7 +230,7 @@ def _path_starts(y: np.ndarray, origins: np.ndarray, warmup: int) -> np.ndarray:
     return np.maximum(after_observed(y, origins), np.minimum(warmup, origins))
 
 
-def _with_pending_hole(state: State | None, data: Segment) -> Segment:
+def _with_pending_hole(state: PyramidState | None, data: Segment) -> Segment:
     """``data``, preceded by the missing rows that ``state`` has not yet filled."""
     if state is None or (hole := state.hole) is None:
         return data

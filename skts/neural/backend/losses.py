@@ -6,7 +6,7 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from skts.neural.network import Network
-from skts.neural.rows import Rows
+from skts.neural.rows import TrainingRows
 from skts.neural.scaling import MAX_SCALED_TARGET
 from skts.neural.settings import PERCENTAGE_LOSSES, SCALED_LOSSES, UpdateRule, identifier
 
@@ -35,7 +35,7 @@ def row_losses(
 class ScaledRows:
     """Rows of data in the forms that training needs."""
 
-    def __init__(self, network: Network, rows: Rows) -> None:
+    def __init__(self, network: Network, rows: TrainingRows) -> None:
         self.y, self._rule, self._known = rows.y, network.rule, rows.weight > 0
         table, self._linear, self._unit = network.scaling.apply(rows.X)
         with np.errstate(over="ignore", invalid="ignore"):

@@ -16,7 +16,7 @@ from skts.neural.backend.layers import Layers, make_optimizer
 from skts.neural.backend.losses import ScaledRows
 from skts.neural.backend.training import Training
 from skts.neural.network import Network
-from skts.neural.rows import Rows
+from skts.neural.rows import TrainingRows
 from skts.neural.settings import identifier
 
 
@@ -41,8 +41,8 @@ class CompiledModel(keras.Model):
         verbose: int,
         callbacks: list[Callback],
         sample_weight: np.ndarray | None = None,
-        rows: Rows | None = None,
-        validation: Rows | None = None,
+        rows: TrainingRows | None = None,
+        validation: TrainingRows | None = None,
         fit_callbacks: Sequence[Callback] = (),
         **unused: object,
     ) -> keras.callbacks.History:
@@ -51,7 +51,7 @@ class CompiledModel(keras.Model):
         scikeras refuses missing targets, so ``rows`` may stand in for ``x`` and ``y``. It would
         also keep ``callbacks``, which do not pickle once used; it does not keep ``fit_callbacks``.
         """
-        rows = rows or Rows.of(x, y, sample_weight)
+        rows = rows or TrainingRows.of(x, y, sample_weight)
         params = {"epochs": epochs, "steps": -(-len(rows) // batch_size), "verbose": verbose}
         hooks = Callbacks(self.stock, [*callbacks, *fit_callbacks], **params)
         training = Training(self.network, hooks, ScaledRows(self.network, rows), batch_size)
@@ -69,8 +69,8 @@ class CompiledModel(keras.Model):
 
 def train(
     network: Network,
-    training: Rows,
-    validation: Rows,
+    training: TrainingRows,
+    validation: TrainingRows,
     callbacks: Sequence[Callback] | None,
     log_dir: str | os.PathLike | None,
     verbose: bool,

@@ -8,10 +8,6 @@ A converted record has no state, so the model runs through its data again when i
 from typing import Any
 
 from skts.storage.format0 import automatic, combinations, networks, pipelines, records
-from skts.storage.format0.holders import former_classes, stand_in_for
-from skts.storage.format0.names import rename
-
-__all__ = ["former_classes", "rename", "upgraded"]
 
 _UPGRADES = {
     **automatic.UPGRADES,
@@ -21,14 +17,9 @@ _UPGRADES = {
 }
 """By the name of a class: a function that converts the attributes of its instances in place."""
 
-stand_in_for("skts.clock.placement", "Clock")
-stand_in_for("skts.history.log", "Entries", "Log")
-stand_in_for("skts.history.panel", "PanelRecord")
-stand_in_for("skts.history.series", "SeriesRecord")
-
 
 def upgraded(attributes: dict[str, Any], kind: type) -> dict[str, Any]:
-    """The attributes of an estimator of this class, as they would be today."""
+    """The attributes of an estimator of this class, as format 1 would have them."""
     records.upgrade(attributes)
     for base in kind.__mro__:
         if base.__module__.startswith("skts.") and base.__name__ in _UPGRADES:

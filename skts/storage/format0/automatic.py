@@ -7,13 +7,14 @@ import numpy as np
 from skts.storage.plain import build
 
 
-def _robust(old: dict[str, Any]) -> None:
+def without_screen(old: dict[str, Any]) -> None:
     """In 0.1.0 they did not look for outliers or shifts, so they have no findings until a refit."""
     old.update(_findings={}, _noiseless=set(), _unsteady=set())
 
 
 def _smoother(old: dict[str, Any]) -> None:
     """It kept a list of models, and its intervals took their estimates as known."""
+    without_screen(old)
     if "_models" not in old:
         return
     weights, best = old.pop("_weights"), old["_models"][0]
@@ -23,7 +24,7 @@ def _smoother(old: dict[str, Any]) -> None:
         row[: len(model.initial)] = model.initial
     names = "rates", "sigma", "loglikelihood", "n_parameters"
     old["_models"] = build(
-        "skts.forecasters.ets.model:Models",
+        "Models",
         forms=tuple(model.form for model in models),
         scale=np.array([best.scale]),
         n_observed=np.array([best.n_observed]),
@@ -43,6 +44,7 @@ def _arima(old: dict[str, Any]) -> None:
 
 def _auto_arima(old: dict[str, Any]) -> None:
     """In 0.1.0 growth on a log scale had no limit. 0.1 a step leaves usual forecasts alone."""
+    without_screen(old)
     old["_growth"] = 0.1
 
 
@@ -53,7 +55,6 @@ def _naive(old: dict[str, Any]) -> None:
 
 UPGRADES = {
     "NaiveForecaster": _naive,
-    "Robust": _robust,
     "ARIMARegressor": _arima,
     "BaseSmoother": _smoother,
     "AutoARIMARegressor": _auto_arima,

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from skts.storage.format0.automatic import without_screen
 from skts.storage.plain import build
 
 
@@ -12,8 +13,9 @@ def _auto(old: dict[str, Any]) -> None:
     """In 0.1.0 it took logarithms and the covariates' effect itself. Now wrappers of members do."""
     if "members_" not in old:
         return
+    without_screen(old)
     members, unit = old.pop("members_"), old.pop("_unit")
-    slopes, centre = old.pop("_slopes"), old.pop("_centre")
+    slopes, _ = old.pop("_slopes"), old.pop("_centre")
     for name, member in members.items():
         inner = {
             "estimator": clone(member),
@@ -22,12 +24,11 @@ def _auto(old: dict[str, Any]) -> None:
             "freq": None,
         }
         if name.startswith("log_"):
-            members[name] = build(
-                "skts.compose.logs:OnLogarithms", **inner, _unit=unit, _growth=0.0
-            )
+            logarithm = build("Logarithm", units=np.array([unit]), relative=True)
+            adjustments = {"adjustments": [logarithm], "_adjustments": (logarithm,)}
+            members[name] = build("Adjusted", **inner, **adjustments)
         elif name != "arima" and len(slopes):
-            path = "skts.compose.effects:AfterCovariates"
-            members[name] = build(path, **inner, slopes=slopes, inflation=1.0, _centre=centre)
+            old["_has_slopes"] = True
     old["_members"], old["horizon_"] = members, 1  # Its weights came from one-step errors.
     old["_selection"] = {"statistical": (1.0, np.nan, "ARIMA, ETS and Theta suit any series")}
 

@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from skts.storage.format0.holders import stand_in_for
 from skts.storage.plain import build
-
-stand_in_for("skts.neural.table", "Scaling")
 
 
 def _network(old: dict[str, Any]) -> None:
@@ -16,10 +13,8 @@ def _network(old: dict[str, Any]) -> None:
     parts = dict(vars(old["_network"]))
     scaling = dict(vars(parts["scaling"]))
     scaling["gain"] = scaling.pop("spread")
-    parts["scaling"] = build("skts.neural.scaling:Scaling", **scaling)
-    old["_network"] = build(
-        "skts.neural.network:Network", **parts, sample_shape=scaling["center"].shape
-    )
+    parts["scaling"] = build("Scaling", **scaling)
+    old["_network"] = build("Network", **parts, sample_shape=scaling["center"].shape)
 
 
 UPGRADES = {"RecurrentRegressor": _network}

@@ -4,8 +4,6 @@ from typing import Any
 
 from skts.storage.plain import build
 
-_PACKAGE = "skts.compose.pipeline"
-
 
 def _pipeline(old: dict[str, Any]) -> None:
     engine: Any = old.get("_engine")
@@ -13,7 +11,7 @@ def _pipeline(old: dict[str, Any]) -> None:
         encoder = dict(vars(engine.encoder))
         if "_inputs" in encoder:
             encoder["_inputs"] = (*encoder["_inputs"], {})
-        engine.encoder = build(f"{_PACKAGE}.encoding:Encoder", **encoder)
+        engine.encoder = build("Encoder", **encoder)
     if hasattr(engine, "lags"):
         old["_engine"] = _lag_engine(vars(engine))
 
@@ -22,19 +20,17 @@ def _lag_engine(old: dict[str, Any]) -> Any:
     """In 0.1.0 the engine held the names of the table's columns. Now its ``LagTable`` does."""
     lags, names = old.pop("lags"), old.pop("names")
     n_lags, categories = lags._width * (1 + len(old["past"])), old["models"][0].categories
-    columns = build(
-        f"{_PACKAGE}.table_model:TableColumns", names=names, n_lags=n_lags, categories=categories
-    )
+    columns = build("TableColumns", names=names, n_lags=n_lags, categories=categories)
     old["models"] = [_table_model(model, columns) for model in old["models"]]
-    table = build(f"{_PACKAGE}.lag_table:LagTable", lags=lags, columns=columns)
-    return build(f"{_PACKAGE}.lag_engine:LagEngine", **old, table=table)
+    table = build("LagTable", lags=lags, columns=columns)
+    return build("LagEngine", **old, table=table)
 
 
 def _table_model(old: Any, columns: Any) -> Any:
     """In 0.1.0 either all the table steps took frames, or none did. Now each says so itself."""
     steps = [
         build(
-            f"{_PACKAGE}.table_steps:TableStep",
+            "TableStep",
             name=name,
             estimator=step,
             takes_array=old.names is None,
@@ -43,7 +39,7 @@ def _table_model(old: Any, columns: Any) -> Any:
     ]
     names = columns.names if len(steps) == 1 else None
     parts = {"columns": columns, "steps": steps, "names_out": names, "levels": None}
-    return build(f"{_PACKAGE}.table_model:TableModel", **parts)
+    return build("TableModel", **parts)
 
 
 UPGRADES = {"PipelineForecaster": _pipeline}

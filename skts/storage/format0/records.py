@@ -19,8 +19,8 @@ def upgrade(attributes: dict[str, Any]) -> None:
         first, settled = np.atleast_1d(old.first, old.settled)
         parts = {"clock": clock, "columns": old.columns, "target": old.layout.target}
         attributes["_record"] = build(
-            "skts.history.record:Record",
-            history=build("skts.history.table:History", **parts, blocks=(block,)),
+            "Record",
+            history=build("History", **parts, blocks=(block,)),
             covariates=old.covariates,
             first=first,
             observed_end=np.where(first < _NEVER, settled, _NEVER),
@@ -32,16 +32,14 @@ def _clock(old: Any) -> Any:
     given, start = np.concatenate(old.given.chunks), np.array([old.start])
     grids = {"times": old.times, "labels": old.labels, "ids": None, "order": old.order}
     holes = old.start + np.flatnonzero(~given)
-    return build(
-        "skts.clock.clock:Clock", **grids, starts=start, ends=start + len(given), holes=holes
-    )
+    return build("Clock", **grids, starts=start, ends=start + len(given), holes=holes)
 
 
 def _block(clock: Any, y: np.ndarray, X: np.ndarray, ids: pd.Index, layout: Any) -> Any:
     series = np.flatnonzero(clock.ends > clock.starts)
     bounds = np.append(0, np.cumsum((clock.ends - clock.starts)[series]))
     shape = {"bounds": bounds, "starts": clock.starts[series], "series": series}
-    return build("skts.history.segment:Panel", y=y, X=X, **shape, ids=ids, layout=layout)
+    return build("Panel", y=y, X=X, **shape, ids=ids, layout=layout)
 
 
 def _of_series(old: Any) -> tuple[Any, Any]:
@@ -67,5 +65,5 @@ def _of_panel(old: Any) -> tuple[Any, Any]:
     holes = owner * _CODE_STRIDE + np.flatnonzero(missing) - offsets[owner]
     times, labels = (None, old.grid) if old.layout.times is None else (old.grid, None)
     extent = {"starts": starts, "ends": ends, "holes": holes}
-    clock = build("skts.clock.clock:Clock", times=times, labels=labels, ids=old.ids, **extent)
+    clock = build("Clock", times=times, labels=labels, ids=old.ids, **extent)
     return clock, _block(clock, y, X, old.ids, old.layout)

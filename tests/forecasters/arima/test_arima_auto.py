@@ -9,8 +9,8 @@ from statsmodels.tsa import stattools
 
 from skts import ARIMARegressor, AutoARIMARegressor
 from skts.datasets import load_co2
-from skts.forecasters.kpss import kpss
-from skts.forecasters.seasonal import seasonal_strength
+from skts.forecasters.arima.differencing import seasonal_strength
+from skts.forecasters.arima.kpss import kpss
 from tests.forecasters.arima.test_arima import arma
 
 TIME = np.arange(120)

@@ -1,0 +1,54 @@
+"""Any forecaster, behind some adjustments."""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from skts.base import Adjustment, Runner
+from skts.base.adjustment import Parts
+from skts.base.wrapper import Wrapper, fit_member
+from skts.distributions import Distribution
+from skts.hints import Freq
+from skts.history import Data, Panel
+
+
+class Adjusted(Wrapper[object]):
+    """Forecasts what ``adjustments`` leave of a series with ``estimator``, and puts them back."""
+
+    def __init__(
+        self, estimator: BaseEstimator, adjustments: Sequence[Adjustment], *, freq: Freq = None
+    ) -> None:
+        self.estimator = estimator
+        self.adjustments = adjustments
+        self.freq = freq
+
+    def _choose_adjustments(self, data: Data) -> list[Adjustment]:
+        return [copy(adjustment) for adjustment in self.adjustments]
+
+    def _fit(self, data: Data) -> object:
+        self.estimator_, state = fit_member(self.estimator, data)
+        self._n_warmup = Runner(self.estimator_).n_warmup
+        return state
+
+    def _with_series(self, data: Panel) -> Self:
+        model = copy(self)
+        model.estimator_ = Runner(self.estimator_).with_series(data)
+        model._n_warmup = Runner(model.estimator_).n_warmup
+        return model
+
+    def _advance(self, state: object, data: Data) -> object:
+        return Runner(self.estimator_).advance(state, data)
+
+    def _forecast(self, state: object, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
+        return Runner(self.estimator_).forecast(state, data, origins, horizon)
+
+    def _distribution(
+        self, state: object, data: Data, origins: np.ndarray, horizon: int
+    ) -> Distribution:
+        return Runner(self.estimator_).distribution(state, data, origins, horizon)
+
+    def _parts(self, state: object, data: Data, origins: np.ndarray, horizon: int) -> Parts:
+        return Runner(self.estimator_).parts(state, data, origins, horizon)

@@ -1,0 +1,90 @@
+"""The protocol for taking something out of a series, and putting it back into the forecasts."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from skts.distributions import Distribution, Point
+from skts.history import Data, Panel
+
+OwnState = TypeVar("OwnState")
+
+Predict = Callable[[Data, np.ndarray, int], np.ndarray]
+"""The point forecasts of what lies inside an adjustment, from data, origins and a horizon."""
+
+Parts = dict[Hashable, np.ndarray]
+"""Arrays of shape (origin, step) by name, "level" among them, which sum to a point forecast."""
+
+_TINY = 1e-7
+NO_ORIGINS = np.zeros(0, np.intp)
+
+
+def no_forecasts(data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
+    """The ``Predict`` of a model that has not been fitted to these series yet."""
+    return np.full((len(origins), horizon), np.nan)
+
+
+class Removal(NamedTuple):
+    """One pass of an adjustment over some data."""
+
+    data: Data
+    """What the model sees. It has the same rows, and a row depends on no later value."""
+    restore: Callable[[Distribution], Distribution] = lambda forecast: forecast
+    """Puts the adjustment back into the model's forecast from the origins."""
+    state: Any = None
+    """The adjustment's state after the data: an array with a row for each series, or a tuple."""
+
+
+class Adjustment(Generic[OwnState]):
+    """Something that a model does not see, such as outliers, a season or a change of scale.
+
+    A model lists its adjustments in ``_choose_adjustments``, and its ``Runner`` applies them: first
+    to last on the way in, and last to first on the way out. ``data`` may hold many series.
+    """
+
+    name = "other"
+    """What its part of a forecast is called."""
+    follows_forecast = False
+    """Whether ``restore`` runs along the forecast, which must then begin at an observed value."""
+
+    def remove(
+        self, state: OwnState | None, data: Data, origins: np.ndarray, predict: Predict
+    ) -> Removal:
+        """Take it out of ``data``, and say how to put it back into forecasts from ``origins``.
+
+        ``state`` sums up the steps before ``data``, and is None at the start of the series. There
+        are no origins when only the state after ``data`` is wanted.
+        """
+        raise NotImplementedError
+
+    def fit(self, data: Data) -> Removal:
+        """Learn from the training data, and take it out of that. Here, later values may be read."""
+        return self.remove(None, data, NO_ORIGINS, no_forecasts)
+
+    def with_series(self, data: Panel) -> Self:
+        """A copy that also serves these whole series, which ``fit`` never saw."""
+        return self
+
+    def explain(self, removal: Removal, parts: Parts) -> Parts:
+        """The parts of the restored forecast, from those of the model's own."""
+        before = total(parts)
+        change = removal.restore(Point(before)).mean - before
+        return parts | {self.name: parts.get(self.name, 0) + change}
+
+
+class Rescaling(Adjustment[OwnState]):
+    """A change of scale, such as a logarithm, which adds no part of its own."""
+
+    def explain(self, removal: Removal, parts: Parts) -> Parts:
+        """The level is restored alone. The others share the rest in proportion to their size."""
+        level, rest = parts["level"], total(parts) - parts["level"]
+        # Where the other parts cancel, they are scaled by the slope of the scale.
+        step = np.where(np.abs(rest) < _TINY, _TINY, rest)
+        low, high = (removal.restore(Point(level + x)).mean for x in (0, step))
+        return {name: x * (high - low) / step for name, x in parts.items()} | {"level": low}
+
+
+def total(parts: Parts) -> np.ndarray:
+    """The forecast that these parts make up."""
+    return np.sum(list(parts.values()), axis=0)

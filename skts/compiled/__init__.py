@@ -1,0 +1,1 @@
+"""What the numba kernels share: their compilation, vector arithmetic and the optimiser."""

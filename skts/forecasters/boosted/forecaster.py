@@ -1,0 +1,223 @@
+"""The public estimator."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from skts.adjust.bounds import Floor
+from skts.adjust.outliers import robustly
+from skts.arrays import chunks
+from skts.base import Adjustment, WindowForecaster
+from skts.distributions import Distribution, Quantiles
+from skts.forecasters.boosted import learner
+from skts.forecasters.boosted.calendar import calendar_fields
+from skts.forecasters.boosted.counts import Sales, are_counts, holds_counts
+from skts.forecasters.boosted.events import event_factors, find_events
+from skts.forecasters.boosted.network import LEVELS
+from skts.forecasters.boosted.pooling import fit_pooling
+from skts.forecasters.boosted.table import choose_design, make_table
+from skts.hints import Freq, Seed, SeriesId
+from skts.history import Data, Needs, Panel, owners
+from skts.pipeline.encoding import Encoder
+from skts.seasons.finder import find_seasons
+from skts.validation import check_flag, check_int
+
+_LONGEST_SEASON = 4000
+_CLOSED = 0.1
+"""With a lower index, a value says too little of the level, and counts as missing."""
+
+
+class BoostedForecaster(WindowForecaster):
+    """One learned model for all series and all steps ahead, with nothing to tune.
+
+    From each origin, the recent values are split into covariates' effects, seasons and a level,
+    which give a baseline forecast. Small networks learn how to correct it, and what its quantiles
+    are; gradient-boosted trees then correct the networks. The end of the data is held out to judge
+    each correction and to calibrate the quantiles, so with little data the baseline remains.
+    In a panel of sparse demand, calendar effects are first estimated from groups of series.
+
+    Parameters
+    ----------
+    regressor : regressor, optional
+        Takes the place of the trees, such as ``LGBMRegressor(objective="l1")``.
+    horizon : int, optional
+        How far ahead to train; by default it comes from the frequency. Any horizon can be
+        forecast, but this one is forecast best.
+    series_id : str or list of str, optional
+        The columns that name each row's series.
+    season_length : float or list of float, optional
+        The steps in each season; 1 for none. By default they come from the frequency or, for a
+        series with no dates, from the data.
+    covariates : transformer, optional
+        Applied to the covariates, as a frame indexed by time, such as a ``CalendarFeaturizer``.
+    past_covariates : list of str, optional
+        Columns of ``X`` that are known only up to the origin.
+    outliers : bool, default=True
+        Whether to set outliers aside, in ``fit`` and in ``update``.
+    missing_rows : {"unknown", "zero"}, default="unknown"
+        What a step with no row means. ``"zero"`` suits a table of sales.
+    freq : str or offset, optional
+        The frequency, if it is not the commonest step; ``"rows"`` makes each row a step.
+    random_state : int, RandomState or None, default=0
+        Seeds the sample of training rows and the networks.
+
+    Attributes
+    ----------
+    horizon_ : int
+        How far ahead it was trained.
+    season_lengths_ : list of float
+        The seasons that it looks at.
+    regressor_ : regressor or None
+        The fitted regressor. None if the data was too little for it, or the default did not help.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skts import BoostedForecaster
+    >>> y = np.tile([10.0, 20.0, 30.0], 8)
+    >>> BoostedForecaster(season_length=3).fit(None, y).forecast(4).round().tolist()
+    [10.0, 20.0, 30.0, 10.0]
+    """
+
+    _uses_covariates = True
+
+    def __init__(
+        self,
+        regressor: Any = None,
+        horizon: int | None = None,
+        series_id: SeriesId = None,
+        *,
+        season_length: float | Sequence[float] | None = None,
+        covariates: Any = None,
+        past_covariates: Sequence[Any] | None = None,
+        outliers: bool = True,
+        missing_rows: str = "unknown",
+        freq: Freq = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.regressor = regressor
+        self.horizon = horizon
+        self.series_id = series_id
+        self.season_length = season_length
+        self.covariates = covariates
+        self.past_covariates = past_covariates
+        self.outliers = outliers
+        self.missing_rows = missing_rows
+        self.freq = freq
+        self.random_state = random_state
+
+    @property
+    def _needs(self) -> Needs:
+        past = self.past_covariates
+        names = () if past is None else (past,) if isinstance(past, str) else dict.fromkeys(past)
+        return super()._needs._replace(categories=True, text=True, past=tuple(names))
+
+    @property
+    def _has_intervals(self) -> bool:
+        return True
+
+    @property
+    def regressor_(self) -> Any:
+        return self._learned.final.regressor
+
+    def _choose_adjustments(self, data: Data) -> list[Adjustment]:
+        longest = data.lengths.max() - 1
+        if self.season_length is None:  # A window holds four cycles; the calendar covers the rest.
+            longest = min(longest, _LONGEST_SEASON)
+        self.season_lengths_ = [x for x in find_seasons(data, self.season_length) if x < longest]
+        if not check_flag("outliers", self.outliers):
+            return [Floor()]
+        return [Floor(), robustly(data, self.season_lengths_, True, limits_trend=False)[1]]
+
+    def _learn(self, data: Panel) -> None:
+        if self.regressor is not None and not hasattr(self.regressor, "predict"):
+            raise ValueError(
+                f"regressor must be a regressor, such as LGBMRegressor(); got {self.regressor!r}."
+            )
+        if not isinstance(self.random_state, np.random.RandomState | None):
+            check_int("random_state", self.random_state, 0, 2**32 - 1)
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        layout, past = data.layout, list(self._needs.past)
+        self.horizon_ = layout.horizon(self.horizon)
+        self._encoder = Encoder.of(self.covariates, data, past, [])
+        self._past = [layout.names.index(name) for name in past]
+        data = self._encoded(data, self._encoder.fit_transform(data))
+
+        is_categorical = [name in self._encoder.categories for name in self._encoder.names]
+        is_categorical += [name in layout.categories for name in past]
+        categorical = np.flatnonzero(is_categorical).tolist()
+        lagged = list(range(len(self._encoder.names), data.X.shape[1]))
+        self._counts = holds_counts(data.y)
+        n_known, has_week = len(self._encoder.names), "weekday" in calendar_fields(data)
+        cycle = round(min(self.season_lengths_, default=1)) if has_week else 1
+        self._events, self._pooling = find_events(data, categorical, n_known, cycle), None
+        if self.season_lengths_:
+            self._pooling = fit_pooling(self._adjusted(data)[0], categorical, n_known)
+        data = self._adjusted(data)[0]
+        # To learn again what the index explains adds noise, which leans one way in a total.
+        unused = [] if self._pooling is None else self._pooling.explained(data)
+        unused += [event.column for event in self._events if event.column not in categorical]
+        self._design = choose_design(
+            data, self.season_lengths_, self.horizon_, categorical, lagged, unused
+        )
+        if self._pooling is not None:
+            self._design = self._design._replace(calendar=[])
+        self._learned = learner.fit(self._design, data, self.regressor, rng)
+        self._n_context = self._design.settings.context + self._encoder.n_warmup
+
+    def _encoded(self, data: Panel, known: np.ndarray) -> Panel:
+        """``data`` with the transformed covariates, and then the past ones."""
+        return replace(data, X=np.hstack([known, data.X[:, self._past]]) if self._past else known)
+
+    def _adjusted(self, data: Panel) -> tuple[Panel, np.ndarray | None]:
+        """``data`` without its marked events and shared calendar effects, and their index."""
+        index = None if self._pooling is None else self._pooling.factors(data)
+        if self._events:
+            index = event_factors(self._events, data) * (1 if index is None else index)
+        if index is None:
+            return data, None
+        y = data.y / np.where(index < _CLOSED, np.nan, index)
+        # A series that has only been seen in a closure still needs a forecast.
+        unseen = np.logical_and.reduceat(np.isnan(y), data.bounds[:-1]).repeat(data.lengths)
+        y[unseen] = data.y[unseen]
+        return replace(data, y=y), index
+
+    @property
+    def _has_marked_calendar(self) -> bool:
+        """Whether a flat forecast would miss much."""
+        return bool(self._events or (self._pooling and self._pooling.is_marked))
+
+    def _window_distribution(self, data: Panel, origins: np.ndarray, horizon: int) -> Distribution:
+        data, final = self._encoded(data, self._encoder.transform(data, None)), self._learned.final
+        size = len(origins) * horizon
+        mean, values = np.empty(size), np.empty((size, len(LEVELS)))
+        counts, context = np.empty(len(origins), bool), self._design.settings.context
+        is_mean = np.full(len(origins), self._design.is_sparse)
+        has_returns = np.zeros(len(origins), bool)
+        for some in chunks(size, 200):
+            which, steps = np.divmod(np.arange(some.start, min(some.stop, size)), horizon)
+            # A table's cost grows with its panel, so each gets only the series that it needs.
+            first, last = owners(data, origins[which[[0, -1]]])
+            part, starts = data.view(first, last + 1), origins[which] - data.bounds[first]
+            counts[which] = are_counts(part, starts, context, self._counts)
+            part, index = self._adjusted(part)
+            table = make_table(self._design, part, starts, steps)
+            mean[some], values[some] = learner.predict(final, table)
+            is_mean[which[table.sparsity > 0.5]] = True
+            has_returns[which] = table.lowest < 0
+            if index is not None:
+                factors = index[starts + steps]
+                mean[some], values[some] = mean[some] * factors, values[some] * factors[:, None]
+        by_level = values.reshape(len(origins), horizon, -1).swapaxes(1, 2)
+        quantiles = Quantiles(mean.reshape(-1, horizon), LEVELS, by_level, final.correlation)
+        return Sales(quantiles, counts, is_mean, has_returns)
+
+    def _held_out(self) -> tuple[Self, int]:
+        """A copy that did not learn from the last steps of each series, and their number."""
+        early = copy(self)
+        early._learned = self._learned._replace(final=self._learned.early)
+        return early, self._learned.n_held_out

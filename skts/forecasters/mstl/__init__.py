@@ -1,1 +1,0 @@
-"""The arithmetic of several seasons: their average patterns, and how those change over time."""

@@ -1,0 +1,122 @@
+"""Compiled kernels: their cache, interrupts, and machines that cannot compile or write."""
+
+import importlib
+import os
+import pkgutil
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numba.core.caching import IndexDataCacheFile
+
+from skts import AutoARIMARegressor, ETSForecaster
+from skts.compiled import compilation
+from skts.compiled.compilation import compiled
+
+IMPORT = "from skts.compiled.compilation import compiled, helper\n"
+CALLER = IMPORT + "from toy.callee import step\n@compiled\ndef kernel(x): return step(x)\n"
+CALLEE = IMPORT + "@helper\ndef step(x): return x + {}\n"
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Write a version of a small package, and import its kernel as a new process would."""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (tmp_path / "toy").mkdir()
+    (tmp_path / "toy" / "caller.py").write_text(CALLER)
+
+    def forget():
+        for name in "toy", "toy.caller", "toy.callee":
+            sys.modules.pop(name, None)
+        compilation._source.cache_clear()
+        compilation._announce.cache_clear()
+        importlib.invalidate_caches()
+
+    def run(number):
+        forget()
+        (tmp_path / "toy" / "callee.py").write_text(CALLEE.format(number))
+        return importlib.import_module("toy.caller").kernel
+
+    yield run
+    forget()
+
+
+def test_the_cache_serves_until_a_callee_changes(install):
+    assert install(1)(1.0) == 2
+    again = install(1)
+    assert again(1.0) == 2 and again.stats.cache_hits
+    assert install(20)(1.0) == 21
+
+
+def test_every_kernel_is_cached():
+    package = importlib.import_module("skts.forecasters")
+    for found in pkgutil.walk_packages(package.__path__, "skts.forecasters."):
+        for name, value in vars(importlib.import_module(found.name)).items():
+            if isinstance(value, compilation._Kernel):
+                assert isinstance(value._cache, compilation._Cache), name
+
+
+def test_a_full_disk_only_costs_the_cache(install, monkeypatch):
+    def full(*args):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(IndexDataCacheFile, "_open_for_write", full)
+    assert install(1)(1.0) == 2
+
+
+def test_a_damaged_cache_is_compiled_again(install, tmp_path):
+    kernel = install(1)
+    kernel(1.0)
+    open(kernel._cache._cache_file._index_path, "w").close()
+    assert install(1)(1.0) == 2
+
+
+def test_compiles_where_no_cache_can_be_kept():
+    # numba finds no cache folder for a function with no file, as for a read-only one.
+    namespace = {}
+    exec("def double(x): return 2 * x", namespace)
+    assert compiled(namespace["double"])(2.0) == 4.0
+
+
+def test_only_a_terminal_hears_of_compiling(install, capsys, monkeypatch):
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+    install(1)(1.0)
+    assert not capsys.readouterr().err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    install(1)(1.0)
+    assert not capsys.readouterr().err
+    install(20)(1.0)
+    assert "compiling" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
+@pytest.mark.parametrize("kind", [AutoARIMARegressor, ETSForecaster])
+def test_ctrl_c_is_a_keyboard_interrupt(kind):
+    y = 100 + np.random.default_rng(0).normal(size=2000).cumsum()
+    kind(12).fit(None, y)
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        for delay in np.linspace(0.001, 0.03, 15):
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_VIRTUAL, delay)
+                for _ in range(200):
+                    kind(12).fit(None, y)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+
+
+def test_without_the_compiler_the_import_works_and_a_fit_says_why_not():
+    code = """
+from skts import AutoForecaster, ETSForecaster, NaiveForecaster
+print(NaiveForecaster().fit(None, [1, 2]).forecast_interval(1).iloc[0, 0])
+ETSForecaster().fit(None, range(9))"""
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    result = subprocess.run(
+        [sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=False
+    )
+    assert result.stdout == "2.0\n"
+    assert "Unset the environment variable NUMBA_DISABLE_JIT" in result.stderr
