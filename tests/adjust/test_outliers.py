@@ -21,6 +21,7 @@ from skts import (
 )
 from skts.adjust.adjusted import Adjusted
 from skts.adjust.outliers import Outliers, outliers_of
+from skts.base.adjustment import NO_ORIGINS, no_forecasts
 
 KINDS = [AutoARIMARegressor, ETSForecaster, ThetaForecaster]
 each_kind = pytest.mark.parametrize("kind", KINDS)
@@ -239,7 +240,8 @@ def test_the_model_sees_counts_as_counts():
         y[[40, 100]] = 5000, 9000
         y[110:] *= 20
         model = ThetaForecaster().fit(None, y[:30]).update(None, y[30:])
-        seen = model._view(None, model._record.data().segment(0), np.zeros(0, int)).data.y
+        data = model._record.data().segment(0)
+        seen = model._adjustments[-1].remove(None, data, NO_ORIGINS, no_forecasts).data.y
         assert (seen >= 0).all() and (seen == seen.round()).all()
 
 
