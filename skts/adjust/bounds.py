@@ -1,12 +1,20 @@
 """Keep forecasts among the values that a series can take."""
 
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
-from skts.base.adjustment import Adjustment, Predict, Removal
+from skts.base.adjustment import Adjustment, Predict, Removal, Rescaling
+from skts.clock.keys import in_series
 from skts.distributions import Distribution, Mapped, floored
-from skts.history import Data, owners
+from skts.history import Data, Panel, owners, steps_of
+
+Limits = tuple[float | None, float | None]
+"""The parameter ``bounds``: the least and the greatest possible value, or None for no limit."""
+
+_POWER = 3
+"""Of the curve that leads to a bound. A cubic is close to the tail of a logistic curve."""
 
 
 @dataclass
@@ -35,3 +43,84 @@ class Floor(Adjustment[np.ndarray]):
             return floored(forecast, floor)
 
         return Removal(data, restore, earlier | (before[1:] > before[:-1]))
+
+
+@dataclass
+class Bounds(Rescaling[np.ndarray]):
+    """No forecast leaves the range from ``low`` to ``high``, and no value may.
+
+    The model sees the series as it is, so zeros, counts and proportions keep their meaning. A
+    forecast bends where it passes the most extreme value so far, and meets the bound with no slope
+    left. The state is each series' least and greatest value.
+    """
+
+    low: float = -np.inf
+    high: float = np.inf
+    proportional: bool = False
+    """Whether the model multiplies, as with an elasticity, and so nears 0 smoothly by itself."""
+
+    @classmethod
+    def of(cls, bounds: Limits, proportional: bool = False) -> "Bounds":
+        """Check the parameter ``bounds``."""
+        if isinstance(bounds, tuple | list | np.ndarray) and len(bounds) == 2:
+            low, high = (far if x is None else x for x, far in zip(bounds, (-np.inf, np.inf)))
+            if isinstance(low, Real) and isinstance(high, Real) and low < high:
+                return cls(float(low), float(high), proportional)
+        raise ValueError(
+            f"bounds must be (low, high) with low < high, and either may be None; got {bounds!r}."
+        )
+
+    def remove(
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, predict: Predict
+    ) -> Removal:
+        if (outside := (data.y < self.low) | (data.y > self.high)).any():
+            row, grid = outside.nonzero()[0][:1], data.layout.times
+            step, series = steps_of(data)[row], data.series[owners(data, row)[0]]
+            where = in_series(data.ids, series) if isinstance(data, Panel) else ""
+            time = (step if grid is None else grid.keys(step))[0]
+            raise self.error(f"y is {data.y[row][0]} at {time}{where}")
+        before = np.tile([np.inf, -np.inf], (len(data.series), 1)) if state is None else state
+
+        def restore(forecast: Distribution) -> Distribution:
+            least, most = extremes_before(before, data, origins).T[..., None, None]
+            result = Mapped(forecast, lambda rows, x: self.bend(x, least[rows], most[rows]))
+            result.floor = np.maximum(forecast.floor, self.low)
+            return result
+
+        return Removal(data, restore, extremes_after(before, data))
+
+    def error(self, value: str) -> ValueError:
+        """The error for a value outside the bounds."""
+        return ValueError(
+            f"{value}, outside the bounds ({self.low}, {self.high}). Correct that value or make it "
+            "NaN, or widen the bounds."
+        )
+
+    def bend(self, values: np.ndarray, least: np.ndarray, most: np.ndarray) -> np.ndarray:
+        """Draw the values beyond ``least`` and ``most`` in, so that they stay inside the bounds."""
+        for bound, knee, beyond in (self.low, least, np.less), (self.high, most, np.greater):
+            if np.isfinite(bound) and not (self.proportional and bound <= 0):
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    left = np.clip(1 - (values - knee) / (bound - knee) / _POWER, 0, 1)
+                values = np.where(
+                    beyond(values, knee), bound + (knee - bound) * left**_POWER, values
+                )
+        return values.clip(self.low, self.high)
+
+
+def extremes_after(state: np.ndarray, data: Data) -> np.ndarray:
+    """The least and greatest value of each series, given those before ``data``."""
+    both = zip((np.fmin, np.fmax), state.T)
+    return np.column_stack([f(f.reduceat(data.y, data.bounds[:-1]), old) for f, old in both])
+
+
+def extremes_before(state: np.ndarray, data: Data, origins: np.ndarray) -> np.ndarray:
+    """The least and greatest value before each origin, given those before ``data``."""
+    result = np.empty((len(origins), 2))
+    # Complex numbers are ordered by their real part first, so each series starts afresh.
+    keyed = np.arange(len(data.series)).repeat(data.lengths).astype(complex)
+    for at, sign in enumerate((-1, 1)):
+        keyed.imag = np.append(-np.inf, np.fmax(sign * data.y[:-1], -np.inf))
+        keyed.imag[data.bounds[:-1]] = sign * state[:, at]
+        result[:, at] = sign * np.maximum.accumulate(keyed).imag[origins]
+    return result

@@ -23,7 +23,7 @@ _MODULES = {
     "skts.history.table": ["History"],
     "skts.base.members": ["Members"],
     "skts.adjust.adjusted": ["Adjusted"],
-    "skts.adjust.bounds": ["Floor"],
+    "skts.adjust.bounds": ["Bounds", "Floor"],
     "skts.adjust.logarithm": ["Logarithm", "Positive"],
     "skts.adjust.outliers.adjustment": ["Outliers", "Watch"],
     "skts.adjust.outliers.cleaning": ["Findings"],

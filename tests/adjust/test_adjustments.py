@@ -17,14 +17,14 @@ from skts import (
     ThetaForecaster,
 )
 from skts.adjust.adjusted import Adjusted
-from skts.adjust.bounds import Floor
+from skts.adjust.bounds import Bounds, Floor
 from skts.adjust.logarithm import Logarithm
 from skts.adjust.outliers import Outliers
 from skts.adjust.seasons import Seasons
 from skts.base import Director, Runner
 from skts.base.adjustment import total
 
-ADJUSTMENTS = [Floor(), Logarithm(relative=True), Outliers((7,)), Seasons([7])]
+ADJUSTMENTS = [Floor(), Bounds(0, 2000), Logarithm(relative=True), Outliers((7,)), Seasons([7])]
 DAYS = pd.date_range("2024", periods=90, name="day")
 
 
