@@ -1,6 +1,6 @@
 """Names for the types that many public parameters take."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -12,5 +12,7 @@ TableLike: TypeAlias = ArrayLike | pd.DataFrame | None
 Freq: TypeAlias = str | pd.offsets.BaseOffset | None
 SeriesId: TypeAlias = Hashable | Sequence[Hashable] | None
 """The columns or index levels that name each row's series."""
+Ids: TypeAlias = Iterable[Hashable] | None
+"""Some series of a panel."""
 SeasonLengths: TypeAlias = float | Sequence[float] | None
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None

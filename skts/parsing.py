@@ -12,6 +12,25 @@ _NUMBER_FORMATS = {
     "thousands=' ', decimal=','": r"[-+]?\d{1,3}(?: \d{3})*(?:,\d+)?",
     'thousands="\'"': r"[-+]?\d{1,3}(?:'\d{3})+(?:\.\d*)?",
 }
+_DIGITS, _MONEY = r"[-+]?[\d.,]*\d[\d.,]*", "[$£¥₠-₿]"
+_WITH_SYMBOL = rf"[-(]?(?:[A-Z]{{0,2}}{_MONEY}\s?)?{_DIGITS}(?:\s?(?:%|°[CF]?|{_MONEY}))?\)?"
+_WITH_UNIT = rf"{_DIGITS}\s?[^\W\d][^\d\s]{{0,4}}|[A-Z]{{3}}\s[-+]?\d+[.,][\d.,]+"
+_MOST_SIZES = 20
+
+
+def are_broken_numbers(levels: pd.Index) -> bool:
+    """Whether the distinct cells of a text column are mostly numbers, such as 1,200 or $3.27.
+
+    A few whole numbers with letters, such as 4G and 5G, are categories; so are 1A, 1B and 2C.
+    """
+    text = levels.astype(str).str.strip()
+    numbers = text.str.fullmatch(_WITH_SYMBOL)
+    measures = text[text.str.fullmatch(_WITH_UNIT)]
+    if measures.str.replace(_DIGITS, "", regex=True).nunique() == 1 and (
+        len(measures) > _MOST_SIZES or measures.str.contains(r"\d[.,]\d").any()
+    ):
+        numbers |= text.isin(measures)
+    return 3 * numbers.sum() >= 2 * len(text)
 
 
 def parse_numbers(cells: np.ndarray, name: str) -> np.ndarray:

@@ -10,7 +10,7 @@ from skts.base.fitting import Fitting
 from skts.base.results import Levels, index_of, width_of
 from skts.clock.keys import in_series, require
 from skts.distributions.kinds import FEWEST_DRAWN
-from skts.hints import TableLike
+from skts.hints import Ids, TableLike
 from skts.history import Batch, Record
 from skts.history.record import Request
 from skts.history.table import OnMissing
@@ -94,9 +94,9 @@ class Director(Fitting):
         return result
 
     def _next_steps(
-        self, horizon: int, X: TableLike, other: Any = None
+        self, horizon: int, X: TableLike, other: Any = None, ids: Ids = None
     ) -> tuple[Self, Record, Request]:
-        """The model, record and request that forecast each series from its end.
+        """The model, record and request that forecast each series, or ``ids``, from its end.
 
         ``other`` is the ``history`` argument of ``forecast``: data to continue in place of ours.
         """
@@ -104,7 +104,7 @@ class Director(Fitting):
         if other is not None:
             record = record.of_other(other, self.fitted_keys())
             director = self.with_new_series(self.record, record.data())
-        clock, series = record.history.clock, (record.first < NEVER).nonzero()[0]
+        clock, series = record.history.clock, record.numbers_of(ids)
         if other is not None:
             director.check_warmups(record, series, (clock.ends - record.first)[series])
         if X is None:
@@ -119,28 +119,28 @@ class Director(Fitting):
         elif batch.placed.assumed:
             batch = _covering_history(batch, clock.ends - clock.starts)
         ahead = batch.placed.steps - clock.ends[batch.placed.series]
-        has_rows = marked(batch.placed.series[(ahead >= 0) & (ahead < horizon)], len(clock.ends))
-        if not has_rows.any():
+        with_rows = batch.placed.series[(ahead >= 0) & (ahead < horizon)]
+        if not len(with_rows):
             first = clock.grid.span(clock.end, clock.end + 1)[0]
             raise ValueError(f"X has no row for the steps to forecast, which begin at {first}.")
-        if record.covariates.are_needed:  # A series that has been discontinued may go without.
-            series = series[(has_rows | (clock.ends == clock.end))[series]]
+        if ids is None and record.covariates.are_needed:  # A discontinued series may go without.
+            series = series[np.isin(series, with_rows) | (clock.ends[series] == clock.end)]
         request = Request(series, clock.ends[series], horizon, None, batch.on_missing("raise"))
         return director, record.with_rows(batch), request
 
     def forecast_ahead(
-        self, horizon: int, X: TableLike, other: Any, levels: Levels
+        self, horizon: int, X: TableLike, other: Any, levels: Levels, ids: Ids = None
     ) -> tuple[np.ndarray, pd.Index, Any]:
         """The results, one row for each series and step; their index; and the name of ``y``."""
-        director, record, request = self._next_steps(horizon, X, other)
+        director, record, request = self._next_steps(horizon, X, other, ids)
         index, order = index_of(record, request)
         results = director.checked_run(record, request, levels)[order]
         return results.reshape(len(index), -1), index, record.history.target
 
     def sample_ahead(
-        self, horizon: int, X: TableLike, n_samples: int, rng: np.random.Generator
+        self, horizon: int, X: TableLike, n_samples: int, rng: np.random.Generator, ids: Ids = None
     ) -> tuple[np.ndarray, pd.Index]:
-        _, record, request = self._next_steps(horizon, X)
+        _, record, request = self._next_steps(horizon, X, None, ids)
         self._check_horizon(horizon)
         check_cells("The samples", 4 * len(request.series) * horizon * max(n_samples, FEWEST_DRAWN))
         index, order = index_of(record, request)

@@ -1,5 +1,6 @@
 """From users' rows to a fitted model: fitting, updating, and placing later rows."""
 
+from collections.abc import Sized
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
@@ -73,12 +74,15 @@ class Fitting(Runner[Any]):
 
     def update_rows(self, X: TableLike, y: TableLike) -> None:
         old = self.record
+        if all(isinstance(x, Sized) and not len(x) for x in (y, y if X is None else X)):
+            return
         rows, values = read_observations(X, y, self.fitted_keys())
         # New rows continue from the state. A new or revised series is run again from its start.
         record, clock = old, old.history.clock.with_new_ids(rows)
         if clock is not old.history.clock:
             record = replace(old, history=replace(old.history, clock=clock))
-        record, continued, restarted = record.updated(self.place(record, rows, values, new=True))
+        batch = record.history.timely(self.place(record, rows, values, new=True))
+        record, continued, restarted = record.updated(batch)
         if len(continued):
             record = record.after(
                 continued, self.advance(old.state_of(continued), record.view(continued))

@@ -22,7 +22,7 @@ from skts.base.results import Levels, asked_levels, id_order
 from skts.base.runner import Runner
 from skts.clock import read_target
 from skts.clock.rows import without_empty_rows
-from skts.hints import Seed, TableLike
+from skts.hints import Ids, Seed, TableLike
 from skts.history import Data, Panel, Record
 from skts.history.record import Request
 from skts.history.states import is_bulky
@@ -151,7 +151,7 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
 
     @through_steps
     def forecast(
-        self, horizon: int, X: TableLike = None, *, history: TableLike = None
+        self, horizon: int, X: TableLike = None, *, history: TableLike = None, series: Ids = None
     ) -> pd.Series:
         """Forecast the next steps.
 
@@ -163,6 +163,8 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
             The covariates of those steps and, with ``history``, of its steps too.
         history : Series or array, optional
             Another series to continue, with the fitted parameters.
+        series : list, optional
+            The ids to forecast, if not all; tuples for several keys. ``X`` needs only their rows.
 
         Returns
         -------
@@ -170,14 +172,20 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
             Indexed by time; for many series, by series and time.
         """
         values, index, name = Director(self).forecast_ahead(
-            check_int("horizon", horizon), X, history, None
+            check_int("horizon", horizon), X, history, None, series
         )
         return pd.Series(values[:, 0], index, name=name, copy=False)
 
     @IfIntervals
     @through_steps
     def forecast_interval(
-        self, horizon: int, X: TableLike = None, coverage: float = 0.9, *, history: TableLike = None
+        self,
+        horizon: int,
+        X: TableLike = None,
+        coverage: float = 0.9,
+        *,
+        history: TableLike = None,
+        series: Ids = None,
     ) -> pd.DataFrame:
         """Forecast the next steps, with a prediction interval.
 
@@ -189,8 +197,8 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
             The covariates of those steps.
         coverage : float, default=0.9
             The chance that the interval holds the value.
-        history : Series or array, optional
-            Another series to continue, as for ``forecast``.
+        history, series : optional
+            Another series to continue, and the ids to forecast, as for ``forecast``.
 
         Returns
         -------
@@ -198,7 +206,7 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
             The columns ``forecast``, ``lower`` and ``upper``, indexed as by ``forecast``.
         """
         horizon, levels = check_int("horizon", horizon), interval_levels(coverage)
-        values, index, _ = Director(self).forecast_ahead(horizon, X, history, levels)
+        values, index, _ = Director(self).forecast_ahead(horizon, X, history, levels, series)
         return pd.DataFrame(values, index, ["forecast", "lower", "upper"])
 
     @IfIntervals
@@ -210,6 +218,7 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
         quantiles: Sequence[float] = _USUAL_LEVELS,
         *,
         history: TableLike = None,
+        series: Ids = None,
     ) -> pd.DataFrame:
         """Forecast quantiles of the next steps. They never cross.
 
@@ -221,8 +230,8 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
             The covariates of those steps.
         quantiles : sequence of float, default=(0.1, 0.5, 0.9)
             The levels, each between 0 and 1.
-        history : Series or array, optional
-            Another series to continue, as for ``forecast``.
+        history, series : optional
+            Another series to continue, and the ids to forecast, as for ``forecast``.
 
         Returns
         -------
@@ -239,13 +248,19 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
         1001  8.2  10.0  11.8
         """
         horizon, levels = check_int("horizon", horizon), check_quantiles(quantiles)
-        values, index, _ = Director(self).forecast_ahead(horizon, X, history, levels)
+        values, index, _ = Director(self).forecast_ahead(horizon, X, history, levels, series)
         return pd.DataFrame(values[:, 1:], index, levels)
 
     @IfIntervals
     @through_steps
     def forecast_samples(
-        self, horizon: int, X: TableLike = None, n_samples: int = 1000, random_state: Seed = None
+        self,
+        horizon: int,
+        X: TableLike = None,
+        n_samples: int = 1000,
+        random_state: Seed = None,
+        *,
+        series: Ids = None,
     ) -> pd.DataFrame:
         """Draw whole paths of the next steps, as for the quantiles of a total over a lead time.
 
@@ -259,6 +274,8 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
             The number of paths.
         random_state : int, RandomState or Generator, optional
             Gives the same paths again.
+        series : list, optional
+            The ids to forecast, as for ``forecast``.
 
         Returns
         -------
@@ -278,7 +295,8 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
         if not isinstance(random_state, np.random.Generator):
             random_state = check_random_state(random_state).randint(2**31)
         rng = np.random.default_rng(random_state)
-        return pd.DataFrame(*Director(self).sample_ahead(horizon, X, n_samples, rng), copy=False)
+        paths, index = Director(self).sample_ahead(horizon, X, n_samples, rng, series)
+        return pd.DataFrame(paths, index, copy=False)
 
     @through_steps
     def forecast_origins(
@@ -367,7 +385,7 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
             When each row is, and its covariates.
         y : Series or array of shape (n_rows,)
             The observations. At times that the model has seen, they replace the old ones.
-            For many series, they may have new ids.
+            For many series, they may have new ids. With no rows, nothing changes.
 
         Returns
         -------

@@ -25,7 +25,7 @@ def id_order(ids: pd.Index | None, series: np.ndarray) -> slice | np.ndarray:
     if ids is None or ids.is_monotonic_increasing:
         return slice(None)
     # Unlike argsort, factorize can order numbers beside text, such as a hierarchy's "all".
-    keys = key_columns(ids, series).values()
+    keys = key_columns(ids[series], np.arange(len(series))).values()
     return np.lexsort([pd.factorize(key, sort=True)[0] for key in keys][::-1])
 
 
@@ -38,7 +38,8 @@ def index_of(record: Record, request: Request) -> tuple[pd.Index, slice | np.nda
     order = id_order(clock.ids, request.series)
     series, origins = request.series[order], request.origins[order]
     at, steps = pd.factorize(ranges(origins, np.full(len(series), horizon)), sort=True)
-    return keyed_index(clock.ids, np.repeat(series, horizon), clock.grid.keys(steps), at), order
+    position = np.arange(len(series)).repeat(horizon)
+    return keyed_index(clock.ids[series], position, clock.grid.keys(steps), at), order
 
 
 def asked_levels(coverage: Any, quantiles: Any) -> np.ndarray | None:

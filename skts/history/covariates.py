@@ -11,6 +11,7 @@ from skts.clock import Columns
 from skts.history.copies import find_copies
 from skts.history.needs import Needs
 from skts.history.segment import Layout, Panel
+from skts.parsing import are_broken_numbers
 
 
 @dataclass  # No slots, so that the pickles of 0.1.0 load: one field had another name.
@@ -143,6 +144,8 @@ def _check_usable(needs: Needs, columns: Columns, name: Any, values: np.ndarray)
             f"{columns.text_errors[name]} If these are categories, encode them, or use "
             "astype('category') with PipelineForecaster."
         )
+    if name in columns.text_errors and are_broken_numbers(columns.categories[name]):
+        raise ValueError(f"{columns.text_errors[name]} For categories, use astype('category').")
     if name in columns.categories:
         check_numeric(needs, name)
     if np.isnan(values).all():

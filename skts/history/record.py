@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from pandas.api.types import is_list_like
 
 from skts.arrays import NEVER, extent, marked
 from skts.clock.keys import in_series, require
-from skts.hints import SeriesId
+from skts.hints import Ids, SeriesId
 from skts.history.covariates import Covariates
 from skts.history.needs import Needs
 from skts.history.segment import Data, Layout, Panel, owners, steps_of
@@ -57,8 +59,8 @@ class Record:
         """
         if not history.columns.names and not needs.past and data.ends_are_observed:
             return cls._of(history, Covariates([], [], [], [], False), data), data, data
+        data = _with_values(history, data)
         first, observed_end = data.observed_extent()
-        _require_values(history, data, first)
         covariates = Covariates.choose(needs, history.columns, data)
         data = replace(data, layout=covariates.layout(data.layout))
         training = data
@@ -79,10 +81,8 @@ class Record:
     def of_other(self, other: Any, series_id: SeriesId) -> "Record":
         """The record of other data under the same model."""
         history = self.history.of_other(other, series_id, self.covariates.static)
-        data = history.whole()
-        first, observed_end = data.observed_extent()
-        _require_values(history, data, first)
-        return self._of(history, self.covariates, data.between(first, observed_end))
+        data = _with_values(history, history.whole())
+        return self._of(history, self.covariates, data.between(*data.observed_extent()))
 
     @classmethod
     def _of(cls, history: History, covariates: Covariates, data: Panel) -> "Record":
@@ -101,6 +101,24 @@ class Record:
     def is_lone(self) -> bool:
         """Whether this is one series with no id, whose model reads a Segment."""
         return self.history.clock.ids is None
+
+    def numbers_of(self, ids: Ids) -> np.ndarray:
+        """The sorted numbers of these series; for None, of all that have values."""
+        if ids is None:
+            return (self.first < NEVER).nonzero()[0]
+        if (known := self.history.clock.ids) is None:
+            raise ValueError("The model was fitted to one series, so leave out series=.")
+        is_one = isinstance(ids, tuple) and known.nlevels > 1 and not any(map(is_list_like, ids))
+        asked = [ids] if is_one or not is_list_like(ids) else list(ids)
+        if not asked or any(np.size(np.array(key, object)) != known.nlevels for key in asked):
+            raise ValueError(f"series must be a list of ids, such as {known[:2].tolist()}.")
+        numbers = known.get_indexer(pd.Index(asked))
+        if (absent := (numbers < 0) | (self.first[numbers] == NEVER)).any():
+            raise ValueError(
+                f"The model has no values of the series {asked[absent.argmax()]!r}. Its ids are "
+                f"such as {known[:2].tolist()}; series_ids_ lists them."
+            )
+        return np.unique(numbers)
 
     def view(self, data: Panel) -> Data:
         """``data`` in the form that the model takes."""
@@ -147,31 +165,27 @@ class Record:
             origins < self.observed_end[series]
         )
         begin = self.observed_end if resumes else self.first
-        last = origins[-1:] if self.is_lone else extent(series, origins, len(begin))[1] - 1
-        stop = last + horizon
-        data = self.history.read(begin, stop, self.layout)
+        is_last = np.append(series[1:] != series[:-1], True)
+        present, stop = series[is_last], origins[is_last] + horizon
+        data = self.history.read(begin[present], stop, self.layout, present)
         if not resumes and np.isnan(data.y[data.bounds[:-1]]).any():  # A first value was revised.
-            data = data.between(data.observed_extent()[0], stop[data.series])
-        offsets = np.zeros(len(begin), np.intp)
-        offsets[data.series] = data.bounds[:-1] - data.starts
+            data = data.between(data.observed_extent()[0], data.starts + data.lengths)
         before = None
         if resumes and self.covariates.positions and self.last_X is not None:
             before = self.last_X[data.series]
         missing = self.covariates.fill(data, before)
         if missing is not None and request.on_missing != "ignore":
-            self._report_window(request, data, offsets, missing)
-        return self.state_of(data) if resumes else None, data, offsets[series] + origins
+            self._report_window(request, data, missing)
+        return self.state_of(data) if resumes else None, data, data.rows_at(series, origins)
 
-    def _report_window(
-        self, request: Request, data: Panel, offsets: np.ndarray, missing: np.ndarray
-    ) -> None:
+    def _report_window(self, request: Request, data: Panel, missing: np.ndarray) -> None:
         """Warn or raise, as the request says, about the missing covariates that it reads."""
         series, steps = request.wanted or (
             np.repeat(request.series, request.horizon),
             (request.origins[:, None] + np.arange(request.horizon)).ravel(),
         )
         read = steps >= self.first[series]
-        asked, own = marked((offsets[series] + steps)[read], len(data)), steps_of(data)
+        asked, own = marked(data.rows_at(series[read], steps[read]), len(data)), steps_of(data)
         last = extent(series, steps, len(self.first))[1]
         checked = self.first if self.last_X is None else self.observed_end
         low, high = (np.repeat(x[data.series], data.lengths) for x in (checked, last))
@@ -196,6 +210,7 @@ class Record:
             raise ValueError(
                 f"X has no value of {own.names_in(holes[row])} at {time}{where}, the first step to "
                 "forecast that lacks one. Give X a full row for each step, or shorten the horizon."
+                + (where and " To forecast only some series, pass series=.")
             )
 
     def _report(self, holes: np.ndarray, none_passed: bool) -> None:
@@ -236,9 +251,10 @@ class Record:
         continued, restarted = data, None
         if np.count_nonzero(is_restarted) or not data.ends_are_observed:
             starts, stops = data.observed_extent()
-            had_values = is_restarted & (first[data.series] < NEVER)
-            _require_values(history, data, np.where(had_values, starts, 0))
             first[data.series[is_restarted]] = starts[is_restarted]
+            empty = data.series[is_restarted & (starts == NEVER)]
+            _report_empty(history, empty, first[: len(self.first)].min() == NEVER)
+            observed_end[empty] = NEVER
             continued = data.between(
                 data.starts, np.where(is_restarted | (stops == NEVER), 0, stops)
             )
@@ -261,11 +277,23 @@ class Record:
             self._report(holes, batch.table is None)
 
 
-def _require_values(history: History, data: Panel, first: np.ndarray) -> None:
-    if first.max() == NEVER:
+def _with_values(history: History, data: Panel) -> Panel:
+    """``data`` without the series that are all NaN."""
+    empty = data.observed_extent()[0] == NEVER
+    _report_empty(history, data.series[empty], bool(empty.all()))
+    return data.only(~empty)
+
+
+def _report_empty(history: History, series: np.ndarray, are_all: bool) -> None:
+    """Warn of series that have no values, or raise if there are no others."""
+    if are_all:
+        ids = None if history.clock.ids is None else history.ids[series]
         problem = "has no observed values: all are NaN. Check how the data was read."
-        require(
-            first < NEVER, None if history.clock.ids is None else data.ids[data.series], problem
+        require(np.zeros(len(series), bool), ids, problem)
+    if len(series):
+        warn(
+            f"The series {history.ids[series[:5]].tolist()} ({len(series)} in all) have no "
+            "observed values: all are NaN. They are left out of forecasts until they get one."
         )
 
 

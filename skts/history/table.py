@@ -14,6 +14,7 @@ from skts.clock.rows import without_empty_rows
 from skts.hints import SeriesId
 from skts.history.copies import resemblance
 from skts.history.needs import Needs
+from skts.history.post_dated import timely_rows
 from skts.history.segment import LONE, Layout, Panel, steps_of
 from skts.validation import check_cells, check_choice, read_weight, warn
 
@@ -77,14 +78,18 @@ class History:
         zero_filled = needs.missing_rows == "zero"
         clock, steps = Clock.fit(rows, needs.freq, zero_filled)
         batch = Batch(rows, Placement(rows.numbers, steps), values, table)
+        kept: slice | np.ndarray = slice(None)
+        if zero_filled and not (timely := timely_rows(clock, batch.placed, steps[:0])).all():
+            batch, kept, end = batch.only(timely), timely, steps[timely].max() + 1
+            clock = replace(clock, starts=clock.starts.clip(max=end), ends=clock.ends.clip(max=end))
         history = cls(clock, columns, target, (), zero_filled)._with_first_block(batch)
         if needs.totals is not None:
             history = needs.totals.added_to(history)
             return history, history.whole()
         data = history.blocks[0]
         if sample_weight is not None:
-            at = history.clock.offsets[batch.placed.series] + steps
-            weight = on_steps(read_weight(sample_weight, rows.size), at, len(data))
+            at = history.clock.offsets[batch.placed.series] + batch.placed.steps
+            weight = on_steps(read_weight(sample_weight, rows.size)[kept], at, len(data))
             data = replace(
                 data, weight=_forward_filled(weight, at, data) if zero_filled else weight
             )
@@ -170,15 +175,22 @@ class History:
         check_cells("The steps of all the series", int(bounds[-1]) * (len(self.columns.names) + 1))
         return series, bounds
 
-    def read(self, begin: np.ndarray, stop: np.ndarray, layout: Layout | None = None) -> Panel:
-        """A copy of each series' steps from ``begin`` to before ``stop``, if it has any."""
-        series, bounds = self._shape(begin, stop)
+    def read(
+        self,
+        begin: np.ndarray,
+        stop: np.ndarray,
+        layout: Layout | None = None,
+        series: np.ndarray | None = None,
+    ) -> Panel:
+        """A copy of the steps from ``begin`` to before ``stop``, of all or of these ``series``."""
+        kept, bounds = self._shape(begin, stop)
+        series = kept if series is None else series[kept]
         y, X = np.empty(bounds[-1]), np.empty((bounds[-1], len(self.columns.names)))
         y.fill(np.nan)
         X.fill(np.nan)
-        data = Panel(y, X, bounds, begin[series], series, self.ids, layout or self.layout)
+        data = Panel(y, X, bounds, begin[kept], series, self.ids, layout or self.layout)
         for block in self.blocks:
-            if (shared := _overlap(data, block, begin, stop)) is not None:
+            if (shared := _overlap(data, block)) is not None:
                 y[shared[0]], X[shared[0]] = block.y[shared[1]], block.X[shared[1]]
         return data
 
@@ -230,6 +242,15 @@ class History:
                 "index; in a Pipeline, call set_output(transform='pandas')."
             )
         return Batch(rows, placed, y if new else None, table)
+
+    def timely(self, batch: Batch) -> Batch:
+        """These observations, without stray rows that would move every series on too far."""
+        clock = self.clock
+        if not self.zero_filled or batch.placed.steps.max() < clock.end:
+            return batch
+        some = max(4 * self.layout.season_length(), 28)
+        recent = self.read(np.maximum(clock.starts, clock.end - some), clock.ends)
+        return batch.only(timely_rows(clock, batch.placed, steps_of(recent)[recent.y != 0]))
 
     def with_rows(self, batch: Batch) -> "History":
         """The history as a forecast sees it, given further rows. Its clock does not move on."""
@@ -288,23 +309,22 @@ class History:
         return block
 
 
-def _overlap(
-    data: Panel, block: Panel, begin: np.ndarray, stop: np.ndarray
-) -> Sequence[slice | np.ndarray] | None:
+def _overlap(data: Panel, block: Panel) -> Sequence[slice | np.ndarray] | None:
     """The rows of ``data`` and those of ``block`` that are the same steps; None if none are."""
-    if len(begin) == 1:  # Python's integers are ten times quicker than arrays of one.
-        first, start = int(begin[0]), int(block.starts[0])
-        a, b = max(first, start), min(int(stop[0]), start + len(block))
-        return (slice(a - first, b - first), slice(a - start, b - start)) if a < b else None
-    low = np.maximum(begin[block.series], block.starts)
-    lengths = np.minimum(stop[block.series], block.starts + block.lengths) - low
-    if not len(some := (lengths > 0).nonzero()[0]):
+    if not len(data) or not len(block):
         return None
-    firsts = (
-        data.rows_at(block.series[some], low[some]),
-        (block.bounds[:-1] + low - block.starts)[some],
-    )
-    return [span(own, lengths[some]) for own in firsts]
+    if len(data.ids) == 1:  # Python's integers are ten times quicker than arrays of one.
+        first, start = int(data.starts[0]), int(block.starts[0])
+        a, b = max(first, start), min(first + len(data), start + len(block))
+        return (slice(a - first, b - first), slice(a - start, b - start)) if a < b else None
+    at = np.minimum(block.series.searchsorted(data.series), len(block.series) - 1)
+    starts, rows = block.starts[at], block.bounds[at]
+    low = np.maximum(data.starts, starts)
+    lengths = np.minimum(data.starts + data.lengths, starts + block.bounds[at + 1] - rows) - low
+    if not (shared := (lengths > 0) & (block.series[at] == data.series)).any():
+        return None
+    firsts = data.bounds[:-1] + low - data.starts, rows + low - starts
+    return [span(own[shared], lengths[shared]) for own in firsts]
 
 
 def _last_values(data: Panel) -> np.ndarray:

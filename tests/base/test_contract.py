@@ -153,12 +153,12 @@ def test_fresh_numbering_is_the_next_steps(model, y):
 def test_failures_leave_the_model_as_it_was(fitted, y):
     before = fitted.forecast(3)
     late = y[N:].set_axis(y.index[N:] + pd.Timedelta(days=1))
-    for bad in (late, y[N:] * np.inf, y[N:].tz_localize("UTC"), y[:N] * np.nan, y[:0]):
+    for bad in (late, y[N:] * np.inf, y[N:].tz_localize("UTC"), y[:N] * np.nan):
         with pytest.raises(ValueError):
             fitted.update(None, bad)
     with pytest.raises(ValueError, match="no observed"):
         fitted.fit(y.to_frame(), y * np.nan)
-    pd.testing.assert_series_equal(fitted.forecast(3), before)
+    pd.testing.assert_series_equal(fitted.update(None, y[:0]).forecast(3), before)
     assert fitted.n_features_in_ == 0
 
 

@@ -77,6 +77,19 @@ def test_unfitted(model):
         model.forecast(1)
 
 
+def test_some_series(fitted):
+    expected = fitted.forecast(4).drop(ENDED)
+    assert_series_equal(fitted.forecast(4, series=[("south", 1), ("north", 1)]), expected)
+
+
+def test_a_series_with_no_values_is_left_out_until_it_has_some(model, fitted):
+    new = pd.concat({("north", 0): make_series(1, 0, N)}, names=KEYS)
+    with pytest.warns(UserWarning, match="no observed values"):
+        model.fit(None, pd.concat([TRAIN, new * np.nan]))
+    assert_series_equal(model.forecast(3), fitted.forecast(3))
+    assert_series_equal(model.update(None, new).forecast(3), fitted.update(None, new).forecast(3))
+
+
 def test_forecast_is_dated_and_equals_predict(fitted):
     forecast = fitted.forecast(4)
     assert forecast.name == "sales" and forecast.index.names == [*KEYS, "month"]
@@ -191,7 +204,8 @@ def test_new_ids(fitted):
 def test_a_new_id_may_begin_with_no_values(fitted):
     new = pd.concat({("east", 7): make_series(1, 20, N)}, names=KEYS)
     before, expected = fitted.forecast(2), fitted.forecast(2, history=new[2:])
-    assert_series_equal(fitted.update(None, new[:2] * np.nan).forecast(2), before)
+    with pytest.warns(UserWarning, match="'east'.*no observed"):
+        assert_series_equal(fitted.update(None, new[:2] * np.nan).forecast(2), before)
     assert_series_equal(fitted.update(None, new[2:]).forecast(2)[:2], expected)
 
 
@@ -200,12 +214,12 @@ def test_failures_leave_the_model_as_it_was(fitted):
     both = pd.concat([TEST, TEST.rename(index={"north": "east", "south": "west"})])
     late = both.rename(index=lambda month: month + pd.Timedelta(days=1), level="month")
     wiped = pd.concat([both[len(TEST) :], TRAIN * np.nan])
-    for bad in (late, both * np.inf, wiped, both[:0], pd.concat([both, both[:1]])):
+    for bad in (late, both * np.inf, wiped, pd.concat([both, both[:1]])):
         with pytest.raises(ValueError):
             fitted.update(None, bad)
-    with pytest.raises(ValueError, match="'south'.*no observed"):
-        fitted.fit(None, Y.mask(Y.index.isin(["south"], "store")))
-    assert_series_equal(fitted.forecast(3), before)
+    with pytest.raises(ValueError, match="'north'.*no observed"):
+        fitted.fit(None, Y * np.nan)
+    assert_series_equal(fitted.update(None, both[:0]).forecast(3), before)
     assert fitted.series_ids_.tolist() == list(SPANS)
 
 

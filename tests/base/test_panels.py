@@ -117,8 +117,8 @@ def test_errors_name_the_series(model, frame):
         model.predict(pd.DataFrame({"id": ["a"], "day": [DAYS[30]]}))
     with pytest.raises(ValueError, match="repeated in series 'd'"):
         model.fit(pd.concat([frame, last]), [*frame.y, 1])
-    with pytest.raises(ValueError, match="'z'"):
-        model.fit(pd.concat([frame, last.assign(id="z")]), [*frame.y, np.nan])
+    with pytest.raises(ValueError, match="'a'.*no observed"):
+        model.fit(frame, frame.y * np.nan)
     assert model.forecast(2).equals(before)
 
 
@@ -316,12 +316,12 @@ def test_a_mistyped_parameter_is_no_case_for_the_fallback():
         model.fit(None, y)
 
 
-def test_a_stray_row_a_month_ahead_is_refused_and_a_reopening_is_not():
+def test_a_stray_row_a_month_ahead_is_left_out_and_a_reopening_is_not():
     rng, days = np.random.default_rng(0), pd.date_range("2024", periods=90)
     model = skts.IntermittentForecaster(series_id="id", missing_rows="zero")
     model.fit(None, nights("abcdefgh", days[:50], rng))
     stray = pd.concat([nights("abcdefg", days[50:51], rng), nights("h", days[80:81], rng)])
-    with pytest.raises(ValueError, match="mistyped time"):
-        model.update(None, stray)
+    with pytest.warns(UserWarning, match="2024-03-21.*'h'.*left out"):
+        assert model.update(None, stray).forecast(1).index[0] == ("a", days[51])
     model.update(None, nights("abcdefgh", days[80:81], rng))
     assert model.forecast(1).index[0] == ("a", days[81])
