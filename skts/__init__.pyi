@@ -16,6 +16,7 @@ from .forecasters import IntermittentForecaster as IntermittentForecaster
 from .forecasters import MSTLForecaster as MSTLForecaster
 from .forecasters import NaiveForecaster as NaiveForecaster
 from .forecasters import PyramidalExtrapolator as PyramidalExtrapolator
+from .forecasters import StructuralForecaster as StructuralForecaster
 from .forecasters import ThetaForecaster as ThetaForecaster
 from .neural import KerasGRURegressor as KerasGRURegressor
 from .neural import KerasLSTMRegressor as KerasLSTMRegressor

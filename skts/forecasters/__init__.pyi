@@ -7,4 +7,5 @@ from .intermittent import IntermittentForecaster as IntermittentForecaster
 from .mstl import MSTLForecaster as MSTLForecaster
 from .naive import NaiveForecaster as NaiveForecaster
 from .pyramid import PyramidalExtrapolator as PyramidalExtrapolator
+from .structural import StructuralForecaster as StructuralForecaster
 from .theta import ThetaForecaster as ThetaForecaster

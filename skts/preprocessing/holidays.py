@@ -22,8 +22,8 @@ Dated = list[tuple[dt.date | np.datetime64, str]]
 """Days, each with the name of its event."""
 
 _FORMS = (
-    "holidays must be a country such as 'US' or 'US-CA', a list of countries, a list of dates, a "
-    "dict from date to name, or a table with a column of dates and at most one of names"
+    "holidays must be a country such as 'US' or 'US-CA', a list of dates, a dict from date to "
+    "name, a table with a column of dates and at most one of names, or a list of these"
 )
 
 
@@ -40,24 +40,102 @@ def read_events(
 ) -> Events:
     """The events of a ``holidays`` parameter; public holidays cover the days first to last."""
     years = range(max(_year(first), 1), min(_year(last), 9999) + 1)
-    codes = [holidays] if isinstance(holidays, str) else holidays
-    if isinstance(codes, list | tuple) and codes and all(map(_is_code, codes)):
-        pairs = [
-            pair
-            for code in codes
-            for year in years
-            for pair in _public_holidays(code, year, observed)
-        ]
-    elif hasattr(holidays, "get_list"):  # A calendar of the holidays package fills in on demand.
-        pairs = _of_calendar(deepcopy(holidays), years)
-    else:
-        pairs = _of_table(holidays)
+    pairs = [pair for part in _parts(holidays) for pair in _dated(part, years, observed)]
     days: dict[str, list[dt.date | np.datetime64]] = {"holiday": []}
     for day, name in pairs:
         days["holiday"].append(day)
         if word := re.sub(r"\W+", "_", name.replace("'", "")).strip("_").lower():
             days.setdefault(f"holiday_{word}", []).append(day)
     return {name: np.unique(np.array(days[name], "M8[D]")) for name in sorted(days)}
+
+
+class HolidaySource(NamedTuple):
+    """The public holidays, or one list of the user's events. Days are counted from 1970."""
+
+    public: bool
+    days: np.ndarray
+    """All of them, with the days off in lieu."""
+    events: dict[str, np.ndarray]
+    """The days of each name, without those in lieu: shops that close at Christmas open then."""
+
+    def during(self, first: int, last: int) -> "HolidaySource":
+        """The events that fall from day ``first`` to day ``last``."""
+        kept = {name: days[(days >= first) & (days <= last)] for name, days in self.events.items()}
+        return self._replace(events={name: days for name, days in kept.items() if len(days)})
+
+
+def read_sources(holidays: Any, first: int, last: int) -> list[HolidaySource]:
+    """The sources of a ``holidays`` parameter; public holidays cover the days first to last."""
+    low, high = (_year(np.datetime64(int(day), "D")) for day in (first - 7, last + 7))
+    years, parts = range(max(low, 1), min(high, 9999) + 1), _parts(holidays)
+    public = [part for part in parts if _is_code(part) or hasattr(part, "get_list")]
+    own = [[part] for part in parts if not any(part is each for each in public)]
+    sources = []
+    for some in [public] * bool(public) + own:
+        named: dict[str, list[dt.date | np.datetime64]] = {}
+        for day, name in (pair for part in some for pair in _dated(part, years, False)):
+            named.setdefault(name, []).append(day)
+        days = _numbered([day for part in some for day, _ in _dated(part, years, True)])
+        events = {name: _numbered(dates) for name, dates in named.items()}
+        # By date, so that the order is the same in every language.
+        events = dict(sorted(events.items(), key=lambda item: item[1].tolist()))
+        sources.append(HolidaySource(some is public, days, events))
+    return sources
+
+
+def recognised(known: list[HolidaySource], holidays: Any, first: int, last: int) -> list[HolidaySource]:
+    """The ``known`` sources with their days from ``first`` to ``last``.
+
+    An event is found by the days that it had, since names change with the language and between
+    releases of the holidays package.
+    """
+    past = [days[at] for source in known for days in source.events.values() for at in (0, -1)]
+    today = [] if holidays is None else read_sources(holidays, min([first, *past]), max([last, *past]))
+    if [source.public for source in today] != [source.public for source in known]:
+        raise ValueError("holidays has other countries or lists than in fit. Fit again.")
+    sources = []
+    for old, new in zip(known, today):
+        sets, events = {name: set(days.tolist()) for name, days in new.events.items()}, {}
+        for name, days in old.events.items():
+            own = set(days.tolist())
+            shared = {other: (len(own & dates), other == name) for other, dates in sets.items()}
+            best = max(shared, key=shared.__getitem__, default="")
+            events[name] = new.events[best] if shared and shared[best][0] else days
+        sources.append(new._replace(events=events))
+    return sources
+
+
+def _numbered(days: list[dt.date | np.datetime64]) -> np.ndarray:
+    return np.unique(np.array(days, "M8[D]")).view(np.int64)
+
+
+def _parts(holidays: Any) -> list[Any]:
+    """The countries, calendars and tables in a ``holidays`` parameter."""
+    listed = isinstance(holidays, list | tuple) and len(holidays) > 0
+    if listed and all(_is_code(part) or _is_collection(part) for part in holidays):
+        pairs = all(isinstance(part, list | tuple) and len(part) == 2 for part in holidays)
+        return [holidays] if pairs else list(holidays)
+    return [holidays]
+
+
+def _is_collection(value: Any) -> bool:
+    return np.iterable(value) and not isinstance(value, str)
+
+
+def _dated(part: Any, years: range, observed: bool) -> Dated:
+    if _is_code(part):
+        return [pair for year in years for pair in _public_holidays(part, year, observed)]
+    if not hasattr(part, "get_list"):
+        return _of_table(part)
+    pairs = _of_calendar(deepcopy(part), years)  # A calendar fills in on demand.
+    if observed or not part.observed:
+        return pairs
+    days = []
+    for setting in True, False:
+        twin = deepcopy(part)
+        twin.observed = setting  # This fills it in anew, without the user's additions.
+        days.append({day for day, _ in _of_calendar(twin, years)})
+    return [pair for pair in pairs if pair[0] not in days[0] - days[1]]
 
 
 def _year(day: np.datetime64) -> int:

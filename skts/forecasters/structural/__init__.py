@@ -1,0 +1,5 @@
+"""A regression on seasons, the calendar and covariates, around a level that wanders."""
+
+from skts.forecasters.structural.forecaster import StructuralForecaster
+
+__all__ = ["StructuralForecaster"]

@@ -1,0 +1,124 @@
+"""Run a fitted structure through later rows: its state after them, and forecasts on the way."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import exprel
+
+from skts.forecasters.structural.closures import stay_closed
+from skts.forecasters.structural.design import Frame, effect_names
+from skts.forecasters.structural.knobs import K
+from skts.forecasters.structural.regression import loadings
+from skts.forecasters.structural.scales import Scale, bent
+from skts.forecasters.structural.spread import Blend, Outlook
+from skts.forecasters.structural.structure import Parameters
+from skts.forecasters.structural.tracking import MEMORY_SIZE, Rows, follow
+from skts.forecasters.structural.traits import extremes_after, extremes_before
+
+_DOUBT = 0.25
+"""The share by which a holiday's effect varies from year to year, as does a slope outside the
+range that was seen."""
+
+
+class State(NamedTuple):
+    """Each array has a row for each series."""
+
+    memory: np.ndarray
+    """The filter's, on each scale."""
+    echoes: np.ndarray
+    sales: np.ndarray
+    """The run of values other than 0 in each closed cell."""
+    extremes: np.ndarray
+
+
+class Run:
+    """One pass through the rows of a frame."""
+
+    def __init__(
+        self,
+        scales: list[Scale],
+        frame: Frame,
+        own: Parameters,
+        state: State | None,
+        origins: np.ndarray,
+        horizon: int,
+    ) -> None:
+        data, traits, rhythm = frame.data, own.traits, frame.design.timetable.rhythm
+        if state is None:
+            memory = np.zeros((len(data.series), len(scales), MEMORY_SIZE + sum(rhythm.slots)))
+            extremes = np.tile([np.inf, -np.inf], (len(data.series), 1))
+            state = State(memory, frame.echoes, np.zeros(traits.closed.shape, np.int8), extremes)
+        self.scales, self.frame, self.own, self.before = scales, frame, own, state
+        self.origins, self.ahead = origins, origins[:, None] + np.arange(horizon)
+        sales, memories = state.sales.copy(), [each.copy() for each in state.memory.swapaxes(0, 1)]
+        self.closed = stay_closed(data.y.copy(), frame.cell, frame.owner, sales, origins, horizon)
+        self.effects, self.tracks = [], []
+        for scale, (fit, *_), memory in zip(scales, own.estimates, memories):
+            effects = scale.effects(frame, fit)
+            loading = loadings(fit, frame.owner, frame.slots, effects, rhythm)
+            effects += fit.centre[frame.owner]
+            values = traits.scaled(frame.y, frame.owner, scale.logs) - effects
+            rows = Rows(values / fit.sigma[frame.owner], loading, frame.slots, data.bounds.copy())
+            self.effects.append(effects)
+            self.tracks.append(follow(rows, fit.habits(rhythm), memory, rhythm.pace, origins, horizon))
+        extremes = extremes_after(state.extremes, data)
+        self.after = State(np.stack(memories, axis=1), frame.echoes, sales, extremes)
+
+    def distribution(self) -> Blend:
+        """What may follow each origin."""
+        frame, traits, series = self.frame, self.own.traits, self.frame.owner[self.origins]
+        frame.design.timetable.check_events(frame.times)
+        frame.design.drivers.check_constants(frame.data)
+        extremes = extremes_before(self.before.extremes, frame.data, self.origins)
+        weights = np.where(extremes[:, :1] < 0, [1, 0], self.own.weights[series])
+        rhythm, outlooks = frame.design.timetable.rhythm, []
+        for at, (scale, track) in enumerate(zip(self.scales, self.tracks)):
+            fit, shapes, lift, _ = self.own.estimates[at]
+            sigma = fit.sigma[series, None]
+            moving = track.level + bent(track.growth, fit.bend[series, None]) + track.seasons.sum(axis=2)
+            slopes = np.hypot(fit.coefficients, fit.errors)[:, scale.terms.label == "slope"]
+            doubts = ((frame.beyond * slopes[frame.owner]) ** 2).sum(axis=1)
+            doubts += scale.effects(frame, fit, scale.terms.effect == "holidays") ** 2
+            outlook = Outlook(
+                self.effects[at][self.ahead] + sigma * moving,
+                np.sqrt(track.variance * sigma**2 + _DOUBT**2 * doubts[self.ahead]),
+                lift[series],
+                shapes[series],
+                rhythm.systems(fit.noise)[series],
+                weights[:, at],
+                traits.unit[series],
+                traits.offset[series] if scale.logs else None,
+            )
+            outlooks.append(outlook)
+        limits = traits.limits(series, extremes, frame.beyond.any(axis=1)[self.ahead])
+        low, high = (np.where(self.closed, 0, limit) for limit in limits)
+        return Blend(outlooks, low, high, rhythm.pace)
+
+    def components(self) -> dict[Hashable, np.ndarray]:
+        """The forecast's parts, in the units of ``y``.
+
+        On logarithms, the effects share what they add together in proportion to their sizes.
+        """
+        blend, series = self.distribution(), self.frame.owner[self.origins]
+        parts: dict[Hashable, np.ndarray] = defaultdict(lambda: np.zeros(self.ahead.shape))
+        for at, (scale, outlook) in enumerate(zip(self.scales, blend.outlooks)):
+            fit, terms = self.own.estimates[at].fit, scale.terms
+            named = [
+                (name, scale.effects(self.frame, fit, terms.named(name))[self.ahead])
+                for name in effect_names(terms)[1:]
+            ]
+            for k, period in enumerate(self.frame.design.timetable.drifting):
+                drift = self.tracks[at].seasons[..., k] * fit.sigma[series, None]
+                named.append((f"season_{period:g}", drift))
+            total = sum((effect for _, effect in named), np.zeros(self.ahead.shape))
+            level = outlook.centre + outlook.lift[:, None] - total
+            parts["level"] += outlook.restored(slice(None), level[:, None])[:, 0]
+            worth = (outlook.weight * outlook.unit)[:, None]
+            worth = worth * np.exp(level) * exprel(total) if scale.logs else worth
+            for name, effect in named:
+                parts[name] += worth * effect
+        cut = blend.mean - sum(parts.values())
+        parts["level"] += cut * ~self.closed
+        return dict(parts) | {"closed": cut * self.closed}
