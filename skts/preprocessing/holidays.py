@@ -83,14 +83,18 @@ def read_sources(holidays: Any, first: int, last: int) -> list[HolidaySource]:
     return sources
 
 
-def recognised(known: list[HolidaySource], holidays: Any, first: int, last: int) -> list[HolidaySource]:
+def recognised(
+    known: list[HolidaySource], holidays: Any, first: int, last: int
+) -> list[HolidaySource]:
     """The ``known`` sources with their days from ``first`` to ``last``.
 
     An event is found by the days that it had, since names change with the language and between
     releases of the holidays package.
     """
     past = [days[at] for source in known for days in source.events.values() for at in (0, -1)]
-    today = [] if holidays is None else read_sources(holidays, min([first, *past]), max([last, *past]))
+    today = (
+        [] if holidays is None else read_sources(holidays, min([first, *past]), max([last, *past]))
+    )
     if [source.public for source in today] != [source.public for source in known]:
         raise ValueError("holidays has other countries or lists than in fit. Fit again.")
     sources = []

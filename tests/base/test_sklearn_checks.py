@@ -28,7 +28,7 @@ READ_ROWS_IN_ORDER = {
     "Conformal", "Pipeline-recursive", "Pipeline-windows", "Pipeline-direct", "Pipeline-forecaster",
     "Pipeline-Conformal", "Pipeline-ARIMA", "Differencer()", "Differencer(lag=[1, 2])",
     "LagFeaturizer()", "LagFeaturizer(lags=[1, 3], windows=2)", "MovingAverageDetrender()",
-    "CalendarFeaturizer(periods=[7])",
+    "CalendarFeaturizer(periods=[7])", "StructuralForecaster",
 }  # fmt: skip
 
 

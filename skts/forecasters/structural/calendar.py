@@ -10,7 +10,7 @@ from skts.forecasters.structural.knobs import K
 from skts.preprocessing.holidays import HolidaySource
 
 
-class Group(NamedTuple):
+class ColumnGroup(NamedTuple):
     """Columns that belong to one effect, and have one prior size."""
 
     effect: object
@@ -46,8 +46,17 @@ def weekdays(days: np.ndarray) -> np.ndarray:
     return (days + 3) % 7
 
 
-def _flags(effect: str, size: float, columns: dict[str, np.ndarray], period: float = 0) -> Group:
-    return Group(effect, np.array(list(columns.values())).T, size, tuple(columns), period, sharp=effect != "holidays")
+def _flags(
+    effect: str, size: float, columns: dict[str, np.ndarray], period: float = 0
+) -> ColumnGroup:
+    return ColumnGroup(
+        effect,
+        np.array(list(columns.values())).T,
+        size,
+        tuple(columns),
+        period,
+        sharp=effect != "holidays",
+    )
 
 
 def _starts(days: np.ndarray, unit: str, later: int = 0) -> np.ndarray:
@@ -60,11 +69,11 @@ def date_codes(days: np.ndarray) -> np.ndarray:
     return months % 12 * 31 + days - _starts(days, "M")
 
 
-def month_groups(days: np.ndarray, daily: bool) -> Iterator[Group]:
+def month_groups(days: np.ndarray, daily: bool) -> Iterator[ColumnGroup]:
     """The course of the month, and the single days on which things fall due."""
     first, following = _starts(days, "M"), _starts(days, "M", 1)
     day, left, weekday = days - first + 1, following - days - 1, weekdays(days)
-    yield Group("calendar", waves((day - 1) / (following - first), 1, 4), K("MW", 0.08))
+    yield ColumnGroup("calendar", waves((day - 1) / (following - first), 1, 4), K("MW", 0.08))
     usual = {f"day {k}": day == k for k in (1, 15)} | {"last day": left == 0}
     if not daily:
         yield _flags("calendar", K("MD", 0.15), usual)
@@ -89,7 +98,7 @@ def month_groups(days: np.ndarray, daily: bool) -> Iterator[Group]:
     yield _flags("calendar", K("MR", 0.05), rare)
 
 
-def feast_groups(days: np.ndarray, year: float, monthly: bool) -> Iterator[Group]:
+def feast_groups(days: np.ndarray, year: float, monthly: bool) -> Iterator[ColumnGroup]:
     """The days around Easter and New Year.
 
     If holidays were not asked for, ``year`` is its steps, and they must recur as a season must.
@@ -111,7 +120,7 @@ def feast_groups(days: np.ndarray, year: float, monthly: bool) -> Iterator[Group
     yield _flags(effect, K("NY", 1.0), columns, year)
 
 
-def holiday_groups(days: np.ndarray, source: HolidaySource, daily: bool) -> Iterator[Group]:
+def holiday_groups(days: np.ndarray, source: HolidaySource, daily: bool) -> Iterator[ColumnGroup]:
     """What all days of a source have in common, and how each holiday differs from that."""
     weekday, name = weekdays(days), "holiday" if source.public else "event"
     reach = np.arange(-2, 3)

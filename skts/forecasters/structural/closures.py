@@ -6,7 +6,7 @@ gives a row one cell, or -1.
 
 import numpy as np
 
-from skts.forecasters.compilation import compiled
+from skts.compiled.compilation import compiled
 
 _CHANCE = 1e-3
 """How unlikely a cell's zeros must be at the rate of the series' other zeros."""
@@ -16,7 +16,9 @@ REOPENED = 2
 """A cell is open again after this many values in a row that are not 0."""
 
 
-def find_closed(y: np.ndarray, owner: np.ndarray, cells: list[np.ndarray], n_cells: int) -> np.ndarray:
+def find_closed(
+    y: np.ndarray, owner: np.ndarray, cells: list[np.ndarray], n_cells: int
+) -> np.ndarray:
     """Whether each cell is closed in each series. A row counts only for its first closed cell."""
     n_series = owner[-1] + 1
     closed, left, zero = np.zeros((n_series, n_cells), bool), ~np.isnan(y), y == 0
@@ -55,7 +57,12 @@ def closed_cells(closed: np.ndarray, owner: np.ndarray, cells: list[np.ndarray])
 
 @compiled
 def stay_closed(
-    y: np.ndarray, cell: np.ndarray, owner: np.ndarray, sales: np.ndarray, origins: np.ndarray, horizon: int
+    y: np.ndarray,
+    cell: np.ndarray,
+    owner: np.ndarray,
+    sales: np.ndarray,
+    origins: np.ndarray,
+    horizon: int,
 ) -> np.ndarray:
     """Which steps from each origin are closed. ``sales`` counts each cell's run of other values."""
     closed, due = np.zeros((len(origins), horizon), np.bool_), 0

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from skts.arrays import ranges
-from skts.forecasters.structural.calendar import Group, crossed, one_hot
+from skts.forecasters.structural.calendar import ColumnGroup, crossed, one_hot
 from skts.forecasters.structural.knobs import K
 from skts.history import Panel
 from skts.validation import warn
@@ -99,7 +99,10 @@ class Drivers:
 
     def ranges(self, data: Panel) -> Ranges:
         """Of the rows that have a value of ``y``. Flags have one range for all series."""
-        X, firsts = np.where(np.isnan(data.y)[:, None], np.nan, self.numbers(data)), data.bounds[:-1]
+        X, firsts = (
+            np.where(np.isnan(data.y)[:, None], np.nan, self.numbers(data)),
+            data.bounds[:-1],
+        )
         count = np.maximum(np.add.reduceat(~np.isnan(X), firsts, dtype=float), 1)
         mean = np.add.reduceat(np.nan_to_num(X), firsts) / count
         squares = np.nan_to_num(X - mean.repeat(data.lengths, axis=0)) ** 2
@@ -113,7 +116,9 @@ class Drivers:
                 spread[:, at] = 1
         return Ranges(mean, spread, low, high)
 
-    def features(self, data: Panel, seen: Ranges, echoes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def features(
+        self, data: Panel, seen: Ranges, echoes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's standard values and their echoes; how far they were drawn in; the last echoes.
 
         Beyond the range that was seen, a curve goes on straight at first and then levels off.
@@ -149,35 +154,39 @@ class Drivers:
             ways.append((np.where(found.any(axis=1), found.argmax(axis=1), -1), len(levels)))
         return ways
 
-    def groups(self, features: np.ndarray, waves: np.ndarray) -> Iterator[Group]:
+    def groups(self, features: np.ndarray, waves: np.ndarray) -> Iterator[ColumnGroup]:
         """The columns of some rows. ``waves`` are those of the day or the week."""
         for each, own in zip(self.covariates, features.swapaxes(0, 1)):
             name, missing, own = each.name, np.isnan(own[:, :1]), np.nan_to_num(own)
             x = own[:, :1]
             if each.kind == "category":
                 labels = tuple(map(str, each.levels[1:]))
-                yield Group(name, one_hot(x[:, 0], each.levels[1:]) & ~missing, 0.7, labels)
+                yield ColumnGroup(name, one_hot(x[:, 0], each.levels[1:]) & ~missing, 0.7, labels)
                 continue
             sign = {"positive": 1, "negative": -1}.get(each.kind, 0)
-            size = {"flag": K("XF", 1.0), "curve": K("XL", 0.5), "elasticity": 20}.get(each.kind, 1.5)
-            yield Group(name, x, size, ("slope",), sign=sign)
-            yield Group(name, missing, 0.5, ("missing",))
+            size = {"flag": K("XF", 1.0), "curve": K("XL", 0.5), "elasticity": 20}.get(
+                each.kind, 1.5
+            )
+            yield ColumnGroup(name, x, size, ("slope",), sign=sign)
+            yield ColumnGroup(name, missing, 0.5, ("missing",))
             if each.kind in EFFECTS:
                 continue
-            yield Group(name, own[:, 1:], K("XE", 0.15), ("short echo", "long echo"))
-            yield Group(name, x * waves, K("XW", 0.15 if each.kind == "flag" else 0.05))
+            yield ColumnGroup(name, own[:, 1:], K("XE", 0.15), ("short echo", "long echo"))
+            yield ColumnGroup(name, x * waves, K("XW", 0.15 if each.kind == "flag" else 0.05))
             if each.kind == "curve":
-                yield Group(name, _bends(x, _KNOTS) * ~missing, K("XB", 0.15))
-                yield Group(name, _bends(own[:, 1:], _KNOTS[1::2]), K("XEB", 0.05))
+                yield ColumnGroup(name, _bends(x, _KNOTS) * ~missing, K("XB", 0.15))
+                yield ColumnGroup(name, _bends(own[:, 1:], _KNOTS[1::2]), K("XEB", 0.05))
                 if self.pace > 1:
-                    yield Group(name, crossed(_bends(x, _KNOTS[1::2]), waves[:, :4]), 0.05)
+                    yield ColumnGroup(name, crossed(_bends(x, _KNOTS[1::2]), waves[:, :4]), 0.05)
 
 
 def _bends(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
     return (np.abs(x[..., None] - knots) - np.abs(knots)).reshape(len(x), -1)
 
 
-def _echo(x: np.ndarray, data: Panel, first: np.ndarray, decay: float) -> tuple[np.ndarray, np.ndarray]:
+def _echo(
+    x: np.ndarray, data: Panel, first: np.ndarray, decay: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The weighted mean of the values before each row, and after each series."""
     before = lfilter([0, 1 - decay], [1, -decay], x)
     # Replace what each series has inherited from the one before it by its own past.

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skts.forecasters.structural.calendar import Group
+from skts.forecasters.structural.calendar import ColumnGroup
 from skts.forecasters.structural.closures import closed_cells, find_closed
 from skts.forecasters.structural.covariates import N_ECHOES, Drivers, Ranges
-from skts.forecasters.structural.timetable import Times, Timetable
+from skts.forecasters.structural.timetable import Timetable
 from skts.history import Panel, steps_of
 
 MOST_ROWS = 18_000
@@ -18,7 +18,7 @@ MOST_ROWS = 18_000
 
 
 class Terms(NamedTuple):
-    """What each column is. The fields repeat those of its ``Group``."""
+    """What each column is. The fields repeat those of its ``ColumnGroup``."""
 
     effect: np.ndarray
     label: np.ndarray
@@ -29,22 +29,35 @@ class Terms(NamedTuple):
     group: np.ndarray
 
     @classmethod
-    def of(cls, groups: Iterable[Group]) -> "Terms":
+    def of(cls, groups: Iterable[ColumnGroup]) -> "Terms":
         """The terms of these groups, in order."""
         rows = [
-            (group.effect, label, group.size, group.period, group.sign, group.sharp, bool(label) or not at)
+            (
+                group.effect,
+                label,
+                group.size,
+                group.period,
+                group.sign,
+                group.sharp,
+                bool(label) or not at,
+            )
             for group in groups
             for at, label in enumerate(group.labels or [""] * group.columns.shape[1])
         ]
-        kinds = object, str, float, float, int, bool, int
-        fields = [[row[at] for row in rows] for at in range(len(kinds))]
-        effect = np.fromiter(fields[0], object, len(rows))
-        *rest, begins = (np.array(field, kind) for field, kind in zip(fields[1:], kinds[1:]))
-        return cls(effect, *rest, begins.cumsum())  # type: ignore[call-arg]
+        effect = np.fromiter((row[0] for row in rows), object, len(rows))
+        label, size, period, sign, sharp, begins = (
+            np.array([row[at] for row in rows], kind)
+            for at, kind in enumerate((str, float, float, int, bool, bool), 1)
+        )
+        return cls(effect, label, size, period, sign, sharp, begins.cumsum())
 
-    def named(self, name: Hashable) -> np.ndarray:
-        """Which columns belong to this effect."""
-        return np.array([effect == name for effect in self.effect], bool)
+    def effect_names(self) -> list[Hashable]:
+        """The distinct effects, in order, after the drift."""
+        return list(dict.fromkeys(self.effect[1:]))
+
+    def named(self, *names: Hashable) -> np.ndarray:
+        """Which columns belong to these effects."""
+        return np.array([effect in names for effect in self.effect], bool)
 
     def take(self, columns: np.ndarray) -> "Terms":
         """The terms of some columns."""
@@ -68,7 +81,7 @@ class Selection(NamedTuple):
 
 
 @dataclass
-class Design:
+class Blueprint:
     """What makes the columns."""
 
     timetable: Timetable
@@ -81,9 +94,14 @@ class Frame:
     """The rows of a panel, with all that the columns are made from."""
 
     def __init__(
-        self, design: Design, data: Panel, holidays: object, seen: Ranges, echoes: np.ndarray | None
+        self,
+        design: Blueprint,
+        data: Panel,
+        holidays: object,
+        seen: Ranges,
+        echoes: np.ndarray | None,
     ) -> None:
-        self.design, self.data = design, data
+        self.design, self.data, self.rhythm = design, data, design.timetable.rhythm
         self.owner = np.arange(len(data.series)).repeat(data.lengths)
         steps = steps_of(data)
         low, high = data.starts.min(), (data.starts + data.lengths).max()
@@ -101,7 +119,8 @@ class Frame:
 
         ``cell`` becomes the closed cell of each row or -1, and ``y`` lacks the zeros in those.
         """
-        y, cells = self.data.y, []
+        y = self.data.y
+        cells: list[np.ndarray] = []
         if closed is None or closed.any():
             cells, n_cells = self._cells()
             closed = find_closed(y, self.owner, cells, n_cells) if closed is None else closed
@@ -118,26 +137,24 @@ class Frame:
         return cells, firsts[-1]
 
     @cached_property
-    def latest_groups(self) -> list[Group]:
+    def latest_groups(self) -> list[ColumnGroup]:
         """The timetable's columns at the latest steps."""
-        return list(self.design.timetable.groups(self._some_times(slice(-MOST_ROWS, None))))
+        return list(self.design.timetable.groups(self.times.take(slice(-MOST_ROWS, None))))
 
     @cached_property
-    def _latest_table(self) -> np.ndarray:
+    def latest_table(self) -> np.ndarray:
+        """The same, side by side."""
         return _side_by_side(self.latest_groups, min(len(self.times.steps), MOST_ROWS))
-
-    def _some_times(self, some: slice | np.ndarray) -> Times:
-        return Times(*(field[some] for field in self.times[:4]), self.times.sources)  # type: ignore[call-arg]
 
     def table(self, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The timetable's columns at some steps, and the row there of each of these."""
         skipped = max(len(self.times.steps) - MOST_ROWS, 0)
         if at.min() >= skipped:
-            return self._latest_table, at - skipped
+            return self.latest_table, at - skipped
         some, back = np.unique(at, return_inverse=True)
-        return _side_by_side(self.design.timetable.groups(self._some_times(some)), len(some)), back
+        return _side_by_side(self.design.timetable.groups(self.times.take(some)), len(some)), back
 
-    def driven_groups(self, features: np.ndarray, at: np.ndarray) -> list[Group]:
+    def driven_groups(self, features: np.ndarray, at: np.ndarray) -> list[ColumnGroup]:
         """The covariates' columns, for their features at these steps."""
         if not self.design.drivers.covariates:
             return []
@@ -147,11 +164,19 @@ class Frame:
     def _waves(self) -> np.ndarray:
         return self.design.timetable.daily_waves(self.times)
 
-    def columns(self, selection: Selection, rows: np.ndarray, features: np.ndarray | None = None) -> np.ndarray:
+    def columns(
+        self, selection: Selection, rows: np.ndarray, features: np.ndarray | None = None
+    ) -> np.ndarray:
         """The selected columns at these rows, after one of zeros for the drift."""
         table, back = self.table(at := self.at[rows])
-        parts = [np.zeros((len(table), 1)), table.take(selection.timed, axis=1), table @ selection.shared]
-        result = np.hstack([*parts, np.zeros((len(table), len(selection.driven)))]).take(back, axis=0)
+        parts = [
+            np.zeros((len(table), 1)),
+            table.take(selection.timed, axis=1),
+            table @ selection.shared,
+        ]
+        result = np.hstack([*parts, np.zeros((len(table), len(selection.driven)))]).take(
+            back, axis=0
+        )
         if len(selection.driven):
             features = self.features[rows] if features is None else features
             result[:, -len(selection.driven) :] = self.driven(selection, features, at)
@@ -159,13 +184,10 @@ class Frame:
 
     def driven(self, selection: Selection, features: np.ndarray, at: np.ndarray) -> np.ndarray:
         """The selected columns of the covariates."""
-        return _side_by_side(self.driven_groups(features, at), len(at)).take(selection.driven, axis=1)
+        return _side_by_side(self.driven_groups(features, at), len(at)).take(
+            selection.driven, axis=1
+        )
 
 
-def _side_by_side(groups: Iterable[Group], n_rows: int) -> np.ndarray:
+def _side_by_side(groups: Iterable[ColumnGroup], n_rows: int) -> np.ndarray:
     return np.hstack([np.zeros((n_rows, 0)), *(group.columns for group in groups)])
-
-
-def effect_names(terms: Terms) -> list[Hashable]:
-    """The distinct effects, in order."""
-    return list(dict.fromkeys(terms.effect))

@@ -1,19 +1,21 @@
 """The structural forecaster."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping
 from copy import copy
 from typing import Self
 
 import numpy as np
 
 from skts.base import BaseForecaster
+from skts.base.adjustment import NO_ORIGINS, Parts
 from skts.distributions import Distribution, Gathered
 from skts.forecasters.structural.covariates import Drivers
-from skts.forecasters.structural.design import Design
-from skts.forecasters.structural.running import Run, State
+from skts.forecasters.structural.design import Blueprint
+from skts.forecasters.structural.running import Run, RunState
 from skts.forecasters.structural.scales import joined
-from skts.forecasters.structural.structure import Structure
+from skts.forecasters.structural.structure import StructuralFit
 from skts.forecasters.structural.timetable import Timetable
+from skts.hints import Freq, SeasonLengths, SeriesId
 from skts.history import Data, Needs, Panel
 from skts.validation import check_flag
 
@@ -51,7 +53,7 @@ class StructuralForecaster(BaseForecaster):
     ----------
     season_lengths_ : list of float
         The seasons in the model.
-    structure_ : Structure
+    structure_ : StructuralFit
         The estimates.
 
     Examples
@@ -70,14 +72,14 @@ class StructuralForecaster(BaseForecaster):
 
     def __init__(
         self,
-        season_length: float | Sequence[float] | None = None,
+        season_length: SeasonLengths = None,
         *,
         holidays: object = None,
         effects: Mapping[Hashable, str] | None = None,
         outliers: bool = True,
-        series_id: Hashable | list[Hashable] = None,
+        series_id: SeriesId = None,
         missing_rows: str = "unknown",
-        freq: object = None,
+        freq: Freq = None,
     ) -> None:
         self.season_length = season_length
         self.holidays = holidays
@@ -95,8 +97,8 @@ class StructuralForecaster(BaseForecaster):
         panel = Panel.of(data)
         timetable = Timetable.of(panel, self.season_length, self.holidays)
         drivers = Drivers.of(panel, self.effects, timetable.pace)
-        design = Design(timetable, drivers, check_flag("outliers", self.outliers))
-        self.structure_ = Structure.of(design, panel, self.holidays)
+        design = Blueprint(timetable, drivers, check_flag("outliers", self.outliers))
+        self.structure_ = StructuralFit.of(design, panel, self.holidays)
         self.season_lengths_ = timetable.periods
         return self._advance(None, data)
 
@@ -105,29 +107,34 @@ class StructuralForecaster(BaseForecaster):
         model.structure_ = self.structure_.with_series(data, self.holidays)
         return model
 
-    def _runs(self, state: Arrays | None, data: Data, origins: np.ndarray, horizon: int) -> Iterator[Run]:
+    def _runs(
+        self, state: Arrays | None, data: Data, origins: np.ndarray, horizon: int
+    ) -> Iterator[Run]:
         """A run through each batch of series; if there is a horizon, through those with origins."""
-        echoes = None if state is None else State(*state).echoes
+        echoes = None if state is None else RunState(*state).echoes
         for frame, own, some in self.structure_.frames(data, self.holidays, echoes):
             first, stop = data.bounds[some.start], data.bounds[some.stop]
             inside = origins[(first <= origins) & (origins < stop)] - first
-            before = None if state is None else State(*(each[some] for each in state))
+            before = None if state is None else RunState(*(each[some] for each in state))
             if len(inside) or not horizon:
                 yield Run(self.structure_.scales, frame, own, before, inside, horizon)
 
     def _advance(self, state: Arrays | None, data: Data) -> Arrays:
-        return tuple(joined([run.after for run in self._runs(state, data, np.zeros(0, np.intp), 0)]))
+        return tuple(joined([run.after for run in self._runs(state, data, NO_ORIGINS, 0)]))
 
-    def _distribution(self, state: Arrays | None, data: Data, origins: np.ndarray, horizon: int) -> Distribution:
-        return Gathered.in_turn([run.distribution() for run in self._runs(state, data, origins, horizon)])
+    def _distribution(
+        self, state: Arrays | None, data: Data, origins: np.ndarray, horizon: int
+    ) -> Distribution:
+        return Gathered.in_turn(
+            [run.distribution() for run in self._runs(state, data, origins, horizon)]
+        )
 
-    def _forecast(self, state: Arrays | None, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
+    def _forecast(
+        self, state: Arrays | None, data: Data, origins: np.ndarray, horizon: int
+    ) -> np.ndarray:
         return self._distribution(state, data, origins, horizon).mean
 
-    def _components(
-        self, state: Arrays | None, data: Data, origins: np.ndarray, horizon: int
-    ) -> dict[Hashable, np.ndarray]:
-        """The parts of ``_forecast`` by name, in the units of ``y``. They sum to it."""
+    def _parts(self, state: Arrays | None, data: Data, origins: np.ndarray, horizon: int) -> Parts:
         parts = [run.components() for run in self._runs(state, data, origins, horizon)]
         joint = {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
         closes = self.structure_.parameters.traits.closed.any()

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skts.forecasters.compilation import compiled, helper
+from skts.compiled.compilation import compiled, helper
 
 DIFFUSE = 1e8
 """The variance of a level that has not been observed yet."""
@@ -152,7 +152,10 @@ def whiten(
                 white[run, t, j] = columns[i, t, j] - seasons[short, j] - seasons[long, j]
             for j in range(width):
                 error = white[run, t, j] - level[j] - loading * (slow[j] + fast[j])
-                white[run, t, j], passing[j] = scale * error, seen * loading * fast[j] + left * error
+                white[run, t, j], passing[j] = (
+                    scale * error,
+                    seen * loading * fast[j] + left * error,
+                )
                 error *= gain
                 x = (
                     level[j] + shared[0] * error, slope[j] + shared[1] * error,

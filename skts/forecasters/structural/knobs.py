@@ -1,5 +1,5 @@
 import os
 
 
-def K(name, value):
+def K(name: str, value: float) -> float:
     return float(os.environ.get("K_" + name, value))

@@ -8,13 +8,11 @@ import numpy as np
 from scipy.special import exprel
 
 from skts.forecasters.structural.closures import stay_closed
-from skts.forecasters.structural.design import Frame, effect_names
-from skts.forecasters.structural.knobs import K
-from skts.forecasters.structural.regression import loadings
-from skts.forecasters.structural.scales import Scale, bent
+from skts.forecasters.structural.design import Frame
+from skts.forecasters.structural.scales import Scale
 from skts.forecasters.structural.spread import Blend, Outlook
 from skts.forecasters.structural.structure import Parameters
-from skts.forecasters.structural.tracking import MEMORY_SIZE, Rows, follow
+from skts.forecasters.structural.tracking import MEMORY_SIZE, Residuals, follow
 from skts.forecasters.structural.traits import extremes_after, extremes_before
 
 _DOUBT = 0.25
@@ -22,7 +20,7 @@ _DOUBT = 0.25
 range that was seen."""
 
 
-class State(NamedTuple):
+class RunState(NamedTuple):
     """Each array has a row for each series."""
 
     memory: np.ndarray
@@ -41,15 +39,15 @@ class Run:
         scales: list[Scale],
         frame: Frame,
         own: Parameters,
-        state: State | None,
+        state: RunState | None,
         origins: np.ndarray,
         horizon: int,
     ) -> None:
-        data, traits, rhythm = frame.data, own.traits, frame.design.timetable.rhythm
+        data, traits, rhythm = frame.data, own.traits, frame.rhythm
         if state is None:
             memory = np.zeros((len(data.series), len(scales), MEMORY_SIZE + sum(rhythm.slots)))
             extremes = np.tile([np.inf, -np.inf], (len(data.series), 1))
-            state = State(memory, frame.echoes, np.zeros(traits.closed.shape, np.int8), extremes)
+            state = RunState(memory, frame.echoes, np.zeros(traits.closed.shape, np.int8), extremes)
         self.scales, self.frame, self.own, self.before = scales, frame, own, state
         self.origins, self.ahead = origins, origins[:, None] + np.arange(horizon)
         sales, memories = state.sales.copy(), [each.copy() for each in state.memory.swapaxes(0, 1)]
@@ -57,14 +55,16 @@ class Run:
         self.effects, self.tracks = [], []
         for scale, (fit, *_), memory in zip(scales, own.estimates, memories):
             effects = scale.effects(frame, fit)
-            loading = loadings(fit, frame.owner, frame.slots, effects, rhythm)
+            loading = fit.loading.at(frame.owner, frame.slots, effects, rhythm)
             effects += fit.centre[frame.owner]
             values = traits.scaled(frame.y, frame.owner, scale.logs) - effects
-            rows = Rows(values / fit.sigma[frame.owner], loading, frame.slots, data.bounds.copy())
+            rows = Residuals(
+                values / fit.sigma[frame.owner], loading, frame.slots, data.bounds.copy()
+            )
             self.effects.append(effects)
-            self.tracks.append(follow(rows, fit.habits(rhythm), memory, rhythm.pace, origins, horizon))
+            self.tracks.append(follow(rows, fit.habits, memory, rhythm.pace, origins, horizon))
         extremes = extremes_after(state.extremes, data)
-        self.after = State(np.stack(memories, axis=1), frame.echoes, sales, extremes)
+        self.after = RunState(np.stack(memories, axis=1), frame.echoes, sales, extremes)
 
     def distribution(self) -> Blend:
         """What may follow each origin."""
@@ -73,26 +73,25 @@ class Run:
         frame.design.drivers.check_constants(frame.data)
         extremes = extremes_before(self.before.extremes, frame.data, self.origins)
         weights = np.where(extremes[:, :1] < 0, [1, 0], self.own.weights[series])
-        rhythm, outlooks = frame.design.timetable.rhythm, []
+        rhythm, outlooks = frame.rhythm, []
         for at, (scale, track) in enumerate(zip(self.scales, self.tracks)):
             fit, shapes, lift, _ = self.own.estimates[at]
             sigma = fit.sigma[series, None]
-            moving = track.level + bent(track.growth, fit.bend[series, None]) + track.seasons.sum(axis=2)
             slopes = np.hypot(fit.coefficients, fit.errors)[:, scale.terms.label == "slope"]
             doubts = ((frame.beyond * slopes[frame.owner]) ** 2).sum(axis=1)
             doubts += scale.effects(frame, fit, scale.terms.effect == "holidays") ** 2
             outlook = Outlook(
-                self.effects[at][self.ahead] + sigma * moving,
+                self.effects[at][self.ahead] + sigma * track.forecast,
                 np.sqrt(track.variance * sigma**2 + _DOUBT**2 * doubts[self.ahead]),
                 lift[series],
                 shapes[series],
-                rhythm.systems(fit.noise)[series],
+                fit.habits.systems[series],
                 weights[:, at],
                 traits.unit[series],
                 traits.offset[series] if scale.logs else None,
             )
             outlooks.append(outlook)
-        limits = traits.limits(series, extremes, frame.beyond.any(axis=1)[self.ahead])
+        limits = traits.limits(series, extremes, frame.beyond.sum(axis=1)[self.ahead] > 0)
         low, high = (np.where(self.closed, 0, limit) for limit in limits)
         return Blend(outlooks, low, high, rhythm.pace)
 
@@ -107,7 +106,7 @@ class Run:
             fit, terms = self.own.estimates[at].fit, scale.terms
             named = [
                 (name, scale.effects(self.frame, fit, terms.named(name))[self.ahead])
-                for name in effect_names(terms)[1:]
+                for name in terms.effect_names()
             ]
             for k, period in enumerate(self.frame.design.timetable.drifting):
                 drift = self.tracks[at].seasons[..., k] * fit.sigma[series, None]

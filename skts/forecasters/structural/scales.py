@@ -2,33 +2,34 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from scipy.special import exprel
 
 from skts.arrays import chunks
 from skts.forecasters.structural.design import MOST_ROWS, Frame, Selection, Terms
 from skts.forecasters.structural.knobs import K
-from skts.forecasters.structural.noise import Rhythm
-from skts.forecasters.structural.regression import Batch, Effort, Fit, Prior, fit_batch, run, straightened
+from skts.forecasters.structural.regression import FitRecipe, SeriesFit, Solver, Stack, run
 from skts.forecasters.structural.spread import learn_shapes, reaches
-from skts.forecasters.structural.tracking import Rows
+from skts.forecasters.structural.tracking import Habits
 from skts.forecasters.structural.traits import Traits
 
-_BATCH_CELLS = 600_000
+_STACK_CELLS = 600_000
 
-Record = TypeVar("Record", bound=tuple)
+Nested = TypeVar("Nested", bound=tuple)
 
 
 class Estimates(NamedTuple):
     """What is known of each series on one scale."""
 
-    fit: Fit
+    fit: SeriesFit
     shapes: np.ndarray
     lift: np.ndarray
     """What turns the centre of the forecast into its mean, but for outliers."""
     evidence: np.ndarray
-    """The log likelihood of the one-step errors, over the root of their number."""
+    """The log likelihood of the one-step errors, tempered by the root of their number."""
 
 
 @dataclass
@@ -38,11 +39,10 @@ class Scale:
     logs: bool
     selection: Selection
     terms: Terms
-    prior: Prior
-    effort: Effort
+    recipe: FitRecipe
 
-    def batch(self, frame: Frame, traits: Traits, series: np.ndarray) -> tuple[np.ndarray, Batch]:
-        """The latest rows of some series of the frame, and their batch."""
+    def stack(self, frame: Frame, traits: Traits, series: np.ndarray) -> tuple[np.ndarray, Stack]:
+        """The latest rows of some series of the frame, and their stack."""
         lengths = np.minimum(frame.data.lengths[series], MOST_ROWS)[:, None]
         steps = np.arange(lengths.max())
         rows = frame.data.bounds[1:][series, None] - lengths + np.minimum(steps, lengths - 1)
@@ -50,61 +50,68 @@ class Scale:
         values[steps >= lengths] = np.nan
         columns = frame.columns(self.selection, rows.ravel()).reshape(*rows.shape, -1)
         columns[..., 0] = steps - lengths / 2
-        return rows, Batch(values, columns, frame.slots.take(rows, axis=0), traits.activity[series])
+        slots = frame.slots.take(rows, axis=0)
+        return rows, Stack(values, columns, slots, traits.activity[series], frame.rhythm)
 
-    def batches(self, frame: Frame, traits: Traits) -> Iterator[tuple[np.ndarray, np.ndarray, Batch]]:
-        """Series of like length, few enough for the processor's cache; their rows; their batch."""
+    def stacks(
+        self, frame: Frame, traits: Traits
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, Stack]]:
+        """Series of like length, few enough for the processor's cache; their rows; their stack."""
         lengths = np.minimum(frame.data.lengths, MOST_ROWS)
         left = np.argsort(-lengths, kind="stable")
         while len(left):
-            size = max(_BATCH_CELLS // (lengths[left[0]] * (len(self.terms.size) + 10)), 1)
+            size = max(_STACK_CELLS // (lengths[left[0]] * (len(self.terms.size) + 10)), 1)
             series, left = left[:size], left[size:]
-            yield series, *self.batch(frame, traits, series)
+            yield series, *self.stack(frame, traits, series)
 
     def estimate(self, frame: Frame, traits: Traits) -> Estimates:
         """Fit each series of the frame."""
-        rhythm, order, parts = frame.design.timetable.rhythm, [], []
-        for series, _, batch in self.batches(frame, traits):
-            fit, rows, _ = fit_batch(batch, self.prior, rhythm, self.effort)
-            order.append(series)
-            parts.append(self.assess(batch, fit, rows, rhythm))
-        return take(joined(parts), np.argsort(np.concatenate(order)))
+        stacks = self.stacks(frame, traits)
+        order, parts = zip(
+            *((series, self.assess(Solver(stack, self.recipe))) for series, _, stack in stacks)
+        )
+        return take(joined(list(parts)), np.argsort(np.concatenate(order)))
 
-    def assess(self, batch: Batch, fit: Fit, rows: Rows, rhythm: Rhythm) -> Estimates:
-        """Forecast the training rows from many origins, to learn how the errors are spread."""
-        (n_series, length), ends = batch.values.shape, reaches(rhythm.pace)
-        fit = straightened(fit, rows.values.reshape(n_series, length)) if self.logs else fit
-        horizon, seen = min(ends[-1], length // 2), ~np.isnan(batch.values)
-        spans = length - seen[:, ::-1].argmax(axis=1)
-        n_origins = min(self.effort.origins, length // 2)
+    def assess(self, solver: Solver) -> Estimates:
+        """Fit, and forecast the training rows from many origins, to learn how errors are spread."""
+        fit, stack, rows, count = solver.result(), solver.stack, solver.rows, solver.count
+        (n_series, length), ends = stack.values.shape, reaches(stack.rhythm.pace)
+        if self.logs:
+            fit = fit._replace(
+                habits=_straightened(fit, rows.values.reshape(n_series, -1), solver.spans)
+            )
+        horizon, n_origins = min(ends[-1], length // 2), min(self.recipe.n_origins, length // 2)
         # Uneven, so that the origins do not all fall at one time of a season.
-        shares = np.sort(np.arange(1, n_origins + 1) * 0.618034 % 1)
-        starts = (spans[:, None] * (0.2 + 0.8 * shares)).astype(np.intp)
-        origins, back = np.unique(starts + rows.bounds[:-1, None], return_inverse=True)
-        track = run(rows, fit, rhythm, origins, horizon)
-        ahead = origins[:, None] % length + np.arange(horizon)
-        actual = rows.values[origins[:, None] // length * length + np.minimum(ahead, length - 1)]
-        missed = actual - track.level - bent(track.growth, fit.bend[origins // length, None]) - track.seasons.sum(axis=2)
-        later = (missed / np.sqrt(np.where(ahead < length, track.variance, np.nan)))[back.ravel()]
-        later = later.reshape(n_series, n_origins, horizon)
-        errors = track.errors.reshape(seen.shape)
-        spreads = np.where(track.spreads > 0, track.spreads, np.nan).reshape(seen.shape)
-        first, count = errors / np.sqrt(spreads), np.maximum(seen.sum(axis=1) - 1, 1)
-        samples = [first, *(later[..., a:b].reshape(n_series, -1) for a, b in zip(ends, ends[1:]))]
-        counts = [count, *(np.minimum(K("NEFF", 3) * count / end, 4 * n_origins) for end in ends[1:])]
-        freedom = fit.known.sum(axis=1)
+        shares = 0.2 + 0.8 * (np.arange(1, n_origins + 1) * 0.618034 % 1)
+        starts = (solver.spans * shares).astype(np.intp) + rows.bounds[:-1, None]
+        origins, back = np.unique(starts.ravel(), return_inverse=True)
+        track = run(rows, fit.habits, stack.rhythm, origins, horizon)
+        actual = rows.values.take(origins[:, None] + np.arange(horizon), mode="clip")
+        deviation = np.sqrt(np.where(track.variance > 0, track.variance, np.nan))
+        later = ((actual - track.forecast) / deviation)[back].reshape(n_series, n_origins, horizon)
+        spread = np.sqrt(np.where(track.spreads > 0, track.spreads, np.nan)).reshape(n_series, -1)
+        first = track.errors.reshape(n_series, -1) / spread
+        samples = [first, *(later[..., a:b].reshape(n_series, -1) for a, b in pairwise(ends))]
+        counts = [
+            count,
+            *(np.minimum(K("NEFF", 3) * count / end, 4 * n_origins) for end in ends[1:]),
+        ]
         # Errors on the rows that were fitted are smaller than those on new ones.
-        optimism = 1 + np.array([K("OPT1", 1), K("OPT2", 1.3), K("OPT3", 2)]) * ((freedom + 2) / count)[:, None]
-        shapes = learn_shapes(samples, counts) * optimism[..., None]
-        costs = 3 * np.log1p(first**2 / 4) + np.log(spreads) / 2 + self.logs * batch.values
-        evidence = -np.nansum(costs, axis=1) - count * np.log(fit.sigma) - freedom
-        most = 3 / np.sqrt(fit.activity)[:, None]
-        usual = np.nan_to_num(first.clip(-most, most) * np.sqrt(spreads)) * fit.sigma[:, None]
-        lift = (np.expm1(usual) if self.logs else usual).sum(axis=1) / count
-        lift = np.log1p(lift) if self.logs else lift
-        return Estimates(fit, shapes.astype(np.float32), lift, evidence / np.sqrt(count))
+        freedom = fit.known.sum(axis=1)
+        optimism = 1 + np.outer(
+            (freedom + 2) / count, [K("OPT1", 1), K("OPT2", 1.5), K("OPT3", 2.5)]
+        )
+        shapes = (learn_shapes(samples, counts) * optimism[..., None]).astype(np.float32)
 
-    def effects(self, frame: Frame, fit: Fit, chosen: np.ndarray | bool = True) -> np.ndarray:
+        spread *= fit.sigma[:, None]
+        costs = 3 * np.log1p(first**2 / 4) + np.log(spread) + self.logs * stack.values
+        evidence = -(np.nansum(costs, axis=1) + freedom) / np.sqrt(count)
+        most = 3 / np.sqrt(stack.activity)[:, None]
+        usual = first.clip(-most, most) * spread
+        lift = np.nansum(np.expm1(usual) if self.logs else usual, axis=1) / count
+        return Estimates(fit, shapes, np.log1p(lift) if self.logs else lift, evidence)
+
+    def effects(self, frame: Frame, fit: SeriesFit, chosen: np.ndarray | bool = True) -> np.ndarray:
         """The sum of the chosen columns' effects at each row."""
         timed, shared, driven = self.selection
         edges = np.cumsum([1, len(timed), shared.shape[1]])
@@ -115,25 +122,34 @@ class Scale:
             series, (table, back) = slice(owner[0], owner[-1] + 1), frame.table(at)
             weights = borrowed[series] @ shared.T
             weights[:, timed] += own[series]
-            first = back.min()
-            result[some] = (weights @ table[first : back.max() + 1].T)[owner - owner[0], back - first]
-            if len(driven) and slopes.any():
+            sums = weights @ table[(first := back.min()) : back.max() + 1].T
+            result[some] = sums.take((owner - owner[0]) * sums.shape[1] + back - first)
+            if len(driven) and slopes[series].any():
                 columns = frame.driven(self.selection, frame.features[some], at)
                 result[some] += np.einsum("ij,ij->i", columns, slopes[owner])
         return result
 
 
-def bent(growth: np.ndarray, bend: np.ndarray) -> np.ndarray:
-    """Growth of the logarithm, slowed as that of a straight line slows."""
-    return np.minimum(growth, 0) + np.log1p(np.maximum(growth, 0) * bend) / bend
+def _straightened(fit: SeriesFit, values: np.ndarray, spans: np.ndarray) -> Habits:
+    """Let the growth of logarithms slow down as it has so far, at most as a straight line's does.
+
+    The power is that of a Box-Cox transform under which the thirds of the level lie in line.
+    """
+    third = np.where(np.isnan(values), -1, 3 * np.arange(values.shape[1]) // spans)
+    means = [values.sum(1, where=third == k) / np.maximum((third == k).sum(1), 1) for k in range(3)]
+    early, late = np.maximum(np.diff(means, axis=0), 0) + 0.3
+    total = np.maximum(fit.coefficients[:, 0] * spans[:, 0], 1e-9)
+    power = np.clip(3 * np.log(early / late) / total, 0, 1)
+    drift = fit.habits.drift * exprel(-power * total)
+    return fit.habits._replace(drift=drift, bend=np.maximum(power, 0.2) * fit.sigma)
 
 
-def take(record: Record, series: np.ndarray) -> Record:
+def take(record: Nested, series: np.ndarray) -> Nested:
     """Some rows of each array in a nested record."""
     return type(record)(*(take(x, series) if isinstance(x, tuple) else x[series] for x in record))
 
 
-def joined(records: list[Record]) -> Record:
+def joined(records: list[Nested]) -> Nested:
     """The rows of nested records, end to end."""
     return type(records[0])(
         *(joined(list(x)) if isinstance(x[0], tuple) else np.concatenate(x) for x in zip(*records))

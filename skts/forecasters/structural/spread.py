@@ -37,8 +37,12 @@ def learn_shapes(errors: list[np.ndarray], counts: list[np.ndarray]) -> np.ndarr
         seen = np.nan_to_num(np.take_along_axis(ordered, (_LEVELS * n).astype(int), axis=1))
         count = np.minimum(count[:, None], n)
         inner = np.abs(SCORES) < 1.5
-        widths = [np.abs(shape[:, inner]).sum(axis=1, keepdims=True) for shape in (seen, shapes[-1])]
-        stretch = ((widths[0] + 0.1) / (widths[1] + 0.1)).clip(0.4, 2.5) ** (count / (count + K("STRETCH", 10)))
+        widths = [
+            np.abs(shape[:, inner]).sum(axis=1, keepdims=True) for shape in (seen, shapes[-1])
+        ]
+        stretch = ((widths[0] + 0.1) / (widths[1] + 0.1)).clip(0.4, 2.5) ** (
+            count / (count + K("STRETCH", 10))
+        )
         in_tail = count * np.minimum(_LEVELS, 1 - _LEVELS)
         trust = in_tail / (in_tail + K("TRUST", 20) * np.sqrt(np.minimum(_LEVELS, 1 - _LEVELS)))
         # On a scale like the logarithm, so that one huge error moves a shape only a little.
@@ -70,7 +74,9 @@ class Outlook(NamedTuple):
 class Blend(Distribution):
     """The weighted mean of the scales' quantiles, within limits of shape (origin, step)."""
 
-    def __init__(self, outlooks: list[Outlook], low: np.ndarray, high: np.ndarray, pace: float) -> None:
+    def __init__(
+        self, outlooks: list[Outlook], low: np.ndarray, high: np.ndarray, pace: float
+    ) -> None:
         self.outlooks, self.low, self.high, self.pace = outlooks, low, high, pace
         means = [o.restored(slice(None), (o.centre + o.lift[:, None])[:, None]) for o in outlooks]
         self.mean = np.sum(means, axis=0)[:, 0].clip(low, high)
@@ -93,8 +99,8 @@ class Blend(Distribution):
     def paths(self, rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
         """The steps move together as those of the linear model do."""
         horizon, total = shocks.shape[-1], np.zeros(1)
-        response = sum(
-            each.weight[rows, None] * _response(each.systems[rows], horizon) for each in self.outlooks
+        response = np.sum(
+            [o.weight[rows, None] * _response(o.systems[rows], horizon) for o in self.outlooks], 0
         )
         scores = fftconvolve(response[:, None], shocks[None], axes=2)[..., :horizon]
         below, part = _between(scores / np.sqrt(np.cumsum(response**2, axis=1))[:, None])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from skts.forecasters.structural.design import MOST_ROWS, Design, Frame
+from skts.forecasters.structural.design import MOST_ROWS, Blueprint, Frame
 from skts.forecasters.structural.knobs import K
 from skts.forecasters.structural.pooling import learn_scale
 from skts.forecasters.structural.scales import Estimates, Scale, joined, take
@@ -27,10 +27,12 @@ class Parameters(NamedTuple):
     multiplicative: Estimates
 
     @classmethod
-    def of(cls, traits: Traits, estimates: list[Estimates], design: Design) -> "Parameters":
+    def of(cls, traits: Traits, estimates: list[Estimates], design: Blueprint) -> "Parameters":
         """Weigh the scales by their evidence."""
         additive, multiplicative = estimates[0], estimates[-1]
-        share = expit(K("TEMPER", 1) * (multiplicative.evidence - additive.evidence) + K("LOGPRIOR", 0))
+        share = expit(
+            K("TEMPER", 1) * (multiplicative.evidence - additive.evidence) + K("LOGPRIOR", 0)
+        )
         # Many equal zeros would have any density at all, so they speak for the additive scale.
         share = 1 if design.drivers.proportional else share * traits.activity ** K("ACTP", 4)
         share = share * ~traits.signed * (len(estimates) > 1)
@@ -43,17 +45,17 @@ class Parameters(NamedTuple):
 
 
 @dataclass
-class Structure:
+class StructuralFit:
     """The design and the scales, which all series share, and the parameters of each."""
 
-    design: Design
+    design: Blueprint
     scales: list[Scale]
     parameters: Parameters
     rows: np.ndarray
     """The row of ``parameters`` for each series' number."""
 
     @classmethod
-    def of(cls, design: Design, data: Panel, holidays: object) -> "Structure":
+    def of(cls, design: Blueprint, data: Panel, holidays: object) -> "StructuralFit":
         """Fit to a panel. What its series share is learned from an even sample of them."""
         stride = min(len(data) // BATCH_ROWS + 1, max(len(data.series) // 8, 1))
         sample = data.only(np.arange(len(data.series)) % stride == 0)
@@ -71,7 +73,7 @@ class Structure:
         rows[data.series] = np.arange(len(data.series))
         return cls(design, scales, parameters, rows)
 
-    def with_series(self, data: Panel, holidays: object) -> "Structure":
+    def with_series(self, data: Panel, holidays: object) -> "StructuralFit":
         """A structure that also serves these whole series."""
         rows = np.append(self.rows, np.full(max(data.series.max() + 1 - len(self.rows), 0), -1))
         rows[data.series] = len(self.parameters.weights) + np.arange(len(data.series))
@@ -94,14 +96,17 @@ class Structure:
             yield frame, own, some
 
 
-def _read(design: Design, data: Panel, holidays: object) -> tuple[Frame, Traits]:
+def _read(design: Blueprint, data: Panel, holidays: object) -> tuple[Frame, Traits]:
     seen = design.drivers.ranges(data)
     frame = Frame(design, data, holidays, seen, None)
     return frame, Traits.of(frame, seen, frame.close(None))
 
 
-def _estimate(design: Design, scales: list[Scale], data: Panel, holidays: object) -> Parameters:
+def _estimate(design: Blueprint, scales: list[Scale], data: Panel, holidays: object) -> Parameters:
     read = (_read(design, part, holidays) for part in data.batches(BATCH_ROWS))
     return joined(
-        [Parameters.of(traits, [s.estimate(frame, traits) for s in scales], design) for frame, traits in read]
+        [
+            Parameters.of(traits, [s.estimate(frame, traits) for s in scales], design)
+            for frame, traits in read
+        ]
     )

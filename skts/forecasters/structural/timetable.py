@@ -1,6 +1,6 @@
 """The columns that follow from the time alone: seasons, the calendar and holidays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -8,10 +8,8 @@ import numpy as np
 import pandas as pd
 
 from skts.clock.grids import DAY, WEEK, YEAR, Grid, PeriodGrid, TimeGrid
-from skts.compose.boosted.periods import find_periods
-from skts.forecasters.seasons import check_seasons, suggested_seasons
 from skts.forecasters.structural.calendar import (
-    Group,
+    ColumnGroup,
     crossed,
     date_codes,
     feast_groups,
@@ -23,8 +21,10 @@ from skts.forecasters.structural.calendar import (
 )
 from skts.forecasters.structural.knobs import K
 from skts.forecasters.structural.noise import Rhythm
+from skts.hints import SeasonLengths
 from skts.history import Panel
 from skts.preprocessing.holidays import HolidaySource, covered_days, read_sources, recognised
+from skts.seasons.finder import find_seasons
 from skts.validation import warn
 
 _BANDS = (1, 2), (3, 6), (7, 14), (15, 27), (28, 48)
@@ -44,6 +44,11 @@ class Times(NamedTuple):
     """The first and last day that each step covers, since 1970."""
     sources: list[HolidaySource]
 
+    def take(self, some: slice | np.ndarray) -> "Times":
+        """Some of the steps."""
+        steps, seconds, first, last = (field[some] for field in self[:4])
+        return Times(steps, seconds, first, last, self.sources)
+
 
 @dataclass
 class Timetable:
@@ -59,21 +64,23 @@ class Timetable:
     """The holidays of the training years, by whose dates they are recognised later."""
 
     @classmethod
-    def of(cls, data: Panel, season_length: float | Sequence[float] | None, holidays: object) -> "Timetable":
+    def of(cls, data: Panel, season_length: SeasonLengths, holidays: object) -> "Timetable":
         """The timetable of the training data."""
         grid, longest = data.layout.times, data.lengths.max()
         dated = isinstance(grid, TimeGrid | PeriodGrid)
         step = grid.seconds if grid is not None and dated else 0.0
         if abs((months := 12 * step / YEAR) - round(months)) < 0.01 * months:
             step = round(months) * YEAR / 12
-        if season_length is not None:
-            periods = check_seasons(season_length)
-        else:
-            periods = suggested_seasons(grid) if step or getattr(grid, "season", 1) > 1 else []
-            periods = periods if periods or step else find_periods(data)
+        periods = find_seasons(data, season_length)
         # Without dates, a longer series is taken to have shorter steps.
         pace = (DAY / step) ** 0.4 if step else (np.median(data.lengths) / 500) ** 0.5
-        found = cls([m for m in periods if m < 1.2 * longest], step, min(max(pace, 0.09), 20), int(data.starts.min()), [])
+        found = cls(
+            [m for m in periods if m < 1.2 * longest],
+            step,
+            min(max(pace, 0.09), 20),
+            int(data.starts.min()),
+            [],
+        )
         if holidays is None:
             return found
         if not step:
@@ -100,14 +107,18 @@ class Timetable:
         return Times(steps, seconds, first, last, sources)
 
     def check_events(self, times: Times) -> None:
-        """Warn if these times reach past the date at which a listed event should have come again."""
+        """Warn if these times pass the date at which a listed event should have come again."""
         for source in times.sources:
             for name, days in () if source.public else source.events.items():
                 gaps = np.diff(days)[np.diff(days) > 1]  # An event may last several days.
-                if len(gaps) > 1 and gaps.max() < 1.2 * gaps.min() and times.last[-1] > days[-1] + gaps.max():
+                if (
+                    len(gaps) > 1
+                    and gaps.max() < 1.2 * gaps.min()
+                    and times.last[-1] > days[-1] + gaps.max()
+                ):
                     warn(
                         f"The event {name!r} has come regularly, but its last date in holidays is "
-                        f"{days[-1].astype('M8[D]')}. Add the later ones with set_params(holidays=...)."
+                        f"{days[-1].astype('M8[D]')}. Add later ones with set_params(holidays=...)."
                     )
 
     def _lasts(self, period: float, seconds: float) -> bool:
@@ -143,7 +154,7 @@ class Timetable:
         return slots + np.array([0, self.rhythm.slots[0]])
 
     def cells(self, times: Times) -> list[tuple[np.ndarray, int]]:
-        """Ways to sort the steps, by which a series may be closed: codes, and how many there are."""
+        """Ways to sort the steps, by which a series may be closed: codes, and their number."""
         slots, (short, long) = self.slots(times), self.rhythm.slots
         weekly = [m for m in self.drifting if not self._lasts(m, YEAR) or m <= 12]
         cells = [(slots[:, 0], short), (slots[:, 1] - short, long)][: len(weekly)]
@@ -163,7 +174,7 @@ class Timetable:
             return np.zeros((len(times.steps), 0))
         return waves(self._cycles(times, self.periods[0]), 1, 3)
 
-    def groups(self, times: Times) -> Iterator[Group]:
+    def groups(self, times: Times) -> Iterator[ColumnGroup]:
         """All the columns."""
         yield from self._season_groups(times)
         if not 0 < self.step < YEAR / 3:
@@ -174,7 +185,7 @@ class Timetable:
                 yield group._replace(columns=group.columns[day])
             for source in times.sources if self.step < DAY else ():
                 off = np.isin(times.first, source.days) & (weekdays(times.first) < 5)
-                yield Group("holidays", off[:, None] * waves(times.seconds / DAY, 1, 4), 0.5)
+                yield ColumnGroup("holidays", off[:, None] * waves(times.seconds / DAY, 1, 4), 0.5)
             return
         days = np.arange(times.first[0], times.last[-1] + 1)
         for group in self._day_groups(days, times.sources):
@@ -182,19 +193,19 @@ class Timetable:
             sums = totals[times.last + 1 - days[0]] - totals[times.first - days[0]]
             yield group._replace(columns=sums * (DAY / self.step) ** K("AGG", 0.7))
 
-    def _day_groups(self, days: np.ndarray, sources: list[HolidaySource]) -> Iterator[Group]:
+    def _day_groups(self, days: np.ndarray, sources: list[HolidaySource]) -> Iterator[ColumnGroup]:
         daily, monthly = DAY <= self.step < 2 * DAY, self.step > 3 * WEEK
         if monthly:
             working = (weekdays(days)[:, None] < 5) - 5 / 7
-            yield Group("calendar", working, K("WD", 1.5), ("working days",))
-            yield Group("calendar", one_hot(weekdays(days), range(7)) - 1 / 7, K("WD7", 1.0))
+            yield ColumnGroup("calendar", working, K("WD", 1.5), ("working days",))
+            yield ColumnGroup("calendar", one_hot(weekdays(days), range(7)) - 1 / 7, K("WD7", 1.0))
         else:
             yield from month_groups(days, daily)
         yield from feast_groups(days, 0 if sources else YEAR / self.step, monthly)
         for source in sources:
             yield from holiday_groups(days, source, daily)
 
-    def _season_groups(self, times: Times) -> Iterator[Group]:
+    def _season_groups(self, times: Times) -> Iterator[ColumnGroup]:
         for period in self.periods:
             name, cycles = f"season_{period:g}", self._cycles(times, period)
             shortest = self.periods[0]
@@ -203,21 +214,27 @@ class Timetable:
             if repeats in range(2, 13):  # As a week of hours: each day has a shape of its own.
                 day = np.floor(cycles % 1 * repeats + 1e-6)
                 days = one_hot(day, range(int(repeats))) - 1 / repeats
-                yield Group(name, days, 0.3, period=period)
-                yield Group(name, crossed(days, waves(inner, 1, min(most, 4))), 0.1, period=period)
+                yield ColumnGroup(name, days, 0.3, period=period)
+                yield ColumnGroup(
+                    name, crossed(days, waves(inner, 1, min(most, 4))), 0.1, period=period
+                )
                 if self._lasts(period, WEEK):
                     weekend = (day[:, None] >= 5) - 2 / 7
-                    yield Group(name, weekend, 1.0)
+                    yield ColumnGroup(name, weekend, 1.0)
                     for first, last in (1, min(most, 3)), (4, min(most, 12)):
-                        yield Group(name, weekend * waves(inner, first, last), 0.5 / first)
+                        yield ColumnGroup(name, weekend * waves(inner, first, last), 0.5 / first)
                 continue
-            long = period > shortest or period > 13 and self._lasts(period, YEAR)
+            long = period > shortest or (period > 13 and self._lasts(period, YEAR))
             highest = min(self._n_slots(period) // 2, 27 if long else 48)
             table = waves(cycles, 1, highest)
             for first, last in _BANDS:
                 if first <= highest:
-                    size = K("YS", 0.5) / first**K("YP", 0.8) if long else K("SS", 1.0) / first**0.7
-                    yield Group(name, table[:, 2 * first - 2 : 2 * last], size, period=period)
+                    size = (
+                        K("YS", 0.5) / first ** K("YP", 0.8) if long else K("SS", 1.0) / first**0.7
+                    )
+                    yield ColumnGroup(name, table[:, 2 * first - 2 : 2 * last], size, period=period)
             if period > shortest:  # The short season changes through the long one.
                 columns = crossed(table[:, :2], waves(inner, 1, min(most, 4)))
-                yield Group(f"season_{shortest:g}", columns, K("YW", 0.06), period=period / K("YWF", 1))
+                yield ColumnGroup(
+                    f"season_{shortest:g}", columns, K("YW", 0.06), period=period / K("YWF", 1)
+                )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skts.forecasters.compilation import compiled, helper
+from skts.compiled.compilation import compiled, helper
 from skts.forecasters.structural.kalman import (
     DIFFUSE,
     Covariance,
@@ -52,13 +52,15 @@ class Habits(NamedTuple):
     drift_variance: np.ndarray
     drift_decay: np.ndarray
     """How much of the steady drift is left after each step of a forecast."""
+    bend: np.ndarray
+    """How fast growth slows as it goes on, so that logarithms do not explode."""
     tolerance: np.ndarray
     """The standard deviations up to which the states follow an error in full."""
     activity: np.ndarray
     """The share of values that are not 0. A rare sale is large, and yet no surprise."""
 
 
-class Rows(NamedTuple):
+class Residuals(NamedTuple):
     """Series laid end to end."""
 
     values: np.ndarray
@@ -79,9 +81,9 @@ class Track(NamedTuple):
     precision: np.ndarray
     outliers: np.ndarray
     jumps: np.ndarray
-    level: np.ndarray
-    growth: np.ndarray
+    forecast: np.ndarray
     seasons: np.ndarray
+    """The part of the forecast that is the drift of each season."""
     variance: np.ndarray
 
 
@@ -89,7 +91,7 @@ MEMORY_SIZE = 28
 """The numbers that the filter keeps for a series, before those of its slots."""
 
 
-class Watch(NamedTuple):
+class Jump(NamedTuple):
     """The jump that is being watched, and the last one that was adopted."""
 
     odds: float
@@ -113,7 +115,12 @@ def _plus(x: Vector, y: Vector, times: float) -> Vector:
 
 @compiled
 def follow(
-    rows: Rows, habits: Habits, memory: np.ndarray, pace: float, origins: np.ndarray, horizon: int
+    rows: Residuals,
+    habits: Habits,
+    memory: np.ndarray,
+    pace: float,
+    origins: np.ndarray,
+    horizon: int,
 ) -> Track:
     """Run through the rows, and forecast from the increasing ``origins`` on the way.
 
@@ -122,7 +129,7 @@ def follow(
     n, shape = len(rows.values), (len(origins), horizon)
     out = Track(
         np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n),
-        np.zeros(shape), np.zeros(shape), np.zeros((len(origins), horizon, 2)), np.zeros(shape),
+        np.zeros(shape), np.zeros((len(origins), horizon, 2)), np.zeros(shape),
     )  # fmt: skip
     due = 0
     for i in range(len(memory)):
@@ -137,7 +144,7 @@ def follow(
         rate = activity / (_MEMORY * max(pace, 0.5))
         for t in range(rows.bounds[i], rows.bounds[i + 1]):
             if due < len(origins) and origins[due] == t:
-                watch = Watch(odds, size, information, age, adopted, since)
+                watch = Jump(odds, size, information, age, adopted, since)
                 state = x, signature, covariance, scale, calm, anchor, gap
                 _forecast(state, watch, seasons, habits, i, rate, rows, t, out, due)
                 due += 1
@@ -155,7 +162,10 @@ def follow(
                 out.deviations[t] = value - x[0]
 
                 # Weigh the watched jump, and a new one at this step, against none.
-                seen, none = signature[0] + loading * (signature[2] + signature[3]), _density(square)
+                seen, none = (
+                    signature[0] + loading * (signature[2] + signature[3]),
+                    _density(square),
+                )
                 wider = 1 + seen**2 / (information * spread + 1e-300)
                 rest = (error - seen * size) ** 2 / (spread * wider)
                 odds *= min(_density(rest) / (math.sqrt(wider) * none), _MOST_EVIDENCE)
@@ -171,7 +181,10 @@ def follow(
                 excess = max(square / habits.tolerance[i] ** 2, 1.0)
                 gain = 1 / (usual * excess)
                 passing = loading * x[3] + gain * error * (usual - shared[0] - loading * shared[2])
-                x, signature = _plus(x, shared, gain * error), _plus(signature, shared, -gain * seen)
+                x, signature = (
+                    _plus(x, shared, gain * error),
+                    _plus(signature, shared, -gain * seen),
+                )
                 covariance = add_outer(covariance, shared, -gain)
                 out.outliers[t] = usual * (excess - 1)
                 heavy = max(square / SURPRISE**2, 1.0) if habits.tolerance[i] < np.inf else 1.0
@@ -192,7 +205,9 @@ def follow(
                     out.jumps[first - 1] = size**2
                     for row in range(first, t + 1):
                         out.outliers[row] = 0.0
-                        out.precision[row] = 1 / (_EVEN + (1 - _EVEN) * scale) * (out.precision[row] > 0)
+                        out.precision[row] = (
+                            1 / (_EVEN + (1 - _EVEN) * scale) * (out.precision[row] > 0)
+                        )
                     undone = (size + adopted) ** 2 < adopted**2 / 4
                     odds, adopted, since = 0.0, 0.0 if undone else size, 0.0
             seasons[short] = system.season_decay * seasons[short] + system.short_gain * passing
@@ -201,7 +216,7 @@ def follow(
             anchor, gap = (anchor, gap + 1) if math.isnan(value) else (x[0], 0.0)
             signature, age, since = next_vector(signature, system), age + 1, since + 1
             covariance = next_covariance(covariance, system, 0.0)
-        kept = x + signature + covariance + (odds, size, information, age, adopted, since)  # noqa: RUF005
+        kept = x + signature + covariance + (odds, size, information, age, adopted, since)
         for at in range(len(kept)):
             m[at] = kept[at]
         m[24], m[25], m[26], m[27] = scale, calm, anchor, gap
@@ -211,12 +226,12 @@ def follow(
 @helper
 def _forecast(
     state: tuple[Vector, Vector, Covariance, float, float, float, float],
-    watch: Watch,
+    watch: Jump,
     seasons: np.ndarray,
     habits: Habits,
     i: int,
     rate: float,
-    rows: Rows,
+    rows: Residuals,
     origin: int,
     out: Track,
     number: int,
@@ -227,22 +242,26 @@ def _forecast(
     if covariance[0] > DIFFUSE / 2:
         covariance = add_outer(covariance, (1.0, 0.0, 0.0, 0.0), 1 - covariance[0])
     chance = watch.odds / (1 + watch.odds)
-    x = _plus(x, signature, watch.size * watch.odds**2 / (1 + watch.odds**2) * (watch.age > 1 + gap))
+    x = _plus(
+        x, signature, watch.size * watch.odds**2 / (1 + watch.odds**2) * (watch.age > 1 + gap)
+    )
     returning = _RETURN * watch.adopted**2 * math.exp(-4 * rate * watch.since)
     passing = system.noise + system.fast / (1 - system.fast_decay**2)
     # Growth counts from the last observed value, also if a hole follows it.
     drift, decay = habits.drift[i], habits.drift_decay[i]
     start, drifted = anchor + x[0] - state[0][0], decay * (1 - decay**gap) / (1 - decay + 1e-300)
     left, fading = np.ones(len(seasons)), 1.0
-    for step in range(min(out.level.shape[1], rows.bounds[i + 1] - origin)):
+    for step in range(min(out.forecast.shape[1], rows.bounds[i + 1] - origin)):
         loading, seasonal = rows.loading[origin + step], 0.0
         for which, gain in enumerate((system.short_gain, system.long_gain)):
             slot = rows.slots[origin + step, which]
             out.seasons[number, step, which] = seasons[slot] * left[slot]
             seasonal += gain**2 * (1 - left[slot] ** 2) / (1 - system.season_decay**2)
             left[slot] *= system.season_decay
-        out.level[number, step] = start + loading * (x[2] + x[3])
-        out.growth[number, step] = x[0] - start + drift * (drifted - gap)
+        growth, bend = x[0] - start + drift * (drifted - gap), habits.bend[i]
+        growth = math.log1p(growth * bend) / bend if growth > 0 else growth
+        drifts = out.seasons[number, step, 0] + out.seasons[number, step, 1]
+        out.forecast[number, step] = start + growth + loading * (x[2] + x[3]) + drifts
         usual = observe(covariance, system, loading)[1] + seasonal * passing * loading**2
         seen = signature[0] + loading * (signature[2] + signature[3])
         doubt = chance * (1 - chance) * (watch.size * seen) ** 2 + returning * (1 - fading**4)

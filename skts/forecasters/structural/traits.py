@@ -38,20 +38,28 @@ class Traits(NamedTuple):
         logs = np.log(np.where(size > 0, size / unit[frame.owner], 1))
         typical = np.exp(np.add.reduceat(logs, firsts) / np.maximum(active, 1))
         activity = np.maximum(active, 1) / count
-        offset = typical * (K("OFF", 0.05) * (not frame.design.drivers.proportional) + 1e-6 + K("OFFZ", 1) * np.sqrt(1 - activity))
+        offset = typical * (
+            K("OFF", 0.05) * (not frame.design.drivers.proportional)
+            + 1e-6
+            + K("OFFZ", 1) * np.sqrt(1 - activity)
+        )
         signed = np.logical_or.reduceat(y < 0, firsts)
         parts = (firsts[:, None] + data.lengths[:, None] * np.arange(6) // 6).ravel()
         lows, highs = (f.reduceat(y, parts).reshape(-1, 6) for f in (np.fmin, np.fmax))
         usual = np.column_stack([np.fmax.reduce(lows, axis=1), np.fmin.reduce(highs, axis=1)])
         usual = np.where(usual[:, :1] == usual[:, 1:], [np.inf, -np.inf], usual)
-        return cls(unit, offset, activity, signed, usual, K("LEEWAY", 3) + 300 / count, closed, seen)
+        return cls(
+            unit, offset, activity, signed, usual, K("LEEWAY", 3) + 300 / count, closed, seen
+        )
 
     def scaled(self, y: np.ndarray, owner: np.ndarray, logs: bool) -> np.ndarray:
         """Values on the additive or the multiplicative scale."""
         y = y / self.unit[owner]
         return np.log(np.maximum(y, 0) + self.offset[owner]) if logs else y
 
-    def limits(self, own: np.ndarray, extremes: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def limits(
+        self, own: np.ndarray, extremes: np.ndarray, new: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest forecast, given the extremes so far.
 
         They bind only on a series that keeps coming back to the same extreme, as a turbine does,

@@ -7,13 +7,17 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skts import StructuralForecaster
-from skts.forecasters.structural.effects import known_effects, learned_effects
+from skts.base.adjustment import NO_ORIGINS, no_forecasts
+from skts.distributions import Point
+from skts.forecasters.structural.effects import KnownEffects, learned_effects
 from skts.history import Panel
 
 DAYS = pd.date_range("2020", "2024-03-15")
 NOISE = np.random.default_rng(0).lognormal(0, 0.03, len(DAYS))
 WEEK = np.array([1, 1, 1, 1, 1, 0.7, 0.6])[DAYS.day_of_week]
-SALES = {day: "sale" for day in pd.to_datetime(["2020-02-10", "2021-02-22", "2022-02-16", "2023-02-09"])}
+SALES = dict.fromkeys(
+    pd.to_datetime(["2020-02-10", "2021-02-22", "2022-02-16", "2023-02-09"]), "sale"
+)
 
 
 def off(calendar):
@@ -27,7 +31,9 @@ def test_days_in_lieu_are_days_off():
 
 
 def test_a_moving_feast_counts_in_its_week():
-    easter = DAYS.isin(pd.date_range("2020", "2024", freq=pd.offsets.Easter()) - pd.Timedelta(days=2))
+    easter = DAYS.isin(
+        pd.date_range("2020", "2024", freq=pd.offsets.Easter()) - pd.Timedelta(days=2)
+    )
     weeks = pd.Series((100 + 300 * easter) * NOISE, DAYS)["2020-01-06":].resample("W").sum()
     model = StructuralForecaster(holidays="DE").fit(None, weeks[:"2023-03-05"])
     assert_allclose(model.forecast(10), weeks["2023-03-06":][:10], rtol=0.08)
@@ -43,7 +49,9 @@ def test_a_holiday_is_known_by_its_dates_and_not_by_its_name():
 
 def test_a_calendar_equals_its_code():
     y = pd.Series(1000 * NOISE * np.where(off(holidays.US()), 0.5, 1), DAYS)
-    both = (StructuralForecaster(holidays=h).fit(None, y).forecast(300) for h in ("US", holidays.US()))
+    both = (
+        StructuralForecaster(holidays=h).fit(None, y).forecast(300) for h in ("US", holidays.US())
+    )
     assert_allclose(*both)
 
 
@@ -78,20 +86,39 @@ def shop(request):
 def test_the_parts_sum_to_the_forecast_and_match_the_truth(shop):
     model, data, base, offer, truth = shop
     asked, is_open = (None, data, np.array([len(DAYS) - 100]), 100), DAYS.day_of_week[-100:] < 6
-    parts = pd.DataFrame({name: part[0] for name, part in model._components(*asked).items()})
+    parts = pd.DataFrame({name: part[0] for name, part in model._parts(*asked).items()})
     assert_allclose(parts.sum(axis=1), model._forecast(*asked)[0], atol=1e-6)
-    expected = pd.DataFrame({"level": base, "offer": offer - base, "holidays": truth - offer})[-100:]
+    expected = pd.DataFrame({"level": base, "offer": offer - base, "holidays": truth - offer})[
+        -100:
+    ]
     # On a holiday with an offer, the two share their interaction.
     alone = is_open & ((expected["offer"] == 0) | (expected["holidays"] == 0)).to_numpy()
     assert_allclose(parts[expected.columns][alone], expected[alone], atol=60)
     assert (parts["closed"] < 0).tolist() == (~is_open).tolist()
 
 
-def test_taking_the_effects_out_leaves_the_level(shop):
+def test_taking_the_effects_out_leaves_the_level_until_they_are_put_back(shop):
     model, data, base, _, truth = shop
-    offset, factor, closed = known_effects(model, data)
-    assert (closed == (DAYS.day_of_week == 6)).all()
-    assert np.abs(((truth - offset) / factor / base - 1)[~closed]).mean() < 0.01
+    effects, closed, origins = (
+        KnownEffects(model),
+        DAYS.day_of_week == 6,
+        np.array([len(DAYS) - 100]),
+    )
+    removal = effects.remove(None, data, origins, no_forecasts)
+    assert (np.isnan(removal.data.y) == closed).all()
+    assert np.nanstd(removal.data.y / base) < 0.04
+    restored = removal.restore(Point(base[None, -100:])).mean
+    assert_allclose(restored[0], (truth * ~closed)[-100:], rtol=0.04)
+
+
+def test_taking_them_out_in_two_parts_is_the_same(shop):
+    effects, data, state, parts = KnownEffects(shop[0]), shop[1].segment(0), None, []
+    for part in data[:700], data[700:]:
+        removed, _, state = effects.remove(state, part, NO_ORIGINS, no_forecasts)
+        parts.append(removed.y)
+    assert_allclose(
+        np.concatenate(parts), effects.remove(None, data, NO_ORIGINS, no_forecasts).data.y
+    )
 
 
 def test_the_table_holds_the_truth(shop):
@@ -99,15 +126,3 @@ def test_the_table_holds_the_truth(shop):
     for row, truth in (("offer", 1.0), 300), (("holidays", "Labor Day"), -400):
         assert table.loc[row, "estimate"] == pytest.approx(truth, rel=0.12)
         assert 0 < table.loc[row, "standard_error"] < 20
-
-
-def test_a_row_that_is_left_out_does_not_explain_itself():
-    y = pd.Series(100 * NOISE[:300], DAYS[:300])
-    y.iloc[200] = 130
-    model = StructuralForecaster(holidays=[DAYS[200]]).fit(None, y)
-    data = model._record.data()
-    fitted, left_out = (
-        (offset + 100 * (factor - 1))[200]
-        for offset, factor, _ in (known_effects(model, data, leave_out) for leave_out in (False, True))
-    )
-    assert fitted == pytest.approx(30, abs=5) and left_out == pytest.approx(0, abs=5)

@@ -9,8 +9,8 @@ from statsmodels.tsa.statespace.structural import UnobservedComponents
 
 from skts.forecasters.structural.kalman import System, Weights, whiten
 from skts.forecasters.structural.noise import Likelihood, Rhythm
-from skts.forecasters.structural.regression import Posterior
-from skts.forecasters.structural.tracking import MEMORY_SIZE, Habits, Rows, follow
+from skts.forecasters.structural.ridge import Posterior
+from skts.forecasters.structural.tracking import MEMORY_SIZE, Habits, Residuals, follow
 
 SYSTEM = System(0.5, 0.02, 0.001, 0.05, 0.3, 0.9, 0.95, 0.5, 0.2, 0.0, 0.0, 0.9)
 NO_ORIGINS = np.zeros(0, np.intp)
@@ -32,9 +32,11 @@ def whitened(columns, system, weights, period=1):
 
 def followed(y, system, tolerance=np.inf, origins=NO_ORIGINS, horizon=0, period=1):
     """With no tolerance given, the filter is linear: so rare a sale never moves its scale."""
-    rows = Rows(y, np.ones(len(y)), slots_of(len(y), period), np.array([0, len(y)]))
+    rows = Residuals(y, np.ones(len(y)), slots_of(len(y), period), np.array([0, len(y)]))
     activity = 1.0 if tolerance < np.inf else 1e-12
-    habits = Habits(np.array([system]), *np.array([[0.0], [0], [0.5], [tolerance], [activity]]))
+    habits = Habits(
+        np.array([system]), *np.array([[0.0], [0], [0.5], [1e-30], [tolerance], [activity]])
+    )
     return follow(rows, habits, np.zeros((1, MEMORY_SIZE + period + 1)), 1.0, origins, horizon)
 
 
@@ -70,7 +72,9 @@ def test_whitening_is_generalised_least_squares(seed):
     dense = dense_covariance(SYSTEM, weights)[seen][:, seen]
     expected = columns[seen].T @ np.linalg.solve(dense, columns[seen])
     assert_allclose(white.T @ white, expected, atol=1e-3)
-    assert np.log(variances).sum() == pytest.approx(np.linalg.slogdet(dense / 1)[1] - np.log(1e6), abs=1e-3)
+    assert np.log(variances).sum() == pytest.approx(
+        np.linalg.slogdet(dense / 1)[1] - np.log(1e6), abs=1e-3
+    )
 
 
 def test_forecasts_are_those_of_statsmodels():
@@ -82,7 +86,7 @@ def test_forecasts_are_those_of_statsmodels():
     track = followed(np.append(y, [np.nan] * 5), system, origins=np.array([60]), horizon=5)
     expected = reference.get_forecast(5)
     assert_allclose(track.errors[1:60], np.nan_to_num(reference.forecasts_error[0, 1:]), atol=1e-6)
-    assert_allclose((track.level + track.growth)[0], expected.predicted_mean, atol=1e-4)
+    assert_allclose(track.forecast[0], expected.predicted_mean, atol=1e-4)
     assert_allclose(track.variance[0], expected.var_pred_mean, rtol=1e-4)
 
 
@@ -101,9 +105,9 @@ def test_a_spike_is_ignored_and_a_step_is_followed(size):
         followed(noise + size * where, SYSTEM, 2.5, origins, 1)
         for where in (np.arange(120) == 100, np.arange(120) >= 100)
     )
-    assert np.abs(spike.level).max() < 1.5
+    assert np.abs(spike.forecast).max() < 1.5
     assert spike.variance[1] > 2 * spike.variance[0]
-    assert step.level[2, 0] == pytest.approx(size, abs=2)
+    assert step.forecast[2, 0] == pytest.approx(size, abs=2)
     assert np.flatnonzero(step.jumps).tolist() == [99] and not spike.jumps.any()
 
 
@@ -114,9 +118,9 @@ def test_the_posterior_is_a_ridge_regression():
     for i, (X, y) in enumerate(zip(table[..., :-1], table[..., -1])):
         covariance = np.linalg.inv(X.T @ X + np.diag(sizes[i] ** -2))
         assert_allclose(sizes[i] * posterior.mean[i], covariance @ X.T @ y)
-        assert_allclose(sizes[i] ** 2 * posterior.doubt()[i], np.diag(covariance))
+        assert_allclose(sizes[i] ** 2 * posterior.doubt[i], np.diag(covariance))
         marginal = np.eye(40) + X * sizes[i] ** 2 @ X.T
-        assert posterior.variance[i] == pytest.approx(y @ np.linalg.solve(marginal, y) / 40)
+        assert posterior.sigma[i, 0] ** 2 == pytest.approx(y @ np.linalg.solve(marginal, y) / 40)
 
 
 def test_scoring_finds_an_autoregression():
