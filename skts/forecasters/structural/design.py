@@ -45,10 +45,9 @@ class Terms(NamedTuple):
             for at, label in enumerate(group.labels or [""] * group.columns.shape[1])
         ]
         effect = np.fromiter((row[0] for row in rows), object, len(rows))
-        label, size, period, sign, sharp, begins = (
-            np.array([row[at] for row in rows], kind)
-            for at, kind in enumerate((str, float, float, int, bool, bool), 1)
-        )
+        kinds = enumerate((str, float, float, int, bool, bool), 1)
+        fields: list[np.ndarray] = [np.array([row[at] for row in rows], kind) for at, kind in kinds]
+        label, size, period, sign, sharp, begins = fields
         return cls(effect, label, size, period, sign, sharp, begins.cumsum())
 
     def effect_names(self) -> list[Hashable]:

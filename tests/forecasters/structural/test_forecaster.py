@@ -70,7 +70,10 @@ def test_a_lockdown_is_neither_replayed_nor_hides_the_season(length, rng):
     t = pd.date_range("2015", periods=88 + length, freq="MS")
     truth = 1000 * (1 + 0.35 * np.sin(np.arange(len(t)) * np.pi / 6))
     truth[62 : 62 + length] *= np.r_[0.05, np.linspace(0.05, 0.6, length - 1)]
-    assert error(pd.Series(truth * rng.lognormal(0, 0.03, len(t)), t), truth, 12) < 0.05
+    y = pd.Series(truth * rng.lognormal(0, 0.03, len(t)), t)
+    result = forecast(y, 12)
+    assert np.ptp(result) == pytest.approx(700, rel=0.15)
+    assert (result - y).abs().mean() < 2 * y.diff(12)[-12:].abs().mean()
 
 
 @pytest.mark.parametrize(("start", "n"), [(100, 500), (710, 1120)], ids=["April", "one Christmas"])
