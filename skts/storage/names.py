@@ -68,7 +68,7 @@ _MODULES = {
     "skts.neural.settings": ["Architecture", "Schedule", "UpdateRule"],
     "skts.forecasters.structural.covariates": ["Covariate", "Drivers", "Ranges"],
     "skts.forecasters.structural.design": ["Blueprint", "Selection", "Terms"],
-    "skts.forecasters.structural.effects": ["KnownEffects"],
+    "skts.forecasters.structural.effects": ["StructuralEffects"],
     "skts.forecasters.structural.regression": ["FitRecipe", "SeriesFit"],
     "skts.forecasters.structural.ridge": ["Prior"],
     "skts.forecasters.structural.loading": ["Loading"],

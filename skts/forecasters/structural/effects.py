@@ -28,7 +28,7 @@ _LEAST_FACTOR = 0.15
 
 
 @dataclass
-class KnownEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
+class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
     """Takes a fitted model's effects out of a series, for another model to forecast the rest.
 
     They are those of the covariates, the holidays and the calendar. The level and the short seasons

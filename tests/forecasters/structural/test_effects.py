@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from skts import StructuralForecaster
 from skts.base.adjustment import NO_ORIGINS, no_forecasts
 from skts.distributions import Point
-from skts.forecasters.structural.effects import KnownEffects, learned_effects
+from skts.forecasters.structural.effects import StructuralEffects, learned_effects
 from skts.history import Panel
 
 DAYS = pd.date_range("2020", "2024-03-15")
@@ -100,7 +100,7 @@ def test_the_parts_sum_to_the_forecast_and_match_the_truth(shop):
 def test_taking_the_effects_out_leaves_the_level_until_they_are_put_back(shop):
     model, data, base, _, truth = shop
     effects, closed, origins = (
-        KnownEffects(model),
+        StructuralEffects(model),
         DAYS.day_of_week == 6,
         np.array([len(DAYS) - 100]),
     )
@@ -112,7 +112,7 @@ def test_taking_the_effects_out_leaves_the_level_until_they_are_put_back(shop):
 
 
 def test_taking_them_out_in_two_parts_is_the_same(shop):
-    effects, data, state, parts = KnownEffects(shop[0]), shop[1].segment(0), None, []
+    effects, data, state, parts = StructuralEffects(shop[0]), shop[1].segment(0), None, []
     for part in data[:700], data[700:]:
         removed, _, state = effects.remove(state, part, NO_ORIGINS, no_forecasts)
         parts.append(removed.y)
