@@ -10,6 +10,7 @@ import numpy as np
 from skts.arrays import NEVER
 from skts.base.recipe import Recipe, recipe_of
 from skts.base.runner import Runner
+from skts.base.steps import check_steps_have_effect
 from skts.clock import Rows, read_keyed_rows
 from skts.clock.keys import in_series
 from skts.hints import TableLike
@@ -35,6 +36,7 @@ class Fitting(Runner[Any]):
     def fit_rows(self, X: TableLike, y: TableLike, sample_weight: TableLike) -> None:
         with all_or_nothing(self.model):
             if not self.fit_recipe(recipe_of(X, y), y, sample_weight is not None):
+                check_steps_have_effect(self.model, X, y)
                 self.fit_history(*History.of_rows(self.model, X, y, self.needs, sample_weight))
 
     def fit_recipe(self, recipe: Recipe | None, y: TableLike, has_params: bool) -> bool:

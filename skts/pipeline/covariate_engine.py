@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from skts.arrays import forward_fill
+from skts.base.steps import nested
 from skts.distributions import Distribution, Quantiles
 from skts.history import Data, Panel, steps_of
 from skts.pipeline.encoding import Encoder
 from skts.pipeline.fit_options import Examples, FitOptions
-from skts.pipeline.parts import Parts, mentions, nested
+from skts.pipeline.parts import Parts, mentions
 from skts.pipeline.table_model import TableColumns, TableModel, as_given
 from skts.pipeline.table_steps import accepts_frames
 from skts.preprocessing.calendar import CalendarFeaturizer

@@ -10,11 +10,12 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 
 from skts.arrays import forward_fill, ranges
+from skts.base.steps import nested
 from skts.clock import Columns, Rows, read_rows
 from skts.clock.rows import to_pandas
 from skts.estimator import Estimator
 from skts.history import Data, Layout, Panel, steps_of
-from skts.pipeline.parts import mentions, nested
+from skts.pipeline.parts import mentions
 from skts.pipeline.table_model import as_given
 from skts.pipeline.table_steps import check_row_by_row
 from skts.preprocessing.invertible import InvertibleFilter

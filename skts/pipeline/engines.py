@@ -8,6 +8,7 @@ from sklearn.utils import get_tags
 
 from skts.base import BaseForecaster, Runner
 from skts.base.members import Members
+from skts.base.steps import flatten, nested
 from skts.clock.keys import key_names
 from skts.history import Data, Needs, Panel
 from skts.pipeline.covariate_engine import CovariateEngine
@@ -15,7 +16,7 @@ from skts.pipeline.encoding import Encoder
 from skts.pipeline.lag_engine import LagEngine
 from skts.pipeline.level_effects import EffectEngine, first_filter
 from skts.pipeline.member_engine import MemberEngine
-from skts.pipeline.parts import Parts, flatten, mentions, nested
+from skts.pipeline.parts import Parts, mentions
 from skts.pipeline.regressors import booster
 from skts.preprocessing.lags import LagFeaturizer
 from skts.validation import check_choice, check_flag, check_int, warn

@@ -15,6 +15,7 @@ from sklearn.utils import Tags, get_tags
 from skts.base import BaseForecaster, Director, Runner
 from skts.base.members import Members
 from skts.base.recipe import recipe_of
+from skts.base.steps import flatten
 from skts.distributions import Distribution
 from skts.hints import Freq, SeriesId
 from skts.history import History, Needs, Panel, Record
@@ -22,7 +23,7 @@ from skts.pipeline import inspection, routing
 from skts.pipeline.engines import make_engine, needs_of
 from skts.pipeline.fit_options import FitOptions
 from skts.pipeline.level_effects import EffectEngine
-from skts.pipeline.parts import flatten, split
+from skts.pipeline.parts import split
 from skts.pipeline.regressors import quantile_levels
 from skts.validation import all_or_nothing, check_fraction, check_int, check_length
 

@@ -13,6 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from skts.arrays import marked
 from skts.base import BaseForecaster, Director, Runner
+from skts.base.steps import Steps, nested
 from skts.clock import Columns
 from skts.clock.keys import keyed_index
 from skts.clock.rows import to_pandas
@@ -21,7 +22,7 @@ from skts.history.table import read_observations
 from skts.pipeline.fit_options import Examples
 from skts.pipeline.lag_table import LagTable
 from skts.pipeline.level_effects import EffectEngine
-from skts.pipeline.parts import Parts, Steps, nested
+from skts.pipeline.parts import Parts
 from skts.pipeline.table_model import TableModel
 from skts.pipeline.table_steps import TableStep, accepts_frames, as_frame
 from skts.preprocessing.invertible import SeriesStep

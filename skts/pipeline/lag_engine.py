@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from sklearn.preprocessing import FunctionTransformer
 
 from skts.arrays import forward_fill
+from skts.base.steps import Steps
 from skts.distributions import Distribution, Paths, Quantiles
 from skts.estimator import quick_clone
 from skts.history import Data, Panel
@@ -17,7 +18,7 @@ from skts.pipeline.explosion import ExplosionGuard
 from skts.pipeline.fit_options import Examples, FitOptions
 from skts.pipeline.lag_run import LagFit, LagRun, State
 from skts.pipeline.lag_table import LagTable
-from skts.pipeline.parts import Parts, Steps
+from skts.pipeline.parts import Parts
 from skts.pipeline.scaling import OriginScaler
 from skts.pipeline.series_steps import SeriesSteps
 from skts.pipeline.table_model import TableModel

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from skts.base.steps import Steps
 from skts.distributions import Distribution
 from skts.history import Data, Panel, owners, steps_of
 from skts.history.covariates import is_static
@@ -19,7 +20,7 @@ from skts.pipeline.fit_options import FitOptions
 from skts.pipeline.lag_engine import LagEngine
 from skts.pipeline.level_slopes import level_slopes
 from skts.pipeline.member_engine import MemberEngine, mapped
-from skts.pipeline.parts import Parts, Steps
+from skts.pipeline.parts import Parts
 from skts.pipeline.series_steps import SeriesSteps
 from skts.preprocessing.differencer import Differencer
 from skts.preprocessing.invertible import InvertibleFilter

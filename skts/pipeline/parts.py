@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_memory
 
 from skts.base import BaseForecaster
+from skts.base.steps import Steps, flatten, nested
 from skts.estimator import quick_clone
 from skts.preprocessing.lags import LagFeaturizer
-
-Steps = list[tuple[str, BaseEstimator]]
 
 
 class Parts(NamedTuple):
@@ -26,32 +24,6 @@ class Parts(NamedTuple):
     final: tuple[str, BaseEstimator]
     applied: Steps = []  # noqa: RUF012
     """Series steps before ``series``, which the data has already passed."""
-
-
-def flatten(estimator: BaseEstimator) -> Steps:
-    """The steps of nested pipelines, without those that are switched off, under distinct names."""
-    leaves = _leaves(estimator, ())
-    names = [path[-1] for path, _ in leaves]
-    return [
-        (path[-1] if names.count(path[-1]) == 1 else "-".join(path), step) for path, step in leaves
-    ]
-
-
-def paths(estimator: BaseEstimator) -> list[str]:
-    """What the parameters of each step of ``flatten`` begin with."""
-    return ["__".join(path) for path, _ in _leaves(estimator, ())]
-
-
-def _leaves(estimator: BaseEstimator, path: tuple[str, ...]) -> list[tuple[tuple[str, ...], Any]]:
-    leaves = []
-    for name, step in (
-        estimator.steps if isinstance(estimator, Pipeline) else [("model", estimator)]
-    ):
-        if Pipeline in type(step).__mro__:  # isinstance is slow on an abstract class.
-            leaves += _leaves(step, (*path, name))
-        elif step is not None and not isinstance(step, str):
-            leaves.append(((*path, name), step))
-    return leaves
 
 
 def split(estimator: BaseEstimator) -> Parts:
@@ -87,7 +59,8 @@ def split(estimator: BaseEstimator) -> Parts:
             "Move it before, where it transforms the series."
             if found
             else f"The step {name!r} reads earlier rows. To apply it to the series, put the "
-            "regressor after a LagFeaturizer; to apply it to X, pass it as covariates=."
+            "regressor after a LagFeaturizer that is a step of the pipeline itself: one takes any "
+            "lags and windows, so it needs no union. To apply it to X, pass it as covariates=."
         )
     return Parts(before[:start], before[start:stop], before[stop:], final)
 
@@ -103,12 +76,6 @@ def unfitted_copy(step: BaseEstimator) -> BaseEstimator:
 def cached(function: Callable[..., Any], memory: Any, **options: Any) -> Callable[..., Any]:
     """The function, behind the ``memory`` of a Pipeline if there is one."""
     return function if memory is None else check_memory(memory).cache(function, **options)
-
-
-def nested(estimator: BaseEstimator) -> list[Any]:
-    """An estimator and all the estimators inside it."""
-    inside = estimator.get_params(deep=True).values() if hasattr(estimator, "get_params") else ()
-    return [estimator, *(value for value in inside if hasattr(value, "get_params"))]
 
 
 def has_memory(step: BaseEstimator) -> bool:

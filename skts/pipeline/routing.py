@@ -9,10 +9,11 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from skts.base.steps import flatten, paths
 from skts.clock.rows import to_pandas
 from skts.history import Data
 from skts.pipeline.fit_options import FitOptions
-from skts.pipeline.parts import Parts, flatten, paths
+from skts.pipeline.parts import Parts
 from skts.validation import read_weight
 
 _BY_ROW = ("sample_weight", "base_margin", "init_score", "baseline")

@@ -15,9 +15,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from skts.arrays import chunks, groups, ranges
+from skts.base.steps import Steps
 from skts.estimator import quick_clone
 from skts.history import Data, Panel
-from skts.pipeline.parts import Steps, cached, has_memory
+from skts.pipeline.parts import cached, has_memory
 from skts.pipeline.pointwise import (
     close,
     fit_pointwise,

@@ -9,9 +9,10 @@ from sklearn import linear_model
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LinearRegression, Ridge
 
+from skts.base.steps import Steps
 from skts.history.segment import with_categories
 from skts.pipeline.fit_options import Examples, FitOptions
-from skts.pipeline.parts import Steps, cached, unfitted_copy
+from skts.pipeline.parts import cached, unfitted_copy
 from skts.pipeline.regressors import (
     held_out_share,
     predicts_variance,

@@ -11,7 +11,8 @@ from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 from sklearn.preprocessing import FunctionTransformer
 
-from skts.pipeline.parts import mentions, nested
+from skts.base.steps import nested
+from skts.pipeline.parts import mentions
 from skts.pipeline.regressors import (
     BOOSTERS,
     booster,

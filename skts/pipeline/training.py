@@ -10,10 +10,10 @@ from sklearn.linear_model import Ridge
 from sklearn.utils import get_tags
 
 from skts.arrays import ranges
+from skts.base.steps import Steps
 from skts.history import Data, owners, steps_of
 from skts.pipeline.fit_options import Examples, FitOptions
 from skts.pipeline.lag_table import LagTable
-from skts.pipeline.parts import Steps
 from skts.pipeline.regressors import quantile_levels
 from skts.pipeline.table_model import TableColumns, TableModel
 from skts.validation import MAX_CELLS, check_cells

@@ -10,10 +10,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skts.arrays import on_steps
+from skts.base.steps import numeric_targets
 from skts.clock import Clock, Columns, Placement, Rows
 from skts.estimator import Estimator
 from skts.preprocessing.leaks import check_no_leak
-from skts.preprocessing.levels import numeric_targets
 from skts.preprocessing.panels import (
     LOST_KEYS,
     SeriesRuns,
@@ -134,7 +134,7 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
             targets = numeric_targets(y, rows.size)
             self._fit_targets(*self._one_series(rows, values, targets, placed))
             if targets.size:
-                check_no_leak()
+                check_no_leak(X, y)
         return rows, values, placed
 
     def _one_series(

@@ -168,7 +168,7 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
             elif times is None and (self.fields_ or self._clock is None):
                 raise ValueError(_NO_TIMES)
             if y is not None:
-                check_no_leak()
+                check_no_leak(X, y)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:

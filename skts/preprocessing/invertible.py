@@ -1,7 +1,7 @@
 """What the transformers that can be undone share."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -9,11 +9,14 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from skts.arrays import as_slice, forward_fill, on_steps, ranges, same
+from skts.base import BaseForecaster
 from skts.base.recipe import carries_recipe
+from skts.base.steps import fit_in_progress, nested
 from skts.clock import Placement, Rows
 from skts.clock.rows import like_input, to_pandas
 from skts.history.derived import level_name
 from skts.preprocessing.base import SeriesTransformer
+from skts.preprocessing.lags import LagFeaturizer
 from skts.preprocessing.levels import choose_levels
 from skts.preprocessing.panels import bounds_of, fill_each, with_new_series
 
@@ -96,6 +99,7 @@ class SeriesStep(SeriesTransformer):
 
     def _fit_targets(self, values: np.ndarray, targets: np.ndarray) -> None:
         self._copied, self._passed = choose_levels(self._columns.names, values, targets)
+        _check_recipe_arrives()
 
     def _transform_others(self, values: np.ndarray, placed: Placement) -> np.ndarray:
         """Transform the columns other than those in ``_passed``."""
@@ -204,6 +208,23 @@ class InvertibleFilter(SeriesStep):
         starts, lengths = self._clock.starts, self._clock.ends - self._clock.starts
         placed = Placement(np.arange(len(starts)).repeat(lengths), ranges(starts, lengths))
         return self._transform_others(self._values, placed)
+
+
+def _check_recipe_arrives() -> None:
+    """Raise if another step stands between the series steps and a forecaster, and hides them."""
+    steps = fit_in_progress()[0]
+    if not steps or not any(isinstance(part, BaseForecaster) for part in nested(steps[-1])):
+        return
+    if any(isinstance(step, LagFeaturizer) for step in steps):
+        return  # The steps then make a table of covariates.
+    later = dropwhile(lambda step: not isinstance(step, SeriesStep), steps)
+    for step in later:
+        if not isinstance(step, SeriesStep | BaseForecaster):
+            raise ValueError(
+                f"{type(step).__name__} hides the series steps before it from the forecaster. If "
+                "it is meant for y, wrap the pipeline: PipelineForecaster(pipe).fit(X, y). Put a "
+                "step for the covariates first, and a search or other wrapper around the pipeline."
+            )
 
 
 def _close(a: np.ndarray, b: np.ndarray) -> bool:

@@ -5,22 +5,12 @@ features. The first series step therefore adds an untouched copy, and later ones
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from skts.arrays import forward_fill
-from skts.clock.rows import to_pandas
 from skts.history.copies import resemblance
 from skts.history.derived import derived_columns
-
-
-def numeric_targets(y: Any, n_rows: int) -> np.ndarray:
-    """``y`` as one column of floats for each target; none unless it has numbers for each row."""
-    target = np.asarray(to_pandas(y))
-    if target.dtype.kind not in "fiu" or target.shape[:1] != (n_rows,) or np.isinf(target).any():
-        return np.empty((n_rows, 0))
-    return target.reshape(n_rows, -1).astype(float)
 
 
 def copies_of_target(values: np.ndarray, y: np.ndarray) -> dict[int, int]:

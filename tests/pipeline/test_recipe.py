@@ -81,6 +81,7 @@ def test_any_forecaster_predicts_as_when_wrapped(last, columns):
     assert_allclose(pipe.fit(own[:80], Y[:80]).predict(own[60:]), wrapped.predict(own[60:]))
 
 
+@pytest.mark.filterwarnings("ignore:Persisting input arguments")  # On a busy machine.
 @pytest.mark.parametrize("kind", ["frame", "array", "column", "polars"])
 @pytest.mark.parametrize("output", ["default", "pandas"])
 def test_any_table_with_a_cache_and_a_pickle(kind, output, tmp_path):
@@ -148,6 +149,26 @@ def test_a_stock_step_among_them_is_refused_with_the_fix(stock, position, kind):
     with pytest.raises(ValueError, match=r"PipelineForecaster\(pipe\)"):
         pipe.fit(as_kind(X.copy(), kind), Y)
     assert PipelineForecaster(pipe).fit(X[:80], Y[:80]).score(X[80:], Y[80:]) > 0.5
+
+
+def test_hidden_series_steps_are_refused_without_y_in_the_table():
+    price, last = X[["price"]], ARIMARegressor((1, 0, 0))
+    search = GridSearchCV(last, {"order": [(1, 0, 0)]}, cv=TimeSeriesSplit(2))
+    for later in [StandardScaler(), last], [search]:
+        with pytest.raises(ValueError, match="hides the series steps"):
+            make_pipeline(Differencer(7), *later).fit(price, Y)
+    first = make_pipeline(StandardScaler(), Differencer(7), last).set_output(transform="pandas")
+    expected = PipelineForecaster(first[1:]).fit(price[:80], Y[:80]).predict(price[80:])
+    assert_allclose(first.fit(price[:80], Y[:80]).predict(price[80:]), expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("last", [ARIMARegressor((1, 0, 0)), PyramidalExtrapolator()])
+@pytest.mark.parametrize("stock", [StandardScaler(), FunctionTransformer(np.arcsinh, np.sinh)])
+def test_a_stock_step_on_y_alone_is_refused_with_the_fix(stock, last):
+    pipe, own = clone(make_pipeline(stock, last)), X[["y"]]
+    with pytest.raises(ValueError, match=r"no effect.*PipelineForecaster\(pipe\)"):
+        pipe.fit(own, Y)
+    assert np.isfinite(PipelineForecaster(pipe).fit(own, Y).forecast(2)).all()
 
 
 def test_steps_in_a_column_transformer_act_on_covariates_only():

@@ -1,5 +1,6 @@
 """A bare pipeline never hands its regressor a row's own target."""
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -82,6 +83,30 @@ def test_a_leak_is_found_inside_other_estimators():
             model.fit(NOISE, NOISE["y"])
     with pytest.raises(ValueError, match="own value"):
         make_pipeline(CalendarFeaturizer(["weekday"]), Ridge()).fit(NOISE, NOISE["y"])
+
+
+@pytest.mark.parametrize(
+    "union",
+    [
+        make_union(Lags(3), "passthrough"),
+        make_union(make_pipeline(Lags(3), StandardScaler()), Differencer()),
+        by_column((Lags(3), [0]), (StandardScaler(), [0, 1])),
+    ],
+)
+def test_parallel_branches_cannot_hide_a_leak(union):
+    pipe = make_pipeline(clone(union).set_params(n_jobs=2), Ridge())
+    with joblib.parallel_config("threading"):
+        with pytest.raises(ValueError, match="own value. Remove its n_jobs"):
+            pipe.fit(NOISE, NOISE["y"])
+        covariates = NOISE[["x"]].assign(z=NOISE["x"] ** 2)
+        assert pipe.fit(covariates, NOISE["y"]).score(covariates, NOISE["y"]) < 0.3
+
+
+def test_a_parallel_search_may_hold_a_union():
+    pipe = make_pipeline(make_union(Lags(3), Lags([7])), Ridge())
+    search = GridSearchCV(pipe, {"ridge__alpha": [1]}, cv=TimeSeriesSplit(2), n_jobs=2)
+    with joblib.parallel_config("threading"):
+        assert search.fit(NOISE, NOISE["y"]).best_score_ < 0.3
 
 
 def test_a_leak_beside_text_and_keys():
