@@ -20,6 +20,8 @@ from skts.base import BaseForecaster, Runner
 from skts.base.director import Director
 from skts.compose.batched_members import BatchedMembers
 from skts.history import Data
+from skts.preprocessing.lag_plan import LagPlan
+from skts.preprocessing.lags import LagFeaturizer
 from skts.storage.former import name_of
 from skts.storage.plain import PlainDecoder
 from skts.validation import quietly, warn
@@ -38,6 +40,8 @@ def from_format_1(estimator: BaseEstimator, stored: Attributes) -> None:
     _rename(stored, set())
     old = vars(estimator)
     old.update(PlainDecoder().decode(stored))
+    if isinstance(estimator, LagFeaturizer) and "lags_" in old:
+        old["plan_"] = LagPlan(old.pop("lags_"), old.pop("windows_"))
     if not isinstance(estimator, BaseForecaster):
         return
     if "_record" in old:

@@ -105,7 +105,7 @@ def target_columns(X: TableLike, y: TableLike) -> dict[Any, str | None]:
 def check_steps_have_effect(model: BaseEstimator, X: TableLike, y: TableLike) -> None:
     """Refuse stock steps that hand a forecaster nothing but a rescaled ``y``, which it ignores."""
     steps = fit_in_progress()[0]
-    if len(steps) < 2 or steps[-1] is not model or np.ndim(X) != 2:
+    if len(steps) < 2 or steps[-1] is not model or X is None:
         return
     if set(target_columns(X, y).values()) == {"rescaled"}:
         raise ValueError(

@@ -1,12 +1,12 @@
 """The ``covariates`` transformer, run on a frame of the covariates outside the recursion."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 
 from skts.arrays import forward_fill, ranges
@@ -14,11 +14,13 @@ from skts.base.steps import nested
 from skts.clock import Columns, Rows, read_rows
 from skts.clock.rows import to_pandas
 from skts.estimator import Estimator
+from skts.hints import TableLike
 from skts.history import Data, Layout, Panel, steps_of
 from skts.pipeline.parts import mentions
 from skts.pipeline.table_model import as_given
-from skts.pipeline.table_steps import check_row_by_row
+from skts.pipeline.table_steps import Table, as_frame, check_row_by_row
 from skts.preprocessing.invertible import InvertibleFilter
+from skts.preprocessing.lag_plan import LagPlan
 from skts.preprocessing.lags import LagFeaturizer
 from skts.validation import check_cells
 
@@ -160,11 +162,11 @@ class Encoder:
         frame = layout.frame(self._matrix(data, X, data.lengths + extra), steps, self._time_column)
         return as_given(frame, dtypes), source, own
 
-    def _rows(self, output: Any, frame: pd.DataFrame) -> Rows:
+    def _rows(self, output: Table, frame: pd.DataFrame) -> Rows:
         output = to_pandas(output)
         if not isinstance(output, pd.DataFrame):
             check_cells("The encoded covariates", output.shape[0] * output.shape[1])
-            output = pd.DataFrame(output.toarray() if sparse.issparse(output) else output)
+            output = as_frame(output, None)
             if all(hasattr(step, "get_feature_names_out") for step in nested(self.transformer)):
                 output.columns = self.transformer.get_feature_names_out()
         return read_rows(output.set_axis(frame.index))
@@ -173,31 +175,33 @@ class Encoder:
 class InRowOrder(TransformerMixin, Estimator):
     """Runs a step with memory down the rows, whatever their times, as a panel needs."""
 
-    def __init__(self, step: Any) -> None:
+    def __init__(self, step: BaseEstimator) -> None:
         self.step = step
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: TableLike, y: TableLike = None) -> Self:
         """Learn the names of the columns."""
         self.step_ = clone(self.step).set_params(freq=None, series_id=None).fit(self._numbered(X))
         return self
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: TableLike) -> Any:
         """Transform the rows, with no history before the first."""
         result = clone(self.step_).fit_transform(self._numbered(X))
         return result.set_axis(X.index) if isinstance(X, pd.DataFrame) else result
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
         """The names that the step gives."""
         return self.step_.get_feature_names_out(input_features)
 
-    def _numbered(self, X: Any) -> Any:
+    def _numbered(self, X: TableLike) -> Any:
         return X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X
 
 
 def _in_row_order(transformer: BaseEstimator) -> tuple[Any, int]:
     """The transformer with its steps with memory wrapped, and the earlier rows that they read."""
-    if isinstance(transformer, LagFeaturizer | InvertibleFilter):
-        return InRowOrder(transformer), clone(transformer)._warmup()
+    if isinstance(transformer, LagFeaturizer):
+        return InRowOrder(transformer), LagPlan.of(transformer).n_warmup
+    if isinstance(transformer, InvertibleFilter):
+        return InRowOrder(transformer), clone(transformer).count_warmup()
     total = 0
     for name, part in transformer.get_params().items():
         if isinstance(part, LagFeaturizer | InvertibleFilter):

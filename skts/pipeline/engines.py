@@ -10,6 +10,7 @@ from skts.base import BaseForecaster, Runner
 from skts.base.members import Members
 from skts.base.steps import flatten, nested
 from skts.clock.keys import key_names
+from skts.hints import Freq, SeriesId
 from skts.history import Data, Needs, Panel
 from skts.pipeline.covariate_engine import CovariateEngine
 from skts.pipeline.encoding import Encoder
@@ -31,9 +32,9 @@ class Settings(Protocol):
     strategy: str
     max_horizon: int | None
     scale_by_origin: bool
-    series_id: Any
+    series_id: SeriesId
     missing_rows: str
-    freq: Any
+    freq: Freq
 
 
 def make_engine(

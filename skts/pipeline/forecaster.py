@@ -17,8 +17,8 @@ from skts.base.members import Members
 from skts.base.recipe import recipe_of
 from skts.base.steps import flatten
 from skts.distributions import Distribution
-from skts.hints import Freq, SeriesId
-from skts.history import History, Needs, Panel, Record
+from skts.hints import Freq, SeriesId, TableLike
+from skts.history import Data, History, Needs, Panel, Record
 from skts.pipeline import inspection, routing
 from skts.pipeline.engines import make_engine, needs_of
 from skts.pipeline.fit_options import FitOptions
@@ -105,7 +105,7 @@ class PipelineForecaster(BaseForecaster):
         self,
         estimator: BaseEstimator,
         *,
-        covariates: Any = None,
+        covariates: BaseEstimator | None = None,
         past_covariates: Sequence[Any] | None = None,
         strategy: str = "recursive",
         max_horizon: int | None = None,
@@ -127,7 +127,9 @@ class PipelineForecaster(BaseForecaster):
         self.freq = freq
 
     @_WeightsIfRegressor
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+    def fit(
+        self, X: TableLike, y: TableLike, sample_weight: TableLike = None, **params: Any
+    ) -> Self:
         """Fit the pipeline to a series.
 
         Parameters
@@ -150,7 +152,7 @@ class PipelineForecaster(BaseForecaster):
             Director(self).fit_rows(X, y, sample_weight)
             return self
         Director(self).fit_recipe(recipe_of(X, y), y, has_params=True)  # Refuses earlier steps.
-        parts, size = split(self.estimator), len(y)
+        parts, size = split(self.estimator), len(np.asarray(y))
         if sample_weight is not None:
             params = params | {"sample_weight": sample_weight}
         routed = routing.route(self.estimator, parts, params)
@@ -169,7 +171,7 @@ class PipelineForecaster(BaseForecaster):
             del self._options
         return self
 
-    def make_table(self, X: Any, y: Any, step: int = 1) -> tuple[pd.DataFrame, Any]:
+    def make_table(self, X: TableLike, y: TableLike, step: int = 1) -> tuple[pd.DataFrame, Any]:
         """Give the features and target that the fitted regressor sees, as for SHAP.
 
         Parameters
@@ -218,12 +220,12 @@ class PipelineForecaster(BaseForecaster):
         """
         return routing.with_requests_of_steps(super().get_metadata_routing(), self.estimator)
 
-    def _fit(self, data: Any) -> Any:
+    def _fit(self, data: Data) -> Any:
         parts = split(self.estimator)
         state: Any
         self._engine = engine = make_engine(self, parts, data)
         if isinstance(engine, Members):
-            state = engine.fit([self._of_one_series()], data)
+            state = engine.fit([self._of_one_series()], Panel.of(data))
             self._n_warmup = engine.n_warmup
             return state
         options = replace(
@@ -246,14 +248,14 @@ class PipelineForecaster(BaseForecaster):
     def _of_one_series(self) -> Self:
         return clone(self).set_params(series_id=None)
 
-    def _advance(self, state: Any, data: Any) -> Any:
+    def _advance(self, state: object, data: Data) -> Any:
         return self._engine.advance(state, data)
 
-    def _forecast(self, state: Any, data: Any, origins: np.ndarray, horizon: int) -> np.ndarray:
+    def _forecast(self, state: object, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
         return self._engine.forecast(state, data, origins, horizon)
 
     def _distribution(
-        self, state: Any, data: Any, origins: np.ndarray, horizon: int
+        self, state: object, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
         return self._engine.distribution(state, data, origins, horizon)
 

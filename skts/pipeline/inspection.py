@@ -1,5 +1,6 @@
 """A fitted pipeline's steps and table, in the forms that other tools take."""
 
+from collections.abc import Sequence
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
@@ -17,6 +18,7 @@ from skts.base.steps import Steps, nested
 from skts.clock import Columns
 from skts.clock.keys import keyed_index
 from skts.clock.rows import to_pandas
+from skts.hints import TableLike
 from skts.history import Data, Record, owners
 from skts.history.table import read_observations
 from skts.pipeline.fit_options import Examples
@@ -41,34 +43,32 @@ class FittedLags(LagFeaturizer):
     def of(cls, table: LagTable) -> "FittedLags":
         """The step that makes this table's lags."""
         step, own = cls(**table.lags.get_params() | {"series_id": None}), table.columns
-        step._resolve()
         parts = (name.rpartition("_lag_") for name in own.names[: own.n_lags])
         step._lagged = list(dict.fromkeys(column for column, _, lag in parts if lag.isdigit()))
-        step._choose(step._lagged)
+        step.plan_, step.n_warmup_ = table.lags.plan_, table.lags.plan_.n_warmup
         return step
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
         """Name the lags, and then any further columns."""
         names = [] if input_features is None else list(input_features)
         others = [name for name in names if name not in self._lagged_among(names)]
-        return np.array([*self._names(self._lagged), *others], dtype=object)
+        return np.array([*self.plan_.names(self._lagged), *others], dtype=object)
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: TableLike, y: TableLike = None) -> Self:
         """Lag all the columns of ``X``. A clone is fitted this way, and knows of no others."""
         own = LagFeaturizer(**self.get_params()).fit(X)
-        self._resolve()
+        self.plan_, self.n_warmup_ = own.plan_, own.n_warmup_
         self._lagged = list(map(str, own._columns.names))
-        self._choose(self._lagged)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> pd.DataFrame:
+    def fit_transform(self, X: TableLike, y: TableLike = None) -> pd.DataFrame:
         """Fit, and transform the same rows."""
         return self.fit(X).transform(X)
 
     def _lagged_among(self, names: list[Any]) -> list[Any]:
         return self._lagged if set(self._lagged) <= set(names) else names[: len(self._lagged)]
 
-    def transform(self, X: Any) -> pd.DataFrame:
+    def transform(self, X: TableLike) -> pd.DataFrame:
         """The table of one series, whose columns are named as in ``fit`` or else come first."""
         frame = pd.DataFrame(to_pandas(X))
         lagged = self._lagged_among(list(frame))
@@ -80,7 +80,7 @@ class FittedLags(LagFeaturizer):
 def fitted_steps(engine: Any, parts: Parts, record: Record) -> Steps:
     """The fitted steps of any engine, in order."""
     target = record.layout.target if isinstance(record.layout.target, str) else "y"
-    engines = [engine, engine := engine.inner] if hasattr(engine, "inner") else [engine]
+    engines = [engine, engine := engine.inner] if isinstance(engine, EffectEngine) else [engine]
     groups = [own.steps.groups for own in engines] if parts.series and record.is_lone else []
     steps = _callable_on_frames([step for own in groups if own for step in own[0].steps], target)
     if not hasattr(engine, "models"):
@@ -137,7 +137,7 @@ def _callable_on_frames(steps: Steps, target: str) -> Steps:
 
 
 def with_rows(
-    model: BaseForecaster, record: Record, X: Any, y: Any
+    model: BaseForecaster, record: Record, X: TableLike, y: TableLike
 ) -> tuple[Record, Data, np.ndarray]:
     """The record after these rows; its data, as the model reads it; and which rows they are."""
     rows, values = read_observations(X, y, Runner(model).needs.series_id)

@@ -29,6 +29,7 @@ from skts.pipeline.training import (
     imputer_rounds,
     predicts_all_steps,
 )
+from skts.preprocessing.lag_plan import LagPlan
 from skts.validation import warn
 
 
@@ -40,7 +41,7 @@ class LagEngine(LagFit):
     ) -> State:
         """Fit every step; ``require_length(least)`` raises if no series is that long."""
         lags, final = quick_clone(parts.lags[0][1]), [*parts.table, parts.final]
-        lags._resolve()
+        lags.plan_ = plan = LagPlan.of(lags)
         if getattr(parts.final[1], "stateful", False) and (
             self.max_horizon or len(data.series) > 1
         ):
@@ -48,10 +49,10 @@ class LagEngine(LagFit):
                 "A stateful network runs along one series, step by step. Use strategy='recursive' "
                 "and, for many series, PerSeriesForecaster."
             )
-        self.closures, known = Closures.of(data, lags.n_warmup_), self.encoder.fit_transform(data)
+        self.closures, known = Closures.of(data, plan.n_warmup), self.encoder.fit_transform(data)
         horizon, with_closures = self.max_horizon or 1, self.closures.filled(data)
         at_once = bool(self.max_horizon) and predicts_all_steps(final, bool(known.shape[1]))
-        needed = lags.n_warmup_ + (1 if at_once else horizon)
+        needed = plan.n_warmup + (1 if at_once else horizon)
         series = self.steps.fit_transform(
             parts.series,
             with_closures,
@@ -59,7 +60,7 @@ class LagEngine(LagFit):
             options.memory,
         )
         require_length(self.steps.n_warmup + needed)
-        self.n_warmup = self.steps.n_warmup + lags.n_warmup_
+        self.n_warmup = self.steps.n_warmup + plan.n_warmup
         self.memory = max(self.n_warmup, self.encoder.n_warmup)
         past = self._fit_past(parts, data)
         self.table = table = LagTable.of(lags, data.layout, past, self.encoder)
@@ -67,7 +68,7 @@ class LagEngine(LagFit):
             self.imputer = table, fit_imputer(table, self.sequences(data, series, known))
         own = self.sequences(data, series, known)
         if options.scale_by_origin:
-            self.table = replace(table, scaler=OriginScaler.of(lags))
+            self.table = replace(table, scaler=OriginScaler.of(lags.plan_))
         if at_once:
             self.table = self.table.for_all_steps(horizon)
         validation = options.validation and self._with_new_series(
@@ -189,7 +190,7 @@ class LagEngine(LagFit):
         self, state: State | None, data: Data, origins: np.ndarray, horizon: int
     ) -> tuple[LagRun, np.ndarray]:
         """A run with its holes filled, and the origins' positions."""
-        if self.past and self.max_horizon is None and horizon > self.table.lags._nearest:
+        if self.past and self.max_horizon is None and horizon > self.table.lags.plan_.nearest:
             warn(
                 f"The past covariates {self.past} are unknown after the origin, so their last "
                 "values are carried forward. strategy='direct' needs no such values."

@@ -32,11 +32,11 @@ class LagTable:
         """Name the columns."""
         target = layout.target
         target = target if isinstance(target, str) and target not in past else "y"
-        lags._choose([target, *past])
-        chosen = dict(lags._lags_of(1 + len(past)))
+        lags.plan_ = plan = lags.plan_.for_columns([target, *past])
+        chosen = dict(plan.lags_of(1 + len(past)))
         if unlisted := [name for at, name in enumerate([target, *past]) if at not in chosen]:
             raise ValueError(f"lags has no entry for {unlisted}. Give each a number of lags.")
-        lagged = lags._names([target, *past])
+        lagged = plan.names([target, *past])
         names = [*lagged, *map(str, encoder.names)]
         if len(set(names)) < len(names):
             clash = next(name for name in names if names.count(name) > 1)
@@ -74,7 +74,7 @@ class LagTable:
     ) -> tuple[np.ndarray, np.ndarray | float, np.ndarray | float]:
         """The rows at these positions of the lagged series, and the targets' level and spread."""
         table = np.empty((len(self.columns.names), len(positions))).T
-        self.lags._write(lagged, positions, table)
+        self.lags.plan_.write(lagged, positions, table)
         if covariates.shape[1]:
             table[:, self.columns.n_lags :] = covariates
         if self.scaler is None:

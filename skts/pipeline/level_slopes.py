@@ -18,7 +18,7 @@ def level_slopes(data: Panel, filters: list[InvertibleFilter]) -> np.ndarray:
     """The slopes, of shape (series, covariate). ``data.X`` is centred, and has no holes."""
     table, used_up = np.column_stack([data.y, data.X]), 0
     for step in map(quick_clone, filters):
-        warmup = step._warmup()
+        warmup = step.count_warmup()
         table = step.transform_after(np.zeros((warmup, table.shape[1])), table)
         used_up += warmup
     table = np.column_stack([table[:, 0], np.ones(len(data)), table[:, 1:], data.X])

@@ -73,7 +73,7 @@ def unfitted_copy(step: BaseEstimator) -> BaseEstimator:
         return deepcopy(step)
 
 
-def cached(function: Callable[..., Any], memory: Any, **options: Any) -> Callable[..., Any]:
+def cached(function: Callable[..., Any], memory: object, **options: Any) -> Callable[..., Any]:
     """The function, behind the ``memory`` of a Pipeline if there is one."""
     return function if memory is None else check_memory(memory).cache(function, **options)
 
@@ -83,7 +83,7 @@ def has_memory(step: BaseEstimator) -> bool:
     return hasattr(step, "transform_after") or getattr(step, "_has_clock", False)
 
 
-def mentions(value: Any, names: Collection[Any]) -> bool:
+def mentions(value: object, names: Collection[Any]) -> bool:
     """Whether an estimator's parameters refer to any of these columns."""
     if isinstance(value, str):
         return value in names
@@ -92,4 +92,4 @@ def mentions(value: Any, names: Collection[Any]) -> bool:
     if hasattr(value, "get_params"):
         return mentions(list(value.get_params(deep=False).values()), names)
     is_labels = getattr(value, "ndim", 0) == 1 and np.asarray(value).dtype.kind in "OU"
-    return is_labels and mentions(list(value), names)
+    return is_labels and mentions(np.asarray(value).tolist(), names)

@@ -10,6 +10,8 @@ from sklearn.base import BaseEstimator
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.utils.validation import has_fit_parameter
 
+from skts.hints import TableLike
+
 BOOSTERS = ("lightgbm", "xgboost", "catboost")
 _PATIENCE = (
     "early_stopping_rounds", "early_stopping_round", "early_stopping", "n_iter_no_change",
@@ -50,7 +52,7 @@ def held_out_share(regressor: BaseEstimator, params: dict[str, Any], default: fl
 
 
 def validation_params(
-    regressor: BaseEstimator, X: Any, y: np.ndarray, weight: np.ndarray | None
+    regressor: BaseEstimator, X: TableLike, y: np.ndarray, weight: np.ndarray | None
 ) -> dict[str, Any]:
     """The fit parameters that make a regressor stop early on these rows."""
     weights = None if weight is None else [weight]

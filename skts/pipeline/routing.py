@@ -11,6 +11,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from skts.base.steps import flatten, paths
 from skts.clock.rows import to_pandas
+from skts.hints import TableLike
 from skts.history import Data
 from skts.pipeline.fit_options import FitOptions
 from skts.pipeline.parts import Parts
@@ -97,7 +98,7 @@ def in_data_order(data: Data, options: FitOptions, last: str) -> tuple[Data, Fit
     return replace(data, weight=weight), replace(options, by_row=by_row, row_numbers=numbers)
 
 
-def pop_validation_rows(params: dict[str, Any], X: Any) -> tuple[Any, Any] | None:
+def pop_validation_rows(params: dict[str, Any], X: TableLike) -> tuple[Any, Any] | None:
     """Take out validation data that comes as ``X`` and ``y`` do, rather than as a lag table."""
     for first, second in ("X_val", "y_val"), ("eval_X", "eval_y"):
         if (
@@ -116,7 +117,7 @@ def pop_validation_rows(params: dict[str, Any], X: Any) -> tuple[Any, Any] | Non
     return pairs[-1]  # Boosters stop on the last pair, and only report on the others.
 
 
-def _is_like(rows: Any, X: Any) -> bool:
+def _is_like(rows: Any, X: TableLike) -> bool:
     rows, X = to_pandas(rows), to_pandas(X)
     if np.ndim(rows) < 2 or np.ndim(X) < 2:
         return np.ndim(rows) < 2

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skts.preprocessing.lags import LagFeaturizer
+from skts.preprocessing.lag_plan import LagPlan
 from skts.preprocessing.rolling import STATISTICS
 
 
@@ -20,12 +20,11 @@ class OriginScaler:
     windows: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, lags: LagFeaturizer) -> "OriginScaler":
-        """The scaler for this featurizer's table."""
-        if len(lags.lags_) < 2 and not lags.windows_:
+    def of(cls, plan: LagPlan) -> "OriginScaler":
+        """The scaler for this plan's table."""
+        if len(plan.lags) < 2 and not plan.windows:
             raise ValueError("scale_by_origin needs at least 2 lags, or a window, for the spread.")
-        windows = tuple(lags.windows_)
-        return cls(len(lags.lags_), len(windows), stats=tuple(lags._stats), windows=windows)
+        return cls(len(plan.lags), len(plan.windows), stats=plan.stats, windows=tuple(plan.windows))
 
     def apply(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Scale the columns of the series in place, and return each row's level and spread."""

@@ -27,6 +27,7 @@ from skts.pipeline.pointwise import (
     undo_pointwise,
 )
 from skts.preprocessing.arcsin import ArcsinScaler
+from skts.preprocessing.invertible import InvertibleFilter
 from skts.validation import TooShortError
 
 Undo = Callable[..., np.ndarray]
@@ -83,7 +84,7 @@ class SeriesSteps:
         return max((len(group.starts) for group in self.groups), default=1)
 
     def fit_transform(
-        self, steps: Steps, data: Data, require_length: Callable[[int], None], memory: Any = None
+        self, steps: Steps, data: Data, require_length: Callable[[int], None], memory: object = None
     ) -> np.ndarray:
         """Fit clones, and return the transformed rows of ``data``, NaN in the warm-up.
 
@@ -92,9 +93,8 @@ class SeriesSteps:
         if not steps:
             return data.y
         self.needs_paths = any(has_memory(step) for _, step in steps)
-        require_length(
-            1 + sum(copy(step)._warmup() for _, step in steps if hasattr(step, "_warmup"))
-        )
+        filters = [copy(step) for _, step in steps if isinstance(step, InvertibleFilter)]
+        require_length(1 + sum(step.count_warmup() for step in filters))
         self.group, self.column = np.zeros((2, data.series[-1] + 1), np.intp)
         fit = partial(
             cached(_fit_columns, memory, ignore=["require_length"]),

@@ -19,7 +19,7 @@ from skts.pipeline.regressors import (
     quantile_levels,
     validation_params,
 )
-from skts.pipeline.table_steps import TableStep, check_row_by_row
+from skts.pipeline.table_steps import Table, TableStep, check_row_by_row
 from skts.preprocessing.base import SeriesTransformer
 
 # Exact types only: a subclass may predict in another way.
@@ -94,7 +94,7 @@ class TableModel:
         if rows.weight is not None:
             params["sample_weight"] = rows.weight
 
-        def fit(features: Any) -> None:
+        def fit(features: Table) -> None:
             more = {}
             if validation is not None:
                 held_out = self.features(validation.table)
@@ -160,13 +160,17 @@ class TableModel:
 
 
 def _fit_transform(
-    step: TableStep, data: Any, names: list[str] | None, target: np.ndarray, params: dict[str, Any]
+    step: TableStep,
+    data: Table,
+    names: list[str] | None,
+    target: np.ndarray,
+    params: dict[str, Any],
 ) -> tuple[TableStep, Any]:
     transformer = step.estimator
     # Given y, a series step would keep a copy of its lags, which only a bare Pipeline needs.
     y = None if isinstance(transformer, SeriesTransformer) else target
 
-    def fit(features: Any) -> Any:
+    def fit(features: Table) -> Any:
         if hasattr(transformer, "fit_transform"):
             return transformer.fit_transform(features, y, **params)
         return transformer.fit(features, y, **params).transform(features)

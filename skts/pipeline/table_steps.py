@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,9 @@ from skts.pipeline.regressors import (
     with_valid_categories,
 )
 
+Table: TypeAlias = np.ndarray | pd.DataFrame | sparse.spmatrix
+"""What one step hands to the next."""
+
 
 @dataclass
 class TableStep:
@@ -37,7 +40,7 @@ class TableStep:
     """Whether it needs no names to predict. A frame costs more than a small prediction does."""
 
     def fit(
-        self, fit: Callable[[Any], Any], data: Any, names: list[str] | None, is_last: bool
+        self, fit: Callable[[Any], Any], data: Table, names: list[str] | None, is_last: bool
     ) -> Any:
         """Choose the kind of input, and return the result of ``fit(input)``."""
         named = isinstance(data, pd.DataFrame)
@@ -81,7 +84,7 @@ class TableStep:
         in_place = vars(step).get("copy") is False  # It may have to read the table twice.
         return not (in_place or any(map(_holds_estimator, values)) or mentions(values, set(names)))
 
-    def prepare(self, data: Any) -> Any:
+    def prepare(self, data: Table) -> Any:
         """The output of the step before, as this step was given it in training."""
         if self.columns is None:
             return data
@@ -96,7 +99,7 @@ class TableStep:
                 frame = frame.assign(**{name: pd.Categorical.from_codes(codes, levels)})
         return with_valid_categories(self.estimator, frame) if self.levels else frame
 
-    def call(self, method: str, data: Any) -> Any:
+    def call(self, method: str, data: Table) -> Any:
         """Transform or predict the output of the step before."""
         if not (self.takes_array and isinstance(data, np.ndarray)):
             return getattr(self.estimator, method)(self.prepare(data))
@@ -107,7 +110,7 @@ class TableStep:
         vars(nameless).pop("feature_names_in_", None)
         return getattr(nameless, method)(data)
 
-    def names_out(self, output: Any, names: list[str] | None) -> list[str] | None:
+    def names_out(self, output: Table, names: list[str] | None) -> list[str] | None:
         """The names of the columns of a fitted transformer's output, if it has any."""
         if hasattr(output, "columns"):
             given = list(output.columns)
@@ -136,7 +139,7 @@ class TableStep:
             )
 
 
-def check_row_by_row(name: str, transformer: BaseEstimator, data: Any) -> None:
+def check_row_by_row(name: str, transformer: BaseEstimator, data: Table) -> None:
     """Refuse a user's own fitted transformer whose result for a row depends on those before it."""
     if accepts_frames(transformer) or not isinstance(data, pd.DataFrame | np.ndarray):
         return
@@ -155,13 +158,12 @@ def check_row_by_row(name: str, transformer: BaseEstimator, data: Any) -> None:
             )
 
 
-def as_frame(data: Any, names: list[str] | None) -> pd.DataFrame:
+def as_frame(data: Table, names: list[str] | None) -> pd.DataFrame:
     """Any step's output as a pandas frame."""
     if isinstance(data, pd.DataFrame):
         return data
-    return pd.DataFrame(
-        data.toarray() if sparse.issparse(data) else np.asarray(data), columns=names
-    )
+    dense = sparse.csr_array(data).toarray() if sparse.issparse(data) else np.asarray(data)
+    return pd.DataFrame(dense, columns=names)
 
 
 def accepts_frames(step: BaseEstimator) -> bool:
@@ -173,13 +175,13 @@ def accepts_frames(step: BaseEstimator) -> bool:
     )
 
 
-def _holds_estimator(value: Any) -> bool:
+def _holds_estimator(value: object) -> bool:
     if isinstance(value, list | tuple):
         return any(map(_holds_estimator, value))
     return hasattr(value, "fit")
 
 
-def _selected(names: pd.Series, columns: Any) -> set[str]:
+def _selected(names: pd.Series, columns: object) -> set[str]:
     """The names that a ColumnTransformer's selection stands for, by label or by position."""
     labels = [columns.start, columns.stop] if isinstance(columns, slice) else columns
     return set(np.atleast_1d((names.loc if mentions(labels, names) else names.iloc)[columns]))

@@ -1,12 +1,11 @@
 """Arcsin scaling."""
 
-from typing import Any
-
 import numpy as np
 
 from skts.arrays import NEVER
 from skts.clock import Placement, Rows
 from skts.clock.frequency import parse_freq
+from skts.hints import Freq, SeriesId
 from skts.preprocessing.invertible import SeriesStep
 from skts.validation import check_flag, check_fraction
 
@@ -46,7 +45,12 @@ class ArcsinScaler(SeriesStep):
     """
 
     def __init__(
-        self, margin: float = 0.1, unfold: bool = False, *, series_id: Any = None, freq: Any = None
+        self,
+        margin: float = 0.1,
+        unfold: bool = False,
+        *,
+        series_id: SeriesId = None,
+        freq: Freq = None,
     ) -> None:
         self.margin = margin
         self.unfold = unfold

@@ -13,6 +13,7 @@ from skts.arrays import on_steps
 from skts.base.steps import numeric_targets
 from skts.clock import Clock, Columns, Placement, Rows
 from skts.estimator import Estimator
+from skts.hints import Freq, SeriesId, TableLike
 from skts.preprocessing.leaks import check_no_leak
 from skts.preprocessing.panels import (
     LOST_KEYS,
@@ -37,9 +38,9 @@ _LOST_TIMES = (
 class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     """A transformer of numeric columns that may have a time column and keys beside them."""
 
-    freq: Any
+    freq: Freq
     n_warmup_: int
-    series_id: Any = None
+    series_id: SeriesId = None
     _clock: Clock | None
     _values: np.ndarray
     """With a clock, the training rows of each series in step order, laid end to end."""
@@ -48,7 +49,7 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
     _ids: pd.Index | None = None
     _key_positions: Sequence[int] = ()
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: TableLike, y: TableLike = None) -> Self:
         """Learn from the training rows.
 
         Parameters
@@ -66,12 +67,12 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         self._fit_rows(X, y)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self, X: TableLike, y: TableLike = None) -> Any:
         """Fit, and transform the training rows. The parameters are those of ``fit``."""
         rows, values, placed = self._fit_rows(X, y)
         return self._output(values, placed, X, rows)
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: TableLike) -> Any:
         """Transform rows of the training data, or later ones.
 
         Parameters
@@ -108,11 +109,11 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         """Learn which columns are targets, from one series in time order. There may be none."""
         raise NotImplementedError
 
-    def _output(self, values: np.ndarray, placed: Placement, X: Any, rows: Rows) -> Any:
+    def _output(self, values: np.ndarray, placed: Placement, X: TableLike, rows: Rows) -> Any:
         """The result of ``transform``, as the kind of table that came in."""
         raise NotImplementedError
 
-    def _fit_rows(self, X: Any, y: Any) -> tuple[Rows, np.ndarray, Placement]:
+    def _fit_rows(self, X: TableLike, y: TableLike) -> tuple[Rows, np.ndarray, Placement]:
         """Fit, and return the rows with their values, their series and their steps."""
         with all_or_nothing(self):
             rows = read_series_rows(X, y if self._has_clock else None, self.series_id)
@@ -189,7 +190,7 @@ class SeriesTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         others = {self._columns.time_position, *self._key_positions}
         return [name for position, name in enumerate(names) if position not in others]
 
-    def _read(self, X: Any) -> tuple[Rows, np.ndarray]:
+    def _read(self, X: TableLike) -> tuple[Rows, np.ndarray]:
         check_is_fitted(self)
         rows = read_series_rows(X, None, self.series_id)
         if self._ids is not None and (rows.ids is None or rows.ids.nlevels != self._ids.nlevels):

@@ -18,6 +18,7 @@ from skts.clock.frequency import find_grid, is_rows, parse_freq
 from skts.clock.grids import FixedGrid, check_same_kind, instants
 from skts.clock.rows import like_input
 from skts.estimator import Estimator
+from skts.hints import Freq, TableLike
 from skts.preprocessing.holidays import (
     HolidayColumn,
     count_holidays,
@@ -119,7 +120,7 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         days_before: int = 0,
         days_after: int = 0,
         label: str | None = None,
-        freq: Any = None,
+        freq: Freq = None,
     ) -> None:
         self.fields = fields
         self.periods = periods
@@ -130,7 +131,7 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         self.label = label
         self.freq = freq
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: TableLike, y: TableLike = None) -> Self:
         """Learn the frequency and the other columns.
 
         Parameters
@@ -171,13 +172,13 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
                 check_no_leak(X, y)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self, X: TableLike, y: TableLike = None) -> Any:
         """Fit, and transform the training rows. The parameters are those of ``fit``."""
         self.fit(X, y)
         rows = _read_rows(X)
         return self._transform(X, rows, Clock.fit(rows, self.freq)[1] if self._clock else None)
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: TableLike) -> Any:
         """Describe the time of each row.
 
         Parameters
@@ -199,7 +200,7 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         steps = self._clock.place(rows, values, lambda: self._values).steps if self._clock else None
         return self._transform(X, rows, steps)
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
         """Name the columns of the result.
 
         Parameters
@@ -264,7 +265,7 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         local = times if isinstance(times, pd.PeriodIndex) else self._local(times)
         return covered_days(local, self._row_days, self.label)
 
-    def _transform(self, X: Any, rows: Rows, steps: np.ndarray | None) -> Any:
+    def _transform(self, X: TableLike, rows: Rows, steps: np.ndarray | None) -> Any:
         holidays = self._holiday_columns
         check_cells("The calendar features", rows.size * (len(self._terms) + len(holidays)))
         local = None if rows.times is None else self._local(rows.times)
@@ -308,7 +309,7 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         return tags
 
 
-def _read_rows(X: Any) -> Rows:
+def _read_rows(X: TableLike) -> Rows:
     """The rows with their times. Which series each belongs to makes no difference here."""
     return replace(read_series_rows(X, None, None), ids=None, series=None, bounds=None)
 

@@ -1,11 +1,10 @@
 """Detrending by a moving average of earlier values."""
 
-from typing import Any
-
 import numpy as np
 from scipy.signal import lfilter
 
 from skts.arrays import forward_fill
+from skts.hints import Freq, SeriesId
 from skts.preprocessing.invertible import InvertibleFilter
 from skts.preprocessing.rolling import exponential_weights
 from skts.validation import check_choice, check_int
@@ -47,15 +46,16 @@ class MovingAverageDetrender(InvertibleFilter):
         window: int = 5,
         weighting: str = "uniform",
         *,
-        series_id: Any = None,
-        freq: Any = None,
+        series_id: SeriesId = None,
+        freq: Freq = None,
     ) -> None:
         self.window = window
         self.weighting = weighting
         self.series_id = series_id
         self.freq = freq
 
-    def _warmup(self) -> int:
+    def count_warmup(self) -> int:
+        """Check the parameters, and return how many earlier values a row needs."""
         window = check_int("window", self.window)
         check_choice("weighting", self.weighting, ("uniform", "exponential"))
         uniform = self.weighting == "uniform"

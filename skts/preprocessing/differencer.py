@@ -1,10 +1,10 @@
 """Differencing."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
+from skts.hints import Freq, SeriesId
 from skts.preprocessing.invertible import InvertibleFilter
 from skts.validation import check_int, check_ints
 
@@ -43,15 +43,16 @@ class Differencer(InvertibleFilter):
         lag: int | Sequence[int] = 1,
         order: int = 1,
         *,
-        series_id: Any = None,
-        freq: Any = None,
+        series_id: SeriesId = None,
+        freq: Freq = None,
     ) -> None:
         self.lag = lag
         self.order = order
         self.series_id = series_id
         self.freq = freq
 
-    def _warmup(self) -> int:
+    def count_warmup(self) -> int:
+        """Check the parameters, and return how many earlier values a row needs."""
         lags, order = check_ints("lag", self.lag), check_int("order", self.order, 0)
         if len(lags) > 1 and order not in (1, len(lags)):
             raise ValueError(f"lag={lags} makes {len(lags)} passes; leave order at 1.")

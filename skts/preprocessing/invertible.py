@@ -14,6 +14,7 @@ from skts.base.recipe import carries_recipe
 from skts.base.steps import fit_in_progress, nested
 from skts.clock import Placement, Rows
 from skts.clock.rows import like_input, to_pandas
+from skts.hints import TableLike
 from skts.history.derived import level_name
 from skts.preprocessing.base import SeriesTransformer
 from skts.preprocessing.lags import LagFeaturizer
@@ -59,7 +60,7 @@ class SeriesStep(SeriesTransformer):
     _passed: Sequence[int] = ()
     """The columns that are such copies already, and stay as they are."""
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> np.ndarray:
         """Name the columns of the result: those of ``X``, then ``<column>_level`` for ``y``.
 
         Parameters
@@ -75,7 +76,7 @@ class SeriesStep(SeriesTransformer):
         values = self._value_names(names)
         return np.array([*names, *(level_name(values[at]) for at in self._copied)], dtype=object)
 
-    def inverse_transform(self, X: Any) -> Any:
+    def inverse_transform(self, X: TableLike) -> Any:
         """Undo ``transform``.
 
         Parameters
@@ -108,13 +109,13 @@ class SeriesStep(SeriesTransformer):
         passes = np.isin(np.arange(values.shape[1]), self._passed)
         return np.where(passes, values, self._transform(np.where(passes, np.nan, values), placed))
 
-    def _output(self, values: np.ndarray, placed: Placement, X: Any, rows: Rows) -> Any:
+    def _output(self, values: np.ndarray, placed: Placement, X: TableLike, rows: Rows) -> Any:
         result = self._transform_others(values, placed)
         if self._copied:
             result = np.hstack([result, values[:, self._copied]])
         return self._frame(result, X, rows)
 
-    def _without_copies(self, X: Any) -> Any:
+    def _without_copies(self, X: TableLike) -> Any:
         table, width = to_pandas(X), self.n_features_in_
         table = table if isinstance(table, pd.DataFrame) else np.asarray(table)
         if table.shape[1:] != (width + len(self._copied),):
@@ -125,7 +126,7 @@ class SeriesStep(SeriesTransformer):
         numbered = not hasattr(self, "feature_names_in_") and len(self._columns.names) == width
         return table.set_axis(self._columns.names, axis=1) if numbered else table
 
-    def _frame(self, result: np.ndarray, X: Any, rows: Rows) -> Any:
+    def _frame(self, result: np.ndarray, X: TableLike, rows: Rows) -> Any:
         """``result`` as the kind of table that came in, with its times and keys in place."""
         table = rows.table
         if not isinstance(table, pd.DataFrame):
@@ -146,7 +147,7 @@ class SeriesStep(SeriesTransformer):
 class InvertibleFilter(SeriesStep):
     """A transformer that follows :class:`StepWithMemory`; it gets its frame methods from here."""
 
-    def _warmup(self) -> int:
+    def count_warmup(self) -> int:
         """Check the parameters, and return how many earlier values a row needs."""
         raise NotImplementedError
 
@@ -160,7 +161,7 @@ class InvertibleFilter(SeriesStep):
 
     def _fit(self, values: np.ndarray, placed: Placement) -> None:
         assert self._clock is not None
-        self.n_warmup_ = self._warmup()
+        self.n_warmup_ = self.count_warmup()
         self._check_history()
         bounds = bounds_of(self._clock)
         self._filled = fill_each(self._values, bounds, leading=True)

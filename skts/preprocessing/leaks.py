@@ -27,7 +27,7 @@ _SHARES = 0.0137, 0.9863
 
 def check_no_leak(X: TableLike, y: TableLike) -> None:
     """Raise if the pipeline that is fitting a step to these lets a row see its own target."""
-    if in_parallel_branch() and np.ndim(X) and any(target_columns(X, y).values()):
+    if in_parallel_branch() and any(target_columns(X, y).values()):
         raise ValueError(
             "X holds the target, and a FeatureUnion or ColumnTransformer with n_jobs hides whether "
             "another branch hands the regressor each row's own value. Remove its n_jobs, which "

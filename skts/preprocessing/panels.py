@@ -9,6 +9,7 @@ import pandas as pd
 from skts.arrays import as_slice, extent, forward_fill, latest_known, span
 from skts.clock import Clock, Placement, Rows, key_names, read_keyed_rows, read_rows
 from skts.clock.rows import as_times, to_pandas
+from skts.hints import SeriesId, TableLike
 
 LOST_KEYS = (
     "These are many series, but X does not say which row belongs to which. Pass a frame with its "
@@ -16,7 +17,7 @@ LOST_KEYS = (
 )
 
 
-def read_series_rows(X: Any, y: Any, series_id: Any) -> Rows:
+def read_series_rows(X: TableLike, y: TableLike, series_id: SeriesId) -> Rows:
     """The rows with their series: by ``series_id``, or by the index levels beside the times."""
     frame, names = to_pandas(X), key_names(series_id)
     frame = frame.to_frame() if isinstance(frame, pd.Series) else frame
@@ -58,7 +59,7 @@ def _levels(index: pd.Index) -> dict[Any, pd.Categorical]:
     }
 
 
-def check_one_series(rows: Rows, y: Any) -> None:
+def check_one_series(rows: Rows, y: TableLike) -> None:
     """Refuse rows without ids, if an index of several levels suggests that they had some."""
     if getattr(getattr(rows.table, "index", None), "nlevels", 1) > 1:
         raise ValueError(

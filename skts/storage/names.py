@@ -35,6 +35,7 @@ _MODULES = {
     "skts.adjust.seasons.tracking": ["SeasonalState"],
     "skts.adjust.shifts": ["Shift"],
     "skts.preprocessing.holidays": ["HolidayColumn", "HolidaySource"],
+    "skts.preprocessing.lag_plan": ["LagPlan"],
     "skts.pipeline.closures": ["Closures"],
     "skts.pipeline.covariate_engine": ["CovariateEngine"],
     "skts.pipeline.encoding": ["Encoder", "InRowOrder"],
