@@ -5,7 +5,7 @@ the frequency, the end of the data and the cutoffs.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,7 @@ from skts.clock import Clock, Rows, key_names
 from skts.clock.frequency import is_rows
 from skts.evaluation import backtesting
 from skts.evaluation.plan import Plan
+from skts.history.post_dated import timely_end, warn_of_strays
 from skts.validation import TooShortError, check_int
 
 __all__ = ["backtest", "forecast"]
@@ -168,8 +169,14 @@ class _Job:
                 f"frame must have one column of times, but has {times}. Convert one with "
                 "dask.dataframe.to_datetime, or drop the others."
             )
-        distinct = pd.Index(frame[times[0]].dropna().drop_duplicates().compute()).sort_values()
-        clock = Clock.fit(Rows(len(distinct), distinct), needs.freq, sparse=True)[0]
+        counts = frame[times[0]].value_counts().compute().sort_index()
+        distinct = counts.index
+        clock, steps = Clock.fit(Rows(len(distinct), distinct), needs.freq, sparse=True)
+        kept = steps < timely_end(steps, counts.to_numpy())
+        if needs.missing_rows == "zero" and not kept.all():
+            warn_of_strays(distinct[-1], counts[~kept].sum())
+            distinct, clock = distinct[kept], replace(clock, ends=steps[kept][-1:] + 1)
+            frame = frame[~(frame[times[0]] > distinct[-1])]
         if needs.freq is None:
             model.set_params(freq=getattr(clock.times, "offset", None))
         return cls(estimator, keys, times[0], target, clock, distinct[-1]), frame
@@ -179,9 +186,10 @@ class _Job:
         return Runner(forecaster_of(self.estimator)).needs.missing_rows == "zero"
 
     def to_the_end(self, part: pd.DataFrame) -> pd.DataFrame:
-        """The partition, whose latest series has a row at the end of all the data."""
-        latest = part.iloc[[part[self.time].argmax()]].copy()
-        if latest[self.time].iloc[0] == self.last:
+        """The partition, whose latest series reaches the end of the data; with zeros, all do."""
+        latest = part.dropna(subset=self.time).sort_values(self.time)
+        latest = latest.drop_duplicates(self.keys, keep="last") if self.fills_zeros else latest[-1:]
+        if (latest := latest[latest[self.time] < self.last].copy()).empty:
             return part
         latest.loc[:, self.time], latest[self.target] = self.last, 0 if self.fills_zeros else np.nan
         return pd.concat([part, latest], ignore_index=True)
@@ -240,9 +248,7 @@ def _on_partitions(
     if taken := set(keys) & set(columns):
         raise ValueError(f"series_id={taken.pop()!r} is a column of the result. Rename it.")
     # Equal keys must have equal types to reach the same partition.
-    kinds = {key: frames[0].dtypes[key] for key in keys}
-    kinds = {key: getattr(kind, "categories", kind) for key, kind in kinds.items()}
-    kinds = {key: kind.dtype if isinstance(kind, pd.Index) else kind for key, kind in kinds.items()}
+    kinds = {key: _plain_type(frames[0][key]) for key in keys}
     size, frames = frames[0].npartitions, [frame.astype(kinds) for frame in frames]
     if shuffle:
         frames = [frame.shuffle(keys, ignore_index=True, npartitions=size) for frame in frames]
@@ -253,14 +259,32 @@ def _on_partitions(
         if present.groupby(keys).size().max().compute() > 1:
             raise ValueError("A series has rows in several partitions. Leave shuffle at True.")
     empty = pd.DataFrame({name: pd.Series(dtype=kind) for name, kind in (kinds | columns).items()})
-    task = dask.delayed(partial(_shaped, work, empty), name="skts")
+    task = dask.delayed(partial(_shaped, work, keys, empty), name="skts")
     parts = [task(*each) for each in zip(*(frame.to_delayed() for frame in frames))]
     return dd.from_delayed(parts, meta=empty)
 
 
-def _shaped(work: Callable[..., Any], empty: pd.DataFrame, *parts: pd.DataFrame) -> pd.DataFrame:
-    result = work(*(part.reset_index(drop=True) for part in parts)) if len(parts[0]) else None
+def _shaped(
+    work: Callable[..., Any], keys: list[Any], empty: pd.DataFrame, *parts: pd.DataFrame
+) -> pd.DataFrame:
+    result = work(*(_with_flags(part, keys) for part in parts)) if len(parts[0]) else None
     return empty if result is None else result.astype(empty.dtypes.to_dict())
+
+
+def _plain_type(column: Any) -> Any:
+    """A column's type, or that of its categories, which Dask calls text until it has read them."""
+    return (
+        column.cat.as_known().cat.categories.dtype if column.dtype == "category" else column.dtype
+    )
+
+
+def _with_flags(part: pd.DataFrame, keys: list[Any]) -> pd.DataFrame:
+    """A copy in which flags are numbers. Dask turns one that has holes into text."""
+    part = part.reset_index(drop=True)
+    for name in part.select_dtypes("string").columns.difference(keys, sort=False):
+        if set(part[name].dropna().unique()) <= {"True", "False"}:
+            part[name] = part[name].map({"True": 1.0, "False": 0.0}).astype(float)
+    return part
 
 
 def _result_names(coverage: Any, quantiles: Any) -> list[str]:

@@ -1,6 +1,7 @@
 """Run one function on many items through joblib, in batches, with a progress bar."""
 
 import os
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -25,13 +26,20 @@ _LARGEST_BATCH = 500
 _HIDDEN = ContextVar("hidden", default=False)
 
 
+def is_watched() -> bool:
+    """Whether stderr goes to a terminal or a notebook, and not to a log."""
+    return bool(sys.stderr) and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+
+
 @contextmanager
 def progress_bar(label: str | None, total: int) -> Iterator[tqdm]:
     """A bar that shows once the work is slow. With no label, the bars inside it stay hidden too."""
     token = _HIDDEN.set(_HIDDEN.get() or label is None)
-    style = {"delay": SECONDS_BEFORE_PROGRESS, "disable": _HIDDEN.get(), "leave": False}
+    style = {"delay": SECONDS_BEFORE_PROGRESS, "leave": False}
     try:
-        with tqdm(desc=label, total=total, **style) as bar:
+        with tqdm(
+            desc=label, total=total, disable=_HIDDEN.get() or not is_watched(), **style
+        ) as bar:
             yield bar
     finally:
         _HIDDEN.reset(token)

@@ -175,3 +175,38 @@ def test_parquet_dates_count_as_times(frame):
     expected = model.fit(frame, frame["y"]).forecast(2)
     assert_allclose(found["forecast"], expected)
     assert found[time].tolist() == expected.index.get_level_values(-1).tolist()
+
+
+def in_parts(model, frame, **options):
+    result = cluster.forecast(model, frame, 2, **options).compute()
+    return result.set_index(["id", "day"])["forecast"].sort_index()
+
+
+def shops(n_shops=3):
+    index = pd.MultiIndex.from_product([range(n_shops), pd.date_range("2024", periods=42)])
+    table = index.to_frame(index=False, name=["id", "day"])
+    table["offer"] = np.random.default_rng(0).random(len(table)) < 0.4
+    table["y"] = 10 + 20 * table["offer"] + np.random.default_rng(1).normal(size=len(table))
+    return table[table["day"] < "2024-02-10"], table[table["day"] >= "2024-02-10"].drop(columns="y")
+
+
+def test_a_flag_with_a_hole_and_integer_categories_are_read_as_locally(client):
+    past, future = shops()
+    past = past.assign(offer=past["offer"].astype(object).mask(past.index == 0))
+    model = PerSeriesForecaster(ARIMARegressor(order=(0, 0, 0)), "id")
+    parts = [dd.from_pandas(x, npartitions=2).astype({"id": "category"}) for x in (past, future)]
+    found = in_parts(model, parts[0], future=parts[1])
+    expected = model.fit(past.drop(columns="y"), past["y"]).forecast(2, future)
+    pd.testing.assert_series_equal(found, expected, check_names=False)
+
+
+def test_a_post_dated_row_and_a_partition_that_ended_early(client):
+    past = shops(20)[0].drop(columns="offer")
+    past = past[(past["id"] < 10) | (past["day"] < "2024-02-06")]
+    model = PerSeriesForecaster(NaiveForecaster("mean"), "id", missing_rows="zero")
+    stray = pd.concat([past[:1].assign(day=pd.Timestamp("2024-02-15")), past])
+    parts = dd.from_map(lambda early: stray[(stray["id"] >= 10) == early], [False, True])
+    with pytest.warns(UserWarning, match="2024-02-15"):
+        found = in_parts(model, parts, shuffle=False)
+    expected = model.fit(past, past["y"]).forecast(2)
+    pd.testing.assert_series_equal(found, expected, check_names=False)

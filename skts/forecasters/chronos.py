@@ -17,6 +17,15 @@ from skts.validation import check_cells, check_int, warn
 if TYPE_CHECKING:
     from chronos import BaseChronosPipeline
 
+_OPTIONS: dict[str, dict[str, bool]] = {
+    "ChronosBoltPipeline": {},
+    "Chronos2Pipeline": {"cross_learning": False},
+}
+"""The pipelines whose source we have read, and what makes each forecast read only its own input.
+
+Others may learn across a batch, and so from a backtest's later origins, or clip shifted values.
+"""
+
 
 class ChronosForecaster(WindowForecaster):
     """A pretrained transformer, which forecasts a series from its history without training.
@@ -147,7 +156,8 @@ class ChronosForecaster(WindowForecaster):
                 {"target": target, **self._covariates(data, start, origin, stop, horizon)}
                 for target, start, origin, stop in zip(inputs, starts, origins, stops)
             ]
-        found = np.stack(list(pipeline.predict(inputs, prediction_length=horizon)))
+        options = _OPTIONS[type(pipeline).__name__]
+        found = np.stack(list(pipeline.predict(inputs, prediction_length=horizon, **options)))
         return (found.reshape(len(origins), -1, horizon).T * spreads + levels).T
 
     def _covariates(
@@ -180,16 +190,16 @@ def _rescaled(values: np.ndarray, n_past: int) -> tuple[np.ndarray, float, float
 def _load(model: str, device: str) -> "BaseChronosPipeline":
     """The package's pipeline for a model."""
     try:
-        from chronos import BaseChronosPipeline, ForecastType
+        from chronos import BaseChronosPipeline
     except ModuleNotFoundError as error:
         raise ImportError(
             f"ChronosForecaster needs chronos-forecasting, and {error.name} is missing. "
             'In a clone of skts, run: pip install ".[pretrained]"'
         ) from error
     pipeline = BaseChronosPipeline.from_pretrained(model, device_map=device)
-    if pipeline.forecast_type != ForecastType.QUANTILES:
+    if (kind := type(pipeline).__name__) not in _OPTIONS:
         raise ValueError(
-            f"{model} draws random paths. Use a Chronos-2 or Chronos-Bolt model, such as "
-            "amazon/chronos-2."
+            f"{model} needs {kind}, which skts has not checked for leaks between forecasts. Use a "
+            "Chronos-2 or Chronos-Bolt model, such as amazon/chronos-2."
         )
     return pipeline

@@ -16,34 +16,40 @@ _RECENT_STEPS = 200
 _CHANCE = 1e-3
 
 
-def timely_rows(clock: Clock, placed: Placement, earlier: np.ndarray) -> np.ndarray:
-    """Which rows to keep. ``earlier`` are the steps of the recent rows that came before them.
+def timely_end(used: np.ndarray, counts: np.ndarray, known_end: int = 0) -> int:
+    """The step after the last one that is not stray, from the rows at each step that has any.
 
     The last rows are stray if together they are under half of a quiet step's, most steps up to
     them are empty, and Poisson counts at the usual rate would hardly ever be so low.
     """
-    series, steps = placed[:2]
-    kept, last = np.ones(len(steps), bool), clock.end - 1 if len(earlier) else -1
-    at, used = pd.factorize(np.append(earlier, steps[steps > last]), sort=True)
-    counts = np.bincount(at)
-    if clock.ids is None or len(used) < 2 or isinstance(clock.times, LookupGrid):
-        return kept
-    usual = counts[-_RECENT_STEPS:]
-    later = np.cumsum(counts[::-1])[::-1]
-    stray = (2 * later < np.quantile(usual, 0.1)) & (used > last)
-    if not stray.any() or stray.all():
-        return kept
-    end = max(used[~stray][-1], last) + 1
-    n_steps, late = used[-1] + 1 - end, steps >= end
-    if 2 * stray.sum() > n_steps + 1 or pdtr(late.sum(), n_steps * np.median(usual)) > _CHANCE:
-        return kept
-    row = (
-        f"The row at {clock.grid.keys(used[-1:])[0]}{in_series(clock.ids, series[steps.argmax()])}"
-    )
-    problem = f"{row} lies {n_steps} steps after nearly all others, which would be 0 up to then."
-    if not late.all():
-        warn(f"{problem} It is left out ({late.sum()} such in all): pass it again with its day.")
-        return ~late
-    if n_steps > 1:  # Alone and on the next step, it may be the first of a day's several files.
-        warn(f"{problem} They now are, until their own rows come. Is its time right?")
+    usual, from_here = counts[-_RECENT_STEPS:], np.cumsum(counts[::-1])[::-1]
+    stray = (2 * from_here < np.quantile(usual, 0.1)) & (used >= known_end)
+    end = max(used[~stray][-1] + 1, known_end)
+    n_steps = used[-1] + 1 - end
+    chance = pdtr(counts[stray].sum(), n_steps * np.median(usual))
+    return end if 2 * stray.sum() <= n_steps + 1 and chance < _CHANCE else used[-1] + 1
+
+
+def timely_rows(clock: Clock, placed: Placement, earlier: np.ndarray) -> np.ndarray:
+    """Which rows to keep. ``earlier`` are the steps of the recent rows that came before them."""
+    (series, steps), known_end = placed[:2], clock.end if len(earlier) else 0
+    if clock.ids is None or isinstance(clock.times, LookupGrid):
+        return np.ones(len(steps), bool)
+    at, used = pd.factorize(np.append(earlier, steps[steps >= known_end]), sort=True)
+    kept = steps < timely_end(used, np.bincount(at), known_end)
+    row = f"{clock.grid.keys(used[-1:])[0]}{in_series(clock.ids, series[steps.argmax()])}"
+    if not kept.any():  # Alone and on the next step, they may be the first of a day's files.
+        if used[-1] > known_end:
+            warn(f"The row at {row} makes all other series 0 up to then. Is its time right?")
+        return ~kept
+    if not kept.all():
+        warn_of_strays(row, np.count_nonzero(~kept))
     return kept
+
+
+def warn_of_strays(row: object, count: int) -> None:
+    """Say that rows were left out."""
+    warn(
+        f"The row at {row} lies after nearly all others, and would make the other series 0 up to "
+        f"then. Such rows ({count} in all) are left out: pass them again when their time has come."
+    )

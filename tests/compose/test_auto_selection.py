@@ -139,6 +139,7 @@ def test_text_is_a_category_unless_it_is_numbers_read_wrongly():
 @pytest.mark.parametrize("progress", [True, False])
 def test_a_slow_fit_shows_progress(progress, capsys, monkeypatch):
     monkeypatch.setattr(parallel, "SECONDS_BEFORE_PROGRESS", 0)
+    monkeypatch.setattr(parallel, "is_watched", lambda: True)
     X, y, _ = sales(2)
     panel_model().set_params(progress=progress).fit(X[["store", "item", "day"]], y)
     shown = capsys.readouterr().err

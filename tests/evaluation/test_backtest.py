@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -222,6 +224,9 @@ def test_progress_shows_on_long_runs_only(capsys, monkeypatch):
         backtest(DRIFT, None, range(8), horizon=1, refit=True, **options)
         return capsys.readouterr().err
 
+    monkeypatch.setattr(parallel, "SECONDS_BEFORE_PROGRESS", 0)
+    assert not shown()  # As in a log.
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setattr(parallel, "SECONDS_BEFORE_PROGRESS", 3600)
     assert not shown()
     monkeypatch.setattr(parallel, "SECONDS_BEFORE_PROGRESS", 0)

@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -166,3 +167,35 @@ def test_a_forecast_after_a_hole_starts_at_the_last_value(model, package_forecas
 def test_a_bad_parameter_is_named(name, value):
     with pytest.raises(ValueError, match=name):
         ChronosForecaster(**{name: value}).fit(None, Y)
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    """Stand in for the package with a pipeline of a given class, and list its calls' options."""
+    calls = []
+
+    def predict(self, inputs, prediction_length, **options):
+        calls.append(options)
+        return np.zeros((len(inputs), 3, prediction_length))
+
+    def install(kind):
+        own = {"predict": predict, "quantiles": LEVELS, "model_context_length": 9}
+        base = SimpleNamespace(from_pretrained=lambda *_, **__: type(kind, (), own)())
+        monkeypatch.setitem(sys.modules, "chronos", SimpleNamespace(BaseChronosPipeline=base))
+        monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(from_numpy=np.asarray))
+        return calls
+
+    return install
+
+
+@pytest.mark.parametrize("kind", ["Chronos3Pipeline", "ChronosPipeline"])
+def test_an_unchecked_pipeline_is_refused(serve, kind):
+    serve(kind)
+    with pytest.raises(ValueError, match=f"needs {kind}.*amazon/chronos-2"):
+        ChronosForecaster("unchecked").fit(None, Y)
+
+
+def test_learning_across_a_batch_is_switched_off(serve):
+    calls = serve("Chronos2Pipeline")
+    ChronosForecaster("stand-in").fit(None, Y).forecast(2)
+    assert calls == [{"cross_learning": False}]
