@@ -1,18 +1,17 @@
 """What the plots share: figures, plain text, legends, and lines of any length."""
 
-from __future__ import annotations
-
+from collections.abc import Hashable
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.axis import Axis
-    from matplotlib.lines import Line2D
-    from matplotlib.typing import ColorType
+else:  # matplotlib is loaded only at the first plot.
+    Axes = TypeVar("Axes")
 
 GREY = "0.55"
 """For context, such as the history. It shows on light and dark backgrounds."""
@@ -33,7 +32,7 @@ def pyplot() -> ModuleType:
     return plt
 
 
-def text_colour() -> ColorType:
+def text_colour() -> str:
     """The colour of text in the user's style."""
     return pyplot().rcParams["text.color"]
 
@@ -46,6 +45,20 @@ def get_axes(ax: Axes | None, width: float = 8, height: float = 3.6) -> Axes:
     if not isinstance(ax, plt.Axes):
         raise ValueError(f"ax must be one matplotlib Axes, got {type(ax).__name__}.")
     return ax
+
+
+def get_grid(axes: ArrayLike | None, count: int, n_columns: int, what: str) -> np.ndarray:
+    """``count`` of the user's axes, or those of a new figure."""
+    plt = pyplot()
+    if axes is not None:
+        axes = np.ravel(axes)
+        if len(axes) < count or not all(isinstance(ax, plt.Axes) for ax in axes):
+            raise ValueError(f"axes must be {count} matplotlib Axes, one for each {what}.")
+        return axes[:count]
+    n_rows = -(-count // n_columns)
+    figure = plt.figure(figsize=(5 + 2.5 * n_columns, 2.2 * n_rows), layout="constrained")
+    each = (figure.add_subplot(n_rows, n_columns, at + 1) for at in range(count))
+    return np.array(list(map(apply_style, each)))
 
 
 def apply_style(ax: Axes) -> Axes:
@@ -69,16 +82,17 @@ def legend_label(name: object) -> str:
     return f" {text}" if text.startswith("_") else text
 
 
-def add_legend(ax: Axes) -> None:
-    """List all that is labelled on the axes, where it hides the least."""
-    for text in ax.legend(loc="best", fontsize="small", edgecolor="none").get_texts():
+def finish(ax: Axes, index: pd.Index, title: Hashable = None, legend: bool = False) -> Axes:
+    """Label the x axis, which shows ``index``. The ``title`` may be a series' id."""
+    _label_times(ax, index)
+    if title is not None:
+        name = ", ".join(map(str, title)) if isinstance(title, tuple) else title
+        ax.set_title(plain_text(name), fontsize="medium")
+    for text in (
+        ax.legend(loc="best", fontsize="small", edgecolor="none").get_texts() if legend else ()
+    ):
         text.set_text(text.get_text().lstrip())
-
-
-def whole_ticks(axis: Axis) -> None:
-    """Put ticks at whole numbers only."""
-    locator = pyplot().MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
-    axis.set_major_locator(locator)
+    return ax
 
 
 def format_number(value: float, digits: int = 3) -> str:
@@ -95,12 +109,13 @@ def positions(index: pd.Index) -> np.ndarray:
     return (index.tz_convert(None) if getattr(index, "tz", None) else index).to_numpy()
 
 
-def label_times(ax: Axes, index: pd.Index) -> None:
+def _label_times(ax: Axes, index: pd.Index) -> None:
     """Label the x axis with short dates in the zone of ``index``, or with whole numbers."""
     from matplotlib import dates
 
     if index.dtype.kind in "iu":
-        whole_ticks(ax.xaxis)
+        whole = pyplot().MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+        ax.xaxis.set_major_locator(whole)
     elif isinstance(ax.xaxis.get_major_locator(), dates.AutoDateLocator):  # Not if pandas drew.
         zone = getattr(index, "tz", None) or "UTC"
         locator = dates.AutoDateLocator(zone, minticks=3, maxticks=9)
@@ -108,13 +123,13 @@ def label_times(ax: Axes, index: pd.Index) -> None:
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
 
 
-def draw_line(ax: Axes, x: np.ndarray, y: np.ndarray, **style: Any) -> Line2D:
-    """Draw a line that breaks at NaN, with a dot for each value that has no neighbour."""
+def draw_line(ax: Axes, x: np.ndarray, y: np.ndarray, **style: Any) -> str:
+    """Draw a line that breaks at NaN, with a dot for each lone value; return its colour."""
     rows = _decimated_rows(x, y, y)
     x, y = _on_axis(ax, x[rows]), y[rows]
     if (alone := _isolated(y)).any():
         style = {"marker": "o", "markersize": 3, "markevery": alone} | style
-    return ax.plot(x, y, **style)[0]
+    return cast(str, ax.plot(x, y, **style)[0].get_color())
 
 
 def draw_band(ax: Axes, x: np.ndarray, lower: np.ndarray, upper: np.ndarray, **style: Any) -> None:
@@ -123,9 +138,7 @@ def draw_band(ax: Axes, x: np.ndarray, lower: np.ndarray, upper: np.ndarray, **s
     x, lower, upper = _on_axis(ax, x[rows]), lower[rows], upper[rows]
     ax.fill_between(x, lower, upper, linewidth=0, **style)
     if (alone := _isolated(lower)).any():
-        ax.vlines(
-            x[alone], lower[alone], upper[alone], style["color"], alpha=style["alpha"], linewidth=6
-        )
+        ax.vlines(x[alone], lower[alone], upper[alone], linewidth=6, **style)
 
 
 def is_from_pandas(ax: Axes | None) -> bool:

@@ -1,8 +1,8 @@
 """Read series and backtests as users have them, for the plots to draw."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,30 +11,30 @@ from skts.clock import Clock, Rows, check_timeless
 from skts.clock.grids import Grid
 from skts.clock.rows import read_lone_series, to_pandas
 from skts.compose.hierarchy.structure import ALL
-from skts.plotting.canvas import positions
+from skts.hints import TableLike
+from skts.plotting.canvas import Axes, draw_line, positions
 from skts.plotting.keys import equals, rows_of, wanted_keys
+
+Forecasts: TypeAlias = pd.Series | pd.DataFrame | Mapping[Hashable, pd.Series | pd.DataFrame]
 
 _BACKTEST = ("cutoff", "time", "step", "y", "forecast")
 _HOLE_SPACINGS = 10
 """Among irregular times, a line breaks where two lie this many median spacings apart."""
 
 
-def by_name(data: Any, name: str) -> dict[Any, Any]:
+def by_name(data: Forecasts, name: str) -> dict[Hashable, pd.DataFrame]:
     """A dict of several things to draw as it is, or one thing under ``name``."""
-    named = dict(data) if isinstance(data, Mapping) else {name: data}
-    if not named:
+    if isinstance(data, Mapping) and not data:
         raise ValueError("The dict is empty, so there is nothing to draw.")
-    return named
+    return dict(data) if isinstance(data, Mapping) else {name: data}
 
 
-def choose_values(keys: pd.DataFrame | None, data: Any, series: Any) -> Any:
+def choose_values(keys: pd.DataFrame | None, data: pd.DataFrame, series: Hashable) -> TableLike:
     """The values of one series, or of a hierarchy's total, which ``data`` need not hold."""
     if keys is None:
         return data
     wanted = wanted_keys(keys, series)
-    summed = [
-        key for key, value in wanted.items() if value == ALL and not equals(keys[key], ALL).any()
-    ]
+    summed = [key for key, x in wanted.items() if x == ALL and not equals(keys[key], ALL).any()]
     if not summed:
         return data[rows_of(keys, series)]
     kept = tuple(value for key, value in wanted.items() if key not in summed)
@@ -42,7 +42,7 @@ def choose_values(keys: pd.DataFrame | None, data: Any, series: Any) -> Any:
     return _read(members, "history").groupby(level=0).sum(min_count=1)
 
 
-def _read(data: Any, name: str) -> pd.Series:
+def _read(data: TableLike, name: str) -> pd.Series:
     rows, values, label = read_lone_series(data, name)
     if not len(values):
         raise ValueError(f"{name} is empty, so there is nothing to draw.")
@@ -50,7 +50,7 @@ def _read(data: Any, name: str) -> pd.Series:
     return pd.Series(values, rows.labels if rows.times is None else rows.times, name=label)
 
 
-def read_values(data: Any, name: str) -> pd.Series:
+def read_values(data: TableLike, name: str) -> pd.Series:
     """One series as floats, sorted and indexed by its times or labels; an array's count from 0."""
     y = _read(data, name)
     if y.index.has_duplicates:
@@ -61,7 +61,7 @@ def read_values(data: Any, name: str) -> pd.Series:
     return y.sort_index()
 
 
-def read_times(data: Any) -> pd.Index:
+def read_times(data: TableLike) -> pd.Index:
     """The sorted distinct times or labels of many series."""
     return _read(data, "history").index.unique().sort_values()
 
@@ -97,22 +97,20 @@ def kind_of(index: pd.Index) -> str:
     return "zoned times" if getattr(index, "tz", None) else "times with no zone"
 
 
-def broken_at_holes(y: pd.Series, grid: Grid | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """The points of a line, with a NaN wherever rows are absent."""
+def draw_series(ax: Axes, y: pd.Series, grid: Grid | None = None, **style: object) -> None:
+    """Draw a line that breaks wherever rows are absent."""
     x, values = positions(y.index), y.to_numpy()
     rows = Rows(len(y), labels=x) if x.dtype.kind in "iu" else Rows(len(y), y.index)
     try:
         is_hole = np.diff(Clock.fit(rows)[1] if grid is None else grid.steps(y.index)) > 1
     except ValueError:  # Irregular or sparse times have no steps, but can still be drawn.
         spacings = np.diff(x)
-        is_hole = (
-            spacings > _HOLE_SPACINGS * np.median(spacings) if len(spacings) else np.zeros(0, bool)
-        )
+        is_hole = spacings > (_HOLE_SPACINGS * np.median(spacings) if len(y) > 1 else spacings)
     after = np.flatnonzero(is_hole) + 1
-    return np.insert(x, after, x[after]), np.insert(values, after, np.nan)
+    draw_line(ax, np.insert(x, after, x[after]), np.insert(values, after, np.nan), **style)
 
 
-def read_backtest(results: Any) -> tuple[pd.DataFrame, list[Any]]:
+def read_backtest(results: pd.DataFrame) -> tuple[pd.DataFrame, list[Hashable]]:
     """Check the frame of a backtest, and find its key columns, which come first."""
     results = to_pandas(results)
     if not isinstance(results, pd.DataFrame) or not set(_BACKTEST) <= set(results.columns):

@@ -1,29 +1,24 @@
 """One figure of a series: its decomposition, ACF and PACF."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from skts.arrays import on_steps
 from skts.clock import Clock, read_rows
-from skts.hints import Freq
+from skts.hints import Freq, TableLike
 from skts.plotting import canvas
+from skts.plotting.canvas import Axes
 from skts.plotting.data import read_values
 from skts.validation import check_int
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _SUBPLOTS = ("series", "remainder", "season", "acf", "pacf")
 _SEASONS_SHOWN = 2
 
 
 def plot_diagnostics(
-    y: Any,
+    y: TableLike,
     *,
     season_length: int | None = None,
     lags: int | None = None,
@@ -63,30 +58,27 @@ def plot_diagnostics(
     """
     from skts.diagnostics import autocorrelations  # Loads statsmodels.
 
-    y = read_values(y, "y")
-    correlations = autocorrelations(y, lags, freq=freq)
-    y, season = _on_grid(y, freq, season_length)
-    values, x = y.to_numpy(), canvas.positions(y.index)
+    correlations = autocorrelations(series := read_values(y, "y"), lags, freq=freq)
+    series, season = _on_grid(series, freq, season_length)
+    values, x, times = series.to_numpy(), canvas.positions(series.index), series.index
     trend, seasonal = _decompose(values, season)
 
     axes = _get_subplots(axes, season > 1)
     if ax := axes.get("series"):
         canvas.draw_line(ax, x, values, color=canvas.GREY, linewidth=1)
         canvas.draw_line(ax, x, trend, color="C0", linewidth=1.8)
-        _label(
-            ax, f"{'Series' if y.name is None else canvas.plain_text(y.name)} and trend", y.index
-        )
+        canvas.finish(ax, times, f"{'Series' if series.name is None else series.name} and trend")
     if ax := axes.get("remainder"):
         canvas.draw_line(ax, x, values - trend - seasonal, color=canvas.GREY, linewidth=0.8)
-        _label(ax, "Remainder", y.index)
+        canvas.finish(ax, times, "Remainder")
     if ax := axes.get("season"):
         shown = slice(-_SEASONS_SHOWN * season - 1, None)
         canvas.draw_line(ax, x[shown], seasonal[shown], color="C0", linewidth=1.8)
-        _label(ax, f"Season of {season:,} steps" if season > 1 else "No season", y.index)
+        canvas.finish(ax, times, f"Season of {season:,} steps" if season > 1 else "No season")
     for name in "acf", "pacf":
         if ax := axes.get(name):
             _draw_correlations(ax, correlations[name], correlations[f"{name}_band"])
-            _label(ax, name.upper(), correlations.index)
+            canvas.finish(ax, correlations.index, name.upper())
     return axes
 
 
@@ -147,8 +139,3 @@ def _draw_correlations(ax: Axes, values: pd.Series, band: pd.Series) -> None:
         ax.scatter(lags, heights, 10, colours, zorder=3)
     ax.axhline(0, color=canvas.GREY, linewidth=0.8)
     ax.set_xlabel("lag")
-
-
-def _label(ax: Axes, title: str, index: pd.Index) -> None:
-    ax.set_title(title, loc="left", fontsize="medium")
-    canvas.label_times(ax, index)

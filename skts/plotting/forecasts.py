@@ -1,18 +1,18 @@
 """Forecasts over time, beside what happened."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from skts.hints import TableLike
 from skts.plotting import canvas
+from skts.plotting.canvas import Axes
 from skts.plotting.data import (
-    broken_at_holes,
+    Forecasts,
     by_name,
     choose_values,
+    draw_series,
     grid_of,
     kind_of,
     read_backtest,
@@ -20,16 +20,10 @@ from skts.plotting.data import (
     with_zeros,
 )
 from skts.plotting.keys import (
-    check_has_ids,
     choose_series,
     split_keys,
-    title_of,
 )
 from skts.validation import MAX_CELLS, check_choice, check_int
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.typing import ColorType
 
 _BOUNDS = ["lower", "upper"]
 _MIN_HISTORY, _HORIZONS_OF_HISTORY = 100, 4
@@ -40,13 +34,13 @@ _MAX_NAMED_BANDS = 4
 
 
 def plot_forecast(
-    forecast: Any,
-    history: Any = None,
-    actual: Any = None,
+    forecast: Forecasts,
+    history: TableLike = None,
+    actual: TableLike = None,
     *,
     last: int | str = "auto",
     missing_rows: str = "unknown",
-    series: Any = None,
+    series: Hashable = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw a forecast with its interval or its fan of quantiles, beside what happened.
@@ -99,13 +93,9 @@ def plot_forecast(
 
     ax = _time_axes(ax, index)
     if history is not None:
-        canvas.draw_line(
-            ax, *broken_at_holes(history, grid), color=canvas.GREY, lw=1.2, label="history"
-        )
+        draw_series(ax, history, grid, color=canvas.GREY, lw=1.2, label="history")
     if actual is not None:
-        canvas.draw_line(
-            ax, *broken_at_holes(actual), color=canvas.text_colour(), lw=1.2, label="actual"
-        )
+        draw_series(ax, actual, color=canvas.text_colour(), lw=1.2, label="actual")
     if history is not None and actual is not None:
         _connect(ax, history, actual)
     for name, frame in frames.items():
@@ -114,11 +104,15 @@ def plot_forecast(
     names.append(first.name if isinstance(first, pd.Series) else None)
     if (target := next((name for name in names if name is not None), None)) is not None:
         ax.set_ylabel(canvas.plain_text(target))
-    return _finish(ax, index, series)
+    return canvas.finish(ax, index, series, legend=True)
 
 
 def plot_backtest(
-    results: Any, *, step: int | None = None, series: Any = None, ax: Axes | None = None
+    results: pd.DataFrame,
+    *,
+    step: int | None = None,
+    series: Hashable = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw the forecasts of a backtest over the actual values.
 
@@ -147,7 +141,6 @@ def plot_backtest(
     ['actual', 'forecasts from 3 of 8 cutoffs']
     """
     results, keys = read_backtest(results)
-    check_has_ids(series, bool(keys))
     results = choose_series(results, series, keys)
     if results.duplicated(["cutoff", "step"]).any():
         raise ValueError("results has a forecast twice. Give one backtest, with its key columns.")
@@ -157,17 +150,17 @@ def plot_backtest(
         raise ValueError(f"The backtest has steps {steps[0]} to {steps[-1]}; got step={step}.")
 
     ax = _time_axes(ax, actual.index)
-    canvas.draw_line(ax, *broken_at_holes(actual), color=canvas.text_colour(), lw=1, label="actual")
+    draw_series(ax, actual, color=canvas.text_colour(), lw=1, label="actual")
     if step is None and len(steps) > 1:
         _draw_paths(ax, results)
     else:
         step = steps[0] if step is None else step
         rows = results[results["step"] == step].sort_values("time")
         _draw_forecast(ax, pd.Index(rows["time"]), rows, f"forecast of step {step}", True)
-    return _finish(ax, actual.index, series)
+    return canvas.finish(ax, actual.index, series, legend=True)
 
 
-def read_forecast(forecast: Any, series: Any) -> pd.DataFrame:
+def read_forecast(forecast: pd.Series | pd.DataFrame, series: Hashable) -> pd.DataFrame:
     """The forecast, bounds and quantiles of one series, in time order."""
     if isinstance(forecast, pd.Series):
         forecast = forecast.to_frame("forecast")
@@ -178,7 +171,6 @@ def read_forecast(forecast: Any, series: Any) -> pd.DataFrame:
             "predictions their times with pd.Series(values, index); for a backtest, use "
             "plot_backtest."
         )
-    check_has_ids(series, forecast.index.nlevels > 1)
     forecast = choose_series(forecast, series)
     return pd.DataFrame({name: read_values(forecast[name], "forecast") for name in columns})
 
@@ -191,7 +183,7 @@ def _value_columns(frame: pd.DataFrame) -> list[str | float]:
     return [*(name for name in ("forecast", *_BOUNDS) if name in frame), *_levels(frame)]
 
 
-def _aligned(data: Any, name: str, index: pd.Index) -> pd.Series | None:
+def _aligned(data: TableLike, name: str, index: pd.Index) -> pd.Series | None:
     """The history or the actual values, on the axis of a forecast with this index."""
     if data is None:
         return None
@@ -204,7 +196,7 @@ def _aligned(data: Any, name: str, index: pd.Index) -> pd.Series | None:
     return y
 
 
-def recent(history: pd.Series | None, last: Any, index: pd.Index) -> pd.Series | None:
+def recent(history: pd.Series | None, last: int | str, index: pd.Index) -> pd.Series | None:
     """The history from ``last`` rows before a forecast with this index."""
     words = {"auto": max(_MIN_HISTORY, _HORIZONS_OF_HISTORY * len(index)), "all": MAX_CELLS}
     last = words.get(last, last) if isinstance(last, str) else last
@@ -234,21 +226,18 @@ def _check_same_axis(name: str, own: pd.Index, index: pd.Index) -> None:
 
 def _draw_forecast(
     ax: Axes, times: pd.Index, frame: pd.DataFrame, name: object, label_bands: bool
-) -> ColorType:
+) -> str:
     """Draw a line, and a band for each pair of quantiles, the widest first; return the colour."""
     x, levels = canvas.positions(times), _levels(frame)
     centre = "forecast" if "forecast" in frame else 0.5 if 0.5 in levels else None
     values = np.full(len(x), np.nan) if centre is None else frame[centre].to_numpy(float)
     label = canvas.legend_label("median" if label_bands and centre == 0.5 else name)
     label = "" if label_bands and centre is None else label
-    colour = canvas.draw_line(ax, x, values, lw=1.7, label=label).get_color()
+    colour = canvas.draw_line(ax, x, values, lw=1.7, label=label)
     below, above = [q for q in levels if q < 0.5], [q for q in levels[::-1] if q > 0.5]
-    bands: dict[str, Sequence[str | float]] = (
-        {"interval": _BOUNDS} if set(_BOUNDS) <= set(frame.columns) else {}
-    )
-    bands |= {
-        f"{_percent(low)} to {_percent(high)}": [low, high] for low, high in zip(below, above)
-    }
+    bands: dict[str, Sequence[str | float]] = {}
+    bands |= {"interval": _BOUNDS} if set(_BOUNDS) <= set(frame.columns) else {}
+    bands |= {" to ".join(map(_percent, pair)): list(pair) for pair in zip(below, above)}
     alpha = min(_ONE_BAND, 1 - (1 - _WHOLE_FAN) ** (1 / max(len(bands), 1)))
     for at, (label, ends) in enumerate(bands.items()):
         canvas.draw_band(ax, x, *frame[ends].to_numpy(float).T, color=colour, alpha=alpha)
@@ -295,13 +284,4 @@ def _time_axes(ax: Axes | None, index: pd.Index) -> Axes:
         )
     ax = canvas.get_axes(ax)
     ax.set_autoscalex_on(True)
-    return ax
-
-
-def _finish(ax: Axes, index: pd.Index, series: Any) -> Axes:
-    """Add the title, the labels of the times and the legend."""
-    if series is not None:
-        ax.set_title(title_of(series))
-    canvas.label_times(ax, index)
-    canvas.add_legend(ax)
     return ax

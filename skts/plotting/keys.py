@@ -1,16 +1,17 @@
 """Find the rows of one series among many, by its id."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from skts.clock.rows import to_pandas
-from skts.plotting.canvas import plain_text
+from skts.hints import TableLike
 
 
-def split_keys(data: Any, names: Sequence[Any] = ()) -> tuple[pd.DataFrame | None, Any]:
+def split_keys(
+    data: TableLike, names: Sequence[Hashable] = ()
+) -> tuple[pd.DataFrame | None, pd.DataFrame]:
     """The keys of each row, if there are any, and the data without them.
 
     They are the columns or index levels ``names``, or else all the levels but the last.
@@ -19,15 +20,8 @@ def split_keys(data: Any, names: Sequence[Any] = ()) -> tuple[pd.DataFrame | Non
     if not isinstance(data, pd.Series | pd.DataFrame):
         return None, data
     columns, index = getattr(data, "columns", ()), data.index
-    if (
-        names
-        and None not in names
-        and all(name in columns or name in index.names for name in names)
-    ):
-        keys = {
-            name: data[name].array if name in columns else index.get_level_values(name)
-            for name in names
-        }
+    if names and all(x is not None and (x in columns or x in index.names) for x in names):
+        keys = {x: data[x].array if x in columns else index.get_level_values(x) for x in names}
         levels = [name for name in names if name in index.names]
         data = data.drop(columns=[name for name in names if name in columns])
         return pd.DataFrame(keys), data.reset_index(levels, drop=True) if levels else data
@@ -36,13 +30,17 @@ def split_keys(data: Any, names: Sequence[Any] = ()) -> tuple[pd.DataFrame | Non
     return index.droplevel(-1).to_frame(index=False), data.set_axis(index.get_level_values(-1))
 
 
-def choose_series(data: Any, series: Any, names: Sequence[Any] = ()) -> Any:
+def choose_series(
+    data: TableLike, series: Hashable, names: Sequence[Hashable] = ()
+) -> pd.DataFrame:
     """The rows of one series, if ``data`` has keys."""
-    keys, data = split_keys(data, names)
-    return data if keys is None else data[rows_of(keys, series)]
+    keys, values = split_keys(data, names)
+    if keys is None and series is not None:
+        raise ValueError(f"series={series!r} was given, but the forecasts have no series ids.")
+    return values if keys is None else values[rows_of(keys, series)]
 
 
-def rows_of(keys: pd.DataFrame, series: Any) -> np.ndarray:
+def rows_of(keys: pd.DataFrame, series: Hashable) -> np.ndarray:
     """Which rows belong to a series. None stands for the only one."""
     if wanted := wanted_keys(keys, series):
         rows = np.all([equals(keys[key], value) for key, value in wanted.items()], axis=0)
@@ -56,23 +54,12 @@ def rows_of(keys: pd.DataFrame, series: Any) -> np.ndarray:
     )
 
 
-def ids_of(keys: pd.DataFrame) -> list[Any]:
+def ids_of(keys: pd.DataFrame) -> list[Hashable]:
     """The id of each row: its key, or a tuple of several."""
     return keys.iloc[:, 0].tolist() if keys.shape[1] == 1 else list(keys.itertuples(False, None))
 
 
-def title_of(series: Any) -> str:
-    """A series' id, as plain text."""
-    return plain_text(", ".join(map(str, series)) if isinstance(series, tuple) else series)
-
-
-def check_has_ids(series: Any, has_ids: bool) -> None:
-    """Refuse a choice among series where there is only one."""
-    if series is not None and not has_ids:
-        raise ValueError(f"series={series!r} was given, but the forecasts have no series ids.")
-
-
-def wanted_keys(keys: pd.DataFrame, series: Any) -> dict[Any, Any]:
+def wanted_keys(keys: pd.DataFrame, series: Hashable) -> dict[Hashable, Hashable]:
     """The value of each key in the id ``series``; an empty dict if that is not a valid id."""
     values = series if isinstance(series, tuple) else (series,)
     is_id = len(values) == keys.shape[1] and all(map(pd.api.types.is_scalar, values))

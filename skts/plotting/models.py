@@ -1,26 +1,28 @@
 """The inside of a fitted model: a network's training, and the pyramid's table."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from skts.forecasters.pyramid import Extrapolation
 from skts.plotting import canvas
+from skts.plotting.canvas import Axes
 from skts.validation import check_choice, check_int
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _CUBIC_POINTS = 4
 """A row extends its level of the table by a cubic through this many last entries."""
 
 
-def plot_training(model: Any, *, metric: str = "loss", ax: Axes | None = None) -> Axes:
+def plot_training(
+    model: BaseEstimator | Mapping[str, list[float]],
+    *,
+    metric: str = "loss",
+    ax: Axes | None = None,
+) -> Axes:
     """Draw a network's training and validation curves, and mark the best epoch.
 
     Parameters
@@ -43,9 +45,8 @@ def plot_training(model: Any, *, metric: str = "loss", ax: Axes | None = None) -
     >>> ax.get_legend_handles_labels()[1]
     ['training', 'validation', 'least validation loss: epoch 2']
     """
-    history = (
-        model if isinstance(model, Mapping) else _find_inner(model, "history_", "network").history_
-    )
+    is_dict = isinstance(model, Mapping)
+    history = model if is_dict else _find_inner(model, "history_", "network").history_
     check_choice("metric", metric, [name for name in history if not name.startswith("val_")])
     keys = {"training": metric, "validation": f"val_{metric}"}
     curves = {name: np.asarray(history[key], float) for name, key in keys.items() if key in history}
@@ -61,12 +62,12 @@ def plot_training(model: Any, *, metric: str = "loss", ax: Axes | None = None) -
     if 0 < 20 * np.fmin.reduce(values, initial=np.inf) < np.fmax.reduce(values, initial=0):
         ax.set_yscale("log")
     ax.set(xlabel="epoch", ylabel=canvas.plain_text(metric))
-    canvas.whole_ticks(ax.xaxis)
-    canvas.add_legend(ax)
-    return ax
+    return canvas.finish(ax, pd.RangeIndex(0), legend=True)
 
 
-def plot_pyramid(model: Any, *, last: int = 10, ax: Axes | None = None) -> Axes:
+def plot_pyramid(
+    model: BaseEstimator | Extrapolation, *, last: int = 10, ax: Axes | None = None
+) -> Axes:
     """Draw the pyramid's difference table, each row's forecast, and the chosen row.
 
     Row k extends level k - 2. Its four entries are shaded darkly, and those that are added on the
@@ -105,9 +106,8 @@ def plot_pyramid(model: Any, *, last: int = 10, ax: Axes | None = None) -> Axes:
     candidates = candidates.iloc[: len(table)]
 
     longest = max(len(canvas.format_number(value, 5)) for value in table.to_numpy().flat)
-    ax = canvas.get_axes(
-        ax, 1 + 0.085 * max(longest, 7) * (table.shape[1] + 3), 1.1 + 0.32 * len(table)
-    )
+    width = 1 + 0.085 * max(longest, 7) * (table.shape[1] + 3)
+    ax = canvas.get_axes(ax, width, 1.1 + 0.32 * len(table))
     _draw_table(ax, table, candidates, row)
     if row is None:
         title = "No row is trusted, so the fallback forecasts"
@@ -119,7 +119,7 @@ def plot_pyramid(model: Any, *, last: int = 10, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _find_inner(model: Any, attribute: str, what: str) -> Any:
+def _find_inner(model: BaseEstimator, attribute: str, what: str) -> BaseEstimator:
     """The estimator with ``attribute``, inside any search, forecaster or pipeline."""
     inner = model
     while inner is not None and not hasattr(inner, attribute):
@@ -161,9 +161,7 @@ def _draw_table(ax: Axes, table: pd.DataFrame, candidates: pd.DataFrame, row: in
     ax.grid(False)
 
 
-def _shade(
-    ax: Axes, level: int, points: np.ndarray | list[float], colour: str, alpha: float
-) -> None:
+def _shade(ax: Axes, level: int, points: ArrayLike, colour: str, alpha: float) -> None:
     ax.bar(points, 0.88, 0.96, level - 0.44, color=colour, alpha=alpha, linewidth=0)
 
 

@@ -1,18 +1,17 @@
 """A few series of many, side by side."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from skts.clock import key_names
-from skts.hints import SeriesId
+from skts.hints import SeriesId, TableLike
 from skts.plotting import canvas
 from skts.plotting.data import (
-    broken_at_holes,
     choose_values,
+    draw_series,
     grid_of,
     read_times,
     read_values,
@@ -22,26 +21,22 @@ from skts.plotting.forecasts import plot_forecast, read_forecast, recent
 from skts.plotting.keys import (
     ids_of,
     split_keys,
-    title_of,
 )
 from skts.validation import MAX_CELLS, as_list, check_choice, check_int
-
-if TYPE_CHECKING:
-    pass
 
 _MAX_SERIES = 100
 
 
 def plot_panel(
-    history: Any,
-    forecast: Any = None,
-    actual: Any = None,
+    history: TableLike,
+    forecast: pd.Series | pd.DataFrame = None,
+    actual: TableLike = None,
     *,
-    series: Any = 6,
+    series: int | Sequence[Hashable] = 6,
     series_id: SeriesId = None,
     last: int | str = "auto",
     missing_rows: str = "unknown",
-    axes: Any = None,
+    axes: ArrayLike | None = None,
 ) -> np.ndarray:
     """Draw a few series of many, each on its own axes, with any forecasts of them.
 
@@ -96,7 +91,7 @@ def plot_panel(
     check_choice("missing_rows", missing_rows, ("unknown", "zero"))
     times = read_times(values)
     grid = grid_of(times)
-    drawn: list[tuple[pd.Series, pd.DataFrame | None, Any]] = []  # History, forecast, actual.
+    drawn: list[tuple[pd.Series, pd.DataFrame | None, TableLike]] = []  # History, forecast, actual.
     for one in series:
         y = read_values(choose_values(keys, values, one), "history")
         y = with_zeros(y, times, ahead=False) if missing_rows == "zero" else y
@@ -108,43 +103,25 @@ def plot_panel(
             shown = len(y) if last in ("auto", "all") else check_int("last", last, 1, MAX_CELLS)
             drawn.append((y.iloc[-shown:], None, None))
 
-    is_own_figure, axes = axes is None, _get_axes(axes, len(series))
+    is_own_figure, n_columns = axes is None, 1 if len(series) < 4 else 2 if len(series) < 13 else 4
+    axes = canvas.get_grid(axes, len(series), n_columns, "series")
     for ax, one, (y, ahead, later) in zip(axes, series, drawn):
         if ahead is None:
-            canvas.draw_line(ax, *broken_at_holes(y, grid), lw=1.2)
-            canvas.label_times(ax, y.index)
+            draw_series(ax, y, grid, lw=1.2)
         else:
             plot_forecast(pd.concat({0: ahead}), y, later, last="all", ax=ax)
             ax.get_legend().set_visible(ax is axes[0] and not is_own_figure)
-        ax.set_title(title_of(one), fontsize="medium")
+        canvas.finish(ax, y.index if ahead is None else ahead.index, one)
     if is_keyed and is_own_figure:
         entries = axes[0].get_legend_handles_labels()
         axes[0].figure.legend(*entries, loc="outside lower center", ncols=7, frameon=False)
     return axes
 
 
-def _ids_across_sizes(
-    keys: pd.DataFrame, values: pd.Series | pd.DataFrame, count: int
-) -> list[Any]:
+def _ids_across_sizes(keys: pd.DataFrame, values: pd.DataFrame, count: int) -> list[Hashable]:
     """The ids of ``count`` series, at even ranks of their mean size."""
     numbers = pd.DataFrame(values).select_dtypes("number").abs().mean(axis=1).to_numpy()
     groups = pd.Series(numbers).groupby([keys[key] for key in keys], observed=True, sort=False)
     ranked = groups.mean().sort_values(ascending=False, kind="stable").index.to_frame(index=False)
-    return ids_of(
-        ranked.iloc[np.unique(np.linspace(0, len(ranked) - 1, count).round().astype(int))]
-    )
-
-
-def _get_axes(axes: Any, count: int) -> np.ndarray:
-    plt = canvas.pyplot()
-    if axes is not None:
-        axes = np.ravel(axes)
-        if len(axes) < count or not all(isinstance(ax, plt.Axes) for ax in axes):
-            raise ValueError(f"axes must be {count} matplotlib Axes, one for each series.")
-        return axes[:count]
-    n_columns = 1 if count < 4 else 2 if count < 13 else 4
-    n_rows = -(-count // n_columns)
-    figure = plt.figure(figsize=(5 + 2.5 * n_columns, 2.2 * n_rows), layout="constrained")
-    return np.array(
-        [canvas.apply_style(figure.add_subplot(n_rows, n_columns, at + 1)) for at in range(count)]
-    )
+    ranks = np.linspace(0, len(ranked) - 1, count).round().astype(int)
+    return ids_of(ranked.iloc[np.unique(ranks)])

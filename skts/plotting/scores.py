@@ -1,25 +1,16 @@
 """How large the errors of backtests are."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 import pandas as pd
 
 from skts.evaluation import losses
 from skts.plotting import canvas
-from skts.plotting.data import by_name, read_backtest
-from skts.plotting.keys import (
-    check_has_ids,
-    choose_series,
-    title_of,
-)
+from skts.plotting.canvas import Axes
+from skts.plotting.data import Forecasts, by_name, read_backtest
+from skts.plotting.keys import choose_series
 from skts.validation import check_choice
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _TITLES = {"mape": "MAPE (%)", "smape": "sMAPE (%)"}
 _OFF_SCALE = 5
@@ -27,7 +18,7 @@ _OFF_SCALE = 5
 
 
 def plot_error_by_step(
-    results: Any, *, metric: str = "mae", series: Any = None, ax: Axes | None = None
+    results: Forecasts, *, metric: str = "mae", series: Hashable = None, ax: Axes | None = None
 ) -> Axes:
     """Draw how the error of a backtest grows with the step ahead.
 
@@ -54,9 +45,7 @@ def plot_error_by_step(
     >>> plot_error_by_step(results).lines[0].get_ydata().tolist()
     [1.0, 2.0, 3.0]
     """
-    check_choice(
-        "metric", metric, [name for name in losses.NAMES if name not in losses.SCALED_NAMES]
-    )
+    check_choice("metric", metric, [x for x in losses.NAMES if x not in losses.SCALED_NAMES])
     curves = {name: _by_step(one, metric, series) for name, one in by_name(results, "").items()}
     ax = canvas.get_axes(ax, 6)
     for name, curve in curves.items():
@@ -68,15 +57,12 @@ def plot_error_by_step(
     if metric != "bias":
         ax.lines[-1].sticky_edges.y.append(0)
     ax.autoscale_view()
-    canvas.whole_ticks(ax.xaxis)
-    if series is not None:
-        ax.set_title(title_of(series))
-    if isinstance(results, Mapping):
-        canvas.add_legend(ax)
-    return ax
+    return canvas.finish(ax, curve.index, series, legend=isinstance(results, Mapping))
 
 
-def plot_leaderboard(board: Any, *, metric: str | None = None, ax: Axes | None = None) -> Axes:
+def plot_leaderboard(
+    board: pd.DataFrame, *, metric: str | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw a leaderboard as bars, the best on top and failed models last.
 
     Baselines are grey, and a dashed line marks the better one. A star marks a significant lead.
@@ -108,9 +94,7 @@ def plot_leaderboard(board: Any, *, metric: str | None = None, ax: Axes | None =
         raise ValueError("board must be the frame that compare returns, or some of its rows.")
     ranked_by = board.attrs.get("metric")
     metric = (ranked_by or "mae") if metric is None else metric
-    check_choice(
-        "metric", metric, board.select_dtypes(float).columns.drop("p_value", errors="ignore")
-    )
+    check_choice("metric", metric, [x for x in board.select_dtypes(float) if x != "p_value"])
     scores = board[metric].where(board["status"] != "failed").abs().to_numpy(float) * _unit(metric)
     order = np.argsort(scores, kind="stable")
     board, scores = board.iloc[order], scores[order]
@@ -121,24 +105,14 @@ def plot_leaderboard(board: Any, *, metric: str | None = None, ax: Axes | None =
 
     ax = canvas.get_axes(ax, 7, min(0.9 + 0.34 * len(board), 40))
     rows = np.arange(len(board))
-    ax.barh(rows, widths, 0.68, color=[canvas.GREY if grey else "C0" for grey in is_baseline])
+    bars = ax.barh(rows, widths, 0.68, color=np.where(is_baseline, canvas.GREY, "C0").tolist())
     if np.isfinite(reference):
         ax.axvline(reference, color=canvas.GREY, linestyle="--", linewidth=1, zorder=0.9)
-    for row, (status, error) in enumerate(zip(board["status"], board["error"])):
-        if status == "failed":
-            text = canvas.plain_text(f"failed: {error}", 70)
-        else:
-            text = _score_text(scores[row], widths[row], starred[row])
-        ax.annotate(
-            text,
-            (widths[row], row),
-            (4, 0),
-            textcoords="offset points",
-            color="C3" if status == "failed" else canvas.text_colour(),
-            fontsize="small",
-            va="center",
-            bbox={"facecolor": ax.get_facecolor(), "linewidth": 0, "pad": 1},
-        )
+    texts, failed = list(map(_score_text, scores, widths, starred)), board["status"] == "failed"
+    box = {"facecolor": ax.get_facecolor(), "linewidth": 0, "pad": 1}
+    labels = ax.bar_label(bars, texts, padding=4, fontsize="small", bbox=box)
+    for row in np.flatnonzero(failed):
+        labels[row].set(text=canvas.plain_text(f"failed: {board['error'].iloc[row]}", 70), c="C3")
     ax.set_yticks(rows, [canvas.plain_text(name, 32) for name in board.index])
     ax.set(xlim=(0, 1.22 * widths.max() or 1), ylim=(len(board) - 0.4, -0.6))
     note = "   (* significantly ahead of the baseline)" if starred.any() else ""
@@ -159,9 +133,8 @@ def _unit(metric: str) -> int:
     return 100 if metric.partition(" ")[0] in _TITLES else 1
 
 
-def _by_step(results: Any, metric: str, series: Any) -> pd.Series:
+def _by_step(results: pd.DataFrame, metric: str, series: Hashable) -> pd.Series:
     results, keys = read_backtest(results)
-    check_has_ids(series, bool(keys))
     if series is not None:
         results = choose_series(results, series, keys)
     results = results.dropna(subset=["y", "forecast"])
@@ -185,6 +158,5 @@ def _widths(scores: np.ndarray, reference: float, is_baseline: np.ndarray) -> np
 def _score_text(score: float, width: float, starred: bool) -> str:
     if np.isnan(score):
         return "undefined"
-    return (
-        canvas.format_number(score) + " *" * bool(starred) + " (off scale)" * bool(score != width)
-    )
+    notes = " *" * bool(starred) + " (off scale)" * bool(score != width)
+    return canvas.format_number(score) + notes
