@@ -1,5 +1,6 @@
 """Keep forecasts among the values that a series can take."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
 
@@ -60,8 +61,9 @@ class Bounds(Rescaling[np.ndarray]):
     """Whether the model multiplies, as with an elasticity, and so nears 0 smoothly by itself."""
 
     @classmethod
-    def of(cls, bounds: Limits, proportional: bool = False) -> "Bounds":
-        """Check the parameter ``bounds``."""
+    def of(cls, bounds: Limits, effects: object = None) -> "Bounds":
+        """Check the parameter ``bounds``. ``effects`` is the model's parameter of that name."""
+        proportional = isinstance(effects, Mapping) and "elasticity" in effects.values()
         if isinstance(bounds, tuple | list | np.ndarray) and len(bounds) == 2:
             low, high = (far if x is None else x for x, far in zip(bounds, (-np.inf, np.inf)))
             if isinstance(low, Real) and isinstance(high, Real) and low < high:

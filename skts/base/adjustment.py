@@ -16,7 +16,7 @@ Predict = Callable[[Data, np.ndarray, int], np.ndarray]
 Parts = dict[Hashable, np.ndarray]
 """Arrays of shape (origin, step) by name, "level" among them, which sum to a point forecast."""
 
-_TINY = 1e-7
+_TINY = 1e-6
 NO_ORIGINS = np.zeros(0, np.intp)
 
 
@@ -69,8 +69,7 @@ class Adjustment(Generic[OwnState]):
     def explain(self, removal: Removal, parts: Parts) -> Parts:
         """The parts of the restored forecast, from those of the model's own."""
         before = total(parts)
-        change = removal.restore(Point(before)).mean - before
-        return parts | {self.name: parts.get(self.name, 0) + change}
+        return added(parts, {self.name: removal.restore(Point(before)).mean - before})
 
 
 class Rescaling(Adjustment[OwnState]):
@@ -78,13 +77,21 @@ class Rescaling(Adjustment[OwnState]):
 
     def explain(self, removal: Removal, parts: Parts) -> Parts:
         """The level is restored alone. The others share the rest in proportion to their size."""
-        level, rest = parts["level"], total(parts) - parts["level"]
+        whole, others = total(parts), {name: x for name, x in parts.items() if name != "level"}
         # Where the other parts cancel, they are scaled by the slope of the scale.
-        step = np.where(np.abs(rest) < _TINY, _TINY, rest)
-        low, high = (removal.restore(Point(level + x)).mean for x in (0, step))
-        return {name: x * (high - low) / step for name, x in parts.items()} | {"level": low}
+        rest, tiny = total(others), _TINY * np.abs(list(parts.values())).max(axis=0) + 1e-300
+        step = np.where(np.abs(rest) < tiny, tiny, rest)
+        low, high = (removal.restore(Point(x)).mean for x in (whole - step, whole))
+        others = {name: x * (high - low) / step for name, x in others.items()}
+        return {"level": high - total(others)} | others
 
 
 def total(parts: Parts) -> np.ndarray:
     """The forecast that these parts make up."""
     return np.sum(list(parts.values()), axis=0)
+
+
+def added(*each: Parts) -> Parts:
+    """The parts of a sum of forecasts."""
+    names = dict.fromkeys(name for parts in each for name in parts)
+    return {name: np.sum([x[name] for x in each if name in x], axis=0) for name in names}

@@ -54,8 +54,9 @@ class Director(Fitting):
 
     def predict_rows(self, X: TableLike, y: TableLike, levels: Levels) -> np.ndarray:
         """One-step fitted values for rows of the data, and forecasts for later ones."""
-        record = self.record
-        batch = self.read(record, X, y, new=False)
+        return self.predict_batch(self.record, self.read(self.record, X, y, new=False), levels)
+
+    def predict_batch(self, record: Record, batch: Batch, levels: Levels) -> np.ndarray:
         (series, steps), ends = batch.placed[:2], record.history.clock.ends
         if record.first.max() == NEVER:
             known = ~marked(series, len(ends)) | (record.first < NEVER)

@@ -14,7 +14,9 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_random_state
 
 from skts.arrays import NEVER, distinct, marked
+from skts.base.adjustment import Parts
 from skts.base.director import Director
+from skts.base.explaining import Explainer, Splitter
 from skts.base.methods import IfIntervals, through_steps
 from skts.base.model import ForecastModel, State
 from skts.base.recipe import source_of
@@ -299,6 +301,49 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
         return pd.DataFrame(paths, index, copy=False)
 
     @through_steps
+    def forecast_components(
+        self, horizon: int, X: TableLike = None, *, series: Ids = None
+    ) -> pd.DataFrame:
+        """Split the forecast into its level, seasons, holidays, covariates and so on.
+
+        Parameters
+        ----------
+        horizon, X, series
+            As for ``forecast``.
+
+        Returns
+        -------
+        DataFrame
+            Indexed as by ``forecast``, in the units of ``y``. Each row sums to the forecast. A
+            covariate's column has its name, and is 0 where the covariate has its usual value.
+
+        Examples
+        --------
+        >>> from skts import ETSForecaster
+        >>> ETSForecaster(season_length=2).fit(None, [9, 11] * 20).forecast_components(2).round()
+            level  season_2
+        40   10.0      -1.0
+        41   10.0       1.0
+        """
+        return Explainer(self).explain_ahead(check_int("horizon", horizon), X, series)
+
+    @through_steps
+    def predict_components(self, X: TableLike) -> pd.DataFrame:
+        """Split the result of ``predict`` as ``forecast_components`` does, for the past too.
+
+        Parameters
+        ----------
+        X : times, array or frame
+            The rows, as for ``predict``.
+
+        Returns
+        -------
+        DataFrame
+            In the order of the rows, and indexed by their series and time.
+        """
+        return Explainer(self).explain_rows(X)
+
+    @through_steps
     def forecast_origins(
         self,
         origins: Any,
@@ -465,12 +510,20 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
             own["_trained_on"] = trained[0], None
         return to_stored_form(own)
 
-    # A model whose series depend on each other overrides these two, which see a whole request.
+    # A model whose series depend on each other overrides these, which see a whole request.
 
     def _run(self, record: Record, request: Request, levels: Levels) -> np.ndarray:
         """Results of shape (pair, step, 1 + level)."""
         state, data, origins = record.window(request)
         return Runner(self).results(state, record.view(data), origins, int(request.horizon), levels)
+
+    def _explain(self, record: Record, request: Request) -> Parts:
+        """The parts of the forecasts, each of shape (pair, step)."""
+        state, data, origins = record.window(request)
+        splitter = Splitter(record, request.series)
+        return splitter.split(
+            Runner(self), state, record.view(data), origins, request.horizon
+        ).parts
 
     def _draw(
         self, record: Record, request: Request, n_samples: int, rng: np.random.Generator

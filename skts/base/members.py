@@ -7,7 +7,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from skts.base.adjustment import Parts
 from skts.base.forecaster import BaseForecaster
+from skts.base.parts import in_turn
 from skts.base.runner import Runner
 from skts.base.wrapper import fit_member
 from skts.distributions import Distribution, Gathered, Normal, floored
@@ -98,6 +100,14 @@ class Members:
             self._each(
                 state, data, origins, lambda m, s, d, at: Runner(m).forecast(s, d, at, horizon)
             )
+        )
+
+    def parts(
+        self, state: np.ndarray | None, data: Panel, origins: np.ndarray, horizon: int
+    ) -> Parts:
+        """The parts of the forecasts from rows of ``data``."""
+        return in_turn(
+            self._each(state, data, origins, lambda m, s, d, at: Runner(m).parts(s, d, at, horizon))
         )
 
     def distribution(

@@ -27,6 +27,8 @@ class ForecastModel(Estimator, Generic[State]):
     _n_warmup: Any = 1
     """The steps of history that a forecast needs: a number, or an array by series' number."""
     _uses_covariates = False
+    _splits_covariates = False
+    """Whether ``_parts`` names each covariate's part. Otherwise it is measured from outside."""
     _fits_panels = False
     """Whether a Panel may stand for a Segment, and each series then gets what it would alone."""
     _adjustments: tuple[Adjustment, ...] = ()

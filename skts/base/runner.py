@@ -42,6 +42,11 @@ class Runner(Generic[AnyModel]):
         return self.model._has_intervals
 
     @property
+    def splits_covariates(self) -> bool:
+        """Whether ``parts`` has a part for each covariate that the model reads."""
+        return self.model._splits_covariates or not self.needs.covariates
+
+    @property
     def n_warmup(self) -> Any:
         """The steps of history that a forecast needs: a number, or an array by series' number."""
         return self.model._n_warmup
@@ -150,6 +155,21 @@ class Runner(Generic[AnyModel]):
 
     def parts(self, state: object, data: Data, origins: np.ndarray, horizon: int) -> Parts:
         """The point forecasts, split into the model's parts and those of its adjustments."""
+        if not any(adjustment.follows_forecast for adjustment in self.adjustments):
+            return self._parts(state, data, origins, horizon)
+        found: list[Parts] = []
+
+        def stage(state: object, data: Data, origins: np.ndarray, horizon: int) -> Distribution:
+            found.append(self._parts(state, data, origins, horizon))
+            return Point(found[-1]["level"])
+
+        result = self._across_holes(stage, state, data, origins, horizon)
+        if not isinstance(result, Gathered):
+            return found[0]
+        each = {name: [Point(parts[name]) for parts in found] for name in found[0]}
+        return {name: Gathered(own, result.source, horizon).mean for name, own in each.items()}
+
+    def _parts(self, state: object, data: Data, origins: np.ndarray, horizon: int) -> Parts:
         data, removals = self.own_columns(data), []
         for depth, adjustment in enumerate(self.adjustments):
             predict = partial(self._predict, state, depth + 1)

@@ -43,6 +43,10 @@ class Wrapper(BaseForecaster[State]):
     def _has_intervals(self) -> bool:
         return all(Runner(model).has_intervals for model in self._forecasters)
 
+    @property
+    def _splits_covariates(self) -> bool:  # type: ignore[override]
+        return all(Runner(model).splits_covariates for model in self._forecasters)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         poor = (get_tags(model).regressor_tags.poor_score for model in self._forecasters)

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from skts.base import BaseForecaster, Runner
+from skts.base.adjustment import Parts
+from skts.base.parts import averaged
 from skts.distributions import Distribution, Mixture, weighted_mean
 from skts.distributions.combined import Weight
 from skts.history import Data, Panel
@@ -65,6 +67,10 @@ class Combination(BaseForecaster[tuple]):
     ) -> Distribution:
         each = [x.distribution(own, data, origins, horizon) for x, own in self._each(state)]
         return Mixture(self._weights_up_to(horizon), each, self._disagreement)
+
+    def _parts(self, state: tuple | None, data: Data, origins: np.ndarray, horizon: int) -> Parts:
+        each = [member.parts(own, data, origins, horizon) for member, own in self._each(state)]
+        return averaged(self._weights_up_to(horizon), each)
 
     def _with_series(self, data: Panel) -> Self:
         model = copy(self)

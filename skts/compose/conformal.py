@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 
 from skts.adjust.bounds import Floor
 from skts.base import Adjustment, Runner
+from skts.base.adjustment import Parts
 from skts.base.window import last_rows, with_earlier
 from skts.base.wrapper import Wrapper, fit_member, forecaster_of
 from skts.compose.empirical import Empirical
@@ -137,6 +138,9 @@ class ConformalForecaster(Wrapper[State]):
         self, state: State | None, data: Data, origins: np.ndarray, horizon: int
     ) -> np.ndarray:
         return Runner(self.estimator_).forecast(state and state[0], data, origins, horizon)
+
+    def _parts(self, state: State | None, data: Data, origins: np.ndarray, horizon: int) -> Parts:
+        return Runner(self.estimator_).parts(state and state[0], data, origins, horizon)
 
     def _distribution(
         self, state: State | None, data: Data, origins: np.ndarray, horizon: int

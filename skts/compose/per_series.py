@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from skts.base import BaseForecaster, Runner
+from skts.base.adjustment import Parts
 from skts.base.members import Members
 from skts.base.wrapper import Wrapper, unwrap_search
 from skts.compose.batched_members import BatchedMembers
@@ -125,3 +126,8 @@ class PerSeriesForecaster(Wrapper):
         self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
         return self._members.distribution(state, Panel.of(data), origins, horizon)
+
+    def _parts(
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
+    ) -> Parts:
+        return self._members.parts(state, Panel.of(data), origins, horizon)

@@ -21,11 +21,11 @@ def weighted_mean(weights: Sequence[Weight], forecasts: Iterable[np.ndarray]) ->
     stacked = np.array(list(forecasts))
     if all(isinstance(weight, float) for weight in weights) and np.isfinite(stacked.sum()):
         return (stacked.T * (np.array(weights) / sum(weights))).T.sum(axis=0)
-    shares = _shares(weights, stacked)
+    shares = shares_of(weights, stacked)
     return np.where(shares > 0, shares * stacked, 0 * shares).sum(axis=0)
 
 
-def _shares(weights: Sequence[Weight], forecasts: np.ndarray) -> np.ndarray:
+def shares_of(weights: Sequence[Weight], forecasts: np.ndarray) -> np.ndarray:
     """Weights of shape (member, origin, step) that sum to 1, or NaN where all members abstain."""
     shares = np.empty(forecasts.shape)
     for share, weight in zip(shares, weights):
@@ -48,7 +48,7 @@ class Mixture(Distribution):
         """``disagreement`` is the share of the variance between the members that counts."""
         means = np.array([member.mean for member in members])
         self.members, self.disagreement = members, disagreement
-        self.shares = _shares(weights, means)
+        self.shares = shares_of(weights, means)
         self.mean = weighted_mean(weights, means)
         self.floor = reduce(np.minimum, [member.floor for member in members])
 

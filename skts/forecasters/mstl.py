@@ -10,6 +10,8 @@ from skts.adjust.seasons import Seasons
 from skts.adjust.seasons.decomposition import Decomposition
 from skts.adjust.seasons.patterns import moving_mean
 from skts.base import Adjustment, Runner
+from skts.base.adjustment import Parts
+from skts.base.parts import in_turn
 from skts.base.wrapper import Wrapper, fit_member, forecaster_of
 from skts.distributions import Distribution, Gathered
 from skts.forecasters.arima.auto import AutoARIMARegressor
@@ -184,6 +186,10 @@ class MSTLForecaster(Wrapper[object]):
     ) -> np.ndarray:
         parts = self._inner_calls(state, data, origins)
         return np.concatenate([Runner(self.estimator_).forecast(*part, horizon) for part in parts])
+
+    def _parts(self, state: object, data: Segment, origins: np.ndarray, horizon: int) -> Parts:
+        calls = self._inner_calls(state, data, origins)
+        return in_turn([Runner(self.estimator_).parts(*call, horizon) for call in calls])
 
     def _distribution(
         self, state: object, data: Segment, origins: np.ndarray, horizon: int

@@ -54,7 +54,7 @@ def test_the_parts_sum_to_the_forecast(adjustment):
     asked = None, Director(model).record.data().segment(0), np.array([40, 80]), 7
     parts = Runner(model).parts(*asked)
     assert_allclose(total(parts), Runner(model).forecast(*asked))
-    assert np.ptp(parts["seasons"][0]) == pytest.approx(9, rel=0.4)
+    assert np.ptp(parts["season_7"][0]) == pytest.approx(9, rel=0.4)
 
 
 @pytest.mark.parametrize(

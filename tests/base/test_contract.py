@@ -283,3 +283,16 @@ def test_dtypes(model, y, dtype):
     whole = (10 * y).round()
     expected = clone(model).fit(None, whole).forecast(3)
     same(model.fit(None, whole.astype(int).astype(dtype)).forecast(3), expected)
+
+
+def test_components_sum_to_the_forecast_in_its_units(fitted, model, y):
+    ahead, rows = fitted.forecast_components(6), y.index[[N + 2, 40, 0, 41, N]]
+    assert ahead.index.equals(y.index[N : N + 6]) and ahead.columns[0] == "level"
+    same(ahead.sum(axis=1), fitted.forecast(6))
+    assert np.allclose(ahead["level"], y[N : N + 6].mean(), rtol=0.3)
+    mixed = fitted.predict_components(rows)
+    assert mixed.index.equals(rows)
+    same(mixed.sum(axis=1), fitted.predict(rows))
+    assert_allclose(mixed.loc[rows[[0, 4]], ahead.columns], ahead.iloc[[2, 0]], atol=1e-7)
+    fitted.update(None, with_holes(y[N : N + 3], 1, 2))
+    same(fitted.forecast_components(2).sum(axis=1), fitted.forecast(2))

@@ -291,3 +291,13 @@ def test_a_split_by_time_works_in_stock_tools(model):
     folds = PanelTimeSeriesSplit(2, series_id=KEYS, test_size=2)
     scores = cross_val_score(model, frame, frame["sales"], cv=folds, error_score="raise")
     assert (scores > 0.9).all()
+
+
+def test_components_sum_to_the_forecast(fitted):
+    assert_series_equal(
+        fitted.forecast_components(3).sum(axis=1), fitted.forecast(3), check_names=False
+    )
+    some = steps(N - 8, N + 2).sample(frac=1, random_state=0)
+    components = fitted.predict_components(rows_of(some))
+    assert components.index.equals(some.index)
+    same(components.sum(axis=1), fitted.predict(rows_of(some)))

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
 from skts.adjust.outliers.cleaning import clean_training
 from skts.adjust.seasons.decomposition import Decomposition
 from skts.adjust.seasons.restoring import SeasonalDistribution, SeasonsAtOrigins
-from skts.base.adjustment import Adjustment, Predict, Removal
-from skts.distributions import Distribution, Gathered
+from skts.base.adjustment import Adjustment, Parts, Predict, Removal, added, total
+from skts.base.parts import in_turn
+from skts.distributions import Distribution, Gathered, Point
 from skts.history import Data, Panel
 from skts.history.states import boxed
 
@@ -19,7 +20,6 @@ from skts.history.states import boxed
 class Seasons(Adjustment[np.ndarray]):
     """Seasons of these increasing periods. The state is each series' ``SeasonalState``."""
 
-    name = "seasons"
     follows_forecast = True
     periods: list[float]
     outliers: bool = True
@@ -77,3 +77,10 @@ class Seasons(Adjustment[np.ndarray]):
 
         y = np.concatenate([own.adjusted for own in each])
         return Removal(replace(data, y=y), restore, boxed([own.after for own in each]))
+
+    def explain(self, removal: Removal, parts: Parts) -> Parts:
+        """A part for each season. The level takes the pull towards the long run."""
+        restored = removal.restore(Point(before := total(parts)))
+        each = restored.parts if isinstance(restored, Gathered) else [restored]
+        seasons = in_turn([cast(SeasonalDistribution, own).each_season() for own in each])
+        return added(parts, seasons, {"level": restored.mean - before - total(seasons)})

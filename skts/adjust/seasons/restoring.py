@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import exprel, ndtr, ndtri
 
 from skts.adjust.seasons.decomposition import Decomposition
 from skts.adjust.seasons.tracking import SeasonalState
+from skts.base.adjustment import Parts
 from skts.distributions import Distribution
 from skts.history import Segment
 
@@ -29,7 +30,7 @@ class SeasonsAtOrigins:
         self.known = seasons.known_effects(data)
         each, self.after = seasons.filter(state, data.y, self.known)
         effects = each.sum(axis=0)
-        self.next_effects, self.adjusted = effects[origins], seasons.remove(data.y, effects)
+        self.next_effects, self.adjusted = each[:, origins], seasons.remove(data.y, effects)
 
     def states(self, rows: np.ndarray) -> Iterator[tuple[int, SeasonalState]]:
         """Each position in ``rows``, in time order, with the state at that origin."""
@@ -44,7 +45,7 @@ class SeasonsAtOrigins:
         """The total effect along adjusted paths (origin, path, step), around their forecasts."""
         horizon, effects = paths.shape[2], np.empty(paths.shape)
         if horizon == 1:  # Fitted values have an origin at every step, too many to visit.
-            return np.broadcast_to(self.next_effects[rows, None, None], paths.shape)
+            return np.broadcast_to(self.next_effects[:, rows, None, None].sum(axis=0), paths.shape)
         for number, state in self.states(rows):
             origin = self.origins[rows[number]]
             known = self.known.part(origin, origin + horizon)
@@ -61,6 +62,16 @@ class SeasonalDistribution(Distribution):
         self.rows = np.arange(len(source.mean))
         self.effects = at_origins.effects(self.rows, source.mean[:, None], source.mean)
         self.mean = at_origins.seasons.restore(source.mean, self.effects[:, 0])
+
+    def each_season(self) -> Parts:
+        """What each season, as it is at the origin, adds to the point forecast."""
+        own, seasons, horizon = self.at_origins, self.at_origins.seasons, self.mean.shape[1]
+        each = own.next_effects[..., None].repeat(horizon, axis=2)
+        for number, state in own.states(self.rows) if horizon > 1 else ():
+            known = own.known.part(own.origins[number], own.origins[number] + horizon)
+            each[:, number] = seasons.filter(state, np.full(horizon, np.nan), known)[0]
+        worth = self.source.mean * exprel(each.sum(0)) if seasons.multiplicative else seasons.unit
+        return {f"season_{period:g}": worth * x for period, x in zip(seasons.periods, each)}
 
     @cached_property
     def _spreads(self) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """The forecaster of a hierarchy."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -10,6 +10,8 @@ from sklearn.base import BaseEstimator
 
 from skts.arrays import chunks, groups
 from skts.base import Runner
+from skts.base.adjustment import Parts, total
+from skts.base.explaining import Split, Splitter
 from skts.base.results import Levels as QuantileLevels
 from skts.base.results import width_of
 from skts.base.wrapper import Wrapper, fit_member, forecaster_of
@@ -37,7 +39,7 @@ class _BaseForecasts(NamedTuple):
     """0 for a series that has never been negative, and else minus infinity."""
     reconcile: Reconciler
     parts: list[tuple[np.ndarray, Distribution, np.ndarray]]
-    """For each level, if paths are wanted: its series, a distribution, and their rows in that."""
+    """For each level, if more is wanted: its series, a distribution, and their rows in that."""
 
 
 class HierarchicalForecaster(Wrapper):
@@ -164,14 +166,15 @@ class HierarchicalForecaster(Wrapper):
         states = state or [None] * len(self._levels)
         return tuple(level.advance(own, data) for level, own in zip(self._levels.values(), states))
 
-    # Reconciling one series needs the forecasts of all the others. So this class overrides _run and
-    # _draw, which see a whole request, and has no _forecast.
+    # Reconciling one series needs the forecasts of all the others. So this class overrides _run,
+    # _draw and _explain, which see a whole request, and has no _forecast.
 
     def _run(self, record: Record, request: Request, levels: QuantileLevels) -> np.ndarray:
         check_cells("The forecasts", len(request.series) * request.horizon * width_of(levels))
         result = np.empty((len(request.series), request.horizon, width_of(levels)))
+        how = None if levels is None else Runner.distribution_across_holes
         with np.errstate(all="ignore"):
-            for pairs, base in self._base_forecasts(record, request, levels is not None):
+            for pairs, base in self._base_forecasts(record, request, how):
                 series = request.series[pairs]
                 result[pairs, :, 0] = base.reconcile(base.mean, base.floor)[series]
                 if levels is not None:
@@ -186,8 +189,25 @@ class HierarchicalForecaster(Wrapper):
     def _draw(
         self, record: Record, request: Request, n_samples: int, rng: np.random.Generator
     ) -> np.ndarray:
-        ((_, base),) = self._base_forecasts(record, request, True)
+        ((_, base),) = self._base_forecasts(record, request, Runner.distribution_across_holes)
         return self._paths(base, request.series, n_samples, rng)
+
+    def _explain(self, record: Record, request: Request) -> Parts:
+        """Each part is reconciled as a forecast is, and the level takes what that leaves."""
+        splitter, found = Splitter(record, np.arange(len(record.first))), Parts()
+        shape = len(request.series), request.horizon
+        for pairs, base in self._base_forecasts(record, request, splitter.split):
+            series, parts = request.series[pairs], Parts()
+            for members, split, rows in base.parts:
+                assert isinstance(split, Split)
+                for name, part in split.parts.items():
+                    parts.setdefault(name, np.zeros(base.mean.shape))[members] = part[rows]
+            parts = {name: base.reconcile(x, base.floor - np.inf) for name, x in parts.items()}
+            parts["level"] = 0 * base.mean
+            parts["level"] = base.reconcile(base.mean, base.floor) - total(parts)
+            for name, part in parts.items():
+                found.setdefault(name, np.zeros(shape))[pairs] = part[series]
+        return found
 
     def _paths(
         self,
@@ -209,9 +229,12 @@ class HierarchicalForecaster(Wrapper):
         return paths
 
     def _base_forecasts(
-        self, record: Record, request: Request, with_paths: bool
+        self, record: Record, request: Request, how: Callable[..., Distribution] | None
     ) -> Iterator[tuple[np.ndarray, _BaseForecasts]]:
-        """For each origin, the request's pairs that have it, and the base forecasts."""
+        """For each origin, the request's pairs that have it, and the base forecasts.
+
+        ``how`` runs a level's model, if more than its point forecasts are wanted.
+        """
         history, size = record.history, len(record.first)
         assert isinstance(history, SummedHistory)
         origins, pairs = np.unique(request.origins), groups(request.origins)
@@ -230,13 +253,9 @@ class HierarchicalForecaster(Wrapper):
                         _request_for(request, series, origins[some][which])
                     )
                     own = state and state[at], data, rows, request.horizon
-                    if with_paths:
-                        parts.append(
-                            (series, which, Runner(level.model).distribution_across_holes(*own))
-                        )
-                    means[ready] = (
-                        parts[-1][2].mean if with_paths else Runner(level.model).forecast(*own)
-                    )
+                    if how:
+                        parts.append((series, which, how(Runner(level.model), *own)))
+                    means[ready] = parts[-1][2].mean if how else Runner(level.model).forecast(*own)
                     used |= ready
             for at, asked in enumerate(pairs[some]):
                 # A reconciler is costly to make, so it is reused while the same series are used.

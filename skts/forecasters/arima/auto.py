@@ -9,7 +9,8 @@ from scipy.special import expit
 
 from skts.adjust.logarithm import Logarithm, Positive, suits_logarithms
 from skts.adjust.outliers import outliers_of, robustly
-from skts.base.adjustment import NO_ORIGINS, Adjustment, no_forecasts
+from skts.base.adjustment import NO_ORIGINS, Adjustment, Parts, no_forecasts
+from skts.base.parts import averaged, usual_values
 from skts.distributions import Mixture, weighted_mean
 from skts.forecasters.arima.average import MAX_MEMBERS, Average, AverageState
 from skts.forecasters.arima.differencing import choose_differences
@@ -269,6 +270,13 @@ class AutoARIMARegressor(BaseARIMA):
     ) -> np.ndarray:
         each = (x.forecast(own, data, origins, horizon).mean for x, own in self._each(state))
         return weighted_mean(self._shares, each)
+
+    def _parts(
+        self, state: States | None, data: Segment, origins: np.ndarray, horizon: int
+    ) -> Parts:
+        usual = usual_values(self._training)[0]
+        each = [x.parts(own, data, origins, horizon, usual) for x, own in self._each(state)]
+        return averaged(self._shares, each)
 
     def _distribution(
         self, state: States | None, data: Segment, origins: np.ndarray, horizon: int

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from skts.adjust.logarithm import Logarithm
-from skts.base.adjustment import NO_ORIGINS, Removal, no_forecasts
+from skts.base.adjustment import NO_ORIGINS, Parts, Removal, no_forecasts
+from skts.base.parts import averaged
 from skts.distributions import Distribution, Mixture, Point, weighted_mean
 from skts.forecasters.arima.kalman import State
 from skts.forecasters.arima.model import Model
@@ -60,6 +61,23 @@ class Average:
             model.forecast(own, removal.data.segment(0), origins, horizon) for model, own in each
         )
         return Point(weighted_mean(self.weights, [removal.restore(Point(x)).mean for x in means]))
+
+    def parts(
+        self,
+        state: AverageState | None,
+        data: Segment,
+        origins: np.ndarray,
+        horizon: int,
+        usual: np.ndarray,
+    ) -> Parts:
+        """The parts of the point forecast; ``usual`` holds the covariates' usual values."""
+        removal, each = self._each(state, data, origins)
+        members = [
+            x.parts(own, removal.data.segment(0), origins, horizon, usual) for x, own in each
+        ]
+        if self.logarithm:
+            members = [self.logarithm.explain(removal, parts) for parts in members]
+        return averaged(self.weights, members)
 
     def distribution(
         self, state: AverageState | None, data: Segment, origins: np.ndarray, horizon: int

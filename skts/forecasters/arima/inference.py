@@ -9,7 +9,7 @@ from skts.base import BaseForecaster
 from skts.forecasters.arima.model import Model
 from skts.forecasters.arima.polynomials import RANK, describe
 from skts.forecasters.arima.process import filter_series
-from skts.history import Segment
+from skts.history import Data, Segment
 
 _STEP = 1e-7
 
@@ -17,11 +17,11 @@ _STEP = 1e-7
 class BaseARIMA(BaseForecaster):
     """The fitted attributes that the ARIMA estimators share."""
 
-    _uses_covariates = True
+    _uses_covariates = _splits_covariates = True
     _model: Model
-    _training: Segment
+    _training: Data
 
-    def _keep(self, model: Model, data: Segment) -> None:
+    def _keep(self, model: Model, data: Data) -> None:
         """Make ``model``, fitted to ``data``, the one that the attributes describe."""
         self._model, self._training, self._n_warmup = model, data, max(model.order.n_lost, 1)
         self.sigma2_, self.loglikelihood_ = model.sigma * model.sigma, model.loglikelihood
@@ -44,7 +44,7 @@ class BaseARIMA(BaseForecaster):
     def standard_errors_(self) -> pd.Series:
         """The standard errors of ``params_``, from the data that ``fit`` saw."""
         self._fitted_record()
-        return self._by_name(_standard_errors(self._model, self._training))
+        return self._by_name(_standard_errors(self._model, self._training.segment(0)))
 
     @property
     def residuals_(self) -> pd.Series:

@@ -1,6 +1,7 @@
 """A fitted regression with ARIMA errors, and its forecasts."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Self
 
@@ -74,6 +75,21 @@ class Model:
     ) -> np.ndarray:
         """The mean of each step from each origin."""
         return self._look_ahead(state, data, origins, horizon, False).forecasts
+
+    def parts(
+        self,
+        state: State | None,
+        data: Segment,
+        origins: np.ndarray,
+        horizon: int,
+        usual: np.ndarray,
+    ) -> dict[Hashable, np.ndarray]:
+        """What each covariate adds, against its ``usual`` value. The rest is the level."""
+        X = data.X[origins[:, None] + np.arange(horizon)]
+        effects = np.moveaxis((X - usual) * self.slopes[len(self.order.powers) :], 2, 0)
+        level = self.forecast(state, data, origins, horizon) - effects.sum(axis=0)
+        parts = dict(zip(data.layout.names, effects))
+        return {"level": level + parts.pop("level", 0)} | parts
 
     def distribution(
         self, state: State | None, data: Segment, origins: np.ndarray, horizon: int

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from skts.base.adjustment import Parts
+from skts.base.parts import in_turn, usual_values
 from skts.distributions import Distribution, Gathered
 from skts.forecasters.arima.estimate import estimate
 from skts.forecasters.arima.inference import BaseARIMA
@@ -84,7 +86,7 @@ class ARIMARegressor(BaseARIMA):
     def _fit(self, data: Data) -> np.ndarray:
         order = read_order(self.order, self.seasonal_order, self.trend)
         self._models, states = zip(*fit_each(data, order, self._fit_alone))
-        self._keep(self._models[0], data.segment(0))
+        self._keep(self._models[0], data)
         return boxed(states)
 
     def _fit_alone(self, data: Segment, order: Order) -> Fit:
@@ -105,6 +107,14 @@ class ARIMARegressor(BaseARIMA):
     ) -> np.ndarray:
         each = each_series(state, data, origins)
         return np.concatenate([self._models[i].forecast(*own, horizon) for i, *own in each])
+
+    def _parts(
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
+    ) -> Parts:
+        # A batch that 0.2.0 stored kept only its first series, whose usual values serve the rest.
+        usual = np.resize(usual_values(self._training), (len(self._models), data.X.shape[1]))
+        each = each_series(state, data, origins)
+        return in_turn([self._models[i].parts(*own, horizon, usual[i]) for i, *own in each])
 
     def _distribution(
         self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int

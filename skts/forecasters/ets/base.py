@@ -8,8 +8,10 @@ import pandas as pd
 
 from skts.adjust.outliers import outliers_of, robustly
 from skts.base import Adjustment, BaseForecaster
+from skts.base.adjustment import Parts
 from skts.distributions import Distribution
 from skts.forecasters.ets.estimate import Sample
+from skts.forecasters.ets.form import codes
 from skts.forecasters.ets.model import Models, Stretches
 from skts.history import Data, Panel, Segment
 from skts.seasons.finder import find_season, has_no_calendar
@@ -71,7 +73,12 @@ class BaseSmoother(BaseForecaster[np.ndarray]):
         return self._models.states(at, data.y, ends, self._period)
 
     def _forecast(
-        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
+        self,
+        state: np.ndarray | None,
+        data: Data,
+        origins: np.ndarray,
+        horizon: int,
+        seasonal: bool = True,
     ) -> np.ndarray:
         at, models = self._stretches(state, data, origins), self._models
         size = _MAX_CELLS // (len(models.forms) * (6 + min(horizon, self._period))) + 1
@@ -82,8 +89,19 @@ class BaseSmoother(BaseForecaster[np.ndarray]):
                 edges = np.append(0, at.counts.cumsum()).clip(first, first + size)
                 part = at._replace(counts=np.diff(edges))
             states = models.states(part, data.y, origins[some], horizon)
+            if not seasonal:  # A multiplicative season of 1, or an additive one of 0.
+                states[..., 2:] = codes(models.forms).scales[:, None]
             result[some] = models.forecast(series[some], states, horizon)
         return result
+
+    def _parts(
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
+    ) -> Parts:
+        whole = self._forecast(state, data, origins, horizon)
+        if self._period == 1:
+            return {"level": whole}
+        level = self._forecast(state, data, origins, horizon, seasonal=False)
+        return {"level": level, f"season_{self._period}": whole - level}
 
     def _distribution(
         self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int

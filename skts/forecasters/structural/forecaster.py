@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from skts.base import BaseForecaster
+from skts.adjust.bounds import Bounds, Limits
+from skts.base import Adjustment, BaseForecaster
 from skts.base.adjustment import NO_ORIGINS, Parts
 from skts.distributions import Distribution, Gathered
 from skts.forecasters.structural.covariates import Drivers
@@ -40,6 +41,8 @@ class StructuralForecaster(BaseForecaster):
     effects : dict, optional
         What you know of a covariate's effect: ``"linear"``, ``"positive"``, ``"negative"`` or
         ``"elasticity"``. Otherwise it may be any smooth curve, and may linger.
+    bounds : (low, high), optional
+        What no value or forecast can pass, such as ``(0, 100)``. Either may be None.
     outliers : bool, default=True
         Whether a value that nothing explains loses weight.
     series_id : column name or list of them, optional
@@ -68,7 +71,7 @@ class StructuralForecaster(BaseForecaster):
     [150.0, 0.0, 100.0]
     """
 
-    _uses_covariates = True
+    _uses_covariates = _splits_covariates = True
 
     def __init__(
         self,
@@ -76,6 +79,7 @@ class StructuralForecaster(BaseForecaster):
         *,
         holidays: object = None,
         effects: Mapping[Hashable, str] | None = None,
+        bounds: Limits | None = None,
         outliers: bool = True,
         series_id: SeriesId = None,
         missing_rows: str = "unknown",
@@ -84,6 +88,7 @@ class StructuralForecaster(BaseForecaster):
         self.season_length = season_length
         self.holidays = holidays
         self.effects = effects
+        self.bounds = bounds
         self.outliers = outliers
         self.series_id = series_id
         self.missing_rows = missing_rows
@@ -92,6 +97,9 @@ class StructuralForecaster(BaseForecaster):
     @property
     def _needs(self) -> Needs:
         return super()._needs._replace(categories=True, text=True, missing_covariates=True)
+
+    def _choose_adjustments(self, data: Data) -> list[Adjustment]:
+        return [] if self.bounds is None else [Bounds.of(self.bounds, self.effects)]
 
     def _fit(self, data: Data) -> Arrays:
         panel = Panel.of(data)

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import exprel
 
+from skts.adjust.bounds import extremes_after, extremes_before
 from skts.forecasters.structural.closures import stay_closed
 from skts.forecasters.structural.design import Frame
 from skts.forecasters.structural.scales import Scale
 from skts.forecasters.structural.spread import Blend, Outlook
 from skts.forecasters.structural.structure import Parameters
 from skts.forecasters.structural.tracking import MEMORY_SIZE, Residuals, follow
-from skts.forecasters.structural.traits import extremes_after, extremes_before
 
 _DOUBT = 0.25
 """The share by which a holiday's effect varies from year to year, as does a slope outside the

@@ -7,7 +7,6 @@ import numpy as np
 from skts.forecasters.structural.covariates import Ranges
 from skts.forecasters.structural.design import Frame
 from skts.forecasters.structural.knobs import K
-from skts.history import Panel
 
 
 class Traits(NamedTuple):
@@ -71,21 +70,3 @@ class Traits(NamedTuple):
         high = np.fmax(extremes[:, 1], usual[:, 1]) + np.nan_to_num(beyond[:, 1], nan=np.inf)
         low, high = np.where(new, -np.inf, low[:, None]), np.where(new, np.inf, high[:, None])
         return np.where(extremes[:, :1] < 0, low, np.maximum(low, 0)), high
-
-
-def extremes_after(state: np.ndarray, data: Panel) -> np.ndarray:
-    """The least and greatest value of each series, given those before ``data``."""
-    both = zip((np.fmin, np.fmax), state.T)
-    return np.column_stack([f(f.reduceat(data.y, data.bounds[:-1]), old) for f, old in both])
-
-
-def extremes_before(state: np.ndarray, data: Panel, origins: np.ndarray) -> np.ndarray:
-    """The least and greatest value before each origin, given those before ``data``."""
-    result = np.empty((len(origins), 2))
-    # Complex numbers are ordered by their real part first, so each series starts afresh.
-    keyed = np.arange(len(data.series)).repeat(data.lengths).astype(complex)
-    for at, sign in enumerate((-1, 1)):
-        keyed.imag = np.append(-np.inf, np.fmax(sign * data.y[:-1], -np.inf))
-        keyed.imag[data.bounds[:-1]] = sign * state[:, at]
-        result[:, at] = sign * np.maximum.accumulate(keyed).imag[origins]
-    return result
