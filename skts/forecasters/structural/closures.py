@@ -1,14 +1,14 @@
 """Times at which a series is closed: a flag, a weekday, an hour or a holiday with only zeros.
 
-A *cell* is one such kind of row. All cells are numbered together, and each way to sort the rows
-gives a row one cell, or -1.
+A *cell* is one such kind of row. Each *way* to sort the rows gives a row one of its cells, or -1,
+and says how many it has. The cells of all ways are then numbered together.
 """
 
 import numpy as np
 
 from skts.compiled.compilation import compiled
 
-_CHANCE = 1e-3
+_CHANCE = 5e-3
 """How unlikely a cell's zeros must be at the rate of the series' other zeros."""
 _EXCEPTIONS = 0.05
 """The share of a closed cell's rows that may have other values."""
@@ -16,43 +16,41 @@ REOPENED = 2
 """A cell is open again after this many values in a row that are not 0."""
 
 
-def find_closed(
-    y: np.ndarray, owner: np.ndarray, cells: list[np.ndarray], n_cells: int
-) -> np.ndarray:
+def find_closed(y: np.ndarray, owner: np.ndarray, ways: list[tuple[np.ndarray, int]]) -> np.ndarray:
     """Whether each cell is closed in each series. A row counts only for its first closed cell."""
-    n_series = owner[-1] + 1
-    closed, left, zero = np.zeros((n_series, n_cells), bool), ~np.isnan(y), y == 0
-    if not zero.any():
-        return closed
-    # A run of zeros, as out of stock or out of season, is one event, unless a cell explains it.
-    for cell in cells:
-        key, counted = owner * n_cells + cell, left & (cell >= 0)
+    n_series, left, zero = owner[-1] + 1, ~np.isnan(y), y == 0
+    closed = [np.zeros((n_series, 0), bool)]
+    for codes, count in ways:
+        key = owner * (count + 1) + codes + 1
         rows, zeros = (
-            np.bincount(key[mask], minlength=closed.size).reshape(closed.shape)
-            for mask in (counted, counted & zero)
+            np.bincount(key, mask, n_series * (count + 1)).reshape(n_series, -1)
+            for mask in (left, left & zero)
         )
-        always = (zeros > 0) & (rows - zeros <= _EXCEPTIONS * rows)
-        all_rows, all_zeros = (
-            np.bincount(owner[mask], minlength=n_series)[:, None] for mask in (left, left & zero)
+        found = (zeros > 0) & (rows - zeros <= _EXCEPTIONS * rows)
+        found[:, 0] = False
+        series, cell = found.nonzero()
+        # The rate of zeros elsewhere leaves out the cells that are plainly closed too.
+        plain = found & (zeros >= 5)
+        other_rows, other_zeros = (
+            x.sum(1, where=~plain)[series] - (x * ~plain)[series, cell] for x in (rows, zeros)
         )
-        # With many cells some hold only zeros by chance, so those must not lower the rate.
-        sure = always & (zeros >= 5)
-        other_zeros = all_zeros - np.maximum((zeros * sure).sum(axis=1, keepdims=True), zeros)
-        other_rows = all_rows - np.maximum((rows * sure).sum(axis=1, keepdims=True), rows)
-        rate = (other_zeros + 1) / (np.maximum(other_rows, other_zeros) + 2)
-        tried = np.maximum((rows > 0).sum(axis=1, keepdims=True), 1)
-        found = always & (zeros * np.log(rate) < np.log(_CHANCE / tried) + np.log(5))
-        closed |= found & (other_rows > other_zeros)
-        left &= ~(counted & closed.ravel()[key])
-    return closed
+        chance = ((other_zeros + 1) / (other_rows + 2)) ** zeros[series, cell]
+        tried = np.count_nonzero(rows, axis=1)[series]
+        found[series, cell] = (chance * tried < _CHANCE) & (other_rows > other_zeros)
+        left &= ~found.take(key)
+        closed.append(found[:, 1:])
+    return np.hstack(closed)
 
 
-def closed_cells(closed: np.ndarray, owner: np.ndarray, cells: list[np.ndarray]) -> np.ndarray:
+def closed_cells(closed: np.ndarray, owner: np.ndarray, ways: list[tuple[np.ndarray, int]]) -> np.ndarray:
     """The first closed cell of each row, or -1."""
-    first = np.full(len(owner), -1)
-    for cell in reversed(cells) if closed.any() else ():
-        first = np.where((cell >= 0) & closed[owner, cell], cell, first)
-    return first
+    cell, first = np.full(len(owner), -1), 0
+    for codes, count in ways:
+        if closed[:, first : first + count].any():
+            is_closed = (cell < 0) & (codes >= 0) & closed[owner, first + codes]
+            cell = np.where(is_closed, first + codes, cell)
+        first += count
+    return cell
 
 
 @compiled

@@ -118,22 +118,14 @@ class Frame:
 
         ``cell`` becomes the closed cell of each row or -1, and ``y`` lacks the zeros in those.
         """
-        y = self.data.y
-        cells: list[np.ndarray] = []
+        y, ways = self.data.y, []
         if closed is None or closed.any():
-            cells, n_cells = self._cells()
-            closed = find_closed(y, self.owner, cells, n_cells) if closed is None else closed
-        self.cell = closed_cells(closed, self.owner, cells)
+            timed = self.design.timetable.cells(self.times)
+            ways = self.design.drivers.cells(self.data) + [(x[self.at], n) for x, n in timed]
+            closed = find_closed(y, self.owner, ways) if closed is None else closed
+        self.cell = closed_cells(closed, self.owner, ways)
         self.y = np.where((self.cell >= 0) & (y == 0), np.nan, y)
         return closed
-
-    def _cells(self) -> tuple[list[np.ndarray], int]:
-        """For each way to sort the rows, the cell of each row; and the number of all cells."""
-        ways = self.design.drivers.cells(self.data)
-        ways += [(codes[self.at], n) for codes, n in self.design.timetable.cells(self.times)]
-        firsts = np.cumsum([0, *(count for _, count in ways)])
-        cells = [np.where(codes < 0, -1, codes + first) for (codes, _), first in zip(ways, firsts)]
-        return cells, firsts[-1]
 
     @cached_property
     def latest_groups(self) -> list[ColumnGroup]:

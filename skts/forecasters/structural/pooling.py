@@ -18,10 +18,10 @@ from skts.forecasters.structural.ridge import Prior, ceilings
 from skts.forecasters.structural.scales import Estimates, Scale
 from skts.forecasters.structural.traits import Traits
 
-_WORK = 4e9
-"""The most rows times squared columns of a panel: larger ones keep fewer columns of their own."""
+VAST = 3e6
+"""The rows beyond which a panel gets only the quickest fit."""
 _FEWEST_COLUMNS = 8
-_SAMPLED_SERIES, _SAMPLED_CELLS = 24, 8_000_000
+_SAMPLED_SERIES, _SAMPLED_CELLS = 12, 8_000_000
 _BORROWED = "borrowed"
 
 
@@ -72,12 +72,14 @@ def learn_scale(
     mean = (fit.noise.sum(axis=0) + 3 * recipe.settings[0]) / (count + 3)
     some = np.argsort(fit.habits.systems[:, 0])[np.linspace(0, count - 1, 4).astype(int)]
     recipe = recipe._replace(settings=np.vstack([mean, fit.noise[some]]))
-    if n_rows > 3e6:
+    if n_rows > VAST:
         recipe = recipe._replace(trials=0, size_updates=1, scoring_steps=0, n_origins=6)
-    elif n_rows > 3e5:
-        recipe = recipe._replace(trials=1, scoring_steps=1, n_origins=20)
-    width = max(int((_WORK / n_rows) ** 0.5), _FEWEST_COLUMNS)
-    return _narrowed(replace(scale, recipe=recipe), fit.known.mean(axis=0), width), None
+    elif n_series > 3 * _SAMPLED_SERIES:
+        recipe = recipe._replace(trials=1, size_updates=1, scoring_steps=1, n_origins=20)
+    # The more series there are to borrow from, the fewer columns each keeps of its own.
+    known = fit.known.mean(axis=0)
+    width = (20 + known.sum()) * K("WIDTH", 5) / (n_series * n_rows / np.minimum(frame.data.lengths, MOST_ROWS).sum()) ** 0.4
+    return _narrowed(replace(scale, recipe=recipe), known, max(int(width), _FEWEST_COLUMNS)), None
 
 
 def _scale(frame: Frame, logs: bool, selection: Selection, terms: Terms) -> Scale:

@@ -75,11 +75,21 @@ class Blend(Distribution):
     """The weighted mean of the scales' quantiles, within limits of shape (origin, step)."""
 
     def __init__(
-        self, outlooks: list[Outlook], low: np.ndarray, high: np.ndarray, pace: float
+        self, outlooks: list[Outlook], low: np.ndarray, high: np.ndarray, pace: float, zeros: np.ndarray
     ) -> None:
+        """``zeros`` is the usual share of them in a series of counts, and otherwise NaN."""
         self.outlooks, self.low, self.high, self.pace = outlooks, low, high, pace
         means = [o.restored(slice(None), (o.centre + o.lift[:, None])[:, None]) for o in outlooks]
         self.mean = np.sum(means, axis=0)[:, 0].clip(low, high)
+        # Counts are 0 more often as their mean falls, but no more often than geometric ones are.
+        usual = zeros[:, None] ** np.abs(self.mean / outlooks[0].unit[:, None])
+        self.zero_score = ndtri(np.minimum(usual, 1 / (1 + np.abs(self.mean))))
+        self.counts = ~np.isnan(zeros)
+
+    def _limited(self, rows: slice | np.ndarray, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
+        if (counts := self.counts[rows, None, None]).any():
+            values = np.where(counts, values.round() * (scores > self.zero_score[rows, None]), values)
+        return values.clip(self.low[rows, None], self.high[rows, None])
 
     def _nearness(self) -> np.ndarray:
         """The weight of each shape at each step."""
@@ -94,7 +104,7 @@ class Blend(Distribution):
             shapes = each.shapes[..., below] * (1 - part) + each.shapes[..., below + 1] * part
             errors = shapes.swapaxes(1, 2) @ nearness * each.deviation[:, None]
             total = total + each.restored(slice(None), each.centre[:, None] + errors)
-        return total.clip(self.low[:, None], self.high[:, None])
+        return self._limited(slice(None), ndtri(levels)[:, None], total)
 
     def paths(self, rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
         """The steps move together as those of the linear model do."""
@@ -103,13 +113,14 @@ class Blend(Distribution):
             [o.weight[rows, None] * _response(o.systems[rows], horizon) for o in self.outlooks], 0
         )
         scores = fftconvolve(response[:, None], shocks[None], axes=2)[..., :horizon]
-        below, part = _between(scores / np.sqrt(np.cumsum(response**2, axis=1))[:, None])
+        scores /= np.sqrt(np.cumsum(response**2, axis=1))[:, None]
+        below, part = _between(scores)
         for each in self.outlooks:
             shapes = each.shapes[rows].swapaxes(1, 2) @ self._nearness()
             low, high = (np.take_along_axis(shapes, below + side, axis=1) for side in (0, 1))
             errors = (low + part * (high - low)) * each.deviation[rows, None]
             total = total + each.restored(rows, each.centre[rows, None] + errors)
-        return total.clip(self.low[rows, None], self.high[rows, None])
+        return self._limited(rows, scores, total)
 
 
 def _between(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

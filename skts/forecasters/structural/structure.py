@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from skts.forecasters.structural.design import MOST_ROWS, Blueprint, Frame
 from skts.forecasters.structural.knobs import K
-from skts.forecasters.structural.pooling import learn_scale
+from skts.forecasters.structural.pooling import VAST, learn_scale
 from skts.forecasters.structural.scales import Estimates, Scale, joined, take
 from skts.forecasters.structural.traits import Traits
 from skts.history import Data, Panel
@@ -61,7 +61,8 @@ class StructuralFit:
         sample = data.only(np.arange(len(data.series)) % stride == 0)
         frame, traits = _read(design, sample, holidays)
         n_rows = np.minimum(data.lengths, MOST_ROWS).sum()
-        logs = [False] if traits.signed.all() else [False, True]
+        additive = traits.signed.all() or (n_rows > VAST and not design.drivers.proportional)
+        logs = [False] if additive else [False, True]
         learned = [learn_scale(frame, traits, each, n_rows) for each in logs]
         scales = [scale for scale, _ in learned]
         if sample is data:

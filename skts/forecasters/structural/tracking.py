@@ -105,7 +105,7 @@ class Jump(NamedTuple):
 @helper
 def _density(square: float) -> float:
     """Of a standardised error, given its square: a normal one, or an outlier of any size."""
-    return math.exp(-0.5 * min(square, 200.0)) + _OUTLIER_RATE / math.sqrt(square + 9)
+    return 1 / (1 + min(square, 1e4) / 64) ** 32 + _OUTLIER_RATE / math.sqrt(square + 9)
 
 
 @helper
@@ -131,6 +131,8 @@ def follow(
         np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n),
         np.zeros(shape), np.zeros((len(origins), horizon, 2)), np.zeros(shape),
     )  # fmt: skip
+    values, loadings, slots, bounds = rows
+    errors, spreads, deviations, precision, outliers, jumps = out[:6]
     due = 0
     for i in range(len(memory)):
         system, m, seasons = read_system(habits.systems[i]), memory[i], memory[i, MEMORY_SIZE:]
@@ -140,16 +142,16 @@ def follow(
         scale, calm, anchor, gap = m[24], m[25], m[26], m[27]
         if scale == 0:
             covariance, scale, calm = first_covariance(system), 1.0, 1.0
-        activity = habits.activity[i]
+        activity, tolerance, drift = habits.activity[i], habits.tolerance[i], habits.drift[i]
         rate = activity / (_MEMORY * max(pace, 0.5))
-        for t in range(rows.bounds[i], rows.bounds[i + 1]):
+        for t in range(bounds[i], bounds[i + 1]):
             if due < len(origins) and origins[due] == t:
                 watch = Jump(odds, size, information, age, adopted, since)
                 state = x, signature, covariance, scale, calm, anchor, gap
                 _forecast(state, watch, seasons, habits, i, rate, rows, t, out, due)
                 due += 1
-            short, long, loading = rows.slots[t, 0], rows.slots[t, 1], rows.loading[t]
-            value, passing = rows.values[t] - seasons[short] - seasons[long], 0.0
+            short, long, loading = slots[t, 0], slots[t, 1], loadings[t]
+            value, passing = values[t] - seasons[short] - seasons[long], 0.0
             if not math.isnan(value):
                 started = covariance[0] < DIFFUSE / 2
                 if not started:
@@ -158,8 +160,8 @@ def follow(
                 shared, usual = observe(covariance, system, loading)
                 spread = usual * scale / activity
                 square = error**2 / spread
-                out.errors[t], out.spreads[t] = error, usual * scale * started
-                out.deviations[t] = value - x[0]
+                errors[t], spreads[t] = error, usual * scale * started
+                deviations[t] = value - x[0]
 
                 # Weigh the watched jump, and a new one at this step, against none.
                 seen, none = (
@@ -178,7 +180,7 @@ def follow(
                 information += seen**2 / spread
                 size += seen * (error - seen * size) / (spread * information)
 
-                excess = max(square / habits.tolerance[i] ** 2, 1.0)
+                excess = max(square / tolerance ** 2, 1.0)
                 gain = 1 / (usual * excess)
                 passing = loading * x[3] + gain * error * (usual - shared[0] - loading * shared[2])
                 x, signature = (
@@ -186,14 +188,14 @@ def follow(
                     _plus(signature, shared, -gain * seen),
                 )
                 covariance = add_outer(covariance, shared, -gain)
-                out.outliers[t] = usual * (excess - 1)
-                heavy = max(square / SURPRISE**2, 1.0) if habits.tolerance[i] < np.inf else 1.0
-                out.precision[t] = excess / heavy * 1 / (_EVEN + (1 - _EVEN) * scale)
+                outliers[t] = usual * (excess - 1)
+                heavy = max(square / SURPRISE**2, 1.0) if tolerance < np.inf else 1.0
+                precision[t] = excess / heavy * 1 / (_EVEN + (1 - _EVEN) * scale)
                 if started:
                     counted = min(square, rest) if odds > 0.05 else square
                     scale *= 1 + rate * (min(counted, 9.0) / activity - 1)
                     scale = max(scale, _CALMEST, 1 - activity)
-                    calm *= 1 + rate / 4 * min(math.log(scale / calm), 3.0)
+                    calm *= 1 + rate * 0.75 * (scale - calm) / (scale + calm)
 
                 if odds > _ADOPTED:
                     x = _plus(x, signature, size)
@@ -201,18 +203,18 @@ def follow(
                     # A second jump the same way may be the start of a trend.
                     trend = min(max(size * adopted, 0.0), size**2) / (since + 1) ** 2
                     covariance = add_outer(covariance, (0.0, 1.0, 0.0, 0.0), trend / scale)
-                    first = max(t - int(age), rows.bounds[i] + 1)
-                    out.jumps[first - 1] = size**2
+                    first = max(t - int(age), bounds[i] + 1)
+                    jumps[first - 1] = size**2
                     for row in range(first, t + 1):
-                        out.outliers[row] = 0.0
-                        out.precision[row] = (
-                            1 / (_EVEN + (1 - _EVEN) * scale) * (out.precision[row] > 0)
+                        outliers[row] = 0.0
+                        precision[row] = (
+                            1 / (_EVEN + (1 - _EVEN) * scale) * (precision[row] > 0)
                         )
                     undone = (size + adopted) ** 2 < adopted**2 / 4
                     odds, adopted, since = 0.0, 0.0 if undone else size, 0.0
             seasons[short] = system.season_decay * seasons[short] + system.short_gain * passing
             seasons[long] = system.season_decay * seasons[long] + system.long_gain * passing
-            x = _plus(next_vector(x, system), (1.0, 0.0, 0.0, 0.0), habits.drift[i])
+            x = _plus(next_vector(x, system), (1.0, 0.0, 0.0, 0.0), drift)
             anchor, gap = (anchor, gap + 1) if math.isnan(value) else (x[0], 0.0)
             signature, age, since = next_vector(signature, system), age + 1, since + 1
             covariance = next_covariance(covariance, system, 0.0)

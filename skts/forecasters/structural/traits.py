@@ -19,6 +19,8 @@ class Traits(NamedTuple):
     activity: np.ndarray
     """The share of values that are not 0."""
     signed: np.ndarray
+    counts: np.ndarray
+    """Whether the values are whole, and often 0."""
     usual: np.ndarray
     """A low and a high value that the series has reached in every part of its history."""
     leeway: np.ndarray
@@ -43,12 +45,13 @@ class Traits(NamedTuple):
             + K("OFFZ", 1) * np.sqrt(1 - activity)
         )
         signed = np.logical_or.reduceat(y < 0, firsts)
+        counts = (activity < 0.9) & ~signed & np.logical_and.reduceat(size == size.round(), firsts)
         parts = (firsts[:, None] + data.lengths[:, None] * np.arange(6) // 6).ravel()
         lows, highs = (f.reduceat(y, parts).reshape(-1, 6) for f in (np.fmin, np.fmax))
         usual = np.column_stack([np.fmax.reduce(lows, axis=1), np.fmin.reduce(highs, axis=1)])
         usual = np.where(usual[:, :1] == usual[:, 1:], [np.inf, -np.inf], usual)
         return cls(
-            unit, offset, activity, signed, usual, K("LEEWAY", 3) + 300 / count, closed, seen
+            unit, offset, activity, signed, counts, usual, K("LEEWAY", 3) + 300 / count, closed, seen
         )
 
     def scaled(self, y: np.ndarray, owner: np.ndarray, logs: bool) -> np.ndarray:

@@ -286,7 +286,7 @@ def test_a_young_item_borrows_the_summer_and_an_unlike_one_does_not(rng):
 
 def test_a_large_sparse_panel_has_unbiased_totals_and_serves_a_fast_seller(rng, monkeypatch):
     monkeypatch.setattr("skts.forecasters.structural.structure.BATCH_ROWS", 20_000)
-    monkeypatch.setattr("skts.forecasters.structural.pooling._WORK", 1)
+    monkeypatch.setattr("skts.forecasters.structural.pooling.VAST", 1)
     t = days(214)
     rates, fast = 0.2 * WEEK[t.day_of_week] ** 3, 100 + 3.0 * np.arange(214)
     rows = [*rng.poisson(rates[:200], (300, 200)), rng.normal(fast[:200], 3)]
