@@ -42,7 +42,9 @@ def find_closed(y: np.ndarray, owner: np.ndarray, ways: list[tuple[np.ndarray, i
     return np.hstack(closed)
 
 
-def closed_cells(closed: np.ndarray, owner: np.ndarray, ways: list[tuple[np.ndarray, int]]) -> np.ndarray:
+def closed_cells(
+    closed: np.ndarray, owner: np.ndarray, ways: list[tuple[np.ndarray, int]]
+) -> np.ndarray:
     """The first closed cell of each row, or -1."""
     cell, first = np.full(len(owner), -1), 0
     for codes, count in ways:

@@ -78,7 +78,11 @@ def learn_scale(
         recipe = recipe._replace(trials=1, size_updates=1, scoring_steps=1, n_origins=20)
     # The more series there are to borrow from, the fewer columns each keeps of its own.
     known = fit.known.mean(axis=0)
-    width = (20 + known.sum()) * K("WIDTH", 5) / (n_series * n_rows / np.minimum(frame.data.lengths, MOST_ROWS).sum()) ** 0.4
+    width = (
+        (20 + known.sum())
+        * K("WIDTH", 5)
+        / (n_series * n_rows / np.minimum(frame.data.lengths, MOST_ROWS).sum()) ** 0.4
+    )
     return _narrowed(replace(scale, recipe=recipe), known, max(int(width), _FEWEST_COLUMNS)), None
 
 

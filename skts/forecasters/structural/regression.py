@@ -127,7 +127,7 @@ class Solver:
         stack, prior, rhythm = self.stack, self.recipe.prior, self.stack.rhythm
         systems = rhythm.systems(self.noise)
         # Steps so short that neighbours all but agree say too little about slow effects.
-        rough = systems + np.eye(1, systems.shape[1]) * K("NFLOOR", 0.3) * max(
+        rough = systems + np.eye(1, systems.shape[1]) * K("NFLOOR", 0.6) * max(
             1 - 1 / rhythm.pace, 0
         )
         white = whiten(self.table, rough, self.weights, stack.slots, sum(rhythm.slots))[0]

@@ -93,7 +93,13 @@ class Run:
             outlooks.append(outlook)
         limits = traits.limits(series, extremes, frame.beyond.sum(axis=1)[self.ahead] > 0)
         low, high = (np.where(self.closed, 0, limit) for limit in limits)
-        return Blend(outlooks, low, high, rhythm.pace, np.where(traits.counts, 1 - traits.activity, np.nan)[series])
+        return Blend(
+            outlooks,
+            low,
+            high,
+            rhythm.pace,
+            np.where(traits.counts, 1 - traits.activity, np.nan)[series],
+        )
 
     def components(self) -> dict[Hashable, np.ndarray]:
         """The forecast's parts, in the units of ``y``.

@@ -75,7 +75,12 @@ class Blend(Distribution):
     """The weighted mean of the scales' quantiles, within limits of shape (origin, step)."""
 
     def __init__(
-        self, outlooks: list[Outlook], low: np.ndarray, high: np.ndarray, pace: float, zeros: np.ndarray
+        self,
+        outlooks: list[Outlook],
+        low: np.ndarray,
+        high: np.ndarray,
+        pace: float,
+        zeros: np.ndarray,
     ) -> None:
         """``zeros`` is the usual share of them in a series of counts, and otherwise NaN."""
         self.outlooks, self.low, self.high, self.pace = outlooks, low, high, pace
@@ -86,9 +91,13 @@ class Blend(Distribution):
         self.zero_score = ndtri(np.minimum(usual, 1 / (1 + np.abs(self.mean))))
         self.counts = ~np.isnan(zeros)
 
-    def _limited(self, rows: slice | np.ndarray, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
+    def _limited(
+        self, rows: slice | np.ndarray, scores: np.ndarray, values: np.ndarray
+    ) -> np.ndarray:
         if (counts := self.counts[rows, None, None]).any():
-            values = np.where(counts, values.round() * (scores > self.zero_score[rows, None]), values)
+            values = np.where(
+                counts, values.round() * (scores > self.zero_score[rows, None]), values
+            )
         return values.clip(self.low[rows, None], self.high[rows, None])
 
     def _nearness(self) -> np.ndarray:

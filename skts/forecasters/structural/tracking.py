@@ -180,7 +180,7 @@ def follow(
                 information += seen**2 / spread
                 size += seen * (error - seen * size) / (spread * information)
 
-                excess = max(square / tolerance ** 2, 1.0)
+                excess = max(square / tolerance**2, 1.0)
                 gain = 1 / (usual * excess)
                 passing = loading * x[3] + gain * error * (usual - shared[0] - loading * shared[2])
                 x, signature = (
@@ -207,9 +207,7 @@ def follow(
                     jumps[first - 1] = size**2
                     for row in range(first, t + 1):
                         outliers[row] = 0.0
-                        precision[row] = (
-                            1 / (_EVEN + (1 - _EVEN) * scale) * (precision[row] > 0)
-                        )
+                        precision[row] = 1 / (_EVEN + (1 - _EVEN) * scale) * (precision[row] > 0)
                     undone = (size + adopted) ** 2 < adopted**2 / 4
                     odds, adopted, since = 0.0, 0.0 if undone else size, 0.0
             seasons[short] = system.season_decay * seasons[short] + system.short_gain * passing

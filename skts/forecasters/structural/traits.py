@@ -51,7 +51,15 @@ class Traits(NamedTuple):
         usual = np.column_stack([np.fmax.reduce(lows, axis=1), np.fmin.reduce(highs, axis=1)])
         usual = np.where(usual[:, :1] == usual[:, 1:], [np.inf, -np.inf], usual)
         return cls(
-            unit, offset, activity, signed, counts, usual, K("LEEWAY", 3) + 300 / count, closed, seen
+            unit,
+            offset,
+            activity,
+            signed,
+            counts,
+            usual,
+            K("LEEWAY", 3) + 300 / count,
+            closed,
+            seen,
         )
 
     def scaled(self, y: np.ndarray, owner: np.ndarray, logs: bool) -> np.ndarray:
