@@ -19,10 +19,12 @@ from skts.adjust.seasons import Seasons
 from skts.base import BaseForecaster, Runner
 from skts.base.director import Director
 from skts.compose.batched_members import BatchedMembers
+from skts.compose.per_series import PerSeriesForecaster
+from skts.forecasters.boosted.covariates import Encoded
 from skts.history import Data
 from skts.preprocessing.lag_plan import LagPlan
 from skts.preprocessing.lags import LagFeaturizer
-from skts.storage.former import name_of
+from skts.storage.former import Holder, name_of
 from skts.storage.plain import PlainDecoder
 from skts.validation import quietly, warn
 
@@ -30,7 +32,8 @@ Attributes = dict[str, Any]
 
 _FIELDS = {"origin": ("Grid", "anchor"), "gaps": ("Covariates", "reads_holes")}
 """Format 0's names of some fields: what their class's name ends with, and today's name."""
-_GONE = {"NaiveMembers"}
+_GONE = {"Event", "HolidayColumns", "NaiveMembers"}
+_DROPPED = {"Decomposition": "freedom", "Learners": "n_held_out", "Pooling": "is_marked"}
 _JUMP = 7
 """The trait of the learned model's own spike filter."""
 
@@ -67,8 +70,8 @@ def _rename(data: object, done: set[int]) -> None:
                 data[new] = data.pop(field)
         if "on_logs" in data and data["@"] == "Average":
             data["logarithm"] = {"@": "Logarithm"} if data.pop("on_logs") else None
-        if data.get("@") == "Decomposition":
-            data.pop("freedom", None)
+        if data.get("@") in _DROPPED:
+            data.pop(_DROPPED[data["@"]], None)
     for item in data.values() if isinstance(data, dict) else data:  # type: ignore[attr-defined]
         _rename(item, done)
 
@@ -131,7 +134,11 @@ def _naive(model: BaseForecaster, old: Attributes) -> None:
 
 
 def _per_series(model: BaseForecaster, old: Attributes) -> None:
-    """The naive forecasts of a panel kept their data, and no parameters."""
+    if isinstance(old["estimator"], Holder):
+        old["estimator"] = vars(old["estimator"])["attributes"]["estimator"]
+        models = old["_members"].models
+        models.update({number: _unless_local(each) for number, each in models.items()})
+    # The naive forecasts of a panel kept their data, and no parameters.
     if isinstance(naive := old["_members"], SimpleNamespace):
         old["_members"] = members = BatchedMembers(naive.estimator)
         for data in naive.training:
@@ -142,6 +149,12 @@ def _per_series(model: BaseForecaster, old: Attributes) -> None:
             members.places, ((0, len(naive.together) - len(members.places)), (0, 0))
         )
         members.places[~naive.together], members.n_warmup = -1, naive.n_warmup
+
+
+def _unless_local(wrapper: Holder) -> Any:
+    """The model of one series, unless its wrapper gave it covariates or made it abstain."""
+    own = vars(wrapper)["attributes"]
+    return wrapper if own["estimator_"] is None or own["_columns"] else own["estimator_"]
 
 
 def _mstl(model: BaseForecaster, old: Attributes) -> None:
@@ -158,11 +171,11 @@ def _conformal(model: BaseForecaster, old: Attributes) -> None:
 def _boosted(model: BaseForecaster, old: Attributes) -> None:
     """The screen takes the place of the model's own filters of outliers."""
     learned, data = old["_learned"], _training_data(old)
-    if learned.final.regressor is not None:
-        return _fit_again(model, old, "a regressor of its own filter's features")
+    if learned.final.regressor is not None or old.pop("_events"):
+        return _fit_again(model, old, "trees, or factors for rare events")
     outliers = robustly(data, old["season_lengths_"], True, limits_trend=False)[1]
     outliers.fit(data)
-    old["_adjustments"] = Floor(), outliers
+    old["_adjustments"] = Floor(), Encoded(old.pop("_encoder")), outliers
     final, early = (x._replace(networks=list(map(_without_jump, x.networks))) for x in learned[:2])
     old["_learned"] = learned._replace(final=final, early=early)
 
@@ -181,17 +194,25 @@ def _without_jump(network: Any) -> Any:
 
 
 def _auto(model: BaseForecaster, old: Attributes) -> None:
-    if old.pop("_has_slopes", False):
-        return _fit_again(model, old, "a linear effect of the covariates")
+    if old.pop("_holidays", None) or old.pop("_has_slopes", False) or _holds_what_is_gone(model):
+        return _fit_again(
+            model, old, "a regression on covariates or holidays, or a rule for breaks"
+        )
     _robust(model, old)
-    from skts.storage.plain import build
+    old.pop("_ranges", None)
+    old.setdefault("_disagreement", 1.0)
+    if learned := old["_members"].get("boosted"):  # The default's own screen serves it.
+        own = vars(learned)
+        own.update(outliers=False, _adjustments=own["_adjustments"][:2])
 
-    prepared = build(
-        "Prepared", ranges=old.pop("_ranges", None), holidays=old.pop("_holidays", None)
+
+def _holds_what_is_gone(model: object) -> bool:
+    if isinstance(model, PerSeriesForecaster):
+        return any(map(_holds_what_is_gone, vars(model)["_members"].models.values()))
+    members = vars(model).get("_members", {})
+    return isinstance(model, Holder) or any(
+        map(_holds_what_is_gone, dict.values(members) if isinstance(members, dict) else ())
     )
-    old["_adjustments"] = old["_adjustments"][0], prepared, old["_adjustments"][1]
-    if learned := old["_members"].get("boosted"):
-        vars(learned).update(outliers=False, _adjustments=(Floor(),))
 
 
 def _pipeline(model: BaseForecaster, old: Attributes) -> None:

@@ -12,7 +12,7 @@ from skts.base.adjustment import Parts
 from skts.base.wrapper import Wrapper, fit_member
 from skts.distributions import Distribution
 from skts.hints import Freq
-from skts.history import Data, Panel
+from skts.history import Data, Needs, Panel
 
 
 class Adjusted(Wrapper[object]):
@@ -24,6 +24,12 @@ class Adjusted(Wrapper[object]):
         self.estimator = estimator
         self.adjustments = adjustments
         self.freq = freq
+
+    @property
+    def _needs(self) -> Needs:
+        if any(adjustment.reads_covariates for adjustment in self.adjustments):
+            return super()._needs._replace(covariates=True, categories=True, text=True)
+        return super()._needs
 
     def _choose_adjustments(self, data: Data) -> list[Adjustment]:
         return [copy(adjustment) for adjustment in self.adjustments]

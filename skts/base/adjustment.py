@@ -1,6 +1,7 @@
 """The protocol for taking something out of a series, and putting it back into the forecasts."""
 
 from collections.abc import Callable, Hashable
+from copy import copy
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -47,6 +48,12 @@ class Adjustment(Generic[OwnState]):
     """What its part of a forecast is called."""
     follows_forecast = False
     """Whether ``restore`` runs along the forecast, which must then begin at an observed value."""
+    reads_covariates = False
+    """Whether it needs the covariates, even if the model does not."""
+
+    def __sklearn_clone__(self) -> Self:
+        """``clone`` would copy it deeply, with any fitted model that it holds."""
+        return copy(self)
 
     def remove(
         self, state: OwnState | None, data: Data, origins: np.ndarray, predict: Predict

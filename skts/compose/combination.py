@@ -25,6 +25,12 @@ class Combination(BaseForecaster[tuple]):
     """The share of the variance between the members' forecasts that widens the intervals."""
 
     @property
+    def members_(self) -> dict[str, BaseForecaster]:
+        """The fitted members, by name."""
+        self._fitted_record()
+        return dict(self._members)
+
+    @property
     def weights_(self) -> pd.Series:
         """The weight of each member."""
         self._fitted_record()
@@ -45,8 +51,8 @@ class Combination(BaseForecaster[tuple]):
         warmups = np.max([Runner(member).warmups(series) for member in members.values()], axis=0)
         self._n_warmup = warmups if len(series) > 1 else int(warmups[0])
 
-    def _weights_up_to(self, horizon: int) -> list[Weight]:
-        """Each member's weight: one number, or one for each step."""
+    def _weights_at(self, data: Data, origins: np.ndarray, horizon: int) -> list[Weight]:
+        """Each member's weight: one number, or one for each origin and step."""
         return list(self._weights.values())
 
     def _each(self, state: tuple | None) -> Iterator[tuple[Runner, object]]:
@@ -60,17 +66,17 @@ class Combination(BaseForecaster[tuple]):
         self, state: tuple | None, data: Data, origins: np.ndarray, horizon: int
     ) -> np.ndarray:
         each = (member.forecast(own, data, origins, horizon) for member, own in self._each(state))
-        return weighted_mean(self._weights_up_to(horizon), each)
+        return weighted_mean(self._weights_at(data, origins, horizon), each)
 
     def _distribution(
         self, state: tuple | None, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
         each = [x.distribution(own, data, origins, horizon) for x, own in self._each(state)]
-        return Mixture(self._weights_up_to(horizon), each, self._disagreement)
+        return Mixture(self._weights_at(data, origins, horizon), each, self._disagreement)
 
     def _parts(self, state: tuple | None, data: Data, origins: np.ndarray, horizon: int) -> Parts:
         each = [member.parts(own, data, origins, horizon) for member, own in self._each(state)]
-        return averaged(self._weights_up_to(horizon), each)
+        return averaged(self._weights_at(data, origins, horizon), each)
 
     def _with_series(self, data: Panel) -> Self:
         model = copy(self)

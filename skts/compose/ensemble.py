@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from skts.base import BaseForecaster, Runner
+from skts.base import Runner
 from skts.base.wrapper import Wrapper, fit_member, forecaster_of
 from skts.clock import key_names
 from skts.compose.combination import Combination
@@ -83,12 +83,6 @@ class EnsembleForecaster(Wrapper, Combination):
         self.n_jobs = n_jobs
         self.missing_rows = missing_rows
         self.freq = freq
-
-    @property
-    def members_(self) -> dict[str, BaseForecaster]:
-        """The fitted members, by name."""
-        self._fitted_record()
-        return dict(self._members)
 
     @property
     def _named(self) -> dict[str, Any]:

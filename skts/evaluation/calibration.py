@@ -1,5 +1,6 @@
 """A backtest inside a model's training data, whose errors give intervals or weights."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.base import BaseEstimator
 
 from skts.arrays import ranges
 from skts.base import BaseForecaster, Runner
+from skts.base.results import width_of
 from skts.base.wrapper import fit_long_enough, fit_member
 from skts.clock.lookup import LookupGrid
 from skts.evaluation.fitting import forecast_rolling
@@ -81,33 +83,46 @@ class Calibration:
 
         There are fewer than ``horizon`` steps if the data reaches no further.
         """
-        horizon, errors = min(horizon, self.span), self._errors
-        if errors.shape[2] < horizon:
-            check_cells("The backtest errors", len(errors) * self.n_slots * horizon)
-            errors = np.full((len(errors), self.n_slots, horizon), np.nan)
-            data = Panel.of(self.data)
-            stop = int((data.starts + data.lengths).max()) + horizon
-            history = History.of_panel(replace(data, layout=_with_times(data.layout, stop)))
-            for model, chosen in self.fits:
-                places = self.series[chosen], self.slots[chosen]
-                errors[places] = self._errors_of(model, history, chosen, horizon)
-            self._errors = errors
-        return errors[..., :horizon]
+        if self._errors.shape[2] < (horizon := min(horizon, self.span)):
+            self._errors = self._misses(horizon, None)[..., 0]
+        return self._errors[..., :horizon]
+
+    def losses(self, horizon: int, levels: np.ndarray) -> np.ndarray:
+        """The mean pinball loss of the quantiles at these levels, in the shape of ``errors``."""
+        misses = self._misses(min(horizon, self.span), levels)[..., 1:]
+        return np.maximum(levels * misses, (levels - 1) * misses).mean(axis=-1)
+
+    def _misses(self, horizon: int, levels: np.ndarray | None) -> np.ndarray:
+        """The errors, with a last axis for the forecast and its quantiles."""
+        shape = len(self._errors), self.n_slots, horizon, width_of(levels)
+        check_cells("The backtest errors", math.prod(shape))
+        misses, data = np.full(shape, np.nan), Panel.of(self.data)
+        stop = int((data.starts + data.lengths).max()) + horizon
+        history = History.of_panel(replace(data, layout=_with_times(data.layout, stop)))
+        for model, chosen in self.fits:
+            places = self.series[chosen], self.slots[chosen]
+            misses[places] = self._errors_of(model, history, chosen, horizon, levels)
+        return misses
 
     def _errors_of(
-        self, model: BaseForecaster, history: History, chosen: np.ndarray, horizon: int
+        self,
+        model: BaseForecaster,
+        history: History,
+        chosen: np.ndarray,
+        horizon: int,
+        levels: np.ndarray | None,
     ) -> np.ndarray:
         data, own, origins = self.data, self.series[chosen], self.origins[chosen]
         series, steps = data.series[own], data.starts[own] + origins
         with quietly():
             request = Request(series, steps, horizon, None, "ignore")
-            forecasts = forecast_rolling(model, history, request, finite=False)[..., 0]
+            forecasts = forecast_rolling(model, history, request, levels, finite=False)
         # A forecast that came out as NaN counts as an infinite error, and not as a missing one.
         past_warmup = steps >= model._record.first[series] + Runner(model).warmups(series)
-        forecasts[np.isnan(forecasts) & past_warmup[:, None]] = np.inf
-        rows = origins[:, None] + np.arange(horizon)
-        actual = data.y.take(data.bounds[own, None] + rows, mode="clip")
-        return np.where(rows < data.lengths[own, None], actual - forecasts, np.nan)
+        forecasts[np.isnan(forecasts) & past_warmup[:, None, None]] = np.inf
+        rows = origins[:, None, None] + np.arange(horizon)[:, None]
+        actual = data.y.take(data.bounds[own, None, None] + rows, mode="clip")
+        return np.where(rows < data.lengths[own, None, None], actual - forecasts, np.nan)
 
 
 def _origins(

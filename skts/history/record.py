@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from skts.arrays import NEVER, extent, marked
-from skts.clock.keys import in_series, require
+from skts.clock.keys import in_series, keyed_index, require
 from skts.hints import Ids, SeriesId
 from skts.history.covariates import Covariates
 from skts.history.needs import Needs
@@ -145,6 +145,17 @@ class Record:
         data = self.history.read(self.first, stop, self.layout)
         self.covariates.fill(data, None)
         return data
+
+    def values_at(self, data: Panel, rows: np.ndarray) -> pd.Series:
+        """The values in these rows of ``data``, by series and time."""
+        clock = self.history.clock
+        index = clock.grid.keys(steps_of(data)[rows])
+        if clock.ids is not None:
+            at, times = index.factorize(sort=True)
+            index = keyed_index(
+                clock.ids, data.series[owners(data, rows)], times.rename(index.name), at
+            )
+        return pd.Series(data.y[rows], index, name=self.history.target)
 
     def with_rows(self, batch: Batch | None) -> "Record":
         """The record as a forecast sees it, given further rows."""

@@ -26,7 +26,8 @@ RENAMED = {
 
 _MODULES = """
     clock.ledger clock.placement history.log history.panel history.series neural.table
-    compose.boosted compose.boosted.forecaster compose.logs compose.members compose.mstl
+    compose.auto.local compose.auto.structural_break compose.boosted compose.boosted.forecaster
+    compose.effects compose.logs compose.members compose.mstl
     compose.pipeline compose.pipeline.covariate_engine compose.pipeline.encoding
     compose.pipeline.forecaster compose.pipeline.inspection compose.pipeline.lag_engine
     compose.pipeline.member_engine compose.pipeline.series_steps compose.pipeline.table_model

@@ -1,4 +1,4 @@
-"""The default forecast. Read ``forecaster``, then ``candidates`` and ``judging``."""
+"""The default forecast. Read ``forecaster``, then ``candidates`` and ``selection``."""
 
 from skts.compose.auto.forecaster import AutoForecaster
 from skts.storage.former import former_classes

@@ -1,137 +1,150 @@
-"""Which members the data can feed, in the time that a default may take."""
+"""The members that the default may use, and their odds before any of their errors are seen.
 
-from typing import Any, NamedTuple
+The odds are smooth in the amount of data, and reach 0 where a member no longer repays its time. So
+one more value or series changes a forecast only a little.
+"""
+
+from collections.abc import Hashable
+from copy import copy
+from typing import NamedTuple, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
-from skts.clock.grids import YEAR, FixedGrid
-from skts.compose.auto.local import Local
+from skts.adjust.adjusted import Adjusted
+from skts.adjust.bounds import Floor
+from skts.adjust.covariates import Hidden
+from skts.adjust.outliers import robustly
+from skts.base import Adjustment
+from skts.compose.auto.climatology import Climatology
 from skts.compose.auto.statistical import Statistical
 from skts.compose.per_series import PerSeriesForecaster
 from skts.forecasters.boosted import BoostedForecaster
-from skts.forecasters.intermittent.forecaster import IntermittentForecaster
-from skts.forecasters.mstl import MSTLForecaster
-from skts.history import Panel
-from skts.history.sparse import is_sparse, share_of_zeros
-from skts.seasons.periods import clock_shifts, estimable_seasons
+from skts.forecasters.boosted.forecaster import LONGEST_SEASON
+from skts.forecasters.intermittent import IntermittentForecaster
+from skts.forecasters.structural import StructuralForecaster
+from skts.forecasters.structural.effects import StructuralEffects
+from skts.hints import SeriesId
+from skts.history import Data
+from skts.history.sparse import SPARSE
 
-LEAST_TO_LEARN = 600
-"""The values of a lone series below which the learned model does not repay its time."""
+REASONS = {
+    "structural": "a level, seasons and effects; it counts more on long series",
+    "statistical": "ARIMA, ETS and Theta suit short series, and not too many",
+    "boosted": "the learned model needs many values, or many series",
+    "climatology": "the same time in recent cycles suits a long season",
+    "intermittent": "a flat rate suits series with many zeros",
+}
+_SHORT, _LONG = 150, 1500
+"""The lengths at which the structural model has half its odds, and the statistical ones none."""
+_MANY_SERIES = 1500
+_LEAST_TO_LEARN = 600
 _LONG_SEASON = 13
-"""From here on, decomposition is both quicker and more accurate than a seasonal ARIMA."""
-_BUDGET = 60.0
-"""The seconds, by a rough rule of thumb, that one member may spend on a panel."""
+"""From here on, a seasonal ARIMA is slow, and no better than the others."""
 
 
-class Contender(NamedTuple):
-    """A member to try, or None; and why."""
+class LearnedMember(BoostedForecaster):
+    """The learned model, where the default has dealt with effects and outliers for it."""
 
-    estimator: Any
-    reason: str
-    prior: float = 1.0
-    """Its odds before any errors are seen."""
-    seconds: float = 0.0
-    """Roughly what it takes for each series, if it is fitted to them one by one."""
+    _frozen = False
+    """Whether ``clone`` and ``fit`` keep what it has learned."""
+
+    def _cleaning(self, data: Data) -> list[Adjustment]:
+        return []
+
+    def before_the_end(self) -> "LearnedMember":
+        """The first of its two fits, which did not see the end of the data."""
+        early = copy(self)
+        early.__dict__.update(
+            _learned=self._learned._replace(final=self._learned.early), _frozen=True
+        )
+        return early
+
+    def __sklearn_clone__(self) -> Self:
+        return copy(self) if self._frozen else super().__sklearn_clone__()
+
+    def _fit(self, data: Data) -> np.ndarray:
+        return self._advance(None, data) if self._frozen else super()._fit(data)
 
 
 class Task(NamedTuple):
     """What the members are asked to do."""
 
-    season: int
-    """The one season of the statistical models."""
     seasons: list[float]
-    """All the seasons that may be there."""
-    given: bool
-    """Whether the user named them."""
     horizon: int
-    series_id: Any
+    outliers: bool
+    stated: list[Hashable]
+    """The covariates whose effect the user has described, which only the structural model reads."""
+    past_covariates: list[Hashable]
+    series_id: SeriesId
     n_jobs: int | None
 
+    @property
+    def season(self) -> int:
+        """The one season of the statistical models."""
+        return round(min(self.seasons, default=1))
 
-def candidates(data: Panel, task: Task) -> dict[str, Contender]:
-    """Each kind of member, by name."""
-    typical = data.segment(int(np.argsort(data.lengths)[len(data.series) // 2])).y
-    seasons = estimable_seasons(typical, task.seasons)
-    n_values = np.count_nonzero(~np.isnan(data.y))
-    learns = task.series_id is not None or n_values >= LEAST_TO_LEARN
-    found = {
-        "statistical": _statistical(data, task, len(typical)),
-        "mstl": _decomposed(task, seasons, len(typical)),
-        "intermittent": Contender(None, f"{share_of_zeros(data):.0%} of the values are 0"),
-        "boosted": Contender(None, f"{n_values} values are too few to learn from"),
+
+class Amount(NamedTuple):
+    """How much training data there is."""
+
+    n_values: int
+    n_series: int
+    longest: int
+
+
+def prior_odds(task: Task, data: Data, amount: Amount) -> dict[str, np.ndarray]:
+    """Each member's odds in each series. ``data`` has NaN where a series is closed."""
+    counts, zeros = (
+        np.add.reduceat(mask, data.bounds[:-1], dtype=float)
+        for mask in (~np.isnan(data.y), data.y == 0)
+    )
+    # Only the structural model lends a season to a series that is too young to show it.
+    maturity = np.minimum(data.lengths / min(2 * task.season, amount.longest), 1) ** 3
+    sparsity = np.clip(zeros / np.maximum(counts, 1) / SPARSE - 1 / 2, 0, 1)
+    learnable = max(amount.n_values - _LEAST_TO_LEARN, 0) / (amount.n_values + _LONG)
+    affordable = max(1 - amount.n_series / _MANY_SERIES, 0) * max(1 - amount.longest / _LONG, 0)
+    has_days = task.season >= _LONG_SEASON and task.season in task.seasons
+    n_cycles = has_days * np.maximum(data.lengths / task.season - 1, 0)
+    return {
+        "structural": counts / (counts + _SHORT) + 1e-3,
+        "statistical": maturity * affordable * (1 - sparsity) * _SHORT / (counts + _SHORT),
+        "boosted": maturity * 2 * learnable,
+        "climatology": n_cycles / (n_cycles + 1),
+        "intermittent": maturity * 2 * sparsity,
     }
-    if found["mstl"].estimator is not None and _changes_its_clock(data):
-        found["statistical"] = Contender(None, "their season cannot follow a change of the clock")
-    if is_sparse(data):
-        model = IntermittentForecaster(series_id=task.series_id)
-        # The others' quantiles are those of a bell curve, which sparse demand is not.
-        found["intermittent"] = found["intermittent"]._replace(estimator=model, prior=6.0)
-    if learns:
-        given = task.seasons or 1 if task.given else None
-        model = BoostedForecaster(
-            horizon=task.horizon, series_id=task.series_id, season_length=given, outliers=False
+
+
+def adjustments_for(
+    name: str, task: Task, structural: StructuralForecaster, data: Data
+) -> list[Adjustment]:
+    """What is taken out of the series before this member sees it."""
+    # The learned model reads last year's values, and so does better with the yearly season left in.
+    effects = StructuralEffects(structural, yearly=name != "boosted")
+    if name in ("climatology", "intermittent"):
+        return [effects]
+    screen = robustly(data, task.seasons, task.outliers, name == "statistical")[-1]
+    hidden = task.stated if name == "boosted" else data.layout.names
+    return [Floor(lifts=name == "statistical"), effects, Hidden(hidden), screen]
+
+
+def member(name: str, task: Task, structural: StructuralForecaster, data: Data) -> Adjusted:
+    """An unfitted member, which forecasts what the structural model's effects leave."""
+    model: BaseEstimator
+    if name == "boosted":
+        model = LearnedMember(
+            horizon=task.horizon,
+            series_id=task.series_id,
+            season_length=[x for x in task.seasons if x < LONGEST_SEASON] or task.season,
+            past_covariates=task.past_covariates,
         )
-        found["boosted"] = Contender(model, f"{n_values:,} values to learn from", 2.0)
-    for name in "statistical", "mstl":
-        found[name] = _for_each_series(found[name], data, task)
-    return found
-
-
-def _changes_its_clock(data: Panel) -> bool:
-    """Whether the steps are shorter than a day, in a zone that has summer time."""
-    grid = data.layout.times
-    if not isinstance(grid, FixedGrid) or grid.zone is None:
-        return False
-    last = data.starts.max() + data.lengths.max()
-    return bool(
-        np.ptp(clock_shifts(grid, last + np.linspace(0, YEAR / grid.seconds, 13).astype(int)))
-    )
-
-
-def _statistical(data: Panel, task: Task, length: int) -> Contender:
-    """The seasonal search of ARIMA is by far the slowest part, and pays on short series only."""
-    season, n_series, n_read = task.season, len(data.series), min(length, 10_000)
-    smoothing = (2e-3 + 1e-5 * n_read) * (1 + (season > 1))
-    searching = (3e-3 + 2e-5 * n_read * min(season, 12)) * (1 + 2 * bool(data.X.shape[1]))
-    if season >= _LONG_SEASON and not length < 4 * season <= 240:
-        why = "a long season"
-    elif season > 1 and length >= LEAST_TO_LEARN:
-        why = "a long seasonal series"
-    elif n_series > 1 and n_series * searching > _BUDGET / 8:
-        why = "so many series"
+    elif name == "climatology":
+        model = Climatology(task.seasons, task.horizon, series_id=task.series_id)
+    elif name == "intermittent":
+        model = IntermittentForecaster(series_id=task.series_id)
     else:
-        model = Statistical(season, task.horizon)
-        return Contender(model, "ARIMA, ETS and Theta suit any series", 1.0, smoothing + searching)
-    seconds = smoothing + bool(data.X.shape[1]) * (0.02 + 2e-5 * n_read)
-    return Contender(
-        Statistical(season, task.horizon, arima=False),
-        f"ETS and Theta; no ARIMA for {why}",
-        1.0,
-        seconds,
-    )
-
-
-def _decomposed(task: Task, seasons: list[float], length: int) -> Contender:
-    if not seasons:
-        return Contender(None, "no season has two cycles in the data")
-    if length < LEAST_TO_LEARN and seasons == [task.season] and task.season < _LONG_SEASON:
-        return Contender(None, "the statistical models cover one short season")
-    model = MSTLForecaster(season_length=seasons if task.given else None, outliers=False)
-    return Contender(model, f"seasons of {', '.join(f'{x:g}' for x in seasons)} steps", 1.0, 0.02)
-
-
-def _for_each_series(candidate: Contender, data: Panel, task: Task) -> Contender:
-    """A model of one series, made to take this data."""
-    if candidate.estimator is None:
-        return candidate
-    if len(data.series) * candidate.seconds > _BUDGET:
-        return Contender(None, f"too slow for {len(data.series):,} series")
-    if task.series_id is not None:
-        # The learned model serves the shortest series better, from what the others teach it.
-        local = Local(candidate.estimator, least=6)
-        return candidate._replace(estimator=PerSeriesForecaster(local, task.series_id, task.n_jobs))
-    return (
-        candidate._replace(estimator=Local(candidate.estimator))
-        if data.layout.categories
-        else candidate
-    )
+        is_quick = task.season < _LONG_SEASON and len(data) * task.season < 100 * _LONG
+        model = Statistical(task.season, is_quick)
+        if task.series_id is not None:
+            model = PerSeriesForecaster(model, task.series_id, task.n_jobs)
+    return Adjusted(model, adjustments_for(name, task, structural, data))

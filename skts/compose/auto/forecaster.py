@@ -1,56 +1,66 @@
 """The public estimator."""
 
-import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
-from skts.adjust.outliers import outliers_of, robustly
-from skts.base import BaseForecaster
-from skts.base.adjustment import Adjustment, Predict, Removal
+from skts.adjust.adjusted import Adjusted
+from skts.adjust.bounds import Bounds, Floor, Limits
+from skts.adjust.counts import Counts
+from skts.base import Adjustment, BaseForecaster
 from skts.base.wrapper import fit_member
-from skts.compose.auto.candidates import Contender, Task, candidates
-from skts.compose.auto.extremes import clip_extremes, usual_ranges
-from skts.compose.auto.holidays import HolidayColumns
-from skts.compose.auto.selection import Score, score_members
-from skts.compose.auto.statistical import Statistical, unwrapped
-from skts.compose.auto.structural_break import TemporaryMember, with_break_members
+from skts.compose.auto.candidates import REASONS, Amount, Task, adjustments_for, member, prior_odds
+from skts.compose.auto.selection import Evidence, farness, gather_evidence
+from skts.compose.auto.statistical import Statistical
 from skts.compose.combination import Combination
 from skts.distributions.combined import Weight
-from skts.hints import Freq, SeriesId
-from skts.history import Data, Needs, Panel
+from skts.forecasters.structural import StructuralForecaster
+from skts.forecasters.structural.effects import StructuralEffects
+from skts.hints import Freq, SeasonLengths, SeriesId
+from skts.history import Data, Needs, Panel, owners
 from skts.parallel import progress_bar
-from skts.seasons.finder import find_seasons, has_no_calendar
+from skts.seasons.finder import find_seasons
 from skts.seasons.significance import supported_seasons
-from skts.validation import as_floats, check_choice, check_jobs
+from skts.validation import as_list, check_flag, check_jobs
 
-_FADING = 5
-"""Beyond its horizon, the learned model's weight falls as this power of the step."""
-_NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d[\d.,]*\s*")
+_FADING = 3
+"""Beyond the horizon, a member that was made for it fades as this power of the step."""
+_MADE_FOR_HORIZON = "boosted", "climatology"
+_LEAST_WEIGHT = 0.02
+"""This much is taken off each weight, so that a member with less is not fitted at all."""
 
 
 class AutoForecaster(Combination):
     """An accurate forecast with nothing to tune, for one series or many.
 
-    It picks the members that the data can feed: ARIMA, exponential smoothing and Theta; a
-    decomposition for long or several seasons; a model of sparse demand; and a learned model, for a
-    long series or a panel. Their weights come from their errors on the end of the data.
-    ``selection_`` says what it chose, and why.
+    A :class:`StructuralForecaster` finds the effects of the calendar, the holidays and the
+    covariates. Other models forecast what those leave: ARIMA, exponential smoothing and Theta on
+    short series, the learned model on long series and panels, and others where they suit. Their
+    weights follow from the amount of data, and from their errors on its end.
 
     Parameters
     ----------
     season_length : float or list of float, optional
-        The steps in each season, such as ``12`` or ``[7, 365.25]``. None takes those that the
-        frequency suggests and the data supports.
+        The steps in each season, such as ``12`` or ``[7, 365.25]``. None takes them from the
+        frequency or, without dates, from the data.
     horizon : int, optional
         How far ahead to train and to judge the members. None takes it from the frequency. Any
         horizon can still be forecast.
     series_id : str or list of str, optional
         The columns or index levels that name each row's series.
-    holidays : str, list or table, optional
-        A country such as ``"US"``, or your own events, as for ``CalendarFeaturizer``.
+    holidays : str, dates, dict, table or list of these, optional
+        Countries such as ``"US"``, and your own events, as in ``["US", events]``.
+    effects : dict, optional
+        What you know of a covariate's effect: ``"linear"``, ``"positive"``, ``"negative"`` or
+        ``"elasticity"``.
+    bounds : (low, high), optional
+        Limits that no value and no forecast passes. Either may be None.
+    past_covariates : list of str, optional
+        Columns of ``X`` that are known only up to the origin.
     outliers : bool, default=True
         Whether to set outliers aside, in ``fit`` and in ``update``.
     missing_rows : {"unknown", "zero"}, default="unknown"
@@ -65,13 +75,13 @@ class AutoForecaster(Combination):
     Attributes
     ----------
     selection_ : DataFrame
-        For each kind of member: its weight, its error on the end of the data, and the reason.
+        For each kind of member: its weight, its error on the end of the data, and what it suits.
     members_ : dict
         The forecasters that count, as ``fit`` left them. For one series the statistical ones are
         ``"arima"``, ``"ets"`` and ``"theta"``, and ``"log_ets"`` and ``"log_theta"``, which
         forecast the logarithm.
     weights_ : Series
-        Their weights, which sum to 1.
+        Their mean weights, which sum to 1.
     seasons_ : list of float
         The seasons that a test finds in the longest series.
     horizon_ : int
@@ -84,22 +94,25 @@ class AutoForecaster(Combination):
     >>> from skts import AutoForecaster
     >>> from skts.datasets import load_co2
     >>> y = load_co2()
-    >>> model = AutoForecaster().fit(y.index, y)
-    >>> list(model.members_)
-    ['arima', 'ets', 'theta', 'log_ets', 'log_theta']
-    >>> model.forecast(3).round().tolist()
+    >>> AutoForecaster().fit(y.index, y).forecast(3).round().tolist()
     [372.0, 373.0, 374.0]
     """
 
     _uses_covariates = True
+    _disagreement = 0.5
+    _odds: np.ndarray | None = None
+    """By (series' number, member, near or far). Without them, all series share ``_weights``."""
 
     def __init__(
         self,
-        season_length: float | Sequence[float] | None = None,
+        season_length: SeasonLengths = None,
         *,
         horizon: int | None = None,
         series_id: SeriesId = None,
-        holidays: Any = None,
+        holidays: object = None,
+        effects: Mapping[Hashable, str] | None = None,
+        bounds: Limits | None = None,
+        past_covariates: Sequence[Hashable] | None = None,
         outliers: bool = True,
         missing_rows: str = "unknown",
         n_jobs: int | None = None,
@@ -110,6 +123,9 @@ class AutoForecaster(Combination):
         self.horizon = horizon
         self.series_id = series_id
         self.holidays = holidays
+        self.effects = effects
+        self.bounds = bounds
+        self.past_covariates = past_covariates
         self.outliers = outliers
         self.missing_rows = missing_rows
         self.n_jobs = n_jobs
@@ -119,23 +135,21 @@ class AutoForecaster(Combination):
     @property
     def members_(self) -> dict[str, BaseForecaster]:
         """The fitted members, by name."""
-        self._fitted_record()
-        return {name: unwrapped(member) for name, member in self._members.items()}
+        return {name: model for name, (model, _) in self._flattened().items()}
+
+    @property
+    def weights_(self) -> pd.Series:
+        """The mean weight of each member."""
+        return pd.Series({name: x for name, (_, x) in self._flattened().items()}, name="weight")
 
     @property
     def selection_(self) -> pd.DataFrame:
         """What was chosen, and why. An error is the pinball loss, in units of the usual change."""
         self._fitted_record()
-        table = pd.DataFrame.from_dict(
-            self._selection, "index", columns=["weight", "error", "reason"]
+        columns = ["weight", "error", "reason"]
+        return pd.DataFrame.from_dict(self._selection, "index", columns=columns).rename_axis(
+            "member"
         )
-        temporary = self.weights_[
-            [isinstance(member, TemporaryMember) for member in self._members.values()]
-        ]
-        table["weight"] *= 1 - temporary.sum()
-        for name, weight in temporary.items():
-            table.loc[name] = weight, np.nan, "it has lately done better, after an upheaval"
-        return table.rename_axis("member")
 
     @property
     def seasons_(self) -> list[float]:
@@ -146,97 +160,147 @@ class AutoForecaster(Combination):
 
     @property
     def outliers_(self) -> pd.Series:
-        """The values that were set aside, by time, those of updates included."""
-        return outliers_of(self._adjustments, self._fitted_record())
+        """The values that the effects do not explain, by time, those of updates included."""
+        record = self._fitted_record()
+        data = record.data()
+        cleaned: Data = data
+        steps = self._adjustments
+        if self._odds is not None:
+            steps = (*adjustments_for("statistical", self._task, self._structural, data),)
+        for step in steps:
+            seen, cleaned = cleaned, copy(step).fit(cleaned).data
+        rows = np.flatnonzero(np.abs(seen.y - cleaned.y) > 0)
+        return record.values_at(data, rows)
 
     @property
     def _needs(self) -> Needs:
-        return super()._needs._replace(categories=True, text=True)
+        past = () if self.past_covariates is None else dict.fromkeys(as_list(self.past_covariates))
+        return super()._needs._replace(categories=True, text=True, past=tuple(past))
+
+    @property
+    def _structural(self) -> StructuralForecaster:
+        model = self._members["structural"]
+        assert isinstance(model, StructuralForecaster)
+        return model
+
+    def _flattened(self) -> dict[str, tuple[BaseForecaster, float]]:
+        """Each model and its weight, where a lone series' statistical models stand by name."""
+        self._fitted_record()
+        found: dict[str, tuple[BaseForecaster, float]] = {}
+        for name, weight in self._weights.items():
+            if isinstance(model := _unwrapped(self._members[name]), Statistical):
+                shares = model.weights_
+                found |= {n: (_unwrapped(x), weight * shares[n]) for n, x in model.members_.items()}
+            else:
+                found[name] = model, weight
+        return found
 
     def _choose_adjustments(self, data: Data) -> list[Adjustment]:
-        check_choice("progress", self.progress, (True, False))
-        check_jobs(self.n_jobs)
-        _refuse_broken_numbers(data)
-        self.horizon_ = data.layout.horizon(self.horizon)
-        self._seasons = find_seasons(data, self.season_length)
-        self._season = round(min(self._seasons, default=1))
-        floor, outliers = robustly(data, self._seasons, self.outliers)
-        return [floor, Prepared(self.holidays, self.outliers, data), outliers]
+        proportional = isinstance(self.effects, Mapping) and "elasticity" in self.effects.values()
+        bounds = [] if self.bounds is None else [Bounds.of(self.bounds, proportional)]
+        return [*bounds, Counts(), Floor()]
 
     def _fit(self, data: Data) -> tuple:
-        seasons, season = self._seasons, self._season
-        given = self.season_length is not None or has_no_calendar(data.layout)
-        task = Task(season, seasons, given, self.horizon_, self.series_id, self.n_jobs)
-        found = candidates(Panel.of(data), task)
-        tried = {name: each for name, each in found.items() if each.estimator is not None}
-        if len(tried) == 1:
-            scores = {name: Score(1.0) for name in tried}
-            fits = {name: fit_member(each.estimator, data) for name, each in tried.items()}
-        else:
-            scores, fits = self._fit_several(tried, data)
-        self._selection = {}
-        for name, each in found.items():
-            weight, error, remark = scores.get(name, Score(0.0))
-            self._selection[name] = weight, error, each.reason + remark
-        odds = {name: scores[name].weight for name in fits}
-        self._disagreement = float("boosted" not in odds)  # Its quantiles are calibrated already.
-        state = self._keep(*_flattened(fits, odds))
-        if list(fits) == ["statistical"]:  # It has allowed for a break itself.
-            return state
-        return with_break_members(self, state, data, season, self.horizon_)
-
-    def _fit_several(
-        self, tried: dict[str, Contender], data: Data
-    ) -> tuple[dict[str, Score], dict[str, tuple[Any, Any]]]:
-        """The learned model holds the end out by itself. Others are refitted if they get weight."""
-        with progress_bar("AutoForecaster" if self.progress else None, len(tried) + 1) as bar:
-            fits = {}
-            if "boosted" in tried:
-                fits["boosted"] = fit_member(tried["boosted"].estimator, data)
-                bar.update()
-            scores = score_members(tried, fits.get("boosted", [None])[0], data, self.horizon_)
+        check_jobs(self.n_jobs)
+        self.horizon_ = data.layout.horizon(self.horizon)
+        options = {
+            name: getattr(self, name) for name in ("holidays", "effects", "outliers", "series_id")
+        }
+        title = "AutoForecaster" if check_flag("progress", self.progress) else None
+        with progress_bar(title, 4) as bar:
+            fits = {
+                "structural": fit_member(StructuralForecaster(self.season_length, **options), data)
+            }
+            self._members = {"structural": fits["structural"][0]}
+            seasons, stated = self._structural.season_lengths_, list(self.effects or ())
+            self._task = task = Task(
+                seasons,
+                self.horizon_,
+                self.outliers,
+                stated,
+                list(self._needs.past),
+                self.series_id,
+                self.n_jobs,
+            )
+            self._amount = Amount(
+                int((~np.isnan(data.y)).sum()), len(data.series), int(data.lengths.max())
+            )
+            priors = {name: odds for name, odds in self._priors(data).items() if odds.any()}
             bar.update()
-            for name in [name for name in tried if name not in fits]:
-                if scores[name].weight:
-                    fits[name] = fit_member(tried[name].estimator, data)
-                bar.update()
-        return scores, {name: fits[name] for name in tried if scores[name].weight}
+            if "boosted" in priors:
+                fits["boosted"] = fit_member(member("boosted", task, self._structural, data), data)
+            bar.update()
+            evidence = Evidence.none(len(priors))
+            # On a short series a backtest says too little to repay its time.
+            if priors.keys() & _MADE_FOR_HORIZON:
+                fitted = {name: model for name, (model, _) in fits.items()}
+                evidence = gather_evidence(list(priors), task, fitted, data)
+            weights = self._weigh(priors, evidence, data)
+            bar.update()
+            for name in [name for name, x in weights.items() if x and name not in fits]:
+                fits[name] = fit_member(member(name, task, self._structural, data), data)
+        return self._keep(fits, weights)
 
-    def _weights_up_to(self, horizon: int) -> list[Weight]:
-        """Beyond the steps that it was trained for, the learned model gives way to the others."""
+    def _priors(self, data: Data) -> dict[str, np.ndarray]:
+        has_zeros = (data.y == 0).any()  # Those of closed days do not make a series sparse.
+        seen = StructuralEffects(self._structural).fit(data).data if has_zeros else data
+        return prior_odds(self._task, seen, self._amount)
+
+    def _weigh(
+        self, priors: dict[str, np.ndarray], evidence: Evidence, data: Data
+    ) -> dict[str, float]:
+        """Set the odds of the members that count, and return the mean weight of each."""
+        shifts = np.tile(evidence.shared, (len(data.series), 1, 1))
+        shifts[data.series.searchsorted(evidence.series)] += evidence.own
+        odds = _shares(np.column_stack(list(priors.values())), shifts)
+        kept = odds.any(axis=(0, 2))
+        self._shifts, self._odds = (
+            evidence.shared[kept],
+            np.ones((data.series[-1] + 1, kept.sum(), 2)),
+        )
+        self._odds[data.series] = odds[:, kept]
+        weights = dict(
+            zip(priors, (odds.mean(axis=(0, 2)) / odds.mean(axis=(0, 2)).sum()).tolist())
+        )
+        errors = dict(zip(priors, evidence.errors.tolist()))
+        self._selection = {
+            name: (weights.get(name, 0.0), errors.get(name, np.nan), reason)
+            for name, reason in REASONS.items()
+        }
+        return weights
+
+    def _with_series(self, data: Panel) -> Self:
+        model = super()._with_series(data)
+        return model if self._odds is None else model._with_odds(self._odds, data)
+
+    def _with_odds(self, odds: np.ndarray, data: Panel) -> Self:
+        """Add those of new series, which get the evidence that all series share."""
+        priors = self._priors(data)
+        self._odds = np.pad(odds, ((0, max(data.series[-1] + 1 - len(odds), 0)), (0, 0), (0, 0)))
+        self._odds[data.series] = _shares(
+            np.column_stack([priors[x] for x in self._members]), self._shifts
+        )
+        return self
+
+    def _weights_at(self, data: Data, origins: np.ndarray, horizon: int) -> list[Weight]:
+        weights = super()._weights_at(data, origins, horizon)
+        if self._odds is not None:
+            near, far = self._odds[data.series[owners(data, origins)]].T[..., None]
+            weights = list(near + (far - near) * farness(horizon, self.horizon_))
         fading = np.minimum(self.horizon_ / np.arange(1, horizon + 1), 1) ** _FADING
-        return [w * fading if name == "boosted" else w for name, w in self._weights.items()]
+        return [
+            x * fading if name in _MADE_FOR_HORIZON else x
+            for name, x in zip(self._members, weights)
+        ]
 
 
-def _flattened(
-    fits: dict[str, tuple[Any, Any]], odds: dict[str, float]
-) -> tuple[dict[str, tuple[Any, Any]], dict[str, float]]:
-    """The members and their odds, where a lone series' statistical models each stand by name."""
-    group, states = fits.get("statistical", (None, None))
-    if not isinstance(group, Statistical):
-        return fits, odds
-    share = odds.pop("statistical")
-    inner = dict(zip(group._members, zip(group._members.values(), states)))
-    return inner | fits, {name: share * weight for name, weight in group._weights.items()} | odds
+def _shares(priors: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """Odds by (series, member, near or far). The structural model, the first, never drops out."""
+    with np.errstate(divide="ignore"):
+        shares = softmax(np.log(priors)[..., None] + shifts, axis=1) - _LEAST_WEIGHT
+    shares[:, 0] = np.maximum(shares[:, 0], _LEAST_WEIGHT / 2)
+    return np.maximum(shares, 0)
 
 
-def _refuse_broken_numbers(data: Data) -> None:
-    """Text counts as categories, unless it is a column of numbers that was read wrongly."""
-    for name, levels in data.layout.categories.items():
-        if data.layout.dtypes.get(name) == "object":
-            numbers = sum(bool(_NUMBER.fullmatch(str(level))) for level in levels)
-            if 3 * numbers >= 2 * len(levels):
-                codes = data.X[:, data.layout.names.index(name)].astype(np.intp)
-                as_floats(levels.to_numpy(object)[codes], f"Column {name!r}")
-
-
-class Prepared(Adjustment[None]):
-    """Clips wild covariates, and adds the holidays."""
-
-    def __init__(self, holidays: object, clips: bool, data: Data) -> None:
-        self.ranges = usual_ranges(data) if clips and data.X.shape[1] else None
-        self.holidays = None if holidays is None else HolidayColumns(holidays, data)
-
-    def remove(self, state: None, data: Data, origins: np.ndarray, predict: Predict) -> Removal:
-        data = data if self.ranges is None else clip_extremes(data, self.ranges)
-        return Removal(data if self.holidays is None else self.holidays.added_to(data))
+def _unwrapped(model: BaseForecaster) -> BaseForecaster:
+    return model.estimator_ if isinstance(model, Adjusted) else model

@@ -1,15 +1,46 @@
 """How covariates become features: chosen, put on a common scale, and looked up by row."""
 
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from skts.arrays import ranges
-from skts.history import Panel
+from skts.base.adjustment import Adjustment, Predict, Removal
+from skts.history import Data, Panel
+from skts.pipeline.encoding import Encoder
 
 MAX_DRIVERS, MAX_KNOWN, MAX_PAST, MAX_FLAGS = 6, 40, 10, 40
 LONGEST_LAG = 48
 _SAMPLE_CELLS = 2_000_000
+
+
+@dataclass
+class Encoded(Adjustment[np.ndarray]):
+    """Gives the model the transformed covariates, and then the past ones.
+
+    The state is the last covariates, for a transformer that reads earlier rows.
+    """
+
+    name = "level"
+    encoder: Encoder
+
+    def fit(self, data: Data) -> Removal:
+        return self._removal(None, data, self.encoder.fit_transform(data))
+
+    def remove(
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, predict: Predict
+    ) -> Removal:
+        return self._removal(state, data, self.encoder.transform(data, state))
+
+    def _removal(self, state: np.ndarray | None, data: Data, known: np.ndarray) -> Removal:
+        own, past = self.encoder.layout(data.layout), data.layout.keeping(list(data.layout.past))
+        layout = replace(
+            own, names=own.names + past.names, categories=own.categories | past.categories
+        )
+        if past.names:
+            known = np.hstack([known, data.X[:, [data.layout.names.index(x) for x in past.names]]])
+        return Removal(replace(data, X=known, layout=layout), state=self.encoder.tails(data, state))
 
 
 class CovariateFeatures(NamedTuple):

@@ -1,9 +1,8 @@
 """The public estimator."""
 
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -14,21 +13,20 @@ from skts.arrays import chunks
 from skts.base import Adjustment, WindowForecaster
 from skts.distributions import Distribution, Quantiles
 from skts.forecasters.boosted import learner
-from skts.forecasters.boosted.calendar import calendar_fields
 from skts.forecasters.boosted.counts import Sales, are_counts, holds_counts
-from skts.forecasters.boosted.events import event_factors, find_events
+from skts.forecasters.boosted.covariates import Encoded
 from skts.forecasters.boosted.network import LEVELS
 from skts.forecasters.boosted.pooling import fit_pooling
 from skts.forecasters.boosted.table import choose_design, make_table
+from skts.forecasters.structural import StructuralForecaster
+from skts.forecasters.structural.effects import StructuralEffects
 from skts.hints import Freq, Seed, SeriesId
 from skts.history import Data, Needs, Panel, owners
 from skts.pipeline.encoding import Encoder
 from skts.seasons.finder import find_seasons
 from skts.validation import check_flag, check_int
 
-_LONGEST_SEASON = 4000
-_CLOSED = 0.1
-"""With a lower index, a value says too little of the level, and counts as missing."""
+LONGEST_SEASON = 4000
 
 
 class BoostedForecaster(WindowForecaster):
@@ -36,14 +34,14 @@ class BoostedForecaster(WindowForecaster):
 
     From each origin, the recent values are split into covariates' effects, seasons and a level,
     which give a baseline forecast. Small networks learn how to correct it, and what its quantiles
-    are; gradient-boosted trees then correct the networks. The end of the data is held out to judge
+    are. The end of the data is held out to judge
     each correction and to calibrate the quantiles, so with little data the baseline remains.
     In a panel of sparse demand, calendar effects are first estimated from groups of series.
 
     Parameters
     ----------
     regressor : regressor, optional
-        Takes the place of the trees, such as ``LGBMRegressor(objective="l1")``.
+        Learns to correct the networks in turn, such as ``LGBMRegressor(objective="l1")``.
     horizon : int, optional
         How far ahead to train; by default it comes from the frequency. Any horizon can be
         forecast, but this one is forecast best.
@@ -72,7 +70,7 @@ class BoostedForecaster(WindowForecaster):
     season_lengths_ : list of float
         The seasons that it looks at.
     regressor_ : regressor or None
-        The fitted regressor. None if the data was too little for it, or the default did not help.
+        The fitted regressor. None if there is none, or if the data was too little for it.
 
     Examples
     --------
@@ -127,11 +125,23 @@ class BoostedForecaster(WindowForecaster):
     def _choose_adjustments(self, data: Data) -> list[Adjustment]:
         longest = data.lengths.max() - 1
         if self.season_length is None:  # A window holds four cycles; the calendar covers the rest.
-            longest = min(longest, _LONGEST_SEASON)
+            longest = min(longest, LONGEST_SEASON)
         self.season_lengths_ = [x for x in find_seasons(data, self.season_length) if x < longest]
-        if not check_flag("outliers", self.outliers):
-            return [Floor()]
-        return [Floor(), robustly(data, self.season_lengths_, True, limits_trend=False)[1]]
+        encoded = Encoded(Encoder.of(self.covariates, data, list(self._needs.past), []))
+        return [Floor(), encoded, *self._cleaning(data)]
+
+    def _cleaning(self, data: Data) -> list[Adjustment]:
+        """A sample of rows holds too few holidays to learn from, so their effect is taken out."""
+        screen = robustly(data, self.season_lengths_, check_flag("outliers", self.outliers), False)[
+            -1
+        ]
+        structural = StructuralForecaster(
+            self.season_lengths_ or 1, outliers=self.outliers, series_id=self.series_id
+        )
+        has_covariates = self.covariates is not None or len(data.layout.names) > len(
+            data.layout.past
+        )
+        return [StructuralEffects(structural, yearly=False), screen] if has_covariates else [screen]
 
     def _learn(self, data: Panel) -> None:
         if self.regressor is not None and not hasattr(self.regressor, "predict"):
@@ -141,59 +151,29 @@ class BoostedForecaster(WindowForecaster):
         if not isinstance(self.random_state, np.random.RandomState | None):
             check_int("random_state", self.random_state, 0, 2**32 - 1)
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        layout, past = data.layout, list(self._needs.past)
-        self.horizon_ = layout.horizon(self.horizon)
-        self._encoder = Encoder.of(self.covariates, data, past, [])
-        self._past = [layout.names.index(name) for name in past]
-        data = self._encoded(data, self._encoder.fit_transform(data))
-
-        is_categorical = [name in self._encoder.categories for name in self._encoder.names]
-        is_categorical += [name in layout.categories for name in past]
-        categorical = np.flatnonzero(is_categorical).tolist()
-        lagged = list(range(len(self._encoder.names), data.X.shape[1]))
-        self._counts = holds_counts(data.y)
-        n_known, has_week = len(self._encoder.names), "weekday" in calendar_fields(data)
-        cycle = round(min(self.season_lengths_, default=1)) if has_week else 1
-        self._events, self._pooling = find_events(data, categorical, n_known, cycle), None
-        if self.season_lengths_:
-            self._pooling = fit_pooling(self._adjusted(data)[0], categorical, n_known)
-        data = self._adjusted(data)[0]
+        layout, n_known = data.layout, len(data.layout.names) - len(data.layout.past)
+        self.horizon_, self._counts = layout.horizon(self.horizon), holds_counts(data.y)
+        categorical = [at for at, name in enumerate(layout.names) if name in layout.categories]
+        self._pooling = fit_pooling(data, categorical, n_known) if self.season_lengths_ else None
+        data, lagged = self._adjusted(data)[0], list(range(n_known, len(layout.names)))
         # To learn again what the index explains adds noise, which leans one way in a total.
         unused = [] if self._pooling is None else self._pooling.explained(data)
-        unused += [event.column for event in self._events if event.column not in categorical]
         self._design = choose_design(
             data, self.season_lengths_, self.horizon_, categorical, lagged, unused
         )
         if self._pooling is not None:
             self._design = self._design._replace(calendar=[])
         self._learned = learner.fit(self._design, data, self.regressor, rng)
-        self._n_context = self._design.settings.context + self._encoder.n_warmup
-
-    def _encoded(self, data: Panel, known: np.ndarray) -> Panel:
-        """``data`` with the transformed covariates, and then the past ones."""
-        return replace(data, X=np.hstack([known, data.X[:, self._past]]) if self._past else known)
+        self._n_context = self._design.settings.context
 
     def _adjusted(self, data: Panel) -> tuple[Panel, np.ndarray | None]:
-        """``data`` without its marked events and shared calendar effects, and their index."""
-        index = None if self._pooling is None else self._pooling.factors(data)
-        if self._events:
-            index = event_factors(self._events, data) * (1 if index is None else index)
-        if index is None:
+        """``data`` without the calendar effects that a sparse panel shares, and their index."""
+        if self._pooling is None:
             return data, None
-        y = data.y / np.where(index < _CLOSED, np.nan, index)
-        # A series that has only been seen in a closure still needs a forecast.
-        unseen = np.logical_and.reduceat(np.isnan(y), data.bounds[:-1]).repeat(data.lengths)
-        y[unseen] = data.y[unseen]
-        return replace(data, y=y), index
-
-    @property
-    def _has_marked_calendar(self) -> bool:
-        """Whether a flat forecast would miss much."""
-        return bool(self._events or (self._pooling and self._pooling.is_marked))
+        return replace(data, y=data.y / (index := self._pooling.factors(data))), index
 
     def _window_distribution(self, data: Panel, origins: np.ndarray, horizon: int) -> Distribution:
-        data, final = self._encoded(data, self._encoder.transform(data, None)), self._learned.final
-        size = len(origins) * horizon
+        final, size = self._learned.final, len(origins) * horizon
         mean, values = np.empty(size), np.empty((size, len(LEVELS)))
         counts, context = np.empty(len(origins), bool), self._design.settings.context
         is_mean = np.full(len(origins), self._design.is_sparse)
@@ -215,9 +195,3 @@ class BoostedForecaster(WindowForecaster):
         by_level = values.reshape(len(origins), horizon, -1).swapaxes(1, 2)
         quantiles = Quantiles(mean.reshape(-1, horizon), LEVELS, by_level, final.correlation)
         return Sales(quantiles, counts, is_mean, has_returns)
-
-    def _held_out(self) -> tuple[Self, int]:
-        """A copy that did not learn from the last steps of each series, and their number."""
-        early = copy(self)
-        early._learned = self._learned._replace(final=self._learned.early)
-        return early, self._learned.n_held_out

@@ -8,22 +8,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.ensemble import HistGradientBoostingRegressor
 
 from skts.arrays import chunks
 from skts.forecasters.boosted import network
 from skts.forecasters.boosted.network import BATCH, LEVELS, MEDIAN, GatedNetwork
 from skts.forecasters.boosted.rows import LENGTH, ZERO, ZEROS
 from skts.forecasters.boosted.table import Design, Table, training_table
-from skts.history import Panel, owners
+from skts.history import Data, Panel, owners
 
 MIN_TARGETS = 24
 """With fewer values to learn from, the baseline is the forecast."""
-MIN_TARGETS_FOR_TREES = 500
 _PASSES = 15
 """How often, at most, a network sees each value."""
 _BLOCK = 2048
-"""The rows to predict at once. Each tree reads them all, so they should fit in the CPU's cache."""
+"""The rows to predict at once. They should fit in the CPU's cache."""
 
 
 class Learner(NamedTuple):
@@ -46,29 +44,27 @@ class Learner(NamedTuple):
 
 
 class Learners(NamedTuple):
-    """The learner of all the data, and the one that has not seen the last ``n_held_out`` steps."""
+    """The learner of all the data, and the one that has not seen its end."""
 
     final: Learner
     early: Learner
-    n_held_out: int
 
 
 def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -> Learners:
     """Fit to a sample of the data's origins and steps."""
     n_series = len(data.lengths)
-    # The rows, batches and trees grow with the data, up to three times.
+    # The rows and batches grow with the data, up to three times.
     effort = float(np.clip(len(data) / 150_000, 1, min(n_series**0.5, 3)))
     if n_series == 1:
         effort = 0.75  # A fit of one series has to stay quick.
     table = training_table(design, data, int(60_000 * effort), rng)
-    n_held_out = _n_held_out(data, design.settings.horizon)
-    cuts = data.bounds[owners(data, table.origin) + 1] - n_held_out
+    cuts = data.bounds[owners(data, table.origin) + 1] - n_held_out(data, design.settings.horizon)
     before, within = table[table.origin + table.step < cuts], table.step < design.settings.horizon
     after = table[(table.origin >= cuts) & within]
     plain = Learner([], None, 0.0, 0.0, np.ones(len(LEVELS)), 0.5, 1.0)
     if before.n_targets < MIN_TARGETS or not len(after) or not table.target.any():
         plain = _calibrated(plain, table[within])
-        return Learners(plain, plain, n_held_out)
+        return Learners(plain, plain)
 
     def trained(rows: Table, start: GatedNetwork | None, share: float) -> GatedNetwork:
         hidden = (64, 48) if effort < 1.5 else (128, 64)
@@ -79,15 +75,12 @@ def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -
     early = plain._replace(networks=[trained(before, None, 0.7)])
     correction = _in_units(early._replace(network_share=1.0), after)[0][:, MEDIAN]
     # The final networks will have seen more, so they keep a quarter whatever the result.
-    early = early._replace(network_share=(1 + 3 * _best_share(after, 0.0, correction)[0]) / 4)
-    # On one series with no covariates, trees have been found to learn only its noise.
-    suits_trees = before.n_targets >= MIN_TARGETS_FOR_TREES and (n_series > 1 or data.X.size > 0)
-    if regressor is not None or suits_trees:
+    early = early._replace(network_share=(1 + 3 * _best_share(after, 0.0, correction)) / 4)
+    if regressor is not None:
         booster = _fit_regressor(regressor, early, before, effort, rng)
         median = early.network_share * correction
-        boost, gain = _best_share(after, median, booster.predict(_features(after, median)))
-        if regressor is not None or gain > 0.002 + 0.02 / n_series:
-            early = early._replace(regressor=booster, regressor_share=max(0.8 * boost, 0.2))
+        boost = _best_share(after, median, booster.predict(_features(after, median)))
+        early = early._replace(regressor=booster, regressor_share=max(0.8 * boost, 0.2))
     if design.is_sparse:
         early = early._replace(familiar=2 * float(np.quantile(table.size, 0.95)) or np.inf)
     early = _calibrated(early, after)
@@ -99,7 +92,7 @@ def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -
     # Sparse demand has to add up. Undo the bias in training, and most of its drift out of sample.
     drift = _sum_ratio(early, after) / _sum_ratio(early, before)
     final = final._replace(mean_factor=_sum_ratio(final, table) * drift**0.75)
-    return Learners(final, early, n_held_out)
+    return Learners(final, early)
 
 
 def predict(learner: Learner, table: Table) -> tuple[np.ndarray, np.ndarray]:
@@ -113,7 +106,7 @@ def predict(learner: Learner, table: Table) -> tuple[np.ndarray, np.ndarray]:
     return point, table.baseline[:, None] + table.unit[:, None] * quantiles
 
 
-def _n_held_out(data: Panel, horizon: int) -> int:
+def n_held_out(data: Data, horizon: int) -> int:
     """A fifth of a usual series; less where many series give errors enough."""
     lengths = data.lengths
     length = np.average(lengths, weights=lengths) if len(lengths) < 10 else np.median(lengths)
@@ -170,27 +163,15 @@ def _fit_regressor(
     distinct = np.unique((table.origin + table.step)[order], return_index=True)[1]
     table = table[order[np.sort(distinct)[: int(15_000 * effort)]]]
     median = _in_units(learner, table)[0][:, MEDIAN]
-    if regressor is None:
-        regressor = HistGradientBoostingRegressor(
-            loss="absolute_error",
-            max_iter=int(20 + 20 * effort),
-            learning_rate=0.15,
-            max_leaf_nodes=16,
-            min_samples_leaf=40,
-            max_features=0.3,
-            early_stopping=False,
-            random_state=0,
-        )
     return clone(regressor).fit(_features(table, median), table.target - median)
 
 
-def _best_share(
-    table: Table, start: np.ndarray | float, correction: np.ndarray
-) -> tuple[float, float]:
-    """The share of a correction that leaves the least error, and the share of error it removes."""
+def _best_share(table: Table, start: np.ndarray | float, correction: np.ndarray) -> float:
+    """The share of a correction that leaves the least error."""
     shares = np.linspace(0, 1, 11)
-    losses = np.abs(table.target - start - shares[:, None] * correction) @ table.weight + 1e-300
-    return float(shares[losses.argmin()]), float(1 - losses.min() / losses[0])
+    return shares[
+        (np.abs(table.target - start - shares[:, None] * correction) @ table.weight).argmin()
+    ]
 
 
 def _calibrated(learner: Learner, table: Table) -> Learner:

@@ -28,8 +28,6 @@ _PRIOR = 0.2
 _PRIOR_SERIES = 10
 """The series that the whole panel counts as, in the level of a group."""
 _LARGEST_INDEX = 4.0
-_MARKED = 0.08
-"""The standard deviation of the logarithm of an index, beyond what noise gives a small panel."""
 _OWN_WAY = 2.5
 """The series' mean squared t statistic for a covariate's effect. Chance gives up to 1.5."""
 _ROUNDS = 5
@@ -52,8 +50,6 @@ class Pooling(NamedTuple):
     levels: np.ndarray
     """With the same rows, and a column for each step from ``start`` on. The last one lasts."""
     start: int
-    is_marked: bool
-    """Whether the pattern is too strong to ignore."""
 
     def factors(self, data: Panel) -> np.ndarray:
         """The index of each row."""
@@ -145,11 +141,8 @@ def fit_pooling(data: Panel, categorical: list[int], n_known: int) -> Pooling | 
         variances = ((each - pooled) ** 2 + posterior).mean(axis=0)
     logs = each @ design.T
     levels = shared_levels(sums, usual * _index(logs), _PRIOR_SERIES * means.mean(), week)
-    coefficients, is_marked = np.vstack([each, pooled]), bool(logs.std(axis=1).mean() > _MARKED)
-    start = int(data.starts.min())
-    return Pooling(
-        fields, columns, attributes, groups, centre, coefficients, levels, start, is_marked
-    )
+    coefficients, start = np.vstack([each, pooled]), int(data.starts.min())
+    return Pooling(fields, columns, attributes, groups, centre, coefficients, levels, start)
 
 
 def _index(logs: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from skts.base.adjustment import NO_ORIGINS, Adjustment, Predict, Removal
 from skts.base.runner import Runner
+from skts.base.wrapper import fit_member
 from skts.clock.grids import DAY, YEAR
 from skts.distributions import Distribution, Mapped
 from skts.forecasters.structural.closures import stay_closed
@@ -36,9 +37,15 @@ class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
     and the runs of sales in closed cells.
     """
 
+    reads_covariates = True
     model: StructuralForecaster
     yearly: bool = True
     """Whether the yearly season of daily or finer data is taken out too."""
+
+    def fit(self, data: Data) -> Removal:
+        if not hasattr(self.model, "structure_"):
+            self.model = fit_member(self.model, data)[0]
+        return super().fit(data)
 
     def with_series(self, data: Panel) -> Self:
         return replace(self, model=Runner(self.model).with_series(data))
