@@ -18,6 +18,7 @@ from .forecasters import NaiveForecaster as NaiveForecaster
 from .forecasters import PyramidalExtrapolator as PyramidalExtrapolator
 from .forecasters import StructuralForecaster as StructuralForecaster
 from .forecasters import ThetaForecaster as ThetaForecaster
+from .forecasters import VARRegressor as VARRegressor
 from .neural import KerasGRURegressor as KerasGRURegressor
 from .neural import KerasLSTMRegressor as KerasLSTMRegressor
 from .neural import KerasSimpleRNNRegressor as KerasSimpleRNNRegressor

@@ -36,6 +36,12 @@ class Estimator(BaseEstimator):
         return twin
 
 
+def unwrap_search(estimator: BaseEstimator) -> BaseEstimator:
+    """The estimator that a search such as ``GridSearchCV`` tunes, or else ``estimator`` itself."""
+    is_search = hasattr(estimator, "refit") and hasattr(estimator, "estimator")
+    return estimator.estimator if is_search else estimator
+
+
 def quick_clone(estimator: BaseEstimator, *, safe: bool = True) -> Any:
     """``clone``, which takes as long as a small fit, unless a plain copy is the same thing.
 

@@ -9,8 +9,9 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
-from skts.hints import TableLike
+from skts.hints import Seed, TableLike
 from skts.parsing import parse_numbers
 
 MAX_HORIZON = 1_000_000
@@ -150,6 +151,13 @@ def read_weight(sample_weight: TableLike, n_rows: int) -> np.ndarray:
     if not (weight >= 0).all() or not weight.any():
         raise ValueError("Every sample weight must be zero or more, and not all can be zero.")
     return weight
+
+
+def read_seed(random_state: Seed) -> np.random.Generator:
+    """The generator that a ``random_state`` stands for."""
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    return np.random.default_rng(check_random_state(random_state).randint(2**31))
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.base import RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 
 from skts.arrays import NEVER, distinct, marked
 from skts.base.adjustment import Parts
@@ -22,6 +22,8 @@ from skts.base.model import ForecastModel, State
 from skts.base.recipe import source_of
 from skts.base.results import Levels, asked_levels, id_order
 from skts.base.runner import Runner
+from skts.base.steps import nested
+from skts.base.targets import Targets, forget_fit, has_targets
 from skts.clock import read_target
 from skts.clock.rows import without_empty_rows
 from skts.hints import Ids, Seed, TableLike
@@ -32,11 +34,13 @@ from skts.history.table import OnMissing
 from skts.storage.form import to_stored_form
 from skts.validation import (
     MAX_HORIZON,
+    all_or_nothing,
     check_cells,
     check_int,
     check_length,
     check_quantiles,
     interval_levels,
+    read_seed,
 )
 
 _USUAL_LEVELS = (0.1, 0.5, 0.9)
@@ -75,9 +79,13 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
 
     _n_fitted = NEVER
     """The number of series before ``update`` brought others."""
+    _needs_spare_rows = False
+    """Whether it refuses data that has hardly more rows than covariates."""
     _max_horizon: int | None = None
     _pipeline: Any = None
     """After series steps in a bare ``Pipeline``, the ``PipelineForecaster`` that answers."""
+    _targets: Targets | None = None
+    """After a fit to several targets, what answers for them."""
     _trained_on: tuple[Data, Any]
     """The data and the state of a member of another forecaster."""
 
@@ -88,14 +96,25 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
         ----------
         X : None, times, array or frame
             When each row is, and its covariates. A column that is ``y`` is left out.
-        y : Series or array of shape (n_rows,)
-            The series. NaN marks a missing value.
+        y : Series, frame or array of shape (n_rows,) or (n_rows, n_targets)
+            The series. NaN marks a missing value. With several columns, ``targets_`` names them,
+            and every result has an axis or a column level for them.
 
         Returns
         -------
         self
         """
-        Director(self).fit_rows(X, y, None)
+        return self._fit_rows(X, y, None)
+
+    def _fit_rows(self, X: TableLike, y: TableLike, sample_weight: TableLike) -> Self:
+        if has_targets(y):
+            Targets.fit(self, X, y, sample_weight).show_on(self)
+        elif self._targets is None:
+            Director(self).fit_rows(X, y, sample_weight)
+        else:
+            with all_or_nothing(self):
+                forget_fit(self)
+                Director(self).fit_rows(X, y, sample_weight)
         return self
 
     @through_steps
@@ -283,7 +302,7 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
         -------
         DataFrame
             One path in each column, indexed as by ``forecast``. The paths of different series are
-            independent, except in a hierarchy.
+            independent, except in a hierarchy; those of several targets are joint.
 
         Examples
         --------
@@ -294,11 +313,34 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
         [25.0, 35.0]
         """
         horizon, n_samples = check_int("horizon", horizon), check_int("n_samples", n_samples)
-        if not isinstance(random_state, np.random.Generator):
-            random_state = check_random_state(random_state).randint(2**31)
-        rng = np.random.default_rng(random_state)
+        rng = read_seed(random_state)
         paths, index = Director(self).sample_ahead(horizon, X, n_samples, rng, series)
         return pd.DataFrame(paths, index, copy=False)
+
+    def forecast_scenario(
+        self, fixed: Any, X: TableLike = None, coverage: float | None = None
+    ) -> pd.DataFrame:
+        """Forecast several targets, given the future of some: for a VAR or a recursive pipeline.
+
+        Parameters
+        ----------
+        fixed : frame, or dict of lists
+            A row for each step to forecast, as for ``update``, with a column for each target that
+            is fixed. NaN leaves a value free.
+        X : array or frame, optional
+            The covariates of the same rows.
+        coverage : float, optional
+            Also give prediction intervals.
+
+        Returns
+        -------
+        DataFrame
+            As from ``forecast`` or, with ``coverage``, from ``forecast_interval``.
+        """
+        if self._targets is None:
+            self._fitted_record()
+            raise ValueError("A scenario needs several targets. Fit to a y of several columns.")
+        return self._targets.scenario(fixed, X, coverage)
 
     @through_steps
     def forecast_components(
@@ -436,7 +478,9 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
         -------
         self
         """
-        if self._pipeline is None:
+        if self._targets is not None:
+            self._targets.updated(X, y).show_on(self)
+        elif self._pipeline is None:
             Director(self).update_rows(X, y)
         else:
             self._pipeline = copy(self._pipeline).update(source_of(X), y)
@@ -467,14 +511,19 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
     @property
     def series_ids_(self) -> pd.Index:
         """The ids of the series, sorted, if the model was fitted to many."""
-        ids = Director(self._pipeline or self).record.history.clock.ids
-        if ids is None:
+        model = self._targets.model if self._targets else self._pipeline or self
+        ids = Director(model).record.history.clock.ids
+        if ids is None or (self._targets and not self._targets.keys):
             raise AttributeError("The model was fitted to one series, so it has no series_ids_.")
-        return ids[id_order(ids, np.arange(len(ids)))]
+        ids = ids[id_order(ids, np.arange(len(ids)))]
+        return ids if self._targets is None else ids.droplevel(-1).unique()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        # All take several targets, but this tag's check gives only 11 rows for 10 covariates.
+        models = (own for own in nested(self) if isinstance(own, BaseForecaster))
+        tags.target_tags.multi_output = not any(own._needs_spare_rows for own in models)
         # scikit-learn's test data is not a series: only its covariates can predict it.
         tags.regressor_tags.poor_score = not self._needs.covariates
         return tags
@@ -489,7 +538,9 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
         return record.after(record.data(), state)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return any(name in vars(self) for name in ("_record", "_trained_on", "_pipeline"))
+        return any(
+            name in vars(self) for name in ("_record", "_trained_on", "_pipeline", "_targets")
+        )
 
     def _fitted_record(self) -> Record:
         if not self.__sklearn_is_fitted__():

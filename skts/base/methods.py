@@ -11,10 +11,15 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def through_steps(method: Method) -> Method:
-    """After series steps in a bare ``Pipeline``, let their ``PipelineForecaster`` answer."""
+    """After series steps in a bare ``Pipeline``, let their ``PipelineForecaster`` answer.
+
+    After a fit to several targets, ``Targets`` answers.
+    """
 
     @wraps(method)
     def answer(self: Any, *args: Any, **options: Any) -> Any:
+        if self._targets is not None:
+            return self._targets.answer(method, *args, **options)
         if self._pipeline is None:
             return method(self, *args, **options)
         options = {name: source_of(value) for name, value in options.items()}

@@ -31,6 +31,10 @@ class ForecastModel(Estimator, Generic[State]):
     """Whether ``_parts`` names each covariate's part. Otherwise it is measured from outside."""
     _fits_panels = False
     """Whether a Panel may stand for a Segment, and each series then gets what it would alone."""
+    _reads_targets = False
+    """Whether it takes several targets as one Panel. Otherwise it is fitted to each alone."""
+    _is_joint = False
+    """Whether it reads across the series: also in a hole of one, and for joint paths."""
     _adjustments: tuple[Adjustment, ...] = ()
     """Those of ``_choose_adjustments``, fitted."""
 
@@ -97,6 +101,13 @@ class ForecastModel(Estimator, Generic[State]):
         raise ValueError(
             f"The series {data.ids[data.series][:5].tolist()} are unknown: fit never saw these "
             f"ids, and {type(self).__name__} cannot add them. Leave them out, or fit again."
+        )
+
+    def _for_scenario(self) -> Self:
+        """A copy that takes any values of ``data.y`` from the origin on as given."""
+        raise ValueError(
+            "This model cannot tell one target from the future of another. For a scenario, use "
+            "VARRegressor, or a recursive PipelineForecaster with a LagFeaturizer."
         )
 
     def _choose_adjustments(self, data: Any) -> list[Adjustment]:

@@ -47,6 +47,20 @@ class Runner(Generic[AnyModel]):
         return self.model._splits_covariates or not self.needs.covariates
 
     @property
+    def reads_targets(self) -> bool:
+        """Whether it takes several targets as one Panel."""
+        return self.model._reads_targets
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether it reads across the series: also in a hole of one, and for joint paths."""
+        return self.model._is_joint
+
+    def for_scenario(self) -> AnyModel:
+        """A copy of the model that takes any values from the origin on as given."""
+        return self.model._for_scenario()
+
+    @property
     def n_warmup(self) -> Any:
         """The steps of history that a forecast needs: a number, or an array by series' number."""
         return self.model._n_warmup
@@ -238,7 +252,7 @@ class Runner(Generic[AnyModel]):
         """Move an origin in a hole back to the last observed value, and drop the extra steps."""
         earliest = np.minimum(self._earliest(state, data, origins), origins)
         moved = np.maximum(after_observed(data.y, origins), earliest)
-        if not (skipped := origins - moved).any():
+        if self.is_joint or not (skipped := origins - moved).any():
             return stage(state, data, origins, horizon)
         starts, start = np.unique(moved, return_inverse=True)
         reach = np.zeros(len(starts), np.intp)

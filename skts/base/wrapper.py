@@ -11,8 +11,8 @@ from sklearn.utils import Tags, get_tags
 from skts.base.forecaster import BaseForecaster
 from skts.base.model import State
 from skts.base.runner import Runner
-from skts.clock.keys import key_columns
-from skts.estimator import quick_clone
+from skts.clock.keys import TARGET, key_columns, key_names
+from skts.estimator import quick_clone, unwrap_search
 from skts.history import Data, Needs, Panel, steps_of
 from skts.parallel import Result
 from skts.validation import TooShortError
@@ -54,12 +54,6 @@ class Wrapper(BaseForecaster[State]):
         return tags
 
 
-def unwrap_search(estimator: BaseEstimator) -> BaseEstimator:
-    """The estimator that a search such as ``GridSearchCV`` tunes, or else ``estimator`` itself."""
-    is_search = hasattr(estimator, "refit") and hasattr(estimator, "estimator")
-    return estimator.estimator if is_search else estimator
-
-
 def forecaster_of(estimator: BaseEstimator) -> BaseForecaster:
     """The estimator itself, or the forecaster that it searches over."""
     model = unwrap_search(estimator)
@@ -81,6 +75,15 @@ def frame_of(data: Data, keyed: bool) -> pd.DataFrame:
     return X
 
 
+def _by_time(X: pd.DataFrame, y: pd.Series, keys: list) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows of several targets as the user gave them, so that a splitter keeps them together."""
+    X = X.set_index(keys, append=True)
+    y = y.set_axis(X.index).unstack(TARGET).dropna()
+    X = X.droplevel(TARGET)
+    X = X[~X.index.duplicated()].loc[y.index].reset_index(keys[:-1])
+    return X, y.set_axis(X.index)
+
+
 def clone_best(estimator: BaseEstimator, data: Data) -> BaseForecaster:
     """An unfitted clone of a forecaster, or of the winner of a search on ``data``."""
     if isinstance(estimator, BaseForecaster):
@@ -96,7 +99,8 @@ def clone_best(estimator: BaseEstimator, data: Data) -> BaseForecaster:
     if search.refit is True:
         search.set_params(refit=False)
     # Stock scorers refuse missing values.
-    search.fit(X[observed], pd.Series(data.y, X.index, name=layout.target)[observed])
+    X, y = X[observed], pd.Series(data.y, X.index, name=layout.target)[observed]
+    search.fit(*_by_time(X, y, key_names(needs.series_id)) if TARGET in X else (X, y))
     if not hasattr(search, "best_params_"):
         raise ValueError("A search with several metrics needs refit= to name the one that decides.")
     if np.isnan(getattr(search, "best_score_", 0)):

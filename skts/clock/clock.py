@@ -11,7 +11,7 @@ from skts.arrays import NEVER, extent, groups, ranges, same
 from skts.clock import checks
 from skts.clock.frequency import check_labels_are_steps, find_grid, is_rows
 from skts.clock.grids import Grid
-from skts.clock.keys import in_series
+from skts.clock.keys import TARGET, in_series
 from skts.clock.lookup import LookupGrid
 from skts.clock.recognition import Equal, recognise
 from skts.clock.rows import Rows
@@ -280,9 +280,9 @@ def _find_grids(rows: Rows, freq: Freq) -> tuple[Grid | None, Grid | None, np.nd
     if rows.times is None and not is_rows(freq) and freq is not None:
         raise ValueError(f"freq={freq!r} needs times, but neither X nor y has any.")
     if rows.times is None and rows.labels is None:
-        if rows.ids is not None:
+        if rows.keys not in ([], [TARGET]):
             raise ValueError(checks.PANEL_WITHOUT_TIMES)
-        return None, None, np.arange(rows.size)
+        return None, None, _count_within(rows.numbers)
     given: Any = rows.labels if rows.times is None else rows.times
     repeats = _repeats(given, rows.bounds)
     keys, position = _distinct(given[: rows.size // repeats])

@@ -9,6 +9,8 @@ import pandas as pd
 from skts.clock.rows import Rows, read_rows, to_pandas
 from skts.hints import SeriesId
 
+TARGET = "_target"
+"""With a ``y`` of several columns, the last key. It says which of them a series is."""
 _SAMPLED_ROWS = 1000
 
 
@@ -26,6 +28,8 @@ def key_names(series_id: SeriesId) -> list[Any]:
 
 def read_keyed_rows(X: Any, y: Any, series_id: SeriesId) -> Rows:
     """``read_rows``, with each row's series. A key may be a column or an index level."""
+    if isinstance(X, Rows):  # Those of several targets have been read already.
+        return X
     if not (names := key_names(series_id)):
         return read_rows(X, y)
     given = X

@@ -52,7 +52,9 @@ class Rows:
     @property
     def has_columns(self) -> bool:
         """Whether ``X`` holds more than an index and keys."""
-        return self.table is not None and (self.ids is None or self.table.shape[1] > len(self.keys))
+        if self.ids is None or not isinstance(self.table, pd.DataFrame):
+            return self.table is not None
+        return not set(self.table.columns) <= set(self.keys)
 
     def are_sorted(self, steps: np.ndarray) -> bool:
         """Whether the rows of many series come by id and then by step, with none repeated."""
@@ -140,9 +142,8 @@ def read_target(y: Any, name: str = "y") -> tuple[np.ndarray, Any]:
         y = np.ma.filled(y.astype(float), np.nan) if np.ma.isMaskedArray(y) else np.asarray(y)
         if y.ndim == 2 and y.shape[1] > 1:
             raise ValueError(
-                f"{name} should be a 1d array, but has {y.shape[1]} columns. Fit a model to each, "
-                "or make them many series: y.rename_axis(columns='id').stack(), with "
-                "series_id='id'."
+                f"{name} should be a 1d array here, but has {y.shape[1]} columns. Select one; or, "
+                "if the model was fitted to one target, fit it to them all."
             )
         y = column_or_1d(y, warn=True) if y.ndim > 1 else np.atleast_1d(y)
     return as_floats(y, name), getattr(y, "name", None)

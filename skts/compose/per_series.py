@@ -10,10 +10,10 @@ from sklearn.base import BaseEstimator
 from skts.base import BaseForecaster, Runner
 from skts.base.adjustment import Parts
 from skts.base.members import Members
-from skts.base.wrapper import Wrapper, unwrap_search
+from skts.base.wrapper import Wrapper
 from skts.compose.batched_members import BatchedMembers
 from skts.distributions import Distribution
-from skts.estimator import quick_clone
+from skts.estimator import quick_clone, unwrap_search
 from skts.hints import Freq, SeriesId
 from skts.history import Data, Panel
 from skts.validation import check_jobs

@@ -11,10 +11,11 @@ from sklearn.base import BaseEstimator
 
 from skts.base import Runner
 from skts.base.results import asked_levels, width_of
+from skts.base.targets import Targets, has_targets
 from skts.base.wrapper import fit_long_enough, forecaster_of
 from skts.clock import Clock, key_names
 from skts.clock.frequency import is_rows
-from skts.clock.keys import key_columns
+from skts.clock.keys import TARGET, key_columns
 from skts.evaluation.fitting import fit_window, forecast_rolling
 from skts.evaluation.plan import Plan
 from skts.hints import Freq, TableLike
@@ -80,10 +81,11 @@ def backtest(
     Returns
     -------
     DataFrame
-        One row for each forecast step: the series' keys if it has any, ``cutoff`` (the last time
-        seen), ``time``, ``step`` (counted from the cutoff), ``y``, ``forecast``; with
-        ``coverage``, ``lower`` and ``upper``; and a column for each quantile, named by its level.
-        A hierarchy's totals have rows too, and the column ``level`` names the level of each row.
+        One row for each forecast step: the series' keys if it has any, ``target`` if there are
+        several, ``cutoff`` (the last time seen), ``time``, ``step`` (counted from the cutoff),
+        ``y``, ``forecast``; with ``coverage``, ``lower`` and ``upper``; and a column for each
+        quantile, named by its level. A hierarchy's totals have rows too, and the column ``level``
+        names the level of each row.
 
     Examples
     --------
@@ -95,6 +97,10 @@ def backtest(
     2       2     3     1   8.0       4.0
     3       2     4     2  16.0       4.0
     """
+    if has_targets(y):
+        forecaster_of(estimator)
+        targets = Targets.of(estimator, y)
+        estimator, (X, y, _) = targets.model, targets.stack(X, y)
     needs, levels = Runner(forecaster_of(estimator)).needs, asked_levels(coverage, quantiles)
     if taken := set(key_names(needs.series_id)) & set(_COLUMNS):
         raise ValueError(f"series_id={taken.pop()!r} is a column of the result. Rename it.")
@@ -217,6 +223,8 @@ def _tidy(
     actual = history.actual()[clock.offsets[series] + cutoff + step]
     values = plan.times.take(cutoff), plan.times.take(cutoff + step), step, actual
     columns = {} if clock.ids is None else key_columns(clock.ids, series)
+    if TARGET in columns:
+        columns["target"] = columns.pop(TARGET)
     columns.update(zip(names, (*values, *forecasts[chosen].T)))
     if (level_names := history.level_names()) is not None:
         columns.setdefault("level", level_names[series])

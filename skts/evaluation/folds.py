@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from skts.base import BaseForecaster, Director, Runner
 from skts.base.recipe import source_of
+from skts.base.targets import has_targets, read_targets
 from skts.base.wrapper import frame_of
 from skts.clock import read_keyed_rows
 from skts.evaluation.scales import scales_of
@@ -36,6 +37,16 @@ def unwrap_pipeline(estimator: BaseEstimator, X: TableLike) -> tuple[BaseEstimat
     if model._pipeline is not None:  # It runs the series steps itself.
         return model._pipeline, source_of(X), has_lags
     return model, X, has_lags
+
+
+def as_one_target(model: BaseEstimator, X: TableLike, y: TableLike, weight: TableLike) -> tuple:
+    """The same four, where the rows of several targets come one target after another."""
+    if (targets := getattr(model, "_targets", None)) is not None:
+        return targets.model, *targets.stack(X, y, weight)
+    if isinstance(model, BaseForecaster) or not has_targets(y):
+        return model, X, y, weight
+    values = read_targets(y).to_numpy()
+    return model, X, values.ravel("F"), None if weight is None else np.tile(weight, values.shape[1])
 
 
 def _has_lags(step: object) -> bool:

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from skts.base import BaseForecaster, Runner
-from skts.base.wrapper import unwrap_search
+from skts.base.targets import Targets, has_targets, read_targets, with_target_key
+from skts.clock.keys import TARGET, key_names
+from skts.estimator import unwrap_search
 from skts.evaluation import losses
 from skts.evaluation.comparison import Backtests, Scores
 from skts.evaluation.plan import Plan
@@ -68,6 +70,7 @@ def compare(
         better baseline, which ``attrs["baseline"]`` names), ``status`` (``"ok"``, ``"baseline"``
         or ``"failed"``) and the ``error`` of a model that failed. With a hierarchy among the
         models, all forecast its totals too, and a column such as ``"mae total"`` scores each level.
+        With several targets, such a column scores each of them.
 
     Examples
     --------
@@ -86,12 +89,18 @@ def compare(
     if quantiles is None and metric in losses.QUANTILE_NAMES:
         quantiles = losses.DECILES
     levels = None if quantiles is None else check_quantiles(quantiles)
+    if has_targets(y):
+        estimators = {name: with_target_key(own) for name, own in estimators.items()}
     # The data is read once, with the first freq, series_id and missing_rows that any model sets. A
     # model that sets another gets the status "failed".
     models = [m for m in map(unwrap_search, estimators.values()) if isinstance(m, BaseForecaster)]
     needs = Needs.of_all([Needs(freq), *(Runner(model).needs for model in models)])
     totals = next(filter(None, (Runner(model).needs.totals for model in models)), None)
     needs = needs._replace(text=True, totals=totals)
+    if has_targets(y):
+        keys = [key for key in key_names(needs.series_id) if key != TARGET]
+        X, y, _ = Targets(read_targets(y).columns, None, keys).stack(X, y)
+        needs = needs._replace(series_id=[*keys, TARGET])
     history = History.of_rows(SimpleNamespace(), X, y, needs)[0]
     plan = Plan.of(history.clock, horizon, initial, stride, gap, refit, window)
     season = history.layout.season_length(season_length)
@@ -120,5 +129,8 @@ def compare(
     board = pd.DataFrame(rows, columns=columns).set_index("model")
     if (level_names := history.level_names()) is not None:
         board = board.join(scoring.by_level(metric, level_names))
+    elif TARGET in history.ids.names:
+        targets = pd.Categorical(history.ids.get_level_values(TARGET), history.ids.unique(TARGET))
+        board = board.join(scoring.by_level(metric, targets))
     board.attrs.update(metric=metric, baseline=reference)
     return board

@@ -1,17 +1,62 @@
-"""Forecast metrics that scikit-learn lacks. Each skips rows where the true value is missing."""
+"""Forecast metrics that scikit-learn lacks. Each skips rows where the true value is missing.
 
+For several targets each gives their mean or, with ``multioutput="raw_values"``, a Series by target.
+"""
+
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from skts.base.targets import has_targets, read_targets
 from skts.clock import read_target
 from skts.evaluation.scales import mean_changes, root_mean_squared_changes
 from skts.hints import SeasonLengths, TableLike
-from skts.validation import as_floats, check_fraction, check_int, check_quantiles, read_weight
+from skts.validation import (
+    as_floats,
+    check_choice,
+    check_fraction,
+    check_int,
+    check_quantiles,
+    read_weight,
+)
 
 _SCALES = {"MASE": (mean_changes, "MAE"), "RMSSE": (root_mean_squared_changes, "RMSE")}
 
 
+def by_target(metric: Callable[..., float]) -> Callable[..., Any]:
+    """Let a metric of one series take several targets, which frames match by name."""
+
+    @wraps(metric)
+    def measure(y_true: Any, *args: Any, multioutput: str = "uniform_average", **more: Any) -> Any:
+        check_choice("multioutput", multioutput, ("uniform_average", "raw_values"))
+        if not has_targets(y_true):
+            return metric(y_true, *args, **more)
+        actual = read_targets(y_true)
+
+        def own(value: Any, name: Any) -> Any:
+            if np.ndim(value) > 2:
+                return value[:, actual.columns.get_loc(name)]
+            if isinstance(value, pd.DataFrame) and value.columns.nlevels > 1:
+                return value[name]
+            return read_targets(value, actual.columns)[name] if np.ndim(value) == 2 else value
+
+        scores = pd.Series(
+            {
+                name: metric(
+                    y, *(own(x, name) for x in args), **{k: own(x, name) for k, x in more.items()}
+                )
+                for name, y in actual.items()
+            }
+        )
+        return scores if multioutput == "raw_values" else float(scores.mean())
+
+    return measure
+
+
+@by_target
 def smape(y_true: TableLike, y_pred: TableLike, *, sample_weight: TableLike = None) -> float:
     """Symmetric mean absolute percentage error, as a fraction from 0 to 2.
 
@@ -36,6 +81,7 @@ def smape(y_true: TableLike, y_pred: TableLike, *, sample_weight: TableLike = No
     return float(np.average(symmetric_errors(actual, forecast), weights=weight))
 
 
+@by_target
 def mase(
     y_true: TableLike,
     y_pred: TableLike,
@@ -72,6 +118,7 @@ def mase(
     return float(np.average(np.abs(actual - forecast), weights=weight) / scale)
 
 
+@by_target
 def rmsse(
     y_true: TableLike,
     y_pred: TableLike,
@@ -104,6 +151,7 @@ def rmsse(
     return float(np.average(((actual - forecast) / scale) ** 2, weights=weight) ** 0.5)
 
 
+@by_target
 def bias(y_true: TableLike, y_pred: TableLike, *, sample_weight: TableLike = None) -> float:
     """The mean of the forecast less the value: positive if the forecasts are too high.
 
@@ -128,6 +176,7 @@ def bias(y_true: TableLike, y_pred: TableLike, *, sample_weight: TableLike = Non
     return float(np.average(forecast - actual, weights=weight))
 
 
+@by_target
 def grouped_mape(
     y_true: TableLike, y_pred: TableLike, *, group_size: int, sample_weight: TableLike = None
 ) -> float:
@@ -168,6 +217,7 @@ def grouped_mape(
     return float(np.average(np.abs(error[used] / total[used]), weights=size[used]))
 
 
+@by_target
 def interval_coverage(
     y_true: TableLike, y_interval: TableLike, *, sample_weight: TableLike = None
 ) -> float:
@@ -196,6 +246,7 @@ def interval_coverage(
     return float(np.average((lower <= actual) & (actual <= upper), weights=weight))
 
 
+@by_target
 def winkler_score(
     y_true: TableLike,
     y_interval: TableLike,
@@ -232,6 +283,7 @@ def winkler_score(
     return float(np.average(upper - lower + penalty * miss, weights=weight))
 
 
+@by_target
 def pinball_loss(
     y_true: TableLike,
     y_quantiles: TableLike,
@@ -266,6 +318,7 @@ def pinball_loss(
     return float(np.average(errors, weights=weight))
 
 
+@by_target
 def wql(
     y_true: TableLike,
     y_quantiles: TableLike,

@@ -14,7 +14,7 @@ from skts.base.results import asked_levels
 from skts.clock import read_target
 from skts.clock.rows import without_empty_rows
 from skts.evaluation import losses
-from skts.evaluation.folds import row_scales, unwrap_pipeline, with_zero_rows
+from skts.evaluation.folds import as_one_target, row_scales, unwrap_pipeline, with_zero_rows
 from skts.evaluation.metrics import winkler_score
 from skts.hints import TableLike
 from skts.history.record import Request
@@ -165,6 +165,7 @@ class _Scorer:
     ) -> float:
         X, y, sample_weight = without_empty_rows(X, y, sample_weight)
         model, X, has_lags = unwrap_pipeline(getattr(estimator, "best_estimator_", estimator), X)
+        model, X, y, sample_weight = as_one_target(model, X, y, sample_weight)
         levels = asked_levels(self.coverage, self.quantiles)
         if levels is not None and not hasattr(model, "forecast_interval"):
             raise ValueError(
@@ -196,7 +197,7 @@ class _Scorer:
         """The fold's row for each result, and the results: a forecast, then any quantiles."""
         if isinstance(model, BaseForecaster):  # Unlike predict, this reads the index of y too.
             results = Director(model).predict_rows(X, y, levels)
-        elif np.isnan(results := np.reshape(model.predict(X), (-1, 1))).any():
+        elif np.isnan(results := np.reshape(model.predict(X), (-1, 1), order="F")).any():
             raise ValueError(f"This {type(model).__name__} predicts NaN, so it cannot be scored.")
         return np.arange(len(results)), results
 

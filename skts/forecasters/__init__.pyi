@@ -9,3 +9,4 @@ from .naive import NaiveForecaster as NaiveForecaster
 from .pyramid import PyramidalExtrapolator as PyramidalExtrapolator
 from .structural import StructuralForecaster as StructuralForecaster
 from .theta import ThetaForecaster as ThetaForecaster
+from .var import VARRegressor as VARRegressor

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from skts.clock.keys import TARGET
 from skts.history.derived import derived_columns, level_name
 from skts.history.needs import Needs
 from skts.history.segment import Panel
@@ -22,6 +23,16 @@ _STEPS_LOST = (
 
 def find_copies(data: Panel, needs: Needs) -> list[int]:
     """The positions of the columns to leave out."""
+    if TARGET not in data.ids.names:
+        return _copies_of_one(data, needs)
+    targets, copies = data.ids.get_level_values(TARGET)[data.series], set()
+    for name in targets.unique():
+        own = replace(data.only(targets == name), layout=replace(data.layout, target=name))
+        copies |= set(_copies_of_one(own, needs))
+    return sorted(copies)
+
+
+def _copies_of_one(data: Panel, needs: Needs) -> list[int]:
     names, target = data.layout.names, data.layout.target
     if names and needs.missing_rows == "zero":  # An added row repeats the columns of the last one.
         data = replace(data, y=np.where(data.y == 0, np.nan, data.y))

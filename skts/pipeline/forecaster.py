@@ -149,8 +149,7 @@ class PipelineForecaster(BaseForecaster):
         self
         """
         if not params:
-            Director(self).fit_rows(X, y, sample_weight)
-            return self
+            return self._fit_rows(X, y, sample_weight)
         Director(self).fit_recipe(recipe_of(X, y), y, has_params=True)  # Refuses earlier steps.
         parts, size = split(self.estimator), len(np.asarray(y))
         if sample_weight is not None:

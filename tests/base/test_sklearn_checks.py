@@ -25,6 +25,7 @@ READ_ROWS_IN_ORDER = {
     "ARIMARegressor", "ARIMARegressor-seasonal", "AutoARIMARegressor", "AutoForecaster",
     "BoostedForecaster", "ETSForecaster", "IntermittentForecaster", "MSTLForecaster",
     "NaiveForecaster", "Naive-seasonal", "Naive-drift", "ThetaForecaster", "Ensemble", "PerSeries",
+    "VARRegressor",
     "Conformal", "Pipeline-recursive", "Pipeline-windows", "Pipeline-direct", "Pipeline-forecaster",
     "Pipeline-Conformal", "Pipeline-ARIMA", "Differencer()", "Differencer(lag=[1, 2])",
     "LagFeaturizer()", "LagFeaturizer(lags=[1, 3], windows=2)", "MovingAverageDetrender()",
@@ -36,6 +37,8 @@ def expected_failures(estimator):
     failures = {}
     if has_fit_parameter(estimator, "sample_weight"):
         failures["check_sample_weight_equivalence_on_dense_data"] = "a repeated row is another step"
+    if NAMES[id(estimator)] in ("AutoForecaster", "MSTLForecaster"):
+        failures["check_regressor_multioutput"] = "its ARIMA cannot fit 10 covariates to 11 rows"
     if NAMES[id(estimator)] in READ_ROWS_IN_ORDER:
         failures["check_methods_subset_invariance"] = NEXT_STEP
     return failures

@@ -17,7 +17,7 @@ _STEP = 1e-7
 class BaseARIMA(BaseForecaster):
     """The fitted attributes that the ARIMA estimators share."""
 
-    _uses_covariates = _splits_covariates = True
+    _uses_covariates = _splits_covariates = _needs_spare_rows = True
     _model: Model
     _training: Data
 

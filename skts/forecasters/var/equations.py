@@ -1,0 +1,158 @@
+"""One vector autoregression: its estimates, and its forecasts given any known values.
+
+    y[t] = intercept + x[t] @ effects + (y[t - p], ..., y[t - 1]) @ slopes + shocks[t] @ root
+
+It is estimated as a regression of the changes on the last levels and the earlier changes. That is
+the same model, and shrinking those coefficients to 0 gives Minnesota's random walk (Doan, Litterman
+and Sims, 1984).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skts.arrays import forward_fill
+
+_JITTER = 1e-10
+"""A penalty that only keeps constant or repeated columns solvable."""
+_ROUNDS = 8
+
+
+@dataclass
+class Equations:
+    """The coefficients, in the units of the data."""
+
+    slopes: np.ndarray
+    effects: np.ndarray
+    intercept: np.ndarray
+    root: np.ndarray
+
+    @classmethod
+    def fit(cls, y: np.ndarray, X: np.ndarray, lags: int, shrinkage: float | None) -> "Equations":
+        """Fit each equation to the rows where its change is known. None chooses the shrinkage."""
+        size, filled = y.shape[1], np.nan_to_num(forward_fill(y, leading=True))
+        changes, response = np.diff(filled, axis=0), np.diff(y, axis=0)[lags - 1 :]
+        earlier = [changes[lags - 1 - lag : -lag] for lag in range(1, lags)]
+        design = np.hstack([filled[lags - 1 : -1], *earlier, X[lags:]])
+        means = design.mean(axis=0)
+        design -= means
+        gram, known = design.T @ design, ~np.isnan(response)
+        units = np.sqrt(gram.diagonal() / len(design))
+        units[units <= 1e-12 * np.abs(means)] = np.inf  # A constant column is left out.
+        lag, source = np.divmod(np.arange(len(units)), size)
+        coefs, intercept, spare = np.zeros((len(units), size)), np.zeros(size), np.ones(size)
+        together = shrinkage == 0 and known.all()
+        for own in [slice(None)] if together else np.flatnonzero(known.any(axis=0)):
+            holes, values = design[:0], response
+            if not together:
+                holes, values = design[~known[:, own]], response[:, own]
+            count, drift = len(design) - len(holes), np.nanmean(values, axis=0)
+            values, shift = np.nan_to_num(values - drift), holes.sum(axis=0) / count
+            squares = gram - holes.T @ holes - count * np.outer(shift, shift)
+            sums = squares / np.outer(units, units), (values.T @ design / units).T
+            if shrinkage == 0:
+                found = np.linalg.solve(sums[0] + _JITTER * np.eye(len(units)), sums[1])
+                used = np.isfinite(units).sum()
+            else:
+                kind = np.where(lag < lags, 2 * (source != own) + (lag > 0), 4)
+                decay = np.where(lag < lags, np.maximum(lag, 1) ** -2.0, 1)
+                found, used = _shrunk(*sums, values @ values, count, kind, decay, shrinkage)
+            coefs[:, own] = (found.T / units).T
+            intercept[own] = drift + shift @ coefs[:, own]
+            # A shrunk model's intervals allow for the error of its estimates. statsmodels' do not.
+            spare[own] = max(count - used - 1, 1) / (1 + (shrinkage != 0) * (used + 1) / count)
+        residuals = np.nan_to_num(response - design @ coefs - intercept) / np.sqrt(spare)
+        by_lag = coefs[: lags * size].reshape(lags, size, size)
+        # y[t-1] has its own coefficient and the random walk's 1; a change is two lags' difference.
+        slopes = np.diff([-by_lag[0] - np.eye(size), *by_lag[1:], 0 * by_lag[0]], axis=0)
+        effects, intercept = coefs[lags * size :], intercept - means @ coefs
+        return cls(slopes[::-1].reshape(-1, size), effects, intercept, _root(residuals))
+
+    @property
+    def lags(self) -> int:
+        """The steps that a forecast reads."""
+        return len(self.slopes) // len(self.root)
+
+    def run(self, inputs: np.ndarray, start: np.ndarray | float = 0.0) -> np.ndarray:
+        """The recursion, with ``inputs`` of shape (path, step, channel) added at each step."""
+        lags = self.lags
+        paths = np.empty((len(inputs), lags + inputs.shape[1], inputs.shape[2]))
+        paths[:, :lags], paths[:, lags:] = start, inputs
+        for step in range(inputs.shape[1]):
+            recent = paths[:, step : step + lags].reshape(len(paths), len(self.slopes))
+            paths[:, step + lags] += recent @ self.slopes
+        return paths[:, lags:]
+
+    def responses(self, steps: int) -> np.ndarray:
+        """The effect of each shock, of shape (shock, step, channel)."""
+        return self.run(self.root[:, None] * (np.arange(steps) == 0)[:, None])
+
+    def expect(self, values: np.ndarray, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean of windows (origin, step, channel) whose NaN are in the same places.
+
+        The first ``lags`` steps start it, and are left out. Later known values, after a hole or in
+        a scenario, are met by the least shocks (Waggoner and Zha, 1999). The second result is an
+        orthonormal basis of the shocks that they settle, of shape (basis, step, shock).
+        """
+        start, values = values[:, : self.lags], values[:, self.lags :]
+        mean = self.run(self.intercept + X[:, self.lags :] @ self.effects, start)
+        steps, channels = np.isfinite(values[0]).nonzero()
+        if not len(steps):
+            return mean, mean[:0]
+        delays = (steps[:, None] - np.arange(mean.shape[1]))[..., None]
+        effect = self.responses(mean.shape[1]).T[channels[:, None], delays[..., 0]] * (delays >= 0)
+        effect, units = effect.reshape(len(steps), -1), np.abs(effect).max(axis=(1, 2))
+        units[units == 0] = 1
+        left, sizes, basis = np.linalg.svd(effect / units[:, None], full_matrices=False)
+        kept = sizes > 1e-9 * sizes[0]
+        misses = (values - mean)[:, steps, channels] / units
+        shocks = (misses @ left[:, kept] / sizes[kept]) @ basis[kept]
+        mean += self.run(shocks.reshape(mean.shape) @ self.root)
+        return np.where(np.isnan(values), mean, values), basis[kept].reshape(-1, *mean.shape[1:])
+
+    def deviations(self, settled: np.ndarray) -> np.ndarray:
+        """The standard deviation of each step and channel, given the basis from ``expect``."""
+        free = (self.responses(settled.shape[1]) ** 2).sum(axis=0).cumsum(axis=0)
+        left = free - (self.run(settled @ self.root) ** 2).sum(axis=0)
+        return np.sqrt(np.where(left > 1e-12 * free, left, 0))
+
+    def noise(self, settled: np.ndarray, n_paths: int, rng: np.random.Generator) -> np.ndarray:
+        """Random paths around the mean."""
+        shocks = rng.standard_normal((n_paths, *settled.shape[1:]))
+        shocks -= np.tensordot(np.tensordot(shocks, settled, ((1, 2), (1, 2))), settled, 1)
+        return self.run(shocks @ self.root)
+
+
+def _root(residuals: np.ndarray) -> np.ndarray:
+    """A root of the residuals' sums of products, which may be singular and of any units."""
+    products = residuals.T @ residuals
+    units = np.sqrt(products.diagonal())
+    sizes, vectors = np.linalg.eigh(products / np.maximum(np.outer(units, units), 1e-300))
+    return (vectors * np.sqrt(sizes.clip(0))).T * units
+
+
+def _shrunk(
+    gram: np.ndarray,
+    products: np.ndarray,
+    total: float,
+    count: int,
+    kind: np.ndarray,
+    decay: np.ndarray,
+    shrinkage: float | None,
+) -> tuple[np.ndarray, float]:
+    """One equation's coefficients, and their effective number.
+
+    There are five kinds of column: the target's own level and changes, the others' levels and
+    changes, and covariates. A coefficient's prior variance is its kind's times its ``decay``. With
+    no ``shrinkage`` given, the kinds' variances follow the marginal likelihood (MacKay, 1992).
+    Each counts one more coefficient of 0, since unrelated trends often look related.
+    """
+    variances = np.array([1, 1, 0.25, 0.25, 1e6 if shrinkage else 1]) / (shrinkage or 25)
+    for _ in range(1 if shrinkage else _ROUNDS):
+        prior = variances[kind] * decay
+        inverse = np.linalg.inv(gram + np.diag(1 / prior))
+        coefs, used = inverse @ products, 1 - inverse.diagonal() / prior
+        noise = max(total - coefs @ products, 1e-12 * total, 1e-300) / max(count - 1, 1)
+        shown = np.bincount(kind, coefs**2 / decay, 5) / noise
+        variances = (shown / (np.bincount(kind, used, 5) + 1)).clip(1e-9, 1e6)
+    return coefs, used.sum()

@@ -1,0 +1,188 @@
+"""A ``y`` of several columns, for every kind of forecaster."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal, assert_series_equal
+from sklearn.base import clone
+from sklearn.metrics import mean_absolute_error, r2_score
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+
+from skts import (
+    ARIMARegressor,
+    ConformalForecaster,
+    Differencer,
+    EnsembleForecaster,
+    HierarchicalForecaster,
+    NaiveForecaster,
+    PerSeriesForecaster,
+    VARRegressor,
+    backtest,
+    compare,
+)
+from skts.evaluation import forecast_scorer, mase, rolling_scorer
+
+MODELS = {
+    "naive": NaiveForecaster("drift"),
+    "var": VARRegressor(2),
+    "conformal": ConformalForecaster(VARRegressor(1), n_fits=1),
+    "ensemble": EnsembleForecaster([("var", VARRegressor(1)), ("naive", NaiveForecaster())]),
+}
+
+
+def simulate(n, size=2, seed=0, cross=0.3):
+    """A VAR(1) whose shocks have a variance of 1 and a correlation of 0.64. Names run backwards."""
+    rng = np.random.default_rng(seed)
+    y = 0.6 * rng.normal(size=(n, size)) + 0.8 * rng.normal(size=(n, 1))
+    for step in range(1, n):
+        y[step] += 0.5 * y[step - 1] + cross * np.roll(y[step - 1], 1)
+    names = [chr(ord("a") + at) for at in range(size)][::-1]
+    return pd.DataFrame(y + 50, pd.date_range("2020-01-01", periods=n), names)
+
+
+@pytest.fixture(params=MODELS)
+def model(request):
+    return clone(MODELS[request.param])
+
+
+@pytest.fixture
+def y():
+    return simulate(90)
+
+
+def test_a_model_with_nothing_to_share_treats_targets_separately(y):
+    y.iloc[:7, 0] = y.iloc[[30, 88, 89], 1] = np.nan
+    X = pd.DataFrame({"x": np.sin(np.arange(93))}, pd.date_range("2020-01-01", periods=93))
+    model = ARIMARegressor((1, 0, 0)).fit(X[:90], y)
+    assert list(model.estimators_) == model.targets_.tolist() == ["b", "a"]
+    for name in y:
+        alone = ARIMARegressor((1, 0, 0)).fit(X[:90], y[name])
+        assert_series_equal(model.forecast(3, X[90:])[name], alone.forecast(3, X[90:]))
+        for method in "forecast_interval", "forecast_quantiles":
+            expected = getattr(alone, method)(3, X[90:])
+            assert_frame_equal(getattr(model, method)(3, X[90:])[name], expected)
+
+
+def test_shapes_and_agreement(model, y):
+    forecast = model.fit(None, y[:80]).forecast(4)
+    assert forecast.columns.equals(y.columns) and forecast.index.equals(y.index[80:84])
+    assert_allclose(model.predict(y.index[[83, 80]]), forecast.iloc[[3, 0]])
+    ends = model.forecast_quantiles(4, quantiles=[0.05, 0.95]).to_numpy().reshape(4, 2, 2)
+    assert_allclose(model.predict_interval(forecast.index), ends)
+    assert model.forecast_samples(4, n_samples=3, random_state=0)["a"].shape == (4, 3)
+    assert model.locate(y.index[81:83]).tolist() == [2, 3]
+    assert model.score(y.index[80:84], y[80:84]) == pytest.approx(r2_score(y[80:84], forecast))
+    assert not hasattr(model, "series_ids_")
+    for parts in model.forecast_components(4), model.predict_components(forecast.index):
+        assert_allclose(parts["a"].sum(axis=1), forecast["a"])
+
+
+def test_every_form_of_the_data(model, y):
+    expected = clone(model).fit(None, y).forecast(3)
+    polars = pl.DataFrame({"t": y.index.to_numpy()}), pl.DataFrame(y.to_dict("list"))
+    for X, own in (None, y.to_numpy()), (y.index, y.to_numpy().tolist()), (y, y), polars:
+        assert_allclose(model.fit(X, own).forecast(3), expected)
+    assert_allclose(model.fit(None, y.iloc[::-1, ::-1]).forecast(3)[y.columns], expected)
+    assert model.fit(None, y["a"]).forecast(3).name == "a" and not hasattr(model, "targets_")
+
+
+def test_updates_origins_backtests_and_pickles_agree(model, y):
+    y.iloc[[20, 79, 81, 82], 0] = y.iloc[[82, 84], 1] = np.nan
+    together = model.fit(None, y[:80]).forecast_origins(range(7), 3, None, y[80:])
+    results = backtest(model, None, y, horizon=3, initial=80)
+    assert_allclose(results.query("target == 'a'")["forecast"][:21], together[..., 1].ravel())
+    assert_allclose(model.forecast(3, history=y[:84]), together[4])
+    for origin in range(7):
+        assert_allclose(model.forecast(3), together[origin])
+        model = pickle.loads(pickle.dumps(model)).update(None, y.iloc[[80 + origin], ::-1])
+
+
+def test_wrong_targets_are_refused_and_change_nothing(model, y):
+    before = model.fit(None, y[:80]).forecast(2)
+    new = y[80:]
+    for bad in new["a"], new[["a"]], new.assign(c=1), new.add_prefix("x"), np.ones((2, 3)):
+        with pytest.raises(ValueError, match=r"targets are \['b', 'a'\]"):
+            model.update(None, bad)
+    for bad, words in (y[["a", "a"]], "name of its own"), (y.assign(a="x"), "target 'a'"):
+        with pytest.raises(ValueError, match=words):
+            model.fit(None, bad)
+    assert_frame_equal(model.forecast(2), before)
+
+
+@pytest.mark.parametrize(
+    "keyed",
+    [VARRegressor(1, series_id="shop"), PerSeriesForecaster(NaiveForecaster("drift"), "shop")],
+)
+def test_targets_of_many_series(keyed):
+    shops = {name: simulate(40, seed=seed) for seed, name in enumerate("xyz")}
+    y, new = (pd.concat({k: shops[k] for k in some}, names=["shop"]) for some in ("yx", "z"))
+    forecast = keyed.fit(None, y).update(None, new).forecast(2)
+    assert keyed.series_ids_.tolist() == ["x", "y", "z"]
+    assert_frame_equal(keyed.forecast(2, series=["z"]), forecast.loc[["z"]])
+    assert keyed.forecast_origins([0], 2).shape == (3, 1, 2, 2)
+    for name, own in shops.items():
+        alone = clone(keyed).set_params(series_id=None).fit(None, own)
+        assert_allclose(forecast.loc[name], alone.forecast(2))
+
+
+def test_a_hierarchy_adds_up_within_each_target():
+    y = pd.concat({"x": simulate(40), "y": simulate(40, seed=1)}, names=["shop"])
+    model = HierarchicalForecaster(NaiveForecaster(), [[]], series_id="shop").fit(None, y)
+    for result in model.forecast(2), model.forecast_samples(2, n_samples=3):
+        assert_allclose(result.loc["all"], result.loc["x"] + result.loc["y"])
+    assert_allclose(model.forecast(1).loc["x"], y.loc["x"][-1:])
+
+
+def test_series_steps_of_a_bare_pipeline(y):
+    pipe = make_pipeline(Differencer(), NaiveForecaster("mean")).fit(y, y)
+    assert_allclose(pipe[-1].forecast(3), NaiveForecaster("drift").fit(None, y).forecast(3))
+
+
+def test_searches_and_scorers(y):
+    model, test = VARRegressor(1).fit(None, y[:80]), y[80:]
+    error = mean_absolute_error(test, model.forecast(10))
+    assert forecast_scorer("mae")(model, test.index, test) == pytest.approx(-error)
+    results = backtest(model, None, y, horizon=2, initial=80)
+    error = mean_absolute_error(results["y"], results["forecast"])
+    assert rolling_scorer("mae", horizon=2)(model, test.index, test) == pytest.approx(-error)
+    search = GridSearchCV(model, {"lags": [1, 9]}, cv=TimeSeriesSplit(2, test_size=5))
+    best = clone(search).fit(y.index[:80], y[:80]).best_estimator_
+    inside = backtest(search, None, y, horizon=10, initial=80)
+    assert_allclose(inside["forecast"], best.forecast(10).to_numpy().ravel("F"))
+
+
+def test_metrics_by_target(y):
+    board = compare({"drift": MODELS["naive"]}, None, y, horizon=2, metric="mase")
+    forecast = VARRegressor().fit(None, y[:80]).forecast(10)
+    scores = mase(y[80:], forecast[["a", "b"]], y_train=y[:80], multioutput="raw_values")
+    for name in y:
+        alone = compare({"drift": MODELS["naive"]}, None, y[name], horizon=2)
+        assert_allclose(board[f"mase {name}"], alone["mase"][board.index])
+        assert scores[name] == mase(y[name][80:], forecast[name], y_train=y[name][:80])
+
+
+@pytest.mark.parametrize("cross", [0, 0.3])
+@pytest.mark.parametrize("model", [VARRegressor(), ARIMARegressor((1, 0, 1))], ids=repr)
+def test_samples_are_joint(model, cross):
+    """The truth is a long run from which the last values' effect is taken out."""
+    y, slopes = simulate(600, cross=cross), np.array([[0.5, cross], [cross, 0.5]])
+    samples = model.fit(None, y).forecast_samples(6, n_samples=3000, random_state=0)
+    run = simulate(20_000, seed=1, cross=cross).to_numpy() - 50
+    for step in 1, 6:
+        errors = run[step:] - run[:-step] @ np.linalg.matrix_power(slopes, step)
+        for sign in 1, -1:
+            drawn = (samples["b"] + sign * samples["a"]).iloc[step - 1]
+            low, high = np.quantile(drawn - drawn.mean(), [0.05, 0.95])
+            true = errors @ [1, sign]
+            assert 0.85 < np.mean((low < true) & (true < high)) < 0.95
+
+
+def test_only_some_models_have_scenarios(y):
+    for own, words in (y, "VARRegressor"), (y["a"], "several targets"):
+        with pytest.raises(ValueError, match=words):
+            NaiveForecaster().fit(None, own).forecast_scenario({"a": [1]})

@@ -1,0 +1,90 @@
+"""VARRegressor, against statsmodels and against the processes that made the data."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from statsmodels.tsa.api import VAR, VARMAX
+
+from skts import VARRegressor, backtest
+from tests.base.test_targets import simulate
+
+
+@given(st.integers(2, 4), st.integers(1, 4), st.integers(0, 2), st.integers(0, 99))
+@settings(max_examples=10, deadline=None, derandomize=True)
+def test_least_squares_equals_statsmodels(size, lags, n_covariates, seed):
+    y = simulate(80, size, seed) * np.logspace(-2, 2, size)
+    X = np.random.default_rng(seed).normal(size=(85, n_covariates))
+    past, future = (X[:80], X[80:]) if n_covariates else (None, None)
+    theirs = VAR(y.to_numpy(), past).fit(lags)
+    expected = theirs.forecast_interval(y.to_numpy()[-lags:], 5, 0.1, future)
+    model = VARRegressor(lags, shrinkage=0).fit(past, y.to_numpy())
+    ours = model.forecast_interval(5, future).to_numpy().reshape(5, size, 3)
+    assert_allclose(ours, np.stack(expected, axis=2), rtol=1e-7)
+    assert_allclose(model.coef_.loc["intercept"], theirs.params[0], rtol=1e-6)
+    assert_allclose(model.coef_.loc["1_lag_1"], theirs.coefs[0][:, 1], rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_lags_are_chosen_as_by_statsmodels(seed):
+    y = simulate(150, 2, seed)
+    y += 0.5 * y.shift(seed + 1).bfill().to_numpy()[:, ::-1]
+    assert VARRegressor(shrinkage=0).fit(None, y).lags_ == VAR(y).fit(ic="aic").k_ar
+
+
+def test_holes_and_scenarios_equal_a_kalman_smoother():
+    y = simulate(110, 3)
+    model = VARRegressor(2, shrinkage=0).fit(None, y[:100])
+    y.iloc[[101, 103, 104], 0] = y.iloc[104:, 1] = y.iloc[105:, 2] = y.iloc[[105, 109], 0] = np.nan
+    own = VAR(y[:100]).fit(2)
+    root = np.linalg.cholesky(own.sigma_u)[np.tril_indices(3)]
+    parameters = np.concatenate([own.intercept, np.hstack(own.coefs).ravel(), root])
+    smoothed = VARMAX(y, order=(2, 0)).smooth(parameters, cov_type="none")
+    result = model.update(None, y[100:105]).forecast_scenario(y[105:][["c"]], coverage=0.9)
+    mean, lower, _ = result.to_numpy().reshape(5, 3, 3).T
+    assert_allclose(mean, smoothed.smoothed_state[:3, 105:], rtol=1e-7)
+    variances = np.diagonal(smoothed.smoothed_state_cov[:3, :3, 105:]).T
+    assert_allclose(((mean - lower) / 1.6448536) ** 2, variances, atol=1e-6)
+
+
+def test_shrinkage_serves_many_targets_on_few_rows():
+    y = simulate(260, 30)
+
+    def error(model):
+        results = backtest(model, None, y, horizon=1, initial=200)
+        return np.mean((results["y"] - results["forecast"]) ** 2)
+
+    assert error(VARRegressor()) < 1.3 < error(VARRegressor(4, shrinkage=0))
+
+
+def test_a_past_covariate_is_one_more_target():
+    y = simulate(80, 3)
+    expected = VARRegressor(2).fit(None, y).forecast_interval(4)["c"]
+    model = VARRegressor(2, past_covariates=["b", "a"]).fit(y[["b", "a"]], y["c"])
+    assert_allclose(model.forecast_interval(4), expected)
+
+
+@pytest.mark.parametrize("options", [{"lags": 0}, {"shrinkage": -1}, {"shrinkage": "much"}])
+def test_bad_parameters(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        VARRegressor(**options).fit(None, simulate(30))
+
+
+def test_constant_and_repeated_targets():
+    y = simulate(60).assign(flat=3.0, again=lambda own: 2 * own["b"])
+    for shrinkage in 0, "auto":
+        samples = VARRegressor(1, shrinkage=shrinkage).fit(None, y).forecast_samples(3, None, 5, 0)
+        assert_allclose(samples["flat"], 3, atol=1e-5)
+        assert_allclose(samples["again"], 2 * samples["b"], rtol=1e-2)
+
+
+def test_scenario_errors():
+    model = VARRegressor(1).fit(None, y := simulate(30))
+    for fixed, words in ({"z": [1]}, "some of"), (y[-2:], "after the data"), (y[:0], "some of"):
+        with pytest.raises(ValueError, match=words):
+            model.forecast_scenario(fixed)
+    by_list = model.forecast_scenario({"a": [55, np.nan]})
+    pd.testing.assert_frame_equal(by_list, model.forecast_scenario(by_list[["a"]]))
+    assert by_list["a"].iloc[0] == 55
