@@ -1,4 +1,4 @@
-"""What two shortcuts gain: the vector numbers of ``forecasters.lanes``, and cached signatures."""
+"""What two shortcuts gain: the vector numbers of ``compiled.lanes``, and cached signatures."""
 
 import numpy as np
 from numba import njit

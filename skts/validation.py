@@ -9,6 +9,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import check_random_state
 
 from skts.hints import Seed, TableLike
@@ -35,7 +36,7 @@ class ParameterError(ValueError):
     """A parameter is invalid, whatever the data."""
 
 
-def check_int(name: str, value: Any, least: int = 1, most: int = MAX_HORIZON) -> int:
+def check_int(name: str, value: object, least: int = 1, most: int = MAX_HORIZON) -> int:
     """Return ``value`` as an int, or raise if it is not a whole number in the range."""
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise ParameterError(f"{name} must be a whole number of at least {least}, got {value!r}.")
@@ -44,25 +45,25 @@ def check_int(name: str, value: Any, least: int = 1, most: int = MAX_HORIZON) ->
     return int(value)
 
 
-def check_jobs(n_jobs: Any) -> None:
+def check_jobs(n_jobs: object) -> None:
     """Raise unless ``n_jobs`` is None or a whole number."""
     if n_jobs is not None:
         check_int("n_jobs", n_jobs, -MAX_HORIZON)
 
 
-def as_list(values: Any) -> list[Any]:
+def as_list(values: object) -> list[Any]:
     """A collection as a list, or a single value, such as a string, as a list of one."""
     return list(values) if np.iterable(values) and not isinstance(values, str) else [values]
 
 
-def check_ints(name: str, values: Any) -> list[int]:
+def check_ints(name: str, values: object) -> list[int]:
     """Return one positive whole number, or a non-empty collection of them, as a list."""
     if not (listed := as_list(values)):
         raise ValueError(f"{name} is empty; give a whole number or a list of them.")
     return [check_int(name, value) for value in listed]
 
 
-def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+def check_choice(name: str, value: object, choices: Collection[Any]) -> None:
     """Raise unless ``value`` is one of ``choices``."""
     if not (value is None or np.isscalar(value)) or value not in choices:
         raise ParameterError(
@@ -70,20 +71,20 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
         )
 
 
-def check_flag(name: str, value: Any) -> bool:
+def check_flag(name: str, value: object) -> bool:
     """Return ``value`` as a bool, or raise unless it is one."""
     check_choice(name, value, (True, False))
     return bool(value)
 
 
-def check_fraction(name: str, value: Any) -> float:
+def check_fraction(name: str, value: object) -> float:
     """Return ``value`` as a float, or raise unless it lies strictly between 0 and 1."""
     if not isinstance(value, Real) or not 0 < float(value) < 1:
         raise ValueError(f"{name} must be between 0 and 1, such as 0.9; got {value!r}.")
     return float(value)
 
 
-def check_quantiles(quantiles: Any) -> np.ndarray:
+def check_quantiles(quantiles: object) -> np.ndarray:
     """Return one level, or a collection of different ones, as floats in the order given."""
     listed = list(quantiles) if np.iterable(quantiles) else [quantiles]
     levels = [check_fraction("Each of quantiles", level) for level in listed]
@@ -92,7 +93,7 @@ def check_quantiles(quantiles: Any) -> np.ndarray:
     return np.array(levels)
 
 
-def interval_levels(coverage: Any) -> np.ndarray:
+def interval_levels(coverage: object) -> np.ndarray:
     """The two quantile levels at the ends of a central interval."""
     coverage = check_fraction("coverage", coverage)
     return np.array([1 - coverage, 1 + coverage]) / 2
@@ -120,7 +121,7 @@ def check_length(
         )
 
 
-def as_floats(values: Any, name: str) -> np.ndarray:
+def as_floats(values: np.ndarray | pd.Series | pd.Index, name: str) -> np.ndarray:
     """Return an array or Series as float64, with NaN for missing values; may be a view."""
     kind = values.dtype.kind
     if kind == "c":

@@ -2,7 +2,6 @@
 
 from copy import copy
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -105,11 +104,11 @@ class RetailGrid(TimeGrid):
         year = YEAR / DAY if self.rules[0, 0] else 364
         return np.rint(_whole(days - self._first_day) * self.periods / year).astype(np.int64)
 
-    def measure(self, keys: Any) -> tuple[np.ndarray, np.ndarray]:
+    def measure(self, keys: pd.Index) -> tuple[np.ndarray, np.ndarray]:
         steps = super().measure(keys)[0]
         return steps, TimeGrid.measure(self.extended(keys, steps), keys)[1]
 
-    def extended(self, keys: Any, steps: np.ndarray) -> "RetailGrid":
+    def extended(self, keys: pd.Index, steps: np.ndarray) -> "RetailGrid":
         grid = copy(self)
         grid.rules = self._best_rules(self._values(keys).astype("M8[D]"), steps)
         return grid

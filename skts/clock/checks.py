@@ -12,7 +12,7 @@ from skts.clock.frequency import check_labels_are_steps, commonest
 from skts.clock.grids import Grid
 from skts.clock.keys import in_series
 from skts.clock.rows import Rows
-from skts.validation import MAX_HORIZON, check_cells
+from skts.validation import MAX_HORIZON
 
 Where = Callable[[np.intp], str]
 """Names a row by its time and its series."""
@@ -31,7 +31,7 @@ PANEL_WITHOUT_TIMES = (
     "integer index of steps."
 )
 SHORT_STRETCH = 10
-"""So many steps with no row at all are never taken for a mistyped time."""
+"""A stretch of up to this many steps with no row is never reported as a mistyped time."""
 _LONG_STRETCH = 200
 _DATE_LIKE = re.compile(r"\d{1,4}[-/. ]\w{1,9}[-/. ,]+\d{2,4}|\d\d?[-/]\d{4}|[A-Za-z]{3,9}\W+\d{4}")
 
@@ -154,9 +154,9 @@ def check_last_rows(grid: Grid, used: np.ndarray, steps: np.ndarray) -> None:
     only a few stray rows follow it.
     """
     spacings = np.diff(used)
-    if len(spacings) <= 10 or (longest := spacings[-2:].max()) <= max(
-        10 * spacings[:-2].max(), SHORT_STRETCH
-    ):
+    if len(spacings) <= 10:
+        return
+    if (longest := spacings[-2:].max()) <= max(10 * spacings[:-2].max(), SHORT_STRETCH):
         return
     before, *after = used[-3:][spacings[-2:].argmax() :]
     stray = np.count_nonzero(steps > before) / len(after) < len(steps) / len(used) / 4
@@ -191,11 +191,6 @@ def _refuse_hole(grid: Grid, where: str, hole: np.ndarray, count: int, size: int
         "use freq='rows' to make each row a step. If a missing row means zero, set freq and "
         "missing_rows='zero'. In a halving search, set resource= to a parameter."
     )
-
-
-def check_size(n_steps: int) -> None:
-    """Refuse series whose steps would not fit in memory."""
-    check_cells("The steps of all the series", n_steps)
 
 
 def check_not_before(since_start: np.ndarray, where: Where) -> None:

@@ -16,6 +16,7 @@ from skts.clock.lookup import LookupGrid
 from skts.clock.recognition import Equal, recognise
 from skts.clock.rows import Rows
 from skts.hints import Freq
+from skts.validation import check_cells
 
 _CODE_STRIDE = 2**32
 
@@ -262,10 +263,8 @@ class Clock:
         if own is not None and not is_rows(freq) and zoned and type(grid) is type(own):
             moved, off = own.measure(keys)
             if not off.any() and np.ptp(moved - steps) == 0 and moved.min() >= 0:
-                clock, steps = (
-                    replace(clock, times=own if dated else None, labels=None if dated else own),
-                    moved,
-                )
+                clock = replace(clock, times=own if dated else None, labels=None if dated else own)
+                steps = moved
         known = self.with_new_ids(rows)
         series = known.numbers(rows)
         starts, ends = extent(series, steps, len(known.ends))
@@ -300,7 +299,7 @@ def _find_grids(rows: Rows, freq: Freq) -> tuple[Grid | None, Grid | None, np.nd
     return (None, grid, steps) if rows.times is None else (grid, None, steps)
 
 
-def _repeats(keys: Any, bounds: np.ndarray | None) -> int:
+def _repeats(keys: pd.Index, bounds: np.ndarray | None) -> int:
     """The number of series if all have the same times or labels, as is usual; else 1."""
     if bounds is None or np.ptp(np.diff(bounds)):
         return 1
@@ -319,7 +318,7 @@ def _labels_beside_times(
     return None
 
 
-def _distinct(keys: Any) -> tuple[Any, Any]:
+def _distinct(keys: pd.Index) -> tuple[pd.Index, slice | np.ndarray]:
     """The sorted distinct times or labels, and the index that gives ``keys`` back."""
     numbers = getattr(keys, "asi8", keys)
     if (numbers[1:] > numbers[:-1]).all():
@@ -367,7 +366,7 @@ def _missing_codes(
 ) -> np.ndarray:
     """The codes of the steps from ``starts`` to ``ends`` that these rows leave out."""
     lengths = ends - starts
-    checks.check_size(int(lengths.sum()))
+    check_cells("The steps of all the series", int(lengths.sum()))
     offsets, missing = np.cumsum(lengths) - ends, np.ones(lengths.sum(), bool)
     missing[offsets[series] + steps] = False
     rows = np.flatnonzero(missing)

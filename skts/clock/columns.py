@@ -1,6 +1,6 @@
 """Remember the columns that ``fit`` saw, and read later rows into the same float matrix."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -62,7 +62,7 @@ class Columns:
             name = self.names[np.isnan(row).argmax()]
             raise ValueError(f"Column {name!r} of X has no values: all are NaN. Drop it.")
 
-    def _learn_levels(self, name: Any, column: pd.Series) -> None:
+    def _learn_levels(self, name: Hashable, column: pd.Series) -> None:
         if isinstance(column.dtype, pd.CategoricalDtype):
             self.categories[name] = column.cat.categories
             return

@@ -1,7 +1,6 @@
 """Choose the grid of a series: from ``freq``, from its index, or from its commonest step."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -129,7 +128,7 @@ def _is_long(times: pd.DatetimeIndex) -> bool:
     return times.unit == "ns" and int(times.asi8[-1]) - int(times.asi8[0]) >= 2**63
 
 
-def parse_freq(freq: Freq) -> Any:
+def parse_freq(freq: Freq) -> offsets.BaseOffset:
     """The pandas offset of a ``freq`` parameter; None for None and for "rows"."""
     if freq is None or is_rows(freq):
         return None
@@ -189,7 +188,7 @@ def _loses_day(times: pd.DatetimeIndex, offset: offsets.BaseOffset) -> bool:
 
 
 def _uneven_grids(
-    times: pd.DatetimeIndex, spacing: np.timedelta64, freq: Any
+    times: pd.DatetimeIndex, spacing: np.timedelta64, freq: Freq
 ) -> Iterator[grids.Grid]:
     """The grids to try when no offset fits, given the commonest spacing."""
     if freq is not None:
@@ -206,7 +205,7 @@ def _uneven_grids(
 
 
 def _grid_of(
-    times: pd.DatetimeIndex, row: int, offset: offsets.BaseOffset, like: Any = None
+    times: pd.DatetimeIndex, row: int, offset: offsets.BaseOffset, like: grids.Grid | None = None
 ) -> grids.Grid:
     kind = type(offset)
     if kind in _MONTHLY:
@@ -219,7 +218,8 @@ def _grid_of(
     if kind in (offsets.BusinessDay, offsets.CustomBusinessDay):
         return grids.BusinessGrid(times, row, offset)
     if months := _months_in(offset):
-        day = like.day if like else int(times.day.max() if times[row].day >= 28 else times[row].day)
+        day = int(times.day.max() if times[row].day >= 28 else times[row].day)
+        day = like.day if isinstance(like, grids.MonthGrid) else day
         return grids.MonthGrid(times, row, offset, months, day, False)
     return grids.OffsetGrid(times, row, offset)
 

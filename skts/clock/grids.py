@@ -1,6 +1,7 @@
 """Grids: the arithmetic between times and whole steps, one class for each kind of frequency."""
 
 import datetime as dt
+from collections.abc import Hashable
 from contextlib import suppress
 from copy import copy
 from typing import Any
@@ -26,7 +27,7 @@ class Grid:
 
     offset: Any = None
 
-    def __init__(self, anchor: Any = 0, stride: int = 1, name: Any = None) -> None:
+    def __init__(self, anchor: Any = 0, stride: int = 1, name: Hashable = None) -> None:
         self.anchor, self.stride, self.name = anchor, stride, name
 
     def __str__(self) -> str:
@@ -42,12 +43,12 @@ class Grid:
         """The steps in the natural cycle: a day of hours, a week of days, a year of months."""
         return season_of(self.seconds)
 
-    def measure(self, keys: Any) -> tuple[np.ndarray, np.ndarray]:
+    def measure(self, keys: pd.Index) -> tuple[np.ndarray, np.ndarray]:
         """The step of each key, and whether it lies off the grid."""
         steps, rest = np.divmod(keys - self.anchor, self.stride)
         return steps, rest != 0
 
-    def steps(self, keys: Any) -> np.ndarray:
+    def steps(self, keys: pd.Index) -> np.ndarray:
         """The step of each key; one off the grid is an error."""
         steps, off = self.measure(keys)
         if off.any():
@@ -67,7 +68,7 @@ class Grid:
         first, last = self.anchor + self.stride * start, self.anchor + self.stride * stop
         return pd.RangeIndex(first, last, self.stride, name=self.name)
 
-    def extended(self, keys: Any, steps: np.ndarray) -> "Grid":
+    def extended(self, keys: pd.Index, steps: np.ndarray) -> "Grid":
         """The grid after it has seen these later rows."""
         return self
 
@@ -92,7 +93,7 @@ class PeriodGrid(Grid):
         business = isinstance(self.dtype.freq, offsets.BusinessDay)
         return 5 if business and self.stride == 1 else super().season
 
-    def measure(self, keys: Any) -> tuple[np.ndarray, np.ndarray]:
+    def measure(self, keys: pd.Index) -> tuple[np.ndarray, np.ndarray]:
         if keys.dtype != self.dtype:
             raise ValueError(
                 f"The series has times of type {self.dtype}, but these are {keys.dtype}. "
@@ -151,7 +152,7 @@ class TimeGrid(Grid):
         """The step nearest to each of these times, which have no zone."""
         return self._count(values.astype("M8[D]"))
 
-    def measure(self, keys: Any) -> tuple[np.ndarray, np.ndarray]:
+    def measure(self, keys: pd.Index) -> tuple[np.ndarray, np.ndarray]:
         check_same_kind(keys, self.zone)
         values = self._values(keys)
         steps = self._nearest(values)
@@ -170,9 +171,19 @@ class TimeGrid(Grid):
         return times if self.zone is None else self._localize(times)
 
     def span(self, start: int, stop: int) -> pd.Index:
-        times = self.keys(np.arange(start, stop))
+        steps = np.arange(start, stop)
         # pandas has no frequency for "the 30th, or the month's end", nor for a skipped midnight,
         # where the type of its error depends on the zone library.
+        with suppress(Exception):
+            # Making a short range is quicker than having pandas check a frequency that is set.
+            is_quick = len(steps) <= 24 or isinstance(self.offset, offsets.Tick | offsets.Day)
+            if is_quick and self.zone is None and self.offset is not None:
+                stamps, unit = self._stamp(steps), np.datetime_data(self.anchor.dtype)[0]
+                times = pd.date_range(stamps[0], None, len(steps), self.offset, unit=unit)
+                if (times.values == stamps).all():
+                    times.name = self.name
+                    return times
+        times = self.keys(steps)
         with suppress(Exception):
             times.freq = self.offset
         return times
@@ -203,15 +214,6 @@ class FixedGrid(TimeGrid):
 
     def _localize(self, naive: pd.DatetimeIndex) -> pd.DatetimeIndex:
         return naive.tz_localize("UTC").tz_convert(self.zone)
-
-    def span(self, start: int, stop: int) -> pd.Index:
-        first, last = self._stamp(np.array([start, stop - 1]))
-        unit: Any = np.datetime_data(self.anchor.dtype)[0]
-        if self.zone is not None or last > _NANOSECONDS_END or self.step % np.timedelta64(1, unit):
-            return super().span(start, stop)
-        return pd.date_range(
-            first, periods=stop - start, freq=self.offset, name=self.name, unit=unit
-        )
 
 
 class DayGrid(TimeGrid):
@@ -326,7 +328,7 @@ class OffsetGrid(TimeGrid):
         end = max(start, values.max()).astype("M8[us]")
         return step + self._walk(start, end=end).searchsorted(values)
 
-    def measure(self, keys: Any) -> tuple[np.ndarray, np.ndarray]:
+    def measure(self, keys: pd.Index) -> tuple[np.ndarray, np.ndarray]:
         steps, off = super().measure(keys)
         before = self._values(keys) < self.anchor
         return np.where(before, -1, steps), off & ~before
@@ -335,7 +337,7 @@ class OffsetGrid(TimeGrid):
         step, start = self.latest if steps.min() >= self.latest[0] else (0, self.anchor)
         return self._walk(start, periods=steps.max() - step + 1)[np.maximum(steps - step, 0)]
 
-    def extended(self, keys: Any, steps: np.ndarray) -> Grid:
+    def extended(self, keys: pd.Index, steps: np.ndarray) -> Grid:
         row = steps.argmax()
         grid = copy(self)
         grid.latest = (steps[row], self._values(keys)[row])

@@ -16,11 +16,11 @@ class LookupGrid(Grid):
     ``like`` is an empty index or array of the keys' type.
     """
 
-    def __init__(self, like: Any, known: Tape, known_steps: Tape, stride: int | None) -> None:
+    def __init__(self, like: pd.Index, known: Tape, known_steps: Tape, stride: int | None) -> None:
         self.like, self.known, self.known_steps, self.spacing = like, known, known_steps, stride
 
     @classmethod
-    def of(cls, keys: Any, steps: np.ndarray, stride: int | None) -> "LookupGrid":
+    def of(cls, keys: pd.Index, steps: np.ndarray, stride: int | None) -> "LookupGrid":
         """The grid of these increasing keys, which lie at these steps."""
         return cls(keys[:0].copy(), Tape(np.array(_comparable(keys))), Tape(steps), stride)
 
@@ -47,7 +47,7 @@ class LookupGrid(Grid):
         recurs = np.abs(seconds[season:] - seconds[:-season] - cycle) < spacing / 2
         return season if recurs.mean() > 2 / 3 else 1
 
-    def measure(self, keys: Any) -> tuple[np.ndarray, np.ndarray]:
+    def measure(self, keys: pd.Index) -> tuple[np.ndarray, np.ndarray]:
         if isinstance(self.like, pd.DatetimeIndex):
             check_same_kind(keys, self.like.tz)
         values = _comparable(keys)
@@ -81,7 +81,7 @@ class LookupGrid(Grid):
     def span(self, start: int, stop: int) -> pd.Index:
         return self.keys(np.arange(start, stop))
 
-    def extended(self, keys: Any, steps: np.ndarray) -> Grid:
+    def extended(self, keys: pd.Index, steps: np.ndarray) -> Grid:
         order = np.argsort(steps)
         values, steps = _comparable(keys)[order], steps[order]
         later = steps > self.known_steps.chunks[-1][-1]
@@ -94,7 +94,7 @@ class LookupGrid(Grid):
         return LookupGrid(self.like, known, known_steps, self.spacing)
 
 
-def _comparable(keys: Any) -> np.ndarray:
+def _comparable(keys: pd.Index) -> np.ndarray:
     if isinstance(keys, pd.DatetimeIndex):
         return instants(keys)
     return keys.asi8 if isinstance(keys, pd.PeriodIndex) else keys

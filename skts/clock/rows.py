@@ -16,7 +16,7 @@ from skts.validation import as_floats
 
 _ISO_DATE = re.compile(r"\s*\d{4}-\d\d(-\d\d([T ]\d\d.*)?)?\s*$")
 _ISO_DIGITS = re.compile(r"[12]\d{3}([01]\d[0-3]\d(T\d.*)?)?$")
-_UTC_OFFSET = r"[T ]\d.*?(Z|[+-]\d\d(?::?\d\d)?)$"
+_UTC_OFFSET = re.compile(r"[T ]\d.*?(Z|[+-]\d\d(?::?\d\d)?)$")
 
 
 @dataclass(slots=True)
@@ -109,7 +109,7 @@ def without_empty_rows(X: Any, y: Any, *others: Any) -> tuple[Any, ...]:
     return tuple(_select(data, kept) for data in inputs)
 
 
-def _columns_and_index(data: Any) -> list[pd.Index | pd.Series]:
+def _columns_and_index(data: object) -> list[pd.Index | pd.Series]:
     """Every place in ``data`` that could hold the times."""
     data = to_pandas(data)
     if isinstance(data, pd.Index):
@@ -149,7 +149,7 @@ def read_target(y: Any, name: str = "y") -> tuple[np.ndarray, Any]:
     return as_floats(y, name), getattr(y, "name", None)
 
 
-def read_lone_series(data: Any, name: str) -> tuple[Rows, np.ndarray, Any]:
+def read_lone_series(data: pd.DataFrame | pd.Series, name: str) -> tuple[Rows, np.ndarray, Any]:
     """The rows, values and name of an array, a Series, or a frame of times and one column."""
     data = to_pandas(data)
     if not isinstance(data, pd.DataFrame):
@@ -179,7 +179,7 @@ def to_pandas(data: Any) -> Any:
     return pd.DataFrame(columns, copy=False)
 
 
-def is_foreign(data: Any) -> bool:
+def is_foreign(data: object) -> bool:
     """Whether ``data`` is a frame or series of another library than pandas."""
     if data is None or isinstance(data, pd.DataFrame | pd.Series | pd.Index | np.ndarray):
         return False
@@ -187,7 +187,7 @@ def is_foreign(data: Any) -> bool:
     return isinstance(wrapped, nw.DataFrame | nw.LazyFrame | nw.Series)
 
 
-def like_input(frame: pd.DataFrame, X: Any) -> Any:
+def like_input(frame: pd.DataFrame, X: pd.DataFrame) -> Any:
     """Return a pandas frame in the frame library of ``X``."""
     if not is_foreign(X):
         return frame
@@ -240,14 +240,8 @@ def _parse_times(values: pd.Index | pd.Series) -> pd.Index | None:
     digits = isinstance(values, pd.Index) and isinstance(first, str) and _ISO_DIGITS.match(first)
     if first is None or not (digits or _is_time(first) or _mostly_times(values)):
         return None
-    cells = pd.Index(values, dtype=object)
-    if cells.inferred_type == "string":
-        cells = cells.str.strip()
-        cells = cells.where(cells != "")
-        zones = cells.dropna().str.extract(_UTC_OFFSET, expand=False)
-    else:
-        cells = pd.Index([_stripped(cell) for cell in cells], dtype=object)
-        zones = pd.Index([_zone_of(cell) for cell in cells.dropna()])
+    cells = pd.Index([_stripped(cell) for cell in values.tolist()], dtype=object)
+    zones = pd.Index([_zone_of(cell) for cell in cells.dropna()])
     mixed = zones.hasnans and zones.notna().any()
     times = pd.to_datetime(
         cells, format="ISO8601", utc=mixed or zones.nunique() > 1, errors="coerce"
@@ -262,7 +256,7 @@ def _parse_times(values: pd.Index | pd.Series) -> pd.Index | None:
     return times
 
 
-def _is_time(cell: Any) -> bool:
+def _is_time(cell: object) -> bool:
     if isinstance(cell, str):
         return bool(_ISO_DATE.match(cell))
     return isinstance(cell, dt.date | np.datetime64) and not pd.isna(cell)
@@ -274,13 +268,13 @@ def _mostly_times(values: pd.Index | pd.Series) -> bool:
     return _is_time(cells[len(cells) // 2]) and 2 * sum(map(_is_time, cells)) > len(cells)
 
 
-def _stripped(cell: Any) -> Any:
+def _stripped(cell: object) -> Any:
     return cell.strip() or None if isinstance(cell, str) else cell
 
 
-def _zone_of(cell: Any) -> Any:
+def _zone_of(cell: object) -> Any:
     if isinstance(cell, str):
-        return (found := re.search(_UTC_OFFSET, cell)) and found[1]
+        return (found := _UTC_OFFSET.search(cell)) and found[1]
     return getattr(cell, "tzinfo", None)
 
 
@@ -300,7 +294,7 @@ def _read_index(index: pd.Index) -> Rows:
     return rows
 
 
-def _read_X(X: Any, skip: Collection[Any]) -> Rows:
+def _read_X(X: object, skip: Collection[Any]) -> Rows:
     if isinstance(X, pd.Index):
         return _read_index(X)
     if np.isscalar(X) or isinstance(X, dt.date | pd.Period):
@@ -345,7 +339,7 @@ def _read_frame(frame: pd.DataFrame, skip: Collection[Any] = ()) -> Rows:
     return rows
 
 
-def _identical(a: Any, b: Any) -> bool:
+def _identical(a: pd.Index, b: pd.Index) -> bool:
     """A quick test for the usual case; ``Index.equals`` costs as much as a small fit."""
     return a.dtype == b.dtype and bool((getattr(a, "asi8", a) == getattr(b, "asi8", b)).all())
 

@@ -193,10 +193,9 @@ class ConformalForecaster(Wrapper[State]):
         backtest, size = self._calibration, len(self._scales)
         data, errors = Panel.of(backtest.data), backtest.errors(horizon)
         firsts, known = data.bounds[:-1], ~np.isnan(data.y)
-        mean_size = np.add.reduceat(np.where(known, np.abs(data.y), 0), firsts)
-        mean_size = np.where(
-            mean_size > 0, mean_size / np.add.reduceat(known, firsts, dtype=float), np.nan
-        )
+        totals = np.add.reduceat(np.where(known, np.abs(data.y), 0), firsts)
+        counts = np.add.reduceat(known, firsts, dtype=float)
+        mean_size = np.where(totals > 0, totals / counts, np.nan)
         levels = np.ones(errors.shape[:2])
         found = _recent_levels(data, firsts[backtest.series] + backtest.origins, self._level_window)
         levels[backtest.series, backtest.slots] = np.fmax(

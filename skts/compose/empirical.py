@@ -57,10 +57,8 @@ class Empirical(Distribution):
         for some in groups(self.series[rows]):
             series = self.series[rows[some[0]]]
             errors = self.errors[series]
-            if (
-                self.pool is not None
-                and np.count_nonzero(~np.isnan(errors[:, -1])) < _ENOUGH_FOR_SIGNS
-            ):
+            n_whole = np.count_nonzero(~np.isnan(errors[:, -1]))
+            if self.pool is not None and n_whole < _ENOUGH_FOR_SIGNS:
                 errors = self.units[series] * self.pool[0]
             paths[some] = self.factors[rows[some], None, None] * _sequences(errors, shocks)
         return self.mean[rows, None] + paths

@@ -15,7 +15,8 @@ from skts.diagnostics.series import (
     observed,
     read_series,
 )
-from skts.diagnostics.unit_roots import LEVELS, passes_kpss
+from skts.diagnostics.unit_roots import LEVELS
+from skts.forecasters.arima.kpss import CRITICAL, kpss
 from skts.hints import Freq, TableLike
 from skts.validation import check_choice, check_int
 
@@ -126,7 +127,8 @@ def _made_stationary(values: np.ndarray, d: int | None, alpha: float) -> tuple[n
     """Difference ``d`` times, or until KPSS accepts the series."""
     count = 0
     while count < (2 if d is None else check_int("d", d, 0, 2)):
-        if d is None and passes_kpss(observed(values), alpha):
+        known = observed(values)
+        if d is None and (not known.any() or kpss(known) < CRITICAL[False][alpha]):
             break
         values, count = _difference(values, 1), count + 1
     return values, count

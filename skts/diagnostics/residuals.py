@@ -1,7 +1,5 @@
 """Whether a model's errors are noise."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -9,12 +7,12 @@ from scipy import stats
 from skts.diagnostics.correlations import lag_correlations
 from skts.diagnostics.report import Report
 from skts.diagnostics.series import centre, check_lags, observed, read_series
-from skts.hints import Freq
+from skts.hints import Freq, TableLike
 from skts.validation import check_fraction, check_int
 
 
 def check_residuals(
-    residuals: Any,
+    residuals: TableLike,
     *,
     lags: int | None = None,
     n_params: int = 0,

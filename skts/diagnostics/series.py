@@ -1,7 +1,5 @@
 """Read a series as users have it, for the tests to work on."""
 
-from typing import Any
-
 import numpy as np
 
 from skts.arrays import on_steps
@@ -41,7 +39,7 @@ def centre(values: np.ndarray, trend: bool = False) -> np.ndarray:
     return values if np.nanstd(values) > ROUNDING_ERROR else values * 0
 
 
-def check_lags(lags: Any, usual: int, values: np.ndarray) -> int:
+def check_lags(lags: int | None, usual: int, values: np.ndarray) -> int:
     """Check a ``lags`` parameter; None is the usual number, if the series is long enough."""
     most = min((len(observed(values)) - 1) // 2, MAX_LAGS)
     return min(usual, most) if lags is None else check_int("lags", lags, 1, most)

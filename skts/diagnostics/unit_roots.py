@@ -7,12 +7,7 @@ from statsmodels.tsa.adfvalues import mackinnoncrit, mackinnonp
 
 from skts.arrays import chunks
 from skts.diagnostics.report import Report
-from skts.diagnostics.series import (
-    ROUNDING_ERROR,
-    centre,
-    observed,
-    read_series,
-)
+from skts.diagnostics.series import ROUNDING_ERROR, centre, observed, read_series
 from skts.forecasters.arima.kpss import CRITICAL, kpss
 from skts.hints import Freq, TableLike
 from skts.validation import check_choice, check_flag
@@ -75,11 +70,6 @@ def stationarity(
     by_adf = None if np.isnan(rows[0][0]) else bool(below["ADF"])
     by_kpss = bool(below["KPSS"])
     return Report(bool(by_kpss and by_adf), _VERDICTS[by_adf, by_kpss].format(around), tests)
-
-
-def passes_kpss(centred: np.ndarray, alpha: float) -> bool:
-    """Whether KPSS fails to reject the stationarity of a series with no holes."""
-    return not centred.any() or kpss(centred) < CRITICAL[False][alpha]
 
 
 def _adf(values: np.ndarray, trend: bool) -> list[float]:

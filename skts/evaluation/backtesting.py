@@ -3,23 +3,22 @@
 from collections.abc import Sequence
 from functools import partial
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from skts.base import Runner
+from skts.base import BaseForecaster, Director, Runner
 from skts.base.results import asked_levels, width_of
 from skts.base.targets import Targets, has_targets
-from skts.base.wrapper import fit_long_enough, forecaster_of
+from skts.base.wrapper import clone_best, fit_long_enough, forecaster_of
 from skts.clock import Clock, key_names
 from skts.clock.frequency import is_rows
 from skts.clock.keys import TARGET, key_columns
-from skts.evaluation.fitting import fit_window, forecast_rolling
-from skts.evaluation.plan import Plan
+from skts.evaluation.plan import Initial, Plan
+from skts.evaluation.rolling import forecast_rolling
 from skts.hints import Freq, TableLike
-from skts.history import History, Needs
+from skts.history import History, Needs, Panel
 from skts.history.record import Request
 from skts.parallel import map_in_batches
 from skts.validation import warn
@@ -33,7 +32,7 @@ def backtest(
     y: TableLike,
     *,
     horizon: int,
-    initial: Any = None,
+    initial: Initial = None,
     stride: int = 1,
     gap: int = 0,
     refit: bool | int | str = False,
@@ -176,15 +175,20 @@ def _run_block(
     series, which = np.nonzero(plan.can_forecast(clock, origins) & (begin < stop)[:, None])
     if not len(series):
         return result
+
+    def fit(data: Panel) -> BaseForecaster:
+        model = clone_best(estimator, data)
+        Director(model).fit_history(history, data)
+        return model
+
     try:
-        model = fit_long_enough(partial(fit_window, estimator, history), history.read(begin, stop))
-        is_made = forecast_rolling(
-            model, history, Request(series, origins[which], plan.last_step), levels
-        )
+        model = fit_long_enough(fit, history.read(begin, stop))
+        request = Request(series, origins[which], plan.last_step)
+        forecasts = forecast_rolling(model, history, request, levels)
     except Exception as error:
         error.add_note(f"This was the backtest's fit at cutoff {plan.times[origins[0] - 1]}.")
         raise
-    result[series, which] = is_made[:, plan.gap :]
+    result[series, which] = forecasts[:, plan.gap :]
     return result
 
 

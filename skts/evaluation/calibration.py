@@ -8,11 +8,11 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from skts.arrays import ranges
-from skts.base import BaseForecaster, Runner
+from skts.base import BaseForecaster, Director
 from skts.base.results import width_of
 from skts.base.wrapper import fit_long_enough, fit_member
 from skts.clock.lookup import LookupGrid
-from skts.evaluation.fitting import forecast_rolling
+from skts.evaluation.rolling import forecast_rolling
 from skts.history import Data, History, Layout, Panel
 from skts.history.record import Request
 from skts.validation import check_cells, quietly
@@ -117,8 +117,9 @@ class Calibration:
         with quietly():
             request = Request(series, steps, horizon, None, "ignore")
             forecasts = forecast_rolling(model, history, request, levels, finite=False)
+        director = Director(model)
         # A forecast that came out as NaN counts as an infinite error, and not as a missing one.
-        past_warmup = steps >= model._record.first[series] + Runner(model).warmups(series)
+        past_warmup = steps >= director.record.first[series] + director.warmups(series)
         forecasts[np.isnan(forecasts) & past_warmup[:, None, None]] = np.inf
         rows = origins[:, None, None] + np.arange(horizon)[:, None]
         actual = data.y.take(data.bounds[own, None, None] + rows, mode="clip")

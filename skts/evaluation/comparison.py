@@ -66,17 +66,14 @@ class Backtests:
     def _seasonal_naive(self, lag: int, forecasts: np.ndarray) -> np.ndarray:
         """Write in the seasonal naive forecasts, whose spread is estimated at the first cutoff."""
         plan, model = self.plan, NaiveForecaster("seasonal", lag)
-        can_forecast, firsts = (
-            plan.can_forecast(self.history.clock, plan.origins),
-            self.data.observed_extent()[0],
-        )
-        for series in np.flatnonzero(
-            (can_forecast & (plan.origins >= firsts[:, None] + lag)).any(axis=1)
-        ):
+        can_forecast = plan.can_forecast(self.history.clock, plan.origins)
+        firsts = self.data.observed_extent()[0]
+        has_season = can_forecast & (plan.origins >= firsts[:, None] + lag)
+        for series in np.flatnonzero(has_season.any(axis=1)):
             data = Runner(model).own_columns(self.data.segment(int(series)))
             data = data[firsts[series] - data.start :]
             origins = plan.origins - data.start
-            ready = can_forecast[series] & (origins >= lag)
+            ready = has_season[series]
             Runner(model).fit(data[: origins[ready][0]])
             levels = None if np.isnan(model.sigma_) else self.levels
             ahead = Runner(model).results(None, data, origins[ready], plan.last_step, levels)
@@ -89,14 +86,12 @@ class Scores:
 
     def __init__(self, backtests: Backtests, season: int) -> None:
         clock, plan, y = backtests.history.clock, backtests.plan, backtests.data.y
-        is_made = ~np.any(
-            [np.isnan(values[:, :, 0, 0]) for values in backtests.forecasts.values()], axis=0
-        )
+        firsts = [values[:, :, 0, 0] for values in backtests.forecasts.values()]
+        is_made = ~np.logical_or.reduce(np.isnan(firsts))
         report_left_out(clock, plan, is_made)
         series, origin, step = forecast_steps(clock, plan, is_made)
-        actual = backtests.history.actual()[
-            clock.offsets[series] + plan.origins[origin] + plan.gap + step
-        ]
+        steps = plan.origins[origin] + plan.gap + step
+        actual = backtests.history.actual()[clock.offsets[series] + steps]
         if not (known := ~np.isnan(actual)).any():
             raise ValueError(
                 "There is nothing to score: y needs observed values both before and after a "
@@ -104,9 +99,7 @@ class Scores:
             )
         self.forecasts, self.levels = backtests.forecasts, backtests.levels
         self.overlap = -(-plan.last_step // plan.stride)  # The origins whose forecasts overlap.
-        self.metrics = (
-            losses.NAMES if backtests.levels is None else losses.NAMES + losses.QUANTILE_NAMES
-        )
+        self.metrics = losses.NAMES + (() if self.levels is None else losses.QUANTILE_NAMES)
         self.series, self.origin, self.step = series[known], origin[known], step[known]
         self.actual = actual[known]
         # A series' scale comes from its values before its first forecast.
@@ -151,15 +144,12 @@ class Scores:
 
         Each origin is one observation, since its steps and series are not independent.
         """
-        baseline, model = errors = np.array(
-            [self._errors(metric, each) for each in (reference, name)]
-        )
+        errors = np.array([self._errors(metric, reference), self._errors(metric, name)])
         if metric == "bias":  # So that each mean is the size of the bias.
             errors *= np.sign(errors.mean(axis=1, keepdims=True))
         errors /= np.nanmax(np.abs(errors)) or 1
-        differences = (
-            baseline**2 - model**2 if metric in ("mse", "rmse", "rmsse") else baseline - model
-        )
+        baseline, model = errors**2 if metric in ("mse", "rmse", "rmsse") else errors
+        differences = baseline - model
         differences[np.abs(differences) < 1e-12] = 0  # Rounding must not count as a gain.
         known = ~np.isnan(differences)
         origin = self.origin[known]

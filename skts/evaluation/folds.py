@@ -34,8 +34,8 @@ def unwrap_pipeline(estimator: BaseEstimator, X: TableLike) -> tuple[BaseEstimat
         for _, step in estimator.steps[:-1]:
             X = X if step is None or isinstance(step, str) else step.transform(X)
         estimator = estimator[-1]
-    if model._pipeline is not None:  # It runs the series steps itself.
-        return model._pipeline, source_of(X), has_lags
+    if (inner := model._pipeline) is not None:  # It runs the series steps itself.
+        return inner, source_of(X), has_lags
     return model, X, has_lags
 
 
@@ -56,7 +56,7 @@ def _has_lags(step: object) -> bool:
 
 
 def with_zero_rows(
-    model: BaseForecaster, X: TableLike, y: TableLike, weight: Any
+    model: BaseForecaster, X: TableLike, y: TableLike, weight: TableLike
 ) -> tuple[Any, Any, Any]:
     """The fold with a row for each step that counts as 0, under ``missing_rows="zero"``.
 
@@ -75,12 +75,10 @@ def with_zero_rows(
         frame.index = history.clock.grid.keys(steps_of(data))
     if weight is not None:
         given, read = read_weight(weight, len(steps)), steps >= begin[series]
-        series_means = (
-            pd.Series(given).groupby(series).mean().reindex(data.series).fillna(given.mean())
-        )
-        weight = series_means.to_numpy().repeat(data.lengths)
-        weight[data.rows_at(series[read], steps[read])] = given[read]
-    return frame, data.y, weight
+        means = pd.Series(given).groupby(series).mean().reindex(data.series)
+        filled = means.fillna(given.mean()).to_numpy().repeat(data.lengths)
+        filled[data.rows_at(series[read], steps[read])] = given[read]
+    return frame, data.y, None if weight is None else filled
 
 
 def row_scales(

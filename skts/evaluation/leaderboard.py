@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from skts.base import BaseForecaster, Runner
 from skts.base.targets import Targets, has_targets, read_targets, with_target_key
@@ -13,19 +13,19 @@ from skts.clock.keys import TARGET, key_names
 from skts.estimator import unwrap_search
 from skts.evaluation import losses
 from skts.evaluation.comparison import Backtests, Scores
-from skts.evaluation.plan import Plan
+from skts.evaluation.plan import Initial, Plan
 from skts.hints import Freq, TableLike
 from skts.history import History, Needs
 from skts.validation import check_choice, check_fraction, check_quantiles
 
 
 def compare(
-    estimators: Mapping[str, Any],
+    estimators: Mapping[str, BaseEstimator],
     X: TableLike,
     y: TableLike,
     *,
     horizon: int,
-    initial: Any = None,
+    initial: Initial = None,
     stride: int = 1,
     gap: int = 0,
     refit: bool | int | str = False,

@@ -2,10 +2,7 @@
 
 import numpy as np
 
-from skts.evaluation.metrics import (
-    pinball_errors,
-    symmetric_errors,
-)
+from skts.evaluation.metrics import pinball_errors, symmetric_errors
 
 NAMES = ("mse", "rmse", "mae", "mape", "smape", "mase", "rmsse", "bias")
 SCALED_NAMES = ("mase", "rmsse")

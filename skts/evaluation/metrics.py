@@ -3,7 +3,7 @@
 For several targets each gives their mean or, with ``multioutput="raw_values"``, a Series by target.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
 
@@ -13,7 +13,7 @@ import pandas as pd
 from skts.base.targets import has_targets, read_targets
 from skts.clock import read_target
 from skts.evaluation.scales import mean_changes, root_mean_squared_changes
-from skts.hints import SeasonLengths, TableLike
+from skts.hints import TableLike
 from skts.validation import (
     as_floats,
     check_choice,
@@ -288,7 +288,7 @@ def pinball_loss(
     y_true: TableLike,
     y_quantiles: TableLike,
     *,
-    quantiles: Any = None,
+    quantiles: Sequence[float] | None = None,
     sample_weight: TableLike = None,
 ) -> float:
     """The pinball loss, averaged over rows and quantile levels.
@@ -323,7 +323,7 @@ def wql(
     y_true: TableLike,
     y_quantiles: TableLike,
     *,
-    quantiles: Any = None,
+    quantiles: Sequence[float] | None = None,
     sample_weight: TableLike = None,
 ) -> float:
     """Weighted quantile loss: twice the pinball loss, over the mean size of the values.
@@ -360,7 +360,7 @@ def pinball_errors(actual: np.ndarray, quantiles: np.ndarray, levels: np.ndarray
 
 
 def _known_pinball_errors(
-    y_true: Any, y_quantiles: Any, quantiles: Any, sample_weight: Any
+    y_true: TableLike, y_quantiles: pd.DataFrame, quantiles: object, sample_weight: TableLike
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     named = [name for name in getattr(y_quantiles, "columns", ()) if isinstance(name, float)]
     if quantiles is None and not named:
@@ -381,7 +381,7 @@ def symmetric_errors(actual: np.ndarray, forecast: np.ndarray) -> np.ndarray:
     return 2 * np.abs(actual - forecast) / np.where(size, size, 1)
 
 
-def _training_scale(metric: str, y_train: TableLike, season_length: SeasonLengths) -> float:
+def _training_scale(metric: str, y_train: TableLike, season_length: int) -> float:
     """The denominator of "MASE" or "RMSSE"."""
     changes, unscaled = _SCALES[metric]
     train, lag = read_target(y_train, "y_train")[0], check_int("season_length", season_length)
@@ -394,7 +394,7 @@ def _training_scale(metric: str, y_train: TableLike, season_length: SeasonLength
 
 
 def _known_intervals(
-    y_true: Any, y_interval: Any, sample_weight: Any
+    y_true: TableLike, y_interval: pd.DataFrame, sample_weight: TableLike
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
     if {"lower", "upper"} <= set(getattr(y_interval, "columns", ())):
         y_interval = np.column_stack([y_interval["lower"], y_interval["upper"]])
@@ -405,11 +405,11 @@ def _known_intervals(
 
 
 def _known_rows(
-    y_true: TableLike, predicted: Any, sample_weight: TableLike, shape: tuple[int, ...] = ()
+    y_true: TableLike, forecast: TableLike, sample_weight: TableLike, shape: tuple[int, ...] = ()
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """The values, forecasts and weights of the observed rows. ``shape`` is that of one forecast."""
     actual = read_target(y_true, "y_true")[0]
-    predicted = as_floats(np.asarray(predicted), "The forecast")
+    predicted = as_floats(np.asarray(forecast), "The forecast")
     if predicted.shape != (len(actual), *shape):
         raise ValueError(f"The forecast must have shape {len(actual), *shape}: {predicted.shape}.")
     known = ~np.isnan(actual)

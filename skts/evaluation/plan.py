@@ -3,13 +3,16 @@
 import datetime as dt
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from skts.clock import Clock
 from skts.validation import MAX_CELLS, check_cells, check_int
+
+Initial: TypeAlias = int | str | dt.date | np.datetime64 | pd.Period | None
+"""The steps up to the first cutoff, or its time."""
 
 
 @dataclass(slots=True)
@@ -34,12 +37,12 @@ class Plan:
     def of(
         cls,
         clock: Clock,
-        horizon: Any,
-        initial: Any,
-        stride: Any,
-        gap: Any,
-        refit: Any,
-        window: Any,
+        horizon: int,
+        initial: Initial,
+        stride: int,
+        gap: int,
+        refit: int | str,
+        window: int | None,
     ) -> "Plan":
         """Check the user's options against the data."""
         horizon, stride = check_int("horizon", horizon), check_int("stride", stride)
@@ -73,7 +76,7 @@ class Plan:
         return (clock.starts[:, None] < origins) & (origins + self.gap < clock.ends[:, None])
 
 
-def _first_origin(times: pd.Index, initial: Any) -> int:
+def _first_origin(times: pd.Index, initial: Initial) -> int:
     if initial is None:
         return max(len(times) // 2, 1)
     if not isinstance(initial, str | dt.date | np.datetime64 | pd.Period):
@@ -92,10 +95,10 @@ def _first_origin(times: pd.Index, initial: Any) -> int:
     return int(origin)
 
 
-def _per_fit(refit: Any, n_origins: int) -> int:
+def _per_fit(refit: object, n_origins: int) -> int:
     if isinstance(refit, str) and refit in ("never", "always"):
         refit = refit == "always"
-    if not isinstance(refit, Integral | np.bool_) or refit < 0:
+    if not isinstance(refit, Integral | np.bool_) or int(refit) < 0:
         raise ValueError(
             "refit must be False ('never'), True ('always') or the number of cutoffs between "
             f"fits; got {refit!r}."

@@ -1,9 +1,9 @@
 """Scorers for ``GridSearchCV`` and ``cross_val_score`` that skip missing values."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass, field
 from inspect import signature
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -59,7 +59,7 @@ def forecast_scorer(
     >>> forecast_scorer("mae")(NaiveForecaster().fit(None, y[:2]), y.index[2:], y[2:])
     -2.0
     """
-    return _Scorer(**_checked_options(metric, coverage, quantiles, greater_is_better))
+    return _Scorer(metric, coverage, quantiles, greater_is_better)
 
 
 def rolling_scorer(
@@ -104,47 +104,36 @@ def rolling_scorer(
     >>> rolling_scorer("mae")(NaiveForecaster().fit(None, y[:2]), y.index[2:], y[2:])
     -1.0
     """
-    return _RollingScorer(
-        check_int("horizon", horizon),
-        check_int("stride", stride),
-        check_int("gap", gap, 0),
-        **_checked_options(metric, coverage, quantiles, greater_is_better),
-    )
-
-
-def _checked_options(
-    metric: Metric, coverage: Any, quantiles: Any, greater_is_better: bool
-) -> dict[str, Any]:
-    if not callable(metric):
-        check_choice("metric", metric, (*losses.NAMES, "winkler", *losses.QUANTILE_NAMES))
-        if greater_is_better:
-            raise ValueError(f"{metric!r} is a loss, so greater_is_better must be False.")
-        if metric == "winkler":
-            coverage = 0.9 if coverage is None else coverage
-        elif coverage is not None:
-            raise ValueError(f"{metric!r} scores no intervals. Drop coverage, or use 'winkler'.")
-        if metric in losses.QUANTILE_NAMES:
-            quantiles = losses.DECILES if quantiles is None else quantiles
-        elif quantiles is not None:
-            raise ValueError(f"{metric!r} scores no quantiles. Drop quantiles, or use 'pinball'.")
-    if coverage is not None and quantiles is not None:
-        raise ValueError("A metric scores intervals or quantiles. Drop coverage or quantiles.")
-    return {
-        "metric": metric,
-        "coverage": None if coverage is None else check_fraction("coverage", coverage),
-        "quantiles": None if quantiles is None else check_quantiles(quantiles).tolist(),
-        "greater_is_better": greater_is_better,
-    }
+    steps = check_int("horizon", horizon), check_int("stride", stride), check_int("gap", gap, 0)
+    return _RollingScorer(metric, coverage, quantiles, greater_is_better, *steps)
 
 
 @dataclass(eq=False)
 class _Scorer:
-    _: KW_ONLY
     metric: Metric
     coverage: float | None
-    greater_is_better: bool
-    quantiles: list[float] | None = None
-    weight_request: bool | str | None = None
+    quantiles: Sequence[float] | None = None
+    greater_is_better: bool = False
+    weight_request: bool | str | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        metric, coverage, quantiles = self.metric, self.coverage, self.quantiles
+        if not callable(metric):
+            check_choice("metric", metric, (*losses.NAMES, "winkler", *losses.QUANTILE_NAMES))
+            if self.greater_is_better:
+                raise ValueError(f"{metric!r} is a loss, so greater_is_better must be False.")
+        if metric == "winkler":
+            coverage = 0.9 if coverage is None else coverage
+        elif coverage is not None and not callable(metric):
+            raise ValueError(f"{metric!r} scores no intervals. Drop coverage, or use 'winkler'.")
+        if metric in losses.QUANTILE_NAMES:
+            quantiles = losses.DECILES if quantiles is None else quantiles
+        elif quantiles is not None and not callable(metric):
+            raise ValueError(f"{metric!r} scores no quantiles. Drop quantiles, or use 'pinball'.")
+        if coverage is not None and quantiles is not None:
+            raise ValueError("A metric scores intervals or quantiles. Drop coverage or quantiles.")
+        self.coverage = None if coverage is None else check_fraction("coverage", coverage)
+        self.quantiles = None if quantiles is None else check_quantiles(quantiles).tolist()
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
         """Say whether metadata routing passes ``sample_weight``, as for a stock scorer."""
@@ -229,9 +218,9 @@ class _Scorer:
 
 @dataclass(eq=False)
 class _RollingScorer(_Scorer):
-    horizon: int
-    stride: int
-    gap: int
+    horizon: int = 1
+    stride: int = 1
+    gap: int = 0
 
     def _predict(
         self,
@@ -281,8 +270,6 @@ class _RollingScorer(_Scorer):
         request = Request(
             present[which], origins[origin], last_step, (series[rows], steps[rows]), on_missing
         )
-        results, order = (
-            Director(model).run_rolling(record.with_rows(batch), request, levels),
-            np.lexsort((step, pair)),
-        )
+        results = Director(model).run_rolling(record.with_rows(batch), request, levels)
+        order = np.lexsort((step, pair))
         return rows[order], results[pair, step + self.gap][order]

@@ -1,6 +1,6 @@
 """Splits by time, for one series or many."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from numbers import Real
 from typing import Any
 
@@ -109,7 +109,7 @@ class PanelTimeSeriesSplit(BaseCrossValidator):
             raise ValueError("min_history counts the values of each series, so set series_id.")
 
     def split(
-        self, X: TableLike, y: TableLike = None, groups: Any = None
+        self, X: TableLike, y: TableLike = None, groups: object = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the positions of the training rows and of the test rows of each fold.
 
@@ -142,19 +142,19 @@ class PanelTimeSeriesSplit(BaseCrossValidator):
                 )
             yield positions[train & kept], positions[test & kept]
 
-    def get_n_splits(self, X: TableLike = None, y: TableLike = None, groups: Any = None) -> int:
+    def get_n_splits(self, X: TableLike = None, y: TableLike = None, groups: object = None) -> int:
         """The number of folds."""
         return self.n_splits
 
 
-def _optional_size(name: str, value: Any) -> int | None:
+def _optional_size(name: str, value: int | None) -> int | None:
     return None if value is None else check_int(name, value, 1, MAX_CELLS)
 
 
-def _read(X: Any, y: Any, series_id: SeriesId) -> tuple[Rows, np.ndarray]:
+def _read(X: TableLike, y: TableLike, series_id: SeriesId) -> tuple[Rows, np.ndarray]:
     """The rows that are not empty, and the position of each among those given."""
     positions, values = None, X if y is None and isinstance(X, pd.Series) else y
-    if hasattr(values, "__len__"):
+    if isinstance(values, Sized):
         X, values, positions = without_empty_rows(X, values, np.arange(len(values)))
         y = None if y is None else values
     rows = read_keyed_rows(X, y, series_id)

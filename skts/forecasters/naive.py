@@ -19,11 +19,8 @@ from skts.seasons.wall_clock import (
 )
 from skts.validation import TooShortError, check_choice, check_length
 
-State = tuple[np.ndarray, np.ndarray]
-"""Each series' last season and, after a fit with no noise, the sums of its later errors."""
 
-
-class NaiveForecaster(BaseForecaster[State]):
+class NaiveForecaster(BaseForecaster[np.ndarray]):
     """Repeat the last value, the last season or the mean, or continue the average slope.
 
     Parameters
@@ -32,7 +29,8 @@ class NaiveForecaster(BaseForecaster[State]):
         What to repeat. Days and weeks of a zoned series follow the local clock, unless earlier
         clock changes show otherwise.
     season_length : int, optional
-        The steps in a season, for ``"seasonal"``. None takes it from the frequency.
+        The steps in a season, for ``"seasonal"``. None takes it from the frequency or, without
+        dates, from the values.
     freq : str or offset, optional
         The frequency, if it is not the commonest step; ``"rows"`` makes each row a step.
 
@@ -68,9 +66,10 @@ class NaiveForecaster(BaseForecaster[State]):
         is_zoned = getattr(data.layout.times, "zone", None) is not None
         if self.strategy == "seasonal" and (is_sought or is_zoned):
             return np.zeros(len(data.series), bool)
-        known = ~np.isnan(_changes(data, self._lag(data)))
-        counts = np.add.reduceat(known, data.bounds[:-1], dtype=np.intp)
-        return super()._fits_together(data) & (counts > 1)
+        lag = self._lag(data)
+        has_holes = np.isnan(data.y).any()
+        n_errors = _totals(_changes(data, lag), data)[1] if has_holes else data.lengths - lag
+        return super()._fits_together(data) & (n_errors > 1)
 
     def _lag(self, data: Data) -> int:
         check_choice("strategy", self.strategy, ("last", "seasonal", "drift", "mean"))
@@ -79,75 +78,75 @@ class NaiveForecaster(BaseForecaster[State]):
         data.layout.season_length(self.season_length)
         return 1
 
-    def _fit(self, data: Data) -> State:
-        y, lengths, firsts, lasts = data.y, data.lengths, data.bounds[:-1], data.bounds[1:] - 1
-        self.season_length_ = self._n_warmup = lag = self._lag(data)
-        drifts, known = self.strategy == "drift", ~np.isnan(y)
-        check_length(self, lengths.min(), lag + drifts)
-        self._drifts = (y[lasts] - y[firsts]) / (lengths - 1) if drifts else np.zeros(len(firsts))
-        counts = np.add.reduceat(known, firsts, dtype=np.intp)
-        self._means = np.add.reduceat(np.where(known, y, 0), firsts) / counts
-        self._by_wall_clock = keeps_wall_time(data, [lag])
-        if self._by_wall_clock:
-            errors = wall_errors(data.segment(0), lag)
-        elif self.strategy == "mean":
-            errors = y - self._means.repeat(lengths)
-        else:
-            errors = _changes(data, lag) - (self._drifts.repeat(lengths) if drifts else 0)
-        self._measure(errors, data)
-        self.drift_, self.mean_, self.sigma_ = self._drifts[0], self._means[0], self._sigmas[0]
-        return self._advance(None, data)
+    # The state has a row for each series: its last season, and then the sums of ``_later_errors``.
 
-    def _measure(self, errors: np.ndarray, data: Data) -> None:
-        """Find each series' spread from its one-step errors."""
-        firsts, known = data.bounds[:-1], ~np.isnan(errors)
-        units = np.fmax.reduceat(np.abs(data.y), firsts) + 1e-300  # So that no square overflows.
-        squares = np.add.reduceat(
-            np.where(known, errors / units.repeat(data.lengths), 0) ** 2, firsts
-        )
-        self._n_errors = np.add.reduceat(known, firsts, dtype=np.intp)
+    def _fit(self, data: Data) -> np.ndarray:
+        y, lengths, firsts = data.y, data.lengths, data.bounds[:-1]
+        self.season_length_ = self._n_warmup = lag = self._lag(data)
+        check_length(self, lengths.min(), lag + (self.strategy == "drift"))
+        self._means, self._drifts = np.divide(*_totals(y.copy(), data)), np.zeros(len(firsts))
+        self._by_wall_clock = keeps_wall_time(data, [lag])
+        errors = wall_errors(data.segment(0), lag) if self._by_wall_clock else _changes(data, lag)
+        if self.strategy == "mean":
+            errors = y - self._means.repeat(lengths)
+        elif self.strategy == "drift":
+            self._drifts = (y[firsts + lengths - 1] - y[firsts]) / (lengths - 1)
+            errors -= self._drifts.repeat(lengths)
+        units = np.fmax.reduceat(np.abs(y), firsts) + 1e-300  # So that no square overflows.
+        errors /= units.repeat(lengths)
+        squares, self._n_errors = _totals(errors * errors, data)
         spare = self._n_errors - (n_estimated := self.strategy in ("drift", "mean"))
         relative = np.sqrt(squares / np.where(spare > 0, spare, np.nan))
         self._sigmas, self._noiseless = units * relative, relative <= 1e-12
         self._freedom = freedom(self._n_errors, n_estimated)
+        self.drift_, self.mean_, self.sigma_ = self._drifts[0], self._means[0], self._sigmas[0]
+        return self._advance(None, data)
 
-    def _filled(self, state: State | None, data: Data) -> np.ndarray:
-        """Each series after the season before it, with missing values replaced by forecasts."""
-        lag, firsts = self.season_length_, data.bounds[:-1]
-        if state is None:
-            seasons = forward_fill(data.y.take(firsts + np.arange(lag)[:, None], mode="clip")).T
-        else:
-            seasons = state[0]
-        if len(firsts) == 1:
-            values = np.concatenate([seasons[0], data.y])
-        else:
-            values = np.insert(data.y, firsts.repeat(lag), seasons.ravel())
-        if not (missing := np.isnan(values)).any():
+    def _last_season(
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, own: np.ndarray, count: int
+    ) -> np.ndarray:
+        """The first ``count`` values of the season before each origin, whose series is ``own``.
+
+        A missing value is replaced by its forecast: the latest one of its phase, plus the drift.
+        """
+        lag, firsts = self.season_length_, data.bounds[own, None]
+        rows = origins[:, None] + np.arange(-lag, count - lag)
+
+        def read(rows: np.ndarray) -> np.ndarray:
+            values, is_earlier = data.y.take(rows, mode="clip"), rows < firsts
+            if not is_earlier.any():
+                return values
+            earlier = _first_season(data, lag) if state is None else state
+            return np.where(is_earlier, earlier[own[:, None], (rows - firsts) % lag], values)
+
+        if not np.isnan(values := read(rows)).any():
             return values
-        rows = np.arange(len(values) + -len(values) % lag)
-        known = np.append(~missing, np.ones(len(rows) - len(values), bool)).reshape(-1, lag)
-        source = (latest_known(known) * lag + np.arange(lag)).ravel()[: len(values)]
-        drifts = self._drifts[data.series].repeat(data.lengths + lag)
-        return values[source] + drifts * (rows[: len(values)] - source)
+        known = np.append(~np.isnan(data.y), np.zeros(-len(data) % lag, bool)).reshape(-1, lag)
+        latest = (latest_known(known) * lag + np.arange(lag)).take(rows, mode="wrap")
+        before_data = firsts - lag + (rows - firsts) % lag
+        source = np.where(rows < firsts, rows, np.maximum(latest, before_data))
+        return read(source) + self._drifts[data.series[own], None] * (rows - source)
 
-    def _advance(self, state: State | None, data: Data) -> State:
-        lag, sums = self.season_length_, self._later_errors(state, data, NO_ORIGINS)[1]
+    def _advance(self, state: np.ndarray | None, data: Data) -> np.ndarray:
+        lag, ends = self.season_length_, data.bounds[1:]
         if self._by_wall_clock:
-            return last_of_each_phase(state and state[0][0], data.segment(0), lag)[None], sums
-        ends = data.bounds[1:] + lag * np.arange(len(data.series))
-        return self._filled(state, data)[ends[:, None] + np.arange(lag)], sums
+            earlier = None if state is None else state[0, :lag]
+            seasons = last_of_each_phase(earlier, data.segment(0), lag)[None]
+        else:
+            seasons = self._last_season(state, data, ends, np.arange(len(ends)), lag)
+        return np.concatenate([seasons, self._later_errors(state, data, NO_ORIGINS)[1]], axis=1)
 
     def _later_errors(
-        self, state: State | None, data: Data, origins: np.ndarray
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The spread at each origin, and the sums after ``data``.
+        """The spread at each origin, and the running sums of the errors after ``data``.
 
         A series that had no noise in ``fit`` takes its spread from its later errors.
         """
-        own = owners(data, origins)
-        sigmas = self._sigmas[data.series[own]]
-        sums = np.zeros((len(data.series), len(NO_ERRORS))) if state is None else state[1].copy()
-        if not (noiseless := self._noiseless[data.series]).any():
+        series, n_sums = data.series, len(NO_ERRORS)
+        sigmas = self._sigmas[series[owners(data, origins)]]
+        sums = np.zeros((len(series), n_sums)) if state is None else state[:, -n_sums:].copy()
+        if not (noiseless := self._noiseless[series]).any():
             return sigmas, sums
         rows = np.flatnonzero(noiseless.repeat(data.lengths) & ~np.isnan(data.y))
         rows = rows[rows - data.bounds[owners(data, rows)] >= self._n_warmup * (state is None)]
@@ -160,18 +159,19 @@ class NaiveForecaster(BaseForecaster[State]):
         return sigmas, sums
 
     def _forecast(
-        self, state: State | None, data: Data, origins: np.ndarray, horizon: int
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
     ) -> np.ndarray:
         lag, own, steps = self.season_length_, owners(data, origins), np.arange(horizon)
         if self.strategy == "mean":
             return self._means[data.series[own], None].repeat(horizon, axis=1)
         if self._by_wall_clock:
-            return repeat_phases(state and state[0][0], data.segment(0), origins, horizon, lag)
-        values = self._filled(state, data)[(origins + lag * own)[:, None] + steps % lag]
-        return values + self._drifts[data.series[own], None] * (steps + 1)
+            earlier = None if state is None else state[0, :lag]
+            return repeat_phases(earlier, data.segment(0), origins, horizon, lag)
+        season = self._last_season(state, data, origins, own, min(lag, horizon))
+        return season.take(steps % lag, axis=1) + self._drifts[data.series[own], None] * (steps + 1)
 
     def _distribution(
-        self, state: State | None, data: Data, origins: np.ndarray, horizon: int
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
     ) -> Normal:
         lag, series = self.season_length_, data.series[owners(data, origins)]
         if np.isnan(self._sigmas[series]).any():
@@ -180,9 +180,8 @@ class NaiveForecaster(BaseForecaster[State]):
         mean, walks = self._forecast(state, data, origins, horizon), self.strategy != "mean"
         n_shocks = np.arange(horizon) // lag * walks + 1.0
         # The error of an estimated mean or drift acts as a constant in each of those shocks.
-        estimation = (
-            n_shocks**2 / self._n_errors[series, None] * (self.strategy in ("drift", "mean"))
-        )
+        is_estimated = self.strategy in ("drift", "mean")
+        estimation = n_shocks**2 / self._n_errors[series, None] * is_estimated
         std = self._later_errors(state, data, origins)[0][:, None] * np.sqrt(n_shocks + estimation)
 
         def simulate(rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
@@ -194,9 +193,22 @@ class NaiveForecaster(BaseForecaster[State]):
         return Normal(mean, std, simulate, self._freedom[series])
 
 
+def _first_season(data: Data, lag: int) -> np.ndarray:
+    """Each series' first season, with holes filled. It stands in for the season before the data."""
+    return forward_fill(data.y.take(data.bounds[:-1] + np.arange(lag)[:, None], mode="clip")).T
+
+
+def _totals(values: np.ndarray, data: Data) -> tuple[np.ndarray, np.ndarray]:
+    """Each series' sum of the values that are not NaN, and their number. Overwrites the NaN."""
+    missing = np.isnan(values).nonzero()[0]
+    values[missing], bounds = 0, data.bounds
+    n_before = bounds - missing.searchsorted(bounds)
+    return np.add.reduceat(values, bounds[:-1]), n_before[1:] - n_before[:-1]
+
+
 def _changes(data: Data, lag: int) -> np.ndarray:
     """Each value less the one ``lag`` steps before it in its series; NaN if there is none."""
-    changes = np.full(len(data), np.nan)
-    changes[lag:] = data.y[lag:] - data.y[:-lag]
+    changes = np.empty(len(data))
+    np.subtract(data.y[lag:], data.y[:-lag], out=changes[lag:])
     changes.put(data.bounds[:-1] + np.arange(lag)[:, None], np.nan, mode="clip")
     return changes

@@ -29,8 +29,8 @@ class ThetaForecaster(BaseSmoother):
     Parameters
     ----------
     season_length : int, optional
-        The steps in a season. None takes it from the frequency. The season is used if the series
-        has two full cycles, and an F test finds it at the 5% level.
+        The steps in a season. None takes it from the frequency or, without dates, from the values.
+        It is used if the series has two full cycles, and an F test finds it at the 5% level.
     theta : float, optional
         At least 1. The classic method is 2, which continues half the slope. None starts there, and
         moves as far as the data warrants, so that a straight line goes on straight.
@@ -100,7 +100,10 @@ class ThetaForecaster(BaseSmoother):
     def _distribution(
         self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
-        """What a falling drift cuts off a positive series' interval at 0 is added at its top."""
+        """Where a falling drift takes a positive series towards 0, raise the upper quantiles.
+
+        The floor at 0 cuts off the lower half of the interval, which would leave it too narrow.
+        """
         source = super()._distribution(state, data, origins, horizon)
         models, series = self._models, data.series[owners(data, origins)]
         drift = models.scale[series] * (models.weights * models.initial[..., 1]).sum(axis=1)[series]

@@ -28,7 +28,7 @@ def trend_and_means(
     trend, means, complete = np.zeros(len(y)), np.zeros(period), True
     for value in y:
         complete = complete and not math.isnan(value)
-    # A hole is bridged together with its season, which only the round before can give.
+    # Filling holes needs the seasonal means, and those need the holes filled: so iterate.
     for _ in range(1 if complete else _FILLING_ROUNDS):
         _moving_mean(y if complete else fill(y, means, multiplicative), period, trend)
         _continue_to_ends(trend, period, multiplicative, to_ends)

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from skts.clock.grids import DAY, WEEK, Grid, OffsetGrid, cycle_of
 from skts.seasons.wall_clock import clock_shifts, is_whole_days
-from skts.validation import MAX_HORIZON
+from skts.validation import MAX_HORIZON, as_list
 
 _YEAR = 365.2425 * DAY
 _CYCLES = (60, 3600, DAY, WEEK, _YEAR)
@@ -29,10 +28,9 @@ def suggested_seasons(grid: Grid | None) -> list[float]:
     return check_seasons([round(cycle / seconds, 2) for cycle in cycles if cycle >= 2 * seconds])
 
 
-def check_seasons(season_length: Any) -> list[float]:
+def check_seasons(season_length: object) -> list[float]:
     """Read one period or a list of them into increasing periods; 1 stands for no season."""
-    listed = np.iterable(season_length) and not isinstance(season_length, str)
-    periods = list(season_length) if listed else [season_length]
+    periods = as_list(season_length)
     for period in periods:
         number = isinstance(period, Real) and not isinstance(period, bool)
         if not (number and (period == 1 or 2 <= period <= MAX_HORIZON)):

@@ -1,4 +1,4 @@
-"""A test for a season that holds its level on trends and random walks."""
+"""An F test for a season, which a trend or a random walk does not fool."""
 
 import math
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ def season_p_values(
     """
     n_signal, n_noise, ratios = _f_ratios(y, bounds, period, tested)
     p_values = fdtrc(n_signal, n_noise, ratios)
-    for i in np.isnan(ratios).nonzero()[0]:  # A line, or a zigzag.
+    for i in np.isnan(ratios).nonzero()[0]:  # An exact fit, as of a line or a zigzag.
         p_values[i] = np.ptp(classical(y[bounds[i] : bounds[i + 1]], period)[1]) < ROUNDING**0.5
     return p_values
 

@@ -33,7 +33,7 @@ def whole_shifts(grid: Grid | None, steps: np.ndarray) -> np.ndarray:
 
 
 def keeps_wall_time(data: Data, periods: Sequence[float]) -> bool:
-    """Whether days keep their shape on the wall clock: they do, unless past changes deny it."""
+    """Whether days follow the wall clock. They do, unless past clock changes show otherwise."""
     grid = data.layout.times
     if not isinstance(grid, FixedGrid) or grid.zone is None:
         return False

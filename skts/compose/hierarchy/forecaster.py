@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from copy import copy
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -20,7 +20,7 @@ from skts.compose.hierarchy.covariance import ErrorSummary
 from skts.compose.hierarchy.level_models import LevelModel, one_step_errors, warmups
 from skts.compose.hierarchy.reconciliation import METHODS, Reconciler
 from skts.compose.hierarchy.sampling import JointPaths
-from skts.compose.hierarchy.structure import Structure, read_levels
+from skts.compose.hierarchy.structure import KeysOfLevels, Structure, read_levels
 from skts.compose.hierarchy.totals import HierarchyTotals, SummedHistory
 from skts.compose.per_series import PerSeriesForecaster
 from skts.distributions import Distribution
@@ -94,7 +94,7 @@ class HierarchicalForecaster(Wrapper):
     def __init__(
         self,
         estimator: BaseEstimator,
-        levels: Any,
+        levels: KeysOfLevels,
         *,
         series_id: SeriesId,
         method: str = "mint",
@@ -127,9 +127,9 @@ class HierarchicalForecaster(Wrapper):
         fits = {at: LevelModel.fit(estimator, structure.level == at, data) for at in numbers}
         self._set_levels({at: level for at, (level, _) in fits.items()}, structure)
         self._method = self.method
-        self._errors = ErrorSummary.of(
-            one_step_errors(list(self._levels.values()), data), self.method
-        )
+        # Adding up needs no errors for its forecasts, but its joint paths do.
+        errors = one_step_errors(list(self._levels.values()), data)
+        self._errors = ErrorSummary.of(errors, self.method)
         self.shrinkage_ = self._errors.shrinkage
         return tuple(state for _, state in fits.values())
 
@@ -156,10 +156,8 @@ class HierarchicalForecaster(Wrapper):
 
     def _with_series(self, data: Panel) -> Self:
         model, structure = copy(self), Structure.of(self._kept, data.ids)
-        each = self._levels.items()
-        model._set_levels(
-            {at: x.with_series(structure.level == at, data) for at, x in each}, structure
-        )
+        levels = {at: x.with_series(structure.level == at, data) for at, x in self._levels.items()}
+        model._set_levels(levels, structure)
         return model
 
     def _advance(self, state: tuple | None, data: Panel) -> tuple:

@@ -48,32 +48,29 @@ class LevelModel:
     def with_series(self, members: np.ndarray, data: Panel) -> "LevelModel":
         """A copy that also serves the new series of its level."""
         result = replace(self, members=members)
-        rows, own = result._own(data)
-        return replace(result, model=Runner(self.model).with_series(own)) if len(rows) else result
+        if len(own := data.only(members[data.series])):
+            result.model = Runner(self.model).with_series(own)
+        return result
 
-    def advance(self, state: Any, data: Panel) -> Any:
+    def advance(self, state: object, data: Panel) -> Any:
         """The state after ``data``."""
         rows, own = self._own(data)
-        after = (
-            Runner(self.model).advance(take_rows(state, rows), own)
-            if len(rows)
-            else self.empty_state
-        )
+        after = self.empty_state
+        if len(rows):
+            after = Runner(self.model).advance(take_rows(state, rows), own)
         return put_rows(None, rows, after, len(data.series))
 
     def write_errors(self, data: Panel, errors: np.ndarray, first: int) -> None:
         """Write the one-step errors from step ``first`` on, by series' number and step."""
-        own = self._own(data)[1]
+        own, runner = self._own(data)[1], Runner(self.model)
         for some in chunks(len(own.series), errors.shape[1], _MAX_ERRORS // 10):
             part = own.only(marked(np.arange(len(own.series))[some], len(own.series)))
-            steps, earliest = steps_of(part), part.starts + Runner(self.model).warmups(part.series)
+            steps, earliest = steps_of(part), part.starts + runner.warmups(part.series)
             usable = steps >= np.maximum(earliest, first).repeat(part.lengths)
             # After a missing value, a forecast is more than one step ahead.
             if len(rows := np.flatnonzero(usable & ~np.isnan(part.y + np.roll(part.y, 1)))):
                 with np.errstate(all="ignore"):
-                    residuals = (
-                        part.y[rows] - Runner(self.model).forecast(None, part, rows, 1)[:, 0]
-                    )
+                    residuals = part.y[rows] - runner.forecast(None, part, rows, 1)[:, 0]
                 errors[part.series[owners(part, rows)], steps[rows] - first] = residuals
 
 

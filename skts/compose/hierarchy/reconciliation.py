@@ -29,7 +29,7 @@ class Reconciler:
     ) -> None:
         bottom = structure.is_bottom
         self.method, self.bottom = method, np.flatnonzero(used & bottom)
-        self.summing = structure.summing_matrix()[:, np.flatnonzero(used[bottom])]
+        self.summing = structure.summing_matrix(used[bottom])
         sizes, totals = np.diff(self.summing.indptr), np.flatnonzero(used & ~bottom)
         # Eliminating the small totals first keeps the factors sparse.
         self.totals = totals[np.argsort(sizes[totals], kind="stable")]
@@ -71,10 +71,8 @@ class Reconciler:
         multipliers = self._sparse.solve(totals - self.members @ bottom)
         if self._factor.shape[1]:
             common = cho_solve(self._dense, self._CF.T @ multipliers, check_finite=False)
-            multipliers, bottom = (
-                multipliers - self._solved_CF @ common,
-                bottom - self._factor @ common,
-            )
+            multipliers = multipliers - self._solved_CF @ common
+            bottom = bottom - self._factor @ common
         return bottom + self._weights * (self.members.T @ multipliers)
 
     def _disaggregated(

@@ -1,7 +1,7 @@
 """Which series add up to which totals. The series that the user gave are the *bottom* ones."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,8 @@ from scipy import sparse
 
 from skts.clock import key_names
 from skts.hints import SeriesId
+
+KeysOfLevels = Sequence[Sequence[Hashable]]
 
 ALL = "all"
 """What a key reads in a total that sums over it."""
@@ -19,7 +21,7 @@ def summed_keys(ids: pd.Index) -> np.ndarray:
     return np.column_stack([key == ALL for key in _keys(ids)])
 
 
-def read_levels(levels: Any, series_id: SeriesId) -> np.ndarray:
+def read_levels(levels: KeysOfLevels, series_id: SeriesId) -> np.ndarray:
     """Check the parameters, and say for each level of totals which keys it keeps."""
     if not (keys := key_names(series_id)):
         raise ValueError("series_id must name the key columns, such as ['state', 'region'].")
@@ -80,12 +82,11 @@ class Structure:
         names = np.array([str(name) for name in self.ids.names])
         return ["/".join(names[kept]) or "total" for kept in self.kept] + ["/".join(names)]
 
-    def summing_matrix(self) -> sparse.csr_array:
-        """Turns values of the bottom series into values of all the series."""
-        rows = np.vstack([self.parents, np.flatnonzero(self.is_bottom)])
-        columns = np.broadcast_to(np.arange(rows.shape[1]), rows.shape)
-        entries = np.ones(rows.size), (rows.ravel(), columns.ravel())
-        return sparse.csr_array(entries, shape=(len(self.ids), rows.shape[1]))
+    def summing_matrix(self, used: slice | np.ndarray = slice(None)) -> sparse.csr_array:
+        """Turns values of the ``used`` bottom series into values of all the series."""
+        rows = np.column_stack([*self.parents, self.is_bottom.nonzero()[0]])[used]
+        entries = np.ones(rows.size), rows.ravel(), np.arange(0, rows.size + 1, rows.shape[1])
+        return sparse.csc_array(entries, shape=(len(self.ids), len(rows))).tocsr()
 
     def earliest(self, steps: np.ndarray) -> np.ndarray:
         """A step for each series, where a total's is no later than any of its members'."""

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from skts.arrays import NEVER, latest_known
 from skts.clock import key_names
-from skts.compose.hierarchy.structure import ALL, Structure, read_levels, summed_keys
+from skts.compose.hierarchy.structure import ALL, KeysOfLevels, Structure, read_levels, summed_keys
 from skts.hints import SeriesId
 from skts.history import Batch, History, Needs, Panel
 from skts.history.copies import find_copies
@@ -29,13 +29,14 @@ _MAX_TURNOVER = 0.2
 class HierarchyTotals:
     """The parameters that define the totals. They are checked when data is read."""
 
-    levels: Any
-    series_id: Any
+    levels: KeysOfLevels
+    series_id: SeriesId
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, HierarchyTotals) and self._checked() == other._checked()
+        return isinstance(other, HierarchyTotals) and self.checked() == other.checked()
 
-    def _checked(self) -> tuple[list[Any], list[list[bool]]]:
+    def checked(self) -> tuple[list[Any], list[list[bool]]]:
+        """The key columns, and which of them each level keeps."""
         return key_names(self.series_id), read_levels(self.levels, self.series_id).tolist()
 
     def among(self, ids: pd.Index) -> np.ndarray:
@@ -94,23 +95,17 @@ class SummedHistory(History):
     def first_changed(self, batch: Batch) -> np.ndarray:
         return self.structure.earliest(History.first_changed(self, batch))
 
-    def of_other(self, other: Any, series_id: SeriesId, static: list[Any]) -> "SummedHistory":
+    def of_other(self, other: pd.Series, series_id: SeriesId, static: list[Any]) -> "SummedHistory":
         if isinstance(index := getattr(other, "index", None), pd.MultiIndex):
             _refuse_totals(index)
         plain = History.of_other(self, other, series_id, static)
-        history = replace(
-            self,
-            clock=plain.clock,
-            target=plain.target,
-            blocks=plain.blocks,
-            nan_rows=_nan_rows(plain),
-        )
-        return history._with_new_series().summed_from(0)
+        history = replace(self, clock=plain.clock, target=plain.target, blocks=plain.blocks)
+        return replace(history, nan_rows=_nan_rows(plain)).summed_from(0)
 
     def updated(self, batch: Batch) -> "SummedHistory":
         _refuse_totals(self.ids[np.unique(batch.placed.series)])
         history: Any = History.updated(self._with_nan_rows(batch), batch)
-        return history._with_new_series().summed_from(min(batch.placed.steps.min(), self.clock.end))
+        return history.summed_from(min(batch.placed.steps.min(), self.clock.end))
 
     def with_rows(self, batch: Batch) -> "SummedHistory":
         history: Any = History.with_rows(self._with_nan_rows(batch), batch)
@@ -126,14 +121,10 @@ class SummedHistory(History):
             self, nan_rows=np.hstack([self.nan_rows, np.array(batch.placed[:2])[:, blank]])
         )
 
-    def _with_new_series(self) -> "SummedHistory":
-        """The history whose structure has any new series of the clock, and their totals."""
-        if len(self.ids) == len(self.structure.ids):
-            return self
-        return replace(self, structure=Structure.of(self.structure.kept, self.ids))
-
     def summed_from(self, step: int) -> Self:
         """The history with its totals worked out again, from this step to the end."""
+        if len(self.ids) != len(self.structure.ids):  # New series may bring new totals.
+            self = replace(self, structure=Structure.of(self.structure.kept, self.ids))
         clock, bottom = self.clock, self.structure.is_bottom
         starts = np.full(len(bottom), NEVER)
         starts[: len(clock.starts)] = np.where(clock.starts < clock.ends, clock.starts, NEVER)
@@ -168,10 +159,8 @@ class SummedHistory(History):
         while reach < step:
             y = self._bottom(step - reach, step)[0]
             known, has_row = ~np.isnan(y), self._has_row(y, step - reach)
-            if (
-                known.any(axis=1).sum() > self.max_absence
-                and (known.any(0) == has_row.any(0)).all()
-            ):
+            has_values = (known.any(axis=0) == has_row.any(axis=0)).all()
+            if has_values and known.any(axis=1).sum() > self.max_absence:
                 return step - reach
             reach *= 2
         return 0
@@ -221,10 +210,8 @@ class SummedHistory(History):
         """A total is the plain sum, and is unknown where a member has a hole."""
         y, members = self._bottom(0, self.clock.end)[0], self.structure.summing_matrix()
         known = ~np.isnan(y)
-        goes_on = (
-            np.logical_or.accumulate(known[::-1])[::-1]
-            | _carried_forward(y, self._has_row(y, 0), self.max_absence - 1)[0][-1]
-        )
+        active = _carried_forward(y, self._has_row(y, 0), self.max_absence - 1)[0]
+        goes_on = np.logical_or.accumulate(known[::-1])[::-1] | active[-1]
         holes = ~known & np.logical_or.accumulate(known) & goes_on
         usable = (members @ holes.T == 0) & (members @ known.T > 0)
         sums = np.where(usable, members @ np.nan_to_num(y.T), np.nan)

@@ -25,8 +25,8 @@ from skts.validation import check_choice, check_int, check_length
 
 _LEVEL = Order(((), (), (), ()), 0, 0, 1, (0,))
 _EVEN_LEAD = 10.0
-"""The lead in the criterion at which logs get half the weight. They need a clear one, since growth
-compounds on that scale. This was the most accurate on the M3 series."""
+"""The lead in the criterion at which the models of logarithms get half the weight. They must win
+clearly, since their errors of growth compound. This value was the most accurate on M3."""
 _MIN_SHARE = 0.01
 _logarithm = Logarithm().of
 
@@ -44,8 +44,8 @@ class AutoARIMARegressor(BaseARIMA):
     Parameters
     ----------
     season_length : int, optional
-        The steps in a season. None takes it from the frequency. A series of fewer than two seasons
-        and four steps is fitted without one.
+        The steps in a season. None takes it from the frequency or, without dates, from the values.
+        A series of fewer than two seasons and four steps is fitted without one.
     d, D : int, optional
         The numbers of plain and seasonal differences. By default the KPSS test chooses ``d``, and
         the strength of the season ``D``.
@@ -159,7 +159,7 @@ class AutoARIMARegressor(BaseARIMA):
             self._log_share = self._weigh_logs(rankings[False][0], rankings[True][0])
         self._averages, states = [], []
         for on_logs, ranked in rankings.items():
-            if self._log_share or not on_logs:  # Plain models stay on, in case y reaches 0.
+            if self._log_share or not on_logs:  # Keep plain models: y may yet reach 0.
                 share = self._log_share if on_logs else 1.0  # A small share needs few models.
                 count = 1 + round((MAX_MEMBERS - 1) * min(1.5 * share, 1)) * self.average
                 leaders = [c for c in ranked[:count] if c.admissible]
@@ -195,9 +195,9 @@ class AutoARIMARegressor(BaseARIMA):
         given_D = self.D if season > 1 else 0
         d, D = choose_differences(level.levels[-1], season, self.d, given_D)
         if self.d is None and level.is_exact and level.kept in ([], [0]):
-            d = 1  # A constant. As a mean it would never move, whatever an update brought.
+            d = 1  # So that the forecast of a constant series follows later updates.
         needed = 1 + len(level.kept)
-        if data.n_observed <= d + D * season + needed:  # Too short to spare them.
+        if data.n_observed <= d + D * season + needed:  # Too short to lose rows to differences.
             d, D = self.d or 0, given_D or 0
         if data.n_observed < needed:
             needed = 2 + data.X.shape[1]
@@ -249,9 +249,8 @@ class AutoARIMARegressor(BaseARIMA):
                 self._candidates.append((fit.order, row))
 
     def _modelled(self) -> Segment:
-        data = (
-            self._adjustments[-1].remove(None, super()._modelled(), NO_ORIGINS, no_forecasts).data
-        )
+        outliers = self._adjustments[-1]
+        data = outliers.remove(None, super()._modelled(), NO_ORIGINS, no_forecasts).data
         return _logarithm(data.segment(0)) if self.log_ else data.segment(0)
 
     def _each(self, state: States | None) -> Iterator[tuple[Average, AverageState | None]]:
@@ -259,7 +258,7 @@ class AutoARIMARegressor(BaseARIMA):
 
     @property
     def _shares(self) -> list[float]:
-        """The weight of each average. The plain one needs a little, to take over from the logs."""
+        """The weight of each average. The plain one's is never 0: it answers if logs abstain."""
         return [max(1 - self._log_share, 1e-12), self._log_share][: len(self._averages)]
 
     def _advance(self, state: States | None, data: Segment) -> States:
@@ -268,7 +267,7 @@ class AutoARIMARegressor(BaseARIMA):
     def _forecast(
         self, state: States | None, data: Segment, origins: np.ndarray, horizon: int
     ) -> np.ndarray:
-        each = (x.forecast(own, data, origins, horizon).mean for x, own in self._each(state))
+        each = (x.forecast(own, data, origins, horizon) for x, own in self._each(state))
         return weighted_mean(self._shares, each)
 
     def _parts(

@@ -9,7 +9,7 @@ import numpy as np
 from skts.adjust.logarithm import Logarithm
 from skts.base.adjustment import NO_ORIGINS, Parts, Removal, no_forecasts
 from skts.base.parts import averaged
-from skts.distributions import Distribution, Mixture, Point, weighted_mean
+from skts.distributions import Distribution, Mixture, Paths, weighted_mean
 from skts.forecasters.arima.kalman import State
 from skts.forecasters.arima.model import Model
 from skts.forecasters.arima.search import Candidate
@@ -20,10 +20,10 @@ _MIN_ODDS = 0.02
 """A model whose weight is less than this share of the best one's is not worth its time."""
 
 AverageState = tuple[np.ndarray | None, list[State]]
-"""That of the logarithm, and those of the models."""
+"""The state of the logarithm, if there is one, and that of each model."""
 
 
-@dataclass  # No slots, so that the pickles of 0.1.0 load: one field had another name.
+@dataclass
 class Average:
     """Models on one scale, best first, with weights that sum to 1."""
 
@@ -54,13 +54,15 @@ class Average:
 
     def forecast(
         self, state: AverageState | None, data: Segment, origins: np.ndarray, horizon: int
-    ) -> Distribution:
+    ) -> np.ndarray:
         """The point forecast, in the units of the series."""
         removal, each = self._each(state, data, origins)
-        means = (
-            model.forecast(own, removal.data.segment(0), origins, horizon) for model, own in each
-        )
-        return Point(weighted_mean(self.weights, [removal.restore(Point(x)).mean for x in means]))
+        seen = removal.data.segment(0)
+        means = np.array([model.forecast(own, seen, origins, horizon) for model, own in each])
+        # As the paths of one distribution, all the models' forecasts are restored in one pass.
+        together = removal.restore(Paths(means[0], lambda rows, _: means.swapaxes(0, 1)[rows]))
+        restored = together.paths(np.arange(len(origins)), means[:, 0])
+        return weighted_mean(self.weights, restored.swapaxes(0, 1))
 
     def parts(
         self,
@@ -72,9 +74,8 @@ class Average:
     ) -> Parts:
         """The parts of the point forecast; ``usual`` holds the covariates' usual values."""
         removal, each = self._each(state, data, origins)
-        members = [
-            x.parts(own, removal.data.segment(0), origins, horizon, usual) for x, own in each
-        ]
+        seen = removal.data.segment(0)
+        members = [model.parts(own, seen, origins, horizon, usual) for model, own in each]
         if self.logarithm:
             members = [self.logarithm.explain(removal, parts) for parts in members]
         return averaged(self.weights, members)
@@ -84,10 +85,8 @@ class Average:
     ) -> Distribution:
         """The distribution, in the units of the series."""
         removal, each = self._each(state, data, origins)
-        members = (
-            model.distribution(own, removal.data.segment(0), origins, horizon)
-            for model, own in each
-        )
+        seen = removal.data.segment(0)
+        members = (model.distribution(own, seen, origins, horizon) for model, own in each)
         return Mixture(self.weights, list(map(removal.restore, members)))
 
     def _each(

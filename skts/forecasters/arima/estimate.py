@@ -14,7 +14,7 @@ from skts.forecasters.arima.regression import ROUNDING, Regression
 from skts.forecasters.arima.solution import solve
 
 TOLERANCE = 1e-6
-"""The log-likelihood that a climb may leave ungained."""
+"""A climb stops when it expects to gain less log-likelihood than this."""
 _AR_LIMIT = 9.0
 """Keeps partial autocorrelations 3e-8 short of 1."""
 _OTHER_STARTS: list[tuple[list[float], ...]] = [

@@ -36,12 +36,12 @@ class Model:
     coefficients: np.ndarray
     """The ARMA coefficients."""
     arma: np.ndarray
-    """The same, multiplied out by ``describe``."""
+    """The AR and MA polynomials and the state's covariances, from ``describe``."""
     sigma: float
     loglikelihood: float
     n_observed: int
     deviation: float = 0.0
-    """That of z over the series, which is all that is known of a phase that was never observed."""
+    """The standard deviation of z: the spread given to a phase that was never observed."""
     counts_estimates: bool = False
     """Whether intervals allow for the error of the estimates, and of the choice of model."""
 
@@ -94,7 +94,7 @@ class Model:
     def distribution(
         self, state: State | None, data: Segment, origins: np.ndarray, horizon: int
     ) -> Normal:
-        """Its paths are stretched by what is unknown of the state and the estimates."""
+        """The forecast distribution, widened for the uncertainty of the state and the estimates."""
         ahead = self._look_ahead(state, data, origins, horizon, True)
         mean, variances, process = ahead.forecasts, ahead.variances, ahead.state.process
         psi, degrees = shock_response(process, horizon), math.inf

@@ -1,7 +1,8 @@
 """The shape of an ARIMA model: its lags, differences and trend, in statsmodels' conventions."""
 
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -22,6 +23,8 @@ _USE_FOURIER = (
 )
 
 Lags = tuple[int, ...]
+OrderLike = Sequence[int | Sequence[int]]
+TrendLike = str | Sequence[int] | None
 
 
 class Order(NamedTuple):
@@ -105,15 +108,15 @@ def first_lags(count: int) -> Lags:
     return tuple(range(1, count + 1))
 
 
-def read_order(order: Any, seasonal_order: Any, trend: Any) -> Order:
+def read_order(order: OrderLike, seasonal_order: OrderLike, trend: TrendLike) -> Order:
     """Check the parameters of a model."""
     plain = type(order) is type(seasonal_order) is tuple and (trend is None or type(trend) is str)
-    if plain and set(map(type, order + seasonal_order)) == {int}:
+    if plain and set(map(type, (*order, *seasonal_order))) == {int}:
         return _remembered(order, seasonal_order, trend)
     return _read(order, seasonal_order, trend)
 
 
-def _read(order: Any, seasonal_order: Any, trend: Any) -> Order:
+def _read(order: OrderLike, seasonal_order: OrderLike, trend: TrendLike) -> Order:
     p, d, q = _unpack("order", order, "(p, d, q)")
     P, D, Q, season = _unpack("seasonal_order", seasonal_order, "(P, D, Q, s)")
     lags = _lags("p", p), _lags("q", q), _lags("P", P), _lags("Q", Q)
@@ -142,21 +145,21 @@ def check_size(order: Order) -> None:
         )
 
 
-def _is_list(value: Any) -> bool:
+def _is_list(value: object) -> TypeGuard[Sequence[int]]:
     return isinstance(value, (tuple, list, range)) or getattr(value, "ndim", 0) == 1
 
 
-def _unpack(name: str, value: Any, form: str) -> Any:
+def _unpack(name: str, value: object, form: str) -> OrderLike:
     if not _is_list(value) or len(value) != form.count(",") + 1:
         raise ValueError(f"{name} must have the form {form}, got {value!r}.")
     return value
 
 
-def _whole(letter: str, value: Any, most: int = 1_000_000) -> int:
+def _whole(letter: str, value: object, most: int = 1_000_000) -> int:
     return check_int(f"{letter} in {'seasonal_' * (letter in 'PDQs')}order", value, 0, most)
 
 
-def _lags(letter: str, value: Any) -> Lags:
+def _lags(letter: str, value: object) -> Lags:
     """A count of lags, a list of them, or a list of 0 and 1 that marks them."""
     if not _is_list(value):
         return first_lags(_whole(letter, value))
@@ -168,7 +171,7 @@ def _lags(letter: str, value: Any) -> Lags:
     return tuple(sorted(listed))
 
 
-def _powers(trend: Any, n_differences: int) -> tuple[int, ...]:
+def _powers(trend: TrendLike, n_differences: int) -> tuple[int, ...]:
     if trend is None:
         return () if n_differences else (0,)
     if isinstance(trend, str) and trend in _TRENDS:

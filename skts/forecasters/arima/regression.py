@@ -76,7 +76,7 @@ class Regression:
         changes = differences(np.concatenate([pulses, filled]), self.order.difference_lags)
         self.columns = standardized(changes, self._spread)
         self.n_holes, pulses = len(holes), self.columns[: len(holes)]
-        # The two ways differ by a constant, which white noise reveals.
+        # The loss with pulses differs from the Kalman filter's by a constant: that of white noise.
         self.offset += (log_determinant - np.linalg.slogdet(pulses @ pulses.T)[1]) / 2
 
 
@@ -155,7 +155,8 @@ def orthogonal(levels: np.ndarray, sizes: np.ndarray, changes: np.ndarray) -> tu
 def standardized(changes: np.ndarray, spread: float) -> np.ndarray:
     """Columns for the search: the last over its spread, and all rounded to seven digits.
 
-    On a flat ridge the search magnifies the last bits, and those change with the units.
+    Without rounding, a change of units would alter the last bits, and where the likelihood is flat
+    those can lead the search to another peak.
     """
     columns = np.zeros(changes.shape)
     for row in range(len(changes)):

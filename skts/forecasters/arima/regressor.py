@@ -1,7 +1,5 @@
 """ARIMA of a given order."""
 
-from typing import Any
-
 import numpy as np
 
 from skts.base.adjustment import Parts
@@ -10,7 +8,7 @@ from skts.distributions import Distribution, Gathered
 from skts.forecasters.arima.estimate import estimate
 from skts.forecasters.arima.inference import BaseARIMA
 from skts.forecasters.arima.model import Model
-from skts.forecasters.arima.order import Order, read_order
+from skts.forecasters.arima.order import Order, OrderLike, TrendLike, read_order
 from skts.forecasters.arima.panel import Fit, fit_each
 from skts.forecasters.arima.regression import Regression
 from skts.hints import Freq
@@ -72,9 +70,9 @@ class ARIMARegressor(BaseARIMA):
 
     def __init__(
         self,
-        order: Any = (1, 1, 1),
-        seasonal_order: Any = (0, 0, 0, 0),
-        trend: Any = None,
+        order: OrderLike = (1, 1, 1),
+        seasonal_order: OrderLike = (0, 0, 0, 0),
+        trend: TrendLike = None,
         *,
         freq: Freq = None,
     ) -> None:
@@ -92,7 +90,7 @@ class ARIMARegressor(BaseARIMA):
     def _fit_alone(self, data: Segment, order: Order) -> Fit:
         design, n_observed = order.design(data), data.n_observed
         regression = Regression(data.y, design, order)
-        # On too few rows all regressors look collinear, so only then do the idle ones count.
+        # Redundant regressors need no rows. But on too few rows any look redundant, so count all.
         saturated = len(regression.kept) >= regression.n_observed
         least = order.least_length(len(design) if saturated else len(regression.kept))
         check_length(self, n_observed, least, "a smaller order or fewer covariates")

@@ -21,7 +21,7 @@ Shape = tuple[int, ...]
 """p, q, P, Q, and 1 if the differenced series has a constant."""
 
 _TOLERANCE = 1e-2
-"""The log-likelihood that a candidate may leave ungained. A parameter costs 100 times that."""
+"""A candidate's climb stops at gains below this, a hundredth of what AIC charges a parameter."""
 _MIN_ROOT = 1.01
 _MAX_CANDIDATES = 5000
 _RECENT = 10_000
@@ -74,7 +74,8 @@ def search_orders(
     elif data.n_observed > 2 * (recent := max(_RECENT, 20 * base.season)):
         latest = data[np.flatnonzero(~np.isnan(data.y))[-recent] :]
         for leader in search.leaders(latest):
-            # Not quite at its peak: on the unit circle, an MA parameter has no gradient.
+            # Start a little inside the peak: an MA root on the unit circle has no gradient to
+            # move it.
             search.visit(_shape_of(leader.order), 0.97 * leader.point)
     else:
         search.stepwise()

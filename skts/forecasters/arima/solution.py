@@ -15,14 +15,14 @@ from skts.forecasters.arima.regression import ROUNDING, Regression
 
 
 class Solution(NamedTuple):
-    """In the units of the series, but for the residuals and the loss."""
+    """A fit at given coefficients. The residuals and the loss are those of the scaled series."""
 
     coefficients: np.ndarray
     arma: np.ndarray
     slopes: np.ndarray
     sigma: float
     deviation: float
-    """That of what least squares leaves of the series."""
+    """The standard deviation of the series less its regression."""
     residuals: np.ndarray
     loss: float
     """NaN if the process is not stationary."""

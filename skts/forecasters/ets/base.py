@@ -142,7 +142,8 @@ class BaseSmoother(BaseForecaster[np.ndarray]):
                 count = origins.searchsorted(row + agreed, "right")
                 yield self._models.initial[series], row, count
             else:
-                # One estimate, from before the first of them, serves the origins soon after it.
+                # Estimate from the values before the next origin, and reuse that until the
+                # series is a quarter longer.
                 last = origins[0] + origins[0] // 4
                 last = min(last, row) if agreed and origins[0] <= row else last
                 count = origins.searchsorted(last, "right")
@@ -152,7 +153,7 @@ class BaseSmoother(BaseForecaster[np.ndarray]):
             origins = origins[count:]
 
     def _agreement(self, series: int, y: np.ndarray) -> int:
-        """For how many rows ``y`` can pass for this training series."""
+        """How many leading rows of ``y`` equal this training series; all, if its start does."""
         head, known = y[: len(self._heads[series])], self._heads[series][: len(y)]
         # A transform before this model may round differently from one call to the next.
         rounding = 1e-13 * self._models.scale[series]

@@ -84,7 +84,8 @@ class Sample:
     def initial_states(self, models: Models, series: int, shift: int) -> np.ndarray:
         """The initial states that suit this lone series under the rates fitted to another.
 
-        That one began ``shift`` steps later. Its seasons serve if this one cannot give any.
+        The other series began ``shift`` steps later. Its seasonal pattern is used if this series
+        is too short to estimate one.
         """
         states, ratio = np.zeros(models.initial.shape[1:]), self.scale[0] / models.scale[series]
         for column in models.weights[series].nonzero()[0]:
@@ -147,7 +148,7 @@ def _demands(forms: tuple[Form, ...], period: int) -> tuple[np.ndarray, np.ndarr
 def _limits(forms: tuple[Form, ...], period: int) -> tuple[np.ndarray, np.ndarray]:
     """The box of each form, and the largest beta / alpha that is stable with every gamma.
 
-    A trend that turns within a season would feed errors back and forth with it.
+    With a larger beta, the slope and the season would keep over-correcting each other's errors.
     """
     fastest = np.where(codes(forms).seasonal, min(1 - math.cos(math.pi / period), 1.0), 1.0)
     return np.array(list(map(_box, forms))), fastest

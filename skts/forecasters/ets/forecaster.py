@@ -25,7 +25,7 @@ much for forecasts of many steps."""
 _MIN_ODDS = 0.02
 _MIN_HORIZON = 6
 _TOLERATED = 1.2
-"""How many times the best form's error over a season ahead another's may be; more in few cycles."""
+"""A form gets no weight if its error a season ahead is over this many times the best form's."""
 
 
 class ETSForecaster(BaseSmoother):
@@ -37,7 +37,8 @@ class ETSForecaster(BaseSmoother):
     Parameters
     ----------
     season_length : int, optional
-        The steps in a season. None takes it from the frequency. A season needs two full cycles.
+        The steps in a season. None takes it from the frequency or, without dates, from the values.
+        A season needs two full cycles.
     error : {"auto", "add", "mul"}, default="auto"
         Whether errors have a constant size, or one in proportion to the forecast.
     trend : {"auto", None, "add", "damped"}, default="auto"

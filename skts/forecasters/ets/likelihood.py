@@ -6,14 +6,13 @@ moves of the initial level, slope and seasonal pattern.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from skts.compiled.compilation import helper
-from skts.compiled.lanes import spread, with_lane, zeros
-from skts.compiled.optimize import advance, begin
-from skts.forecasters.ets.recursion import Rates, absorb, expect
+from skts.compiled.lanes import Lanes, spread, with_lane, zeros
+from skts.compiled.optimize import Search, advance, begin
+from skts.forecasters.ets.recursion import Number, Rates, absorb, expect
 
 ALPHA, BETA, GAMMA, PHI, LEVEL, SLOPE, BLEND = range(7)
 SIZE = 7
@@ -28,19 +27,19 @@ _ALPHA_POWER = 0.5
 
 
 @helper
-def _rates(alpha: Any, beta: Any, gamma: Any, phi: Any, fastest: float) -> Any:
+def _rates(alpha: Number, beta: Number, gamma: Number, phi: Number, fastest: float) -> tuple:
     """The rates for the first four numbers of a point, each of which lies between 0 and 1."""
     return alpha, beta * beta * alpha * fastest, gamma * (1 - alpha), phi
 
 
 @helper
-def _nudged(point: np.ndarray, i: int) -> Any:
+def _nudged(point: np.ndarray, i: int) -> Lanes:
     return with_lane(spread(point[i]), i + 1, point[i] + _STEP)
 
 
 @helper
 def _loss(
-    search: Any, y: np.ndarray, guess: np.ndarray, fastest: float, scales: bool, relative: bool
+    search: Search, y: np.ndarray, guess: np.ndarray, fastest: float, scales: bool, relative: bool
 ) -> tuple[float, float]:
     """Minus the log-likelihood less a constant, and sigma. Writes the gradient and curvature."""
     point, period = search.trial, guess.shape[1] - 2
@@ -83,7 +82,7 @@ def _loss(
 
 
 @helper
-def _prior(search: Any, box: np.ndarray) -> float:
+def _prior(search: Search, box: np.ndarray) -> float:
     """Minus the log-density of the priors, whose gradient and curvature it adds to the loss's."""
     alpha = search.trial[ALPHA]
     cost = -_ALPHA_POWER * math.log(alpha)

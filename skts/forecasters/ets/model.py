@@ -56,7 +56,7 @@ class Models(NamedTuple):
     def plausible(self) -> np.ndarray:
         """The log-likelihoods, less those of models with relative errors that cannot be trusted.
 
-        Token values make such errors huge, and a short series barely measures them. A series that
+        Values near 0 make such errors huge, and a short series barely measures them. A series that
         has no other model keeps them.
         """
         measured = (self.sigma < 0.75) & (self.n_observed[:, None] >= 8)

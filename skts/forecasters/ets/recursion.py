@@ -17,24 +17,28 @@ season of each coming step.
 """
 
 import math
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from skts.compiled.compilation import compiled, helper
+from skts.compiled.lanes import Lanes
 
 Rates = tuple[float, float, float, float]
+Number = TypeVar("Number", float, Lanes)
 
 
 @helper
-def expect(level: Any, slope: Any, season: Any, phi: Any, scales: bool) -> Any:
+def expect(level: Number, slope: Number, season: Number, phi: Number, scales: bool) -> Number:
     """The mean of the next step; ``scales`` says that the season is multiplicative."""
     base = level + phi * slope
     return base * season if scales else base + season
 
 
 @helper
-def absorb(level: Any, slope: Any, season: Any, error: Any, rates: Any, scales: bool) -> Any:
+def absorb(
+    level: Number, slope: Number, season: Number, error: Number, rates: tuple, scales: bool
+) -> tuple:
     """The level, slope and season after an error. The numbers may be floats or lanes."""
     alpha, beta, gamma, phi = rates
     adjusted = error / season if scales else error
@@ -148,8 +152,8 @@ def variances(
     It carries forward the covariances of the level (l), the slope (b) and each season (s). That is
     exact for an additive model, and right to first order in sigma for a multiplicative one.
     ``slope_variance`` is the doubt about the slope at the origin, in units of one error's variance.
-    Relative errors keep at least their size at the origin: a fall that is only forecast is no
-    reason to be surer.
+    Relative errors keep at least their size at the origin, so that the interval of a falling
+    forecast does not narrow.
     """
     period = states.shape[1] - 2
     result = np.empty((len(states), horizon))

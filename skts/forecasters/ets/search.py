@@ -11,7 +11,7 @@ from skts.forecasters.ets.patterns import EARLY, OVERALL, RECENT
 from skts.forecasters.ets.recursion import horizon_error
 
 _FEW = 12
-"""A line through fewer values than this is easily chance."""
+"""With fewer values than this, Theta shrinks a slope that may be due to chance."""
 
 
 @compiled
@@ -104,7 +104,7 @@ def _guess_trend(
 ) -> None:
     """Write the level and the slope, above the units in which the search moves them."""
     n, n_early = len(values), min(max(10, 2 * (guess.shape[1] - 2)), len(values))
-    # Errors that grow with the level are smallest where the initial state matters.
+    # With relative errors, measure the noise at the start, where the initial state acts.
     noise, n_noisy = 0.0, n_early if relative else n
     for t in range(1, n_noisy):
         noise += abs(values[t] - values[t - 1])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from skts.arrays import after_observed, forward_fill, groups, latest_known
+from skts.arrays import after_observed, chunks, forward_fill, groups, latest_known
 from skts.base import BaseForecaster, Runner
 from skts.forecasters.naive import NaiveForecaster
 from skts.forecasters.pyramid.choice import Rule
@@ -18,7 +18,6 @@ from skts.storage.former import former_classes
 from skts.validation import check_length
 
 _CELLS_AT_ONCE = 20_000  # Keeps the tables in the processor's cache.
-
 
 __getattr__ = former_classes("State")
 
@@ -141,7 +140,6 @@ class PyramidalExtrapolator(BaseForecaster):
     def _fallback_forecasts(
         self, state: PyramidState | None, data: Segment, origins: np.ndarray, horizon: int
     ) -> np.ndarray:
-        """The fallback's forecasts."""
         fallback_state = None if state is None else state.fallback
         data = data[: origins[-1] + horizon]
         return Runner(self.fallback_).forecast(fallback_state, data, origins, horizon)
@@ -150,9 +148,7 @@ class PyramidalExtrapolator(BaseForecaster):
     def _paths(self, values: np.ndarray, starts: np.ndarray, fallback: np.ndarray) -> np.ndarray:
         """Forecasts from rows of the segment, given ``_filled`` values and the fallback's."""
         window, paths = np.arange(self._rule.window)[:, None], np.empty(fallback.shape)
-        at_once = _CELLS_AT_ONCE // max(len(window), fallback.shape[1]) + 1
-        for first in range(0, len(starts), at_once):
-            some = slice(first, first + at_once)
+        for some in chunks(len(starts), max(len(window), fallback.shape[1]), _CELLS_AT_ONCE):
             paths[some] = self._rule.forecast(values[window + starts[some]], fallback[some].T)[0].T
         return paths
 

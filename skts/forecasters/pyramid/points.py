@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from skts.clock import read_target
 from skts.clock.rows import as_times, to_pandas
 from skts.forecasters.pyramid.choice import FALLBACK, REASONS, Rule
 from skts.forecasters.pyramid.table import STEP, CubicPyramids, Pyramids, difference_levels
+from skts.hints import TableLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +51,9 @@ class Extrapolation:
 
 
 def extrapolate(
-    values: Any,
-    positions: Any = None,
-    at: Any = None,
+    values: TableLike,
+    positions: TableLike = None,
+    at: object = None,
     *,
     criterion: str = "auto",
     row: int | None = None,
@@ -91,11 +91,11 @@ def extrapolate(
     rule = Rule(criterion, row, tolerance, window)
     if positions is None and isinstance(values, pd.Series):
         positions = values.index
-    values = read_target(values, "values")[0]
-    labels = _read_positions(np.arange(len(values)) if positions is None else positions, values)
+    y = read_target(values, "values")[0]
+    labels = _read_positions(np.arange(len(y)) if positions is None else positions, y)
     order = labels.argsort()
-    values, labels = values[order], labels[order]
-    known = np.flatnonzero(~np.isnan(values))[-rule.window :]
+    y, labels = y[order], labels[order]
+    known = np.flatnonzero(~np.isnan(y))[-rule.window :]
     if len(known) < rule.least_points:
         raise ValueError(
             f"Extrapolation needs at least {rule.least_points} known values, got {len(known)}."
@@ -107,7 +107,7 @@ def extrapolate(
     if not x[-2] < target < np.inf:
         raise ValueError(f"at must lie after the last point, {labels[known[-1]]}; got {at!r}.")
     # Scale the positions to a mean spacing of STEP, or their unit would affect the choice of row.
-    result = explain(rule, values[known], labels[known], x / (x[-2] / (len(known) - 1)) * STEP)
+    result = explain(rule, y[known], labels[known], x / (x[-2] / (len(known) - 1)) * STEP)
     if not np.isfinite(result.forecast):
         raise ValueError("The forecast is not finite. Rescale the values, or use a lower row.")
     return result
@@ -140,7 +140,7 @@ def explain(
     return Extrapolation(float(forecast), row, REASONS[choice.reason[0]], table, candidates)
 
 
-def _read_positions(positions: Any, values: np.ndarray) -> pd.Index:
+def _read_positions(positions: TableLike, values: np.ndarray) -> pd.Index:
     positions = to_pandas(positions)
     if np.ndim(positions) != 1:
         raise ValueError("positions must hold one number or time for each value.")
@@ -158,17 +158,17 @@ def _read_positions(positions: Any, values: np.ndarray) -> pd.Index:
     return labels
 
 
-def _distances(labels: pd.Index, start: Any) -> np.ndarray:
+def _distances(labels: pd.Index, start: pd.Period | pd.Timestamp | float) -> np.ndarray:
     """How far each label is from ``start``, as floats."""
     if isinstance(labels, pd.PeriodIndex):
-        return (labels.asi8 - start.ordinal).astype(float)
+        return (labels.asi8 - pd.Period(start).ordinal).astype(float)
     distances = labels - start
     return np.asarray(
         distances / pd.Timedelta("1s") if labels.dtype.kind in "mM" else distances, float
     )
 
 
-def _target(at: Any, labels: pd.Index) -> float:
+def _target(at: object, labels: pd.Index) -> float:
     """How far ``at`` is from the first label."""
     numeric = labels.dtype.kind in "iuf"
     problem = f"at must be of the same kind as the positions ({labels.dtype}); got {at!r}."

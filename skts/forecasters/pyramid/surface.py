@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from skts.clock.rows import to_pandas
 from skts.forecasters.pyramid.choice import FALLBACK, REASONS, SMOOTH, Rule
 from skts.forecasters.pyramid.points import Extrapolation, explain
 from skts.forecasters.pyramid.table import Pyramids
+from skts.hints import TableLike
 from skts.validation import as_floats, check_int
 
 _DIRECTIONS = np.array([step for step in product((0, 1, -1), repeat=2) if any(step)])
@@ -45,7 +45,7 @@ class SurfaceExtrapolation:
 
 
 def extrapolate_surface(
-    lattice: Any,
+    lattice: TableLike,
     point: tuple[int, int],
     *,
     criterion: str = "auto",
@@ -98,8 +98,8 @@ def extrapolate_surface(
     return SurfaceExtrapolation(path.forecast, direction, path, paths.reset_index(drop=True))
 
 
-def _read_lattice(lattice: Any) -> np.ndarray:
-    if np.ma.isMaskedArray(lattice):
+def _read_lattice(lattice: TableLike) -> np.ndarray:
+    if isinstance(lattice, np.ma.MaskedArray):
         lattice = np.ma.filled(lattice.astype(float), np.nan)
     values = np.asarray(to_pandas(lattice))
     if values.ndim != 2 or not values.size:
@@ -107,7 +107,7 @@ def _read_lattice(lattice: Any) -> np.ndarray:
     return as_floats(values, "lattice")
 
 
-def _paths_to(lattice: np.ndarray, point: Any, length: int) -> np.ndarray:
+def _paths_to(lattice: np.ndarray, point: tuple[int, int], length: int) -> np.ndarray:
     """The unbroken run of values before the point in each direction; (length, n_directions)."""
     if np.shape(point) != (2,):
         raise ValueError(f"point must be a row and a column, such as (3, 8); got {point!r}.")

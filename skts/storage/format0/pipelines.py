@@ -1,5 +1,6 @@
 """PipelineForecaster in format 0."""
 
+from types import SimpleNamespace
 from typing import Any
 
 from skts.storage.plain import build
@@ -26,15 +27,10 @@ def _lag_engine(old: dict[str, Any]) -> Any:
     return build("LagEngine", **old, table=table)
 
 
-def _table_model(old: Any, columns: Any) -> Any:
+def _table_model(old: SimpleNamespace, columns: SimpleNamespace) -> Any:
     """In 0.1.0 either all the table steps took frames, or none did. Now each says so itself."""
     steps = [
-        build(
-            "TableStep",
-            name=name,
-            estimator=step,
-            takes_array=old.names is None,
-        )
+        build("TableStep", name=name, estimator=step, takes_array=old.names is None)
         for name, step in old.steps
     ]
     names = columns.names if len(steps) == 1 else None

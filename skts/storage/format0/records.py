@@ -1,5 +1,6 @@
 """The clocks and records of format 0."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -28,35 +29,34 @@ def upgrade(attributes: dict[str, Any]) -> None:
         )
 
 
-def _clock(old: Any) -> Any:
+def _clock(old: SimpleNamespace) -> Any:
     given, start = np.concatenate(old.given.chunks), np.array([old.start])
     grids = {"times": old.times, "labels": old.labels, "ids": None, "order": old.order}
     holes = old.start + np.flatnonzero(~given)
     return build("Clock", **grids, starts=start, ends=start + len(given), holes=holes)
 
 
-def _block(clock: Any, y: np.ndarray, X: np.ndarray, ids: pd.Index, layout: Any) -> Any:
+def _block(
+    clock: SimpleNamespace, y: np.ndarray, X: np.ndarray, ids: pd.Index, layout: object
+) -> Any:
     series = np.flatnonzero(clock.ends > clock.starts)
     bounds = np.append(0, np.cumsum((clock.ends - clock.starts)[series]))
     shape = {"bounds": bounds, "starts": clock.starts[series], "series": series}
     return build("Panel", y=y, X=X, **shape, ids=ids, layout=layout)
 
 
-def _of_series(old: Any) -> tuple[Any, Any]:
+def _of_series(old: SimpleNamespace) -> tuple[Any, Any]:
     clock, y, X = _clock(old.clock), np.concatenate(old.y.chunks), np.concatenate(old.table.chunks)
     return clock, _block(clock, y, X, pd.Index([None]), old.layout)
 
 
-def _of_panel(old: Any) -> tuple[Any, Any]:
+def _of_panel(old: SimpleNamespace) -> tuple[Any, Any]:
     """The log lists each row's series, step, columns and value. The latest entry counts."""
     series, steps, table, values = (np.concatenate(tape.chunks) for tape in old.log.tapes)
     starts, ends = (np.where(old.start < _NEVER, x, 0) for x in (old.start, old.end))
     offsets, size = np.cumsum(ends - starts) - ends, (ends - starts).sum()
-    y, X, missing = (
-        np.full(size, np.nan),
-        np.full((size, table.shape[1]), np.nan),
-        np.ones(size, bool),
-    )
+    y, X = np.full(size, np.nan), np.full((size, table.shape[1]), np.nan)
+    missing = np.ones(size, bool)
     rows = offsets[series] + steps
     y[rows], missing[rows] = values, False
     for column, given in zip(X.T, table.T):

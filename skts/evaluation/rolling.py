@@ -1,21 +1,12 @@
-"""Fit a forecaster, or a search over one, to the data before a cutoff."""
+"""Forecasts of one fitted model from many origins."""
 
 from dataclasses import replace
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from skts.base import BaseForecaster, Director
-from skts.base.wrapper import clone_best
-from skts.history import History, Panel
+from skts.history import History
 from skts.history.record import Request
-
-
-def fit_window(estimator: BaseEstimator, history: History, data: Panel) -> BaseForecaster:
-    """A copy of ``estimator``, or a search's best model, fitted to this part of the history."""
-    model = clone_best(estimator, data)
-    Director(model).fit_history(history, data)
-    return model
 
 
 def forecast_rolling(
@@ -30,7 +21,7 @@ def forecast_rolling(
     This is the loop over origins behind backtests, scorers, conformal intervals and ensemble
     weights. Steps beyond the end of a series are forecast but never used.
     """
-    record = replace(model._record, history=history)
+    record = replace(Director(model).record, history=history)
     if record.covariates.positions:
         steps = request.origins[:, None] + np.arange(request.horizon)
         pair, step = np.nonzero(steps < history.clock.ends[request.series, None])
