@@ -81,7 +81,7 @@ class NaiveForecaster(BaseForecaster[np.ndarray]):
     # The state has a row for each series: its last season, and then the sums of ``_later_errors``.
 
     def _fit(self, data: Data) -> np.ndarray:
-        y, lengths, firsts = data.y, data.lengths, data.bounds[:-1]
+        y, lengths, firsts, lasts = data.y, data.lengths, data.bounds[:-1], data.bounds[1:] - 1
         self.season_length_ = self._n_warmup = lag = self._lag(data)
         check_length(self, lengths.min(), lag + (self.strategy == "drift"))
         self._means, self._drifts = np.divide(*_totals(y.copy(), data)), np.zeros(len(firsts))
@@ -90,14 +90,14 @@ class NaiveForecaster(BaseForecaster[np.ndarray]):
         if self.strategy == "mean":
             errors = y - self._means.repeat(lengths)
         elif self.strategy == "drift":
-            self._drifts = (y[firsts + lengths - 1] - y[firsts]) / (lengths - 1)
+            self._drifts = (y[lasts] - y[firsts]) / (lengths - 1)
             errors -= self._drifts.repeat(lengths)
-        units = np.fmax.reduceat(np.abs(y), firsts) + 1e-300  # So that no square overflows.
-        errors /= units.repeat(lengths)
-        squares, self._n_errors = _totals(errors * errors, data)
+        units, self._n_errors = _totals(np.abs(errors, out=errors), data)
+        errors /= (units + 1e-300).repeat(lengths)  # So that no square overflows.
+        squares = np.add.reduceat(np.square(errors, out=errors), firsts)
         spare = self._n_errors - (n_estimated := self.strategy in ("drift", "mean"))
-        relative = np.sqrt(squares / np.where(spare > 0, spare, np.nan))
-        self._sigmas, self._noiseless = units * relative, relative <= 1e-12
+        self._sigmas = units * np.sqrt(squares / np.where(spare > 0, spare, np.nan))
+        self._noiseless = self._sigmas <= 1e-12 * np.hypot(y[firsts], y[lasts])
         self._freedom = freedom(self._n_errors, n_estimated)
         self.drift_, self.mean_, self.sigma_ = self._drifts[0], self._means[0], self._sigmas[0]
         return self._advance(None, data)
