@@ -1,19 +1,9 @@
 """Forecasts as distributions: a point forecast, quantiles and paths for each origin."""
 
 from skts.distributions.combined import Gathered, Mixture, weighted_mean
-from skts.distributions.kinds import (
-    Abstention,
-    Distribution,
-    Mapped,
-    Normal,
-    Paths,
-    Point,
-    Quantiles,
-    floored,
-)
+from skts.distributions.kinds import Distribution, Mapped, Normal, Paths, Point, Quantiles, floored
 
 __all__ = [
-    "Abstention",
     "Distribution",
     "Gathered",
     "Mapped",

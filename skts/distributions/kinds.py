@@ -172,21 +172,6 @@ class Mapped(Distribution):
         self.source.check(levels)
 
 
-class Abstention(Distribution):
-    """From a member of a combination that has nothing to say."""
-
-    floor = np.inf
-
-    def __init__(self, n_origins: int, horizon: int) -> None:
-        self.mean = np.full((n_origins, horizon), np.nan)
-
-    def paths(self, rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
-        return np.full((len(rows), *shocks.shape), np.nan)
-
-    def quantiles(self, levels: np.ndarray) -> np.ndarray:
-        return self.mean[:, None].repeat(len(levels), axis=1)
-
-
 def floored(source: Distribution, floor: np.ndarray) -> Distribution:
     """``source``, with no value below each origin's floor."""
     result = Mapped(source, lambda rows, values: np.maximum(values, floor[rows, None, None]))

@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from skts.distributions import (
-    Abstention,
     Gathered,
     Mapped,
     Mixture,
@@ -50,7 +49,7 @@ KINDS = {
     "floored": floored(WALK, np.array([0, -np.inf])),
     "mixture": Mixture([2, 1], [WALK, walk([1, 11])]),
     "agreeing": Mixture([1, 1], [WALK, walk([9, 19])], disagreement=0),
-    "abstaining": Mixture([1, 1], [Abstention(2, 3), WALK]),
+    "abstaining": Mixture([1, 1], [walk([np.nan, np.nan]), WALK]),
     "gathered": Gathered([WALK, walk([5], 5, 2)], SKIPS, 3),
 }
 

@@ -36,7 +36,8 @@ def seasonal_strength(y: np.ndarray, period: int) -> float:
     """The share of the detrended variance that the season explains (Wang, Smith, Hyndman, 2006).
 
     Each step's seasonal value is the mean over the eleven nearest seasons, so that the pattern may
-    change slowly.
+    change slowly. One fixed pattern, or the F test of ``seasons.significance``, chooses the
+    seasonal difference worse: on M4's hourly series and on the Tourism series respectively.
     """
     if len(y) < 2 * period:
         return 0.0

@@ -61,7 +61,7 @@ def open_filter(arma: np.ndarray, difference: np.ndarray, first: np.ndarray) -> 
             for j in range(degree + 1):
                 for shift in range(n_unknown * (arma[0, j] != 0)):
                     diffuse[i + shift, j + shift] += arma[0, i] * arma[0, j]
-    if n_unknown:  # Any mean would do. This one keeps steps that are still unknown near the data.
+    if n_unknown:  # Any mean is valid; this one keeps forecasts of unseen phases near the data.
         for row in range(len(first)):
             for i in range(size - 1, -1, -1):
                 mean[row, i] = mean[row, i + 1] - process[0, i + 1] * first[row]

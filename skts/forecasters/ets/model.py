@@ -115,8 +115,8 @@ class Models(NamedTuple):
     def _doubts(self, form: Form, rates: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, ...]:
         """The least rates that the data cannot rule out, and the variance of the slope.
 
-        A slope is as uncertain as a random walk's drift. That doubt fades over twice the series'
-        length, beyond which nobody would continue the slope.
+        A slope is as uncertain as a random walk's drift. Its variance is damped over twice the
+        series' length, so that intervals at far horizons stay usable.
         """
         (alpha, beta, gamma, phi), has_trend = rates.T, bool(form.trend)
         if not self.counts_estimates:

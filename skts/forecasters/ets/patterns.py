@@ -13,7 +13,7 @@ from skts.seasons.classical import ROUNDING, detrended, trend_and_means
 OVERALL, EARLY, RECENT = range(3)
 _EARLY_SEASONS = 3
 _MEMORY = 0.85
-"""What a season weighs in the recent pattern beside the next one; more in a long series."""
+"""In the recent pattern, a cycle's weight relative to the next one's; more in a long series."""
 _BAND = 6
 """Harmonics are shrunk in bands of about this many, so a monthly pattern is shrunk as a whole."""
 
@@ -62,7 +62,7 @@ def _patterns(
 
 @helper
 def _write_patterns(means: np.ndarray, noise: np.ndarray, scales: bool, out: np.ndarray) -> None:
-    """The early and recent ones add their mean noise, so a phase with no value keeps its mean."""
+    """Write the overall pattern, and the same plus the mean noise of the early or recent cycles."""
     period = len(means)
     memory = max(_MEMORY, 1 - 2 / ((len(noise) - 1) // period + 1))
     for phase in range(period):
