@@ -43,7 +43,7 @@ def timely_rows(clock: Clock, placed: Placement, earlier: np.ndarray) -> np.ndar
             warn(f"The row at {row} makes all other series 0 up to then. Is its time right?")
         return ~kept
     if not kept.all():
-        warn_of_strays(row, np.count_nonzero(~kept))
+        warn_of_strays(row, int(np.count_nonzero(~kept)))
     return kept
 
 
