@@ -98,7 +98,7 @@ class Calibration:
         check_cells("The backtest errors", math.prod(shape))
         misses, data = np.full(shape, np.nan), Panel.of(self.data)
         stop = int((data.starts + data.lengths).max()) + horizon
-        history = History.of_panel(replace(data, layout=_with_times(data.layout, stop)))
+        history = History.of_panel(replace(data, layout=with_times(data.layout, stop)))
         for model, chosen in self.fits:
             places = self.series[chosen], self.slots[chosen]
             misses[places] = self._errors_of(model, history, chosen, horizon, levels)
@@ -140,7 +140,7 @@ def _origins(
     return series[usable], slots[usable], origins[usable]
 
 
-def _with_times(layout: Layout, stop: int) -> Layout:
+def with_times(layout: Layout, stop: int) -> Layout:
     """With ``freq="rows"``, invent times for the steps beyond the data, which are never scored."""
     grid = layout.times
     if not isinstance(grid, LookupGrid) or stop <= grid.known.size:

@@ -14,6 +14,7 @@ from skts import (
     Differencer,
     ETSForecaster,
     PipelineForecaster,
+    StructuralForecaster,
     ThetaForecaster,
 )
 
@@ -29,8 +30,8 @@ def test_is_the_weighted_mean_of_its_members():
     for name, kind in ("ets", ETSForecaster), ("theta", ThetaForecaster):
         alone[name] = kind(4).fit(None, y).forecast(6)
         alone[f"log_{name}"] = y.max() * np.exp(kind(4).fit(None, np.log(y / y.max())).forecast(6))
-    assert_allclose(9 * model.weights_[list(alone)], [3, 2, 1, 2, 1])
-    assert_allclose(model.forecast(6), pd.DataFrame(alone) @ model.weights_)
+    alone["naive"], alone["structural"] = y[-1], StructuralForecaster(4).fit(None, y).forecast(6)
+    assert_allclose(model.forecast(6), pd.DataFrame(alone) @ model.weights_, rtol=1e-6)
     assert_allclose(model.members_["ets"].forecast(6), alone["ets"])
 
 
@@ -88,10 +89,9 @@ def test_covariates_keep_their_whole_effect():
     X = pd.DataFrame({"offer": (noise(132, 1) > 0.8) * 1.0, "price": 1e3 + noise(132, 2)})
     y = 6000 + 0.3 * noise(132).cumsum() + 40 * X.offer - 5 * X.price
     model = AutoForecaster().fit(X[:120], y[:120])
-    assert list(model.members_) == ["arima", "ets", "theta"]
-    frame, changed = (model.forecast_interval(12, X[120:].add([k, 0])) for k in (0, 1))
-    assert_allclose(frame.forecast, y[120:], atol=2.5)
-    assert_allclose(changed - frame, 40, rtol=0.01)
+    assert_allclose(model.forecast(12, X[120:]), y[120:], atol=2.5)
+    off, on = (model.forecast_interval(12, X[120:].assign(offer=k)) for k in (0, 1))
+    assert_allclose(on - off, 40, rtol=0.01)
     piped = PipelineForecaster(make_pipeline(Differencer(), AutoForecaster()))
     frame = piped.fit(X[:120], y[:120].cumsum()).forecast_interval(12, X[120:])
     assert_allclose(frame.sub(y.cumsum()[120:], axis=0), 0, atol=30)
@@ -111,7 +111,7 @@ def test_long_series_and_seasons(n, period):
     mean = 30 + 8 * np.sin(2 * np.pi * np.arange(n + period) / period)
     model = AutoForecaster(period).fit(None, mean[:n] + noise(n))
     assert np.abs(model.forecast(period) - mean[n:]).mean() < 0.5
-    assert ("arima" in model.members_) == (period < 1000)
+    assert ("arima" in model.members_) == (n < 1000)
 
 
 @given(st.lists(st.integers(0, 50), min_size=2, max_size=30), st.sampled_from([1, 4]))

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
 from skts import AutoForecaster, backtest, parallel
+from skts.compose.auto.candidates import REASONS
 from skts.compose.weighing import weigh
 
 WEEK = np.array([1.0, 0.9, 0.95, 1.1, 1.4, 1.8, 0.6])
@@ -45,7 +46,7 @@ def test_a_panel_learns_its_season_and_its_offers(fitted):
     later = X.day >= DAYS[-14]
     assert np.abs(fitted.predict(X[later].drop(columns="kind")) / mean[later] - 1).mean() < 0.08
     table = fitted.selection_
-    assert table.index.tolist() == ["statistical", "mstl", "intermittent", "boosted"]
+    assert table.index.tolist() == list(REASONS)
     assert table.weight.sum() == pytest.approx(1) and table.reason.str.len().all()
     assert fitted.seasons_ == [7] and fitted.horizon_ == 7
 

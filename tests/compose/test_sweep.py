@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from skts.compose.auto.structural_break import _had_break
 
 from skts import AutoARIMARegressor, AutoForecaster, ETSForecaster, NaiveForecaster, ThetaForecaster
-from skts.compose.auto.structural_break import _had_break
 from tests.adjust.test_outliers import dated, times, usual
 from tests.awkward import FAMILIES, GROWING, TURNING, cases
 

@@ -8,6 +8,7 @@ Never rewrite the files of an earlier release.
 import gzip
 import pickle
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from sklearn.base import clone
 from sklearn.linear_model import Ridge
 
 import skts
+from skts.base import Director
 from tests.stored import business, grids
 from tests.zoo import FORECASTERS, PANEL_FORECASTERS, lag_model
 
@@ -29,6 +31,18 @@ Y = pd.Series(
 )
 LONG = pd.concat({"a": Y, "b": 2 * Y[6:]}, names=["id", "month"])
 EARLY = LONG[LONG.index.get_level_values(-1) < Y.index[48]]
+
+_WITH_COVARIATES = {"AutoForecaster with a covariate", "auto panel"}
+FITTED_AGAIN = {
+    "0.1.0-grids": _WITH_COVARIATES,
+    "0.2.0-grids": _WITH_COVARIATES,
+    "0.2.0-models": {"holidays"},
+    "0.2.0-business": {
+        "holidays", "covariates", "holidays and covariates", "categories", "break", "trees",
+        "own regressor", "panel",
+    },
+}  # fmt: skip
+"""These hold a part that no longer exists."""
 
 
 def behaviour(model):
@@ -59,13 +73,27 @@ def test_stored_models(path):
     # Torch's single precision rounds differently from one processor to another.
     rounding = 1e-3 if "pretrained" in path.name else 1e-5
     for name, (stored, expected) in pickle.loads(gzip.decompress(path.read_bytes())).items():
-        model, expected = pickle.loads(stored), np.array(expected)
+        is_refitted = name in FITTED_AGAIN.get(path.name[:-10], ())
+        with pytest.warns(UserWarning, match="fitted again") if is_refitted else nullcontext():
+            model, expected = pickle.loads(stored), np.array(expected)
+        if is_refitted:
+            assert_same_as_a_new_fit(path.name, name, model)
+            continue
         for version in model, pickle.loads(pickle.dumps(model)):
             found = behaviour_of(path.name, name, version)
             ends = interval_ends(path, version, len(found))
             assert_allclose(found[~ends], expected[~ends], rtol=rounding, atol=1e-9, err_msg=name)
             # Since 0.2.0, intervals allow for the error of the estimates and the sign of errors.
             assert_allclose(found[ends], expected[ends], rtol=0.1, err_msg=name)
+
+
+def assert_same_as_a_new_fit(kind, name, model):
+    """It has kept its settings and its data."""
+    record = model._record
+    fresh = clone(model)
+    Director(fresh).fit_history(record.history, record.history.whole())
+    found, expected = (behaviour_of(kind, name, each) for each in (model, fresh))
+    assert_allclose(found, expected, rtol=1e-5)
 
 
 def behaviour_of(kind, name, model):

@@ -35,7 +35,7 @@ REASONS = {
     "climatology": "the same time in recent cycles suits a long season",
     "intermittent": "a flat rate suits series with many zeros",
 }
-_SHORT, _LONG = 150, 1500
+_SHORT, _LONG = 200, 1500
 """The lengths at which the structural model has half its odds, and the statistical ones none."""
 _MANY_SERIES = 1500
 _LEAST_TO_LEARN = 600
@@ -109,7 +109,9 @@ def prior_odds(task: Task, data: Data, amount: Amount) -> dict[str, np.ndarray]:
     return {
         "structural": counts / (counts + _SHORT) + 1e-3,
         "statistical": maturity * affordable * (1 - sparsity) * _SHORT / (counts + _SHORT),
-        "boosted": maturity * 2 * learnable,
+        # Slow items show their calendar only in groups, which the learned model forms. The errors
+        # of single series hardly show what that is worth, but those of any total would.
+        "boosted": maturity * 2 * learnable * (1 + sparsity * (amount.n_series - 1)),
         "climatology": n_cycles / (n_cycles + 1),
         "intermittent": maturity * 2 * sparsity,
     }
@@ -143,8 +145,11 @@ def member(name: str, task: Task, structural: StructuralForecaster, data: Data) 
     elif name == "intermittent":
         model = IntermittentForecaster(series_id=task.series_id)
     else:
-        is_quick = task.season < _LONG_SEASON and len(data) * task.season < 100 * _LONG
-        model = Statistical(task.season, is_quick)
+        is_short = data.lengths.max() < 4 * task.season <= 240
+        is_quick = (task.season < _LONG_SEASON or is_short) and len(
+            data
+        ) * task.season < 100 * _LONG
+        model = Statistical(task.season, task.horizon, is_quick)
         if task.series_id is not None:
             model = PerSeriesForecaster(model, task.series_id, task.n_jobs)
     return Adjusted(model, adjustments_for(name, task, structural, data))

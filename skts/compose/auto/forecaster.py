@@ -14,9 +14,9 @@ from skts.adjust.counts import Counts
 from skts.base import Adjustment, BaseForecaster
 from skts.base.wrapper import fit_member
 from skts.compose.auto.candidates import REASONS, Amount, Task, adjustments_for, member, prior_odds
+from skts.compose.auto.hedging import Hedged
 from skts.compose.auto.selection import Evidence, farness, gather_evidence
 from skts.compose.auto.statistical import Statistical
-from skts.compose.combination import Combination
 from skts.distributions.combined import Weight
 from skts.forecasters.structural import StructuralForecaster
 from skts.forecasters.structural.effects import StructuralEffects
@@ -34,7 +34,7 @@ _LEAST_WEIGHT = 0.02
 """This much is taken off each weight, so that a member with less is not fitted at all."""
 
 
-class AutoForecaster(Combination):
+class AutoForecaster(Hedged):
     """An accurate forecast with nothing to tune, for one series or many.
 
     A :class:`StructuralForecaster` finds the effects of the calendar, the holidays and the
@@ -147,9 +147,9 @@ class AutoForecaster(Combination):
         """What was chosen, and why. An error is the pinball loss, in units of the usual change."""
         self._fitted_record()
         columns = ["weight", "error", "reason"]
-        return pd.DataFrame.from_dict(self._selection, "index", columns=columns).rename_axis(
-            "member"
-        )
+        table = pd.DataFrame.from_dict(self._selection, "index", columns=columns)
+        table.update(super().weights_)
+        return table.rename_axis("member")
 
     @property
     def seasons_(self) -> list[float]:
@@ -187,7 +187,7 @@ class AutoForecaster(Combination):
         """Each model and its weight, where a lone series' statistical models stand by name."""
         self._fitted_record()
         found: dict[str, tuple[BaseForecaster, float]] = {}
-        for name, weight in self._weights.items():
+        for name, weight in super().weights_.items():
             if isinstance(model := _unwrapped(self._members[name]), Statistical):
                 shares = model.weights_
                 found |= {n: (_unwrapped(x), weight * shares[n]) for n, x in model.members_.items()}
@@ -202,6 +202,7 @@ class AutoForecaster(Combination):
 
     def _fit(self, data: Data) -> tuple:
         check_jobs(self.n_jobs)
+        self._tilts = None
         self.horizon_ = data.layout.horizon(self.horizon)
         options = {
             name: getattr(self, name) for name in ("holidays", "effects", "outliers", "series_id")
@@ -239,7 +240,10 @@ class AutoForecaster(Combination):
             bar.update()
             for name in [name for name, x in weights.items() if x and name not in fits]:
                 fits[name] = fit_member(member(name, task, self._structural, data), data)
-        return self._keep(fits, weights)
+            state = self._keep(fits, weights)
+            if "statistical" in self._members:
+                self._hedge(data, ["structural", "statistical"], task.season, task.horizon)
+        return state
 
     def _priors(self, data: Data) -> dict[str, np.ndarray]:
         has_zeros = (data.y == 0).any()  # Those of closed days do not make a series sparse.
@@ -286,7 +290,9 @@ class AutoForecaster(Combination):
         weights = super()._weights_at(data, origins, horizon)
         if self._odds is not None:
             near, far = self._odds[data.series[owners(data, origins)]].T[..., None]
-            weights = list(near + (far - near) * farness(horizon, self.horizon_))
+            weights = self._tilted(
+                list(near + (far - near) * farness(horizon, self.horizon_)), data, origins
+            )
         fading = np.minimum(self.horizon_ / np.arange(1, horizon + 1), 1) ** _FADING
         return [
             x * fading if name in _MADE_FOR_HORIZON else x

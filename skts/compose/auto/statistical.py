@@ -5,22 +5,29 @@ from sklearn.base import BaseEstimator
 from skts.adjust.adjusted import Adjusted
 from skts.adjust.logarithm import Logarithm, suits_logarithms
 from skts.base.wrapper import fit_member
-from skts.compose.combination import Combination
+from skts.compose.auto.hedging import Hedged
 from skts.forecasters.arima import AutoARIMARegressor
 from skts.forecasters.ets import ETSForecaster
+from skts.forecasters.naive import NaiveForecaster
 from skts.forecasters.theta import ThetaForecaster
 from skts.hints import Freq
 from skts.history import Segment
 
+_NAIVE_ODDS = 0.05
 
-class Statistical(Combination):
+
+class Statistical(Hedged):
     """The three methods count equally. A third of ETS and of Theta is on logarithms, if they suit.
 
-    ARIMA blends the two scales by itself.
+    ARIMA blends the two scales by itself. The last value has next to no weight, unless it has
+    lately done far better.
     """
 
-    def __init__(self, season_length: int, arima: bool = True, *, freq: Freq = None) -> None:
+    def __init__(
+        self, season_length: int, horizon: int, arima: bool = True, *, freq: Freq = None
+    ) -> None:
         self.season_length = season_length
+        self.horizon = horizon
         self.arima = arima
         self.freq = freq
 
@@ -30,10 +37,16 @@ class Statistical(Combination):
             "arima": AutoARIMARegressor(season, outliers=False),
             "ets": ETSForecaster(season, outliers=False),
             "theta": ThetaForecaster(season, outliers=False),
+            "naive": NaiveForecaster(),
         }
-        odds = {"arima": float(self.arima and data.n_observed > 1)}
+        odds = {
+            "arima": float(self.arima and data.n_observed > 1),
+            "naive": _NAIVE_ODDS * (data.n_observed > 2),
+        }
         odds |= dict.fromkeys(["ets", "theta"], 1 - log_share)
         for name in "ets", "theta":
             models[f"log_{name}"] = Adjusted(models[name], [Logarithm(season, relative=True)])
             odds[f"log_{name}"] = log_share
-        return self._keep({n: fit_member(models[n], data) for n, x in odds.items() if x}, odds)
+        state = self._keep({n: fit_member(models[n], data) for n, x in odds.items() if x}, odds)
+        self._hedge(data, list(self._members), season, self.horizon)
+        return state

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 
 from skts import BoostedForecaster, CalendarFeaturizer, backtest
+from skts.forecasters.boosted.learner import n_held_out
 from tests.awkward import FAMILIES, GROWING, cases
 
 
@@ -70,14 +71,12 @@ def test_a_series_forecast_ignores_the_other_series_and_the_horizon(swinging):
 
 def test_the_early_model_has_not_learned_from_the_held_out_steps():
     y = dated(np.tile(MONTHLY, 3) + noise(288))
-    early, n_held_out = BoostedForecaster().fit(None, y)._held_out()
-    assert n_held_out >= early.horizon_
-    other = y.copy()
-    other.iloc[-n_held_out:] = other.iloc[-n_held_out:].to_numpy()[::-1]
-    other_early = BoostedForecaster().fit(None, other)._held_out()[0]
-    assert_array_equal(
-        *(model._learned.final.networks[0].weights for model in (early, other_early))
-    )
+    model, other = BoostedForecaster().fit(None, y), y.copy()
+    held_out = n_held_out(model._record.data(), model.horizon_)
+    assert held_out >= model.horizon_
+    other.iloc[-held_out:] = other.iloc[-held_out:].to_numpy()[::-1]
+    both = model, BoostedForecaster().fit(None, other)
+    assert_array_equal(*(each._learned.early.networks[0].weights for each in both))
 
 
 def test_the_seed_decides_the_result_and_the_scale_does_not():

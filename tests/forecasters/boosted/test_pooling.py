@@ -42,7 +42,7 @@ def test_the_totals_of_each_shop_keep_its_own_week(model, sales):
 
 
 def test_quantiles_stay_whole_and_the_model_can_be_stored(model, sales):
-    learned, future = model.members_["boosted"], inputs(sales[1])
+    learned, future = model, inputs(sales[1])
     quantiles = learned.forecast_quantiles(HORIZON, future)
     assert (quantiles % 1 == 0).all(axis=None) and quantiles[0.9].max() > 1
     again = pickle.loads(pickle.dumps(model))

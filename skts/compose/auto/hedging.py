@@ -1,0 +1,108 @@
+"""Give more weight, for a while, to the members that have lately done far better than the rest.
+
+After a launch, a wave or a collapse, a model has learnt mostly from a past that is over. Errors on
+training rows say little about small differences, but they do show that.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from skts.arrays import ranges
+from skts.base import Runner
+from skts.compose.combination import Combination
+from skts.distributions.combined import Weight
+from skts.evaluation.calibration import with_times
+from skts.history import Data, Panel, owners
+
+_AGES = np.arange(13) / 3
+"""Those of the origins, in memories. The first is the end of the data."""
+_LEAST_MEMORY = 3
+_SHARPNESS = 6.0
+"""The log odds fall by this times the cube of the log of a member's errors over the best one's. So
+errors that are a fifth larger cost 4% of the odds, and errors twice as large 86%."""
+
+
+class Hedged(Combination):
+    """A combination whose recent errors tilt its weights. The tilt fades as new values come."""
+
+    _tilts: np.ndarray | None = None
+    """What is added to the log odds, by (series' number, member)."""
+
+    @property
+    def weights_(self) -> pd.Series:
+        """The mean weight of each member, at the end of the training data."""
+        weights = super().weights_
+        if self._tilts is not None:
+            tilted = weights.to_numpy() * np.exp(self._tilts[self._ends > 0])
+            weights[:] = (tilted / tilted.sum(axis=1, keepdims=True)).mean(axis=0)
+        return weights
+
+    def _hedge(self, data: Data, names: list[str], season: int, horizon: int) -> None:
+        """Compare these members, once all have been kept."""
+        # The last value wins during any night or winter, so look back over more than a season.
+        self._memory, size = max(season / 2, _LEAST_MEMORY), data.series[-1] + 2
+        self._tilts, self._ends = np.zeros((size, len(self._members))), np.zeros(size)
+        self._ends[data.series] = data.starts + data.lengths
+        runners = [Runner(self._members[name]) for name in names]
+        earliest = np.max([runner.warmups(data.series) for runner in runners], axis=0)
+        starts = data.lengths[:, None] - np.rint(_AGES * self._memory).astype(np.intp)
+        longer, usable = _extended(data, horizon), starts >= earliest[:, None]
+        rows = longer.bounds[:-1, None] + np.maximum(
+            starts, np.minimum(earliest, data.lengths)[:, None]
+        )
+        origins, position = np.unique(rows, return_inverse=True)
+        forecasts = np.array(
+            [runner.forecast(None, longer, origins, horizon) for runner in runners]
+        )
+        errors = _errors(forecasts[:, position.reshape(rows.shape)], longer, rows)
+        weights = np.exp(-_AGES[1:]) * (usable[:, 1:] & ~np.isnan(errors).any(axis=0))
+        # A shock that no member foresaw cancels in the logarithms.
+        logs = np.log(np.nan_to_num(errors + errors.mean(axis=0) / 20) + 1e-300)
+        scores = (logs * weights).sum(axis=2) / np.maximum(
+            weights.sum(axis=1), np.exp(-_AGES[1:]).sum()
+        )
+        columns = [list(self._members).index(name) for name in names]
+        # No weight may vanish, in case the others abstain.
+        tilts = np.maximum(-_SHARPNESS * (scores - scores.min(axis=0)) ** 3, -30)
+        self._tilts[data.series[:, None], columns] = tilts.T
+
+    def _tilted(self, weights: list[Weight], data: Data, origins: np.ndarray) -> list[Weight]:
+        """These weights of the members, tilted at each origin."""
+        if self._tilts is None:
+            return weights
+        own = owners(data, origins)
+        series = np.minimum(data.series[own], len(self._ends) - 1)
+        age = np.abs(origins + (data.starts - data.bounds[:-1])[own] - self._ends[series])
+        tilts = self._tilts[series].T * np.exp(-age / (_AGES[-1] * self._memory))
+        return [weight * np.exp(tilt)[:, None] for weight, tilt in zip(weights, tilts)]
+
+    def _weights_at(self, data: Data, origins: np.ndarray, horizon: int) -> list[Weight]:
+        return self._tilted(super()._weights_at(data, origins, horizon), data, origins)
+
+
+def _extended(data: Data, horizon: int) -> Data:
+    """``data`` with ``horizon`` more steps of each series, which keep its last covariates."""
+    panel, lengths = Panel.of(data), data.lengths + horizon
+    rows, last = ranges(panel.bounds[:-1], lengths), (panel.bounds[1:] - 1).repeat(lengths)
+    source, layout = np.minimum(rows, last), with_times(data.layout, (data.starts + lengths).max())
+    y, bounds = np.where(rows > last, np.nan, data.y[source]), np.append(0, lengths.cumsum())
+    panel = replace(panel, y=y, X=data.X[source], bounds=bounds, layout=layout, weight=None)
+    return panel if isinstance(data, Panel) else panel.segment(0)
+
+
+def _errors(forecasts: np.ndarray, data: Data, origins: np.ndarray) -> np.ndarray:
+    """The mean error from each origin but the first, by (member, series, origin).
+
+    A member's last forecast stands in for the values to come, so that changing its mind counts as
+    an error too. Near steps count most.
+    """
+    steps = np.arange(forecasts.shape[-1])
+    rows = origins[:, 1:, None] + steps
+    beyond = rows - origins[:, :1, None]
+    latest = np.take_along_axis(forecasts[:, :, :1], beyond.clip(0)[None], axis=3)
+    errors = np.abs(forecasts[:, :, 1:] - np.where(beyond < 0, data.y[rows], latest))
+    weights = ~np.isnan(errors) / (steps + 1)
+    total = weights.sum(axis=3)
+    return (np.nan_to_num(errors) * weights).sum(axis=3) / np.where(total > 0, total, np.nan)
