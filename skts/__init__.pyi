@@ -19,11 +19,13 @@ from .forecasters import PyramidalExtrapolator as PyramidalExtrapolator
 from .forecasters import StructuralForecaster as StructuralForecaster
 from .forecasters import ThetaForecaster as ThetaForecaster
 from .forecasters import VARRegressor as VARRegressor
+from .forecasters import learned_effects as learned_effects
 from .neural import KerasGRURegressor as KerasGRURegressor
 from .neural import KerasLSTMRegressor as KerasLSTMRegressor
 from .neural import KerasSimpleRNNRegressor as KerasSimpleRNNRegressor
 from .pipeline import PipelineForecaster as PipelineForecaster
 from .preprocessing import ArcsinScaler as ArcsinScaler
+from .preprocessing import BoundsTransformer as BoundsTransformer
 from .preprocessing import CalendarFeaturizer as CalendarFeaturizer
 from .preprocessing import Differencer as Differencer
 from .preprocessing import LagFeaturizer as LagFeaturizer

@@ -1,6 +1,6 @@
 """Keep forecasts among the values that a series can take."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 
@@ -57,17 +57,18 @@ class Bounds(Rescaling[np.ndarray]):
 
     low: float = -np.inf
     high: float = np.inf
-    proportional: bool = False
-    """Whether the model multiplies, as with an elasticity, and so nears 0 smoothly by itself."""
+    sharp: tuple[bool, bool] = (False, False)
+    """Whether each bound only cuts, since the model nears it smoothly by itself."""
 
     @classmethod
     def of(cls, bounds: Limits, effects: object = None) -> "Bounds":
         """Check the parameter ``bounds``. ``effects`` is the model's parameter of that name."""
+        # With an elasticity, a model nears 0 smoothly, and must be free to pass its least value.
         proportional = isinstance(effects, Mapping) and "elasticity" in effects.values()
         if isinstance(bounds, tuple | list | np.ndarray) and len(bounds) == 2:
             low, high = (far if x is None else x for x, far in zip(bounds, (-np.inf, np.inf)))
             if isinstance(low, Real) and isinstance(high, Real) and low < high:
-                return cls(float(low), float(high), proportional)
+                return cls(float(low), float(high), (proportional and float(low) <= 0, False))
         raise ValueError(
             f"bounds must be (low, high) with low < high, and either may be None; got {bounds!r}."
         )
@@ -75,7 +76,7 @@ class Bounds(Rescaling[np.ndarray]):
     def remove(
         self, state: np.ndarray | None, data: Data, origins: np.ndarray, predict: Predict
     ) -> Removal:
-        if (outside := (data.y < self.low) | (data.y > self.high)).any():
+        if (outside := self.excludes(data.y)).any():
             row, grid = outside.nonzero()[0][:1], data.layout.times
             step, series = steps_of(data)[row], data.series[owners(data, row)[0]]
             where = in_series(data.ids, series) if isinstance(data, Panel) else ""
@@ -91,6 +92,10 @@ class Bounds(Rescaling[np.ndarray]):
 
         return Removal(data, restore, extremes_after(before, data))
 
+    def excludes(self, values: np.ndarray) -> np.ndarray:
+        """Which values lie outside. A missing one does not."""
+        return (values < self.low) | (values > self.high)
+
     def error(self, value: str) -> ValueError:
         """The error for a value outside the bounds."""
         return ValueError(
@@ -100,14 +105,28 @@ class Bounds(Rescaling[np.ndarray]):
 
     def bend(self, values: np.ndarray, least: np.ndarray, most: np.ndarray) -> np.ndarray:
         """Draw the values beyond ``least`` and ``most`` in, so that they stay inside the bounds."""
-        for bound, knee, beyond in (self.low, least, np.less), (self.high, most, np.greater):
-            if np.isfinite(bound) and not (self.proportional and bound <= 0):
-                with np.errstate(divide="ignore", invalid="ignore"):
-                    left = np.clip(1 - (values - knee) / (bound - knee) / _POWER, 0, 1)
-                values = np.where(
-                    beyond(values, knee), bound + (knee - bound) * left**_POWER, values
-                )
-        return values.clip(self.low, self.high)
+        bent = self._mapped(values, least, most, lambda x: 1 - (1 - x / _POWER).clip(0) ** _POWER)
+        return bent.clip(self.low, self.high)
+
+    def stretch(self, values: np.ndarray, least: np.ndarray, most: np.ndarray) -> np.ndarray:
+        """The inverse of ``bend``."""
+        return self._mapped(values, least, most, lambda x: _POWER * (1 - (1 - x) ** (1 / _POWER)))
+
+    def _mapped(
+        self,
+        values: np.ndarray,
+        least: np.ndarray,
+        most: np.ndarray,
+        curve: Callable[[np.ndarray], np.ndarray],
+    ) -> np.ndarray:
+        """``curve`` takes and gives a share of the way from an extreme to its bound."""
+        for bound, extreme, sharp in zip((self.low, self.high), (least, most), self.sharp):
+            if np.isfinite(bound) and not sharp:
+                with np.errstate(all="ignore"):
+                    share = (values - extreme) / (gap := bound - extreme)
+                    moved = bound - gap * (1 - curve(share))
+                values = np.where((share > 0) & (gap != 0), moved, values)
+        return values
 
 
 def extremes_after(state: np.ndarray, data: Data) -> np.ndarray:

@@ -8,5 +8,6 @@ from .mstl import MSTLForecaster as MSTLForecaster
 from .naive import NaiveForecaster as NaiveForecaster
 from .pyramid import PyramidalExtrapolator as PyramidalExtrapolator
 from .structural import StructuralForecaster as StructuralForecaster
+from .structural import learned_effects as learned_effects
 from .theta import ThetaForecaster as ThetaForecaster
 from .var import VARRegressor as VARRegressor

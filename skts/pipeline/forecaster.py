@@ -12,7 +12,8 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
-from skts.base import BaseForecaster, Director, Runner
+from skts.adjust.bounds import Bounds
+from skts.base import Adjustment, BaseForecaster, Director, Runner
 from skts.base.members import Members
 from skts.base.recipe import recipe_of
 from skts.base.steps import flatten
@@ -25,6 +26,7 @@ from skts.pipeline.fit_options import FitOptions
 from skts.pipeline.level_effects import EffectEngine
 from skts.pipeline.parts import split
 from skts.pipeline.regressors import quantile_levels
+from skts.preprocessing.bounds import BoundsTransformer
 from skts.validation import all_or_nothing, check_fraction, check_int, check_length
 
 
@@ -218,6 +220,12 @@ class PipelineForecaster(BaseForecaster):
         MetadataRequest
         """
         return routing.with_requests_of_steps(super().get_metadata_routing(), self.estimator)
+
+    def _choose_adjustments(self, data: Data) -> list[Adjustment]:
+        """The step bends the forecasts, but only this knows the time of a value that is outside."""
+        first = [step for _, step in split(self.estimator).series[:1]]
+        bounds = [Bounds.of(step.bounds) for step in first if isinstance(step, BoundsTransformer)]
+        return [replace(each, sharp=(True, True)) for each in bounds]
 
     def _fit(self, data: Data) -> Any:
         parts = split(self.estimator)

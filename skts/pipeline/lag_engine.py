@@ -29,6 +29,7 @@ from skts.pipeline.training import (
     imputer_rounds,
     predicts_all_steps,
 )
+from skts.preprocessing.bounds import BoundsTransformer
 from skts.preprocessing.lag_plan import LagPlan
 from skts.validation import warn
 
@@ -206,7 +207,7 @@ def _steps_of_past(parts: Parts) -> Steps:
     return [
         (name, step)
         for name, step in (*parts.applied, *parts.series)
-        if not isinstance(step, FunctionTransformer)
+        if not isinstance(step, FunctionTransformer | BoundsTransformer)
         and getattr(step, "method", None) != "box-cox"
         and not getattr(step, "unfold", False)
     ]

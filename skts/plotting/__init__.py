@@ -1,5 +1,6 @@
 """Plots on matplotlib, which is imported at the first one. Each takes and returns axes."""
 
+from skts.plotting.components import plot_components, plot_effects
 from skts.plotting.diagnostics import plot_diagnostics
 from skts.plotting.forecasts import plot_backtest, plot_forecast
 from skts.plotting.models import plot_pyramid, plot_training
@@ -8,7 +9,9 @@ from skts.plotting.scores import plot_error_by_step, plot_leaderboard
 
 __all__ = [
     "plot_backtest",
+    "plot_components",
     "plot_diagnostics",
+    "plot_effects",
     "plot_error_by_step",
     "plot_forecast",
     "plot_leaderboard",

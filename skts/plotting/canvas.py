@@ -47,7 +47,9 @@ def get_axes(ax: Axes | None, width: float = 8, height: float = 3.6) -> Axes:
     return ax
 
 
-def get_grid(axes: ArrayLike | None, count: int, n_columns: int, what: str) -> np.ndarray:
+def get_grid(
+    axes: ArrayLike | None, count: int, n_columns: int, what: str, height: float = 2.2
+) -> np.ndarray:
     """``count`` of the user's axes, or those of a new figure."""
     plt = pyplot()
     if axes is not None:
@@ -56,7 +58,7 @@ def get_grid(axes: ArrayLike | None, count: int, n_columns: int, what: str) -> n
             raise ValueError(f"axes must be {count} matplotlib Axes, one for each {what}.")
         return axes[:count]
     n_rows = -(-count // n_columns)
-    figure = plt.figure(figsize=(5 + 2.5 * n_columns, 2.2 * n_rows), layout="constrained")
+    figure = plt.figure(figsize=(5 + 2.5 * n_columns, height * n_rows), layout="constrained")
     each = (figure.add_subplot(n_rows, n_columns, at + 1) for at in range(count))
     return np.array(list(map(apply_style, each)))
 

@@ -1,4 +1,5 @@
 from .arcsin import ArcsinScaler as ArcsinScaler
+from .bounds import BoundsTransformer as BoundsTransformer
 from .calendar import CalendarFeaturizer as CalendarFeaturizer
 from .detrender import MovingAverageDetrender as MovingAverageDetrender
 from .differencer import Differencer as Differencer

@@ -6,8 +6,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
 
-from skts import NaiveForecaster, PerSeriesForecaster
+from skts import (
+    ARIMARegressor,
+    BoundsTransformer,
+    Differencer,
+    LagFeaturizer,
+    NaiveForecaster,
+    PerSeriesForecaster,
+    PipelineForecaster,
+)
 from skts.adjust.adjusted import Adjusted
 from skts.adjust.bounds import Bounds
 
@@ -67,3 +77,40 @@ def test_a_value_outside_is_named_and_changes_nothing():
 def test_bad_bounds(bounds):
     with pytest.raises(ValueError, match="bounds must be"):
         Bounds.of(bounds)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.lists(st.floats(0, 100) | st.sampled_from([0, 100]), min_size=3, max_size=9))
+def test_the_step_is_undone_and_keeps_the_training_values(values):
+    column = np.array(values)[:, None]
+    step = BoundsTransformer((0, 100)).fit(column[:2])
+    assert_array_equal(step.transform(column[:2]), column[:2])
+    assert_allclose(step.inverse_transform(step.transform(column)), column, atol=1e-9)
+
+
+def test_the_step_bounds_a_global_model_and_not_its_covariates():
+    rise = 0.2 * np.arange(200) + NOISE / 10
+    y = pd.concat({"a": pd.Series(5 + rise, DAYS), "b": pd.Series(50 + rise, DAYS)}, names=["id"])
+    X = pd.DataFrame({"heat": np.resize(NOISE[::-1], 400)}, y.index)
+    steps = BoundsTransformer((0, 100)), Differencer(), LagFeaturizer(2), Ridge()
+    options = {"series_id": "id", "past_covariates": ["heat"], "max_horizon": 1}
+    direct = PipelineForecaster(make_pipeline(*steps), strategy="direct", **options).fit(X, y)
+    assert_allclose(direct.forecast(1), [45, 90], atol=0.5)
+    model = PipelineForecaster(make_pipeline(*steps), series_id="id").fit(None, y)
+    forecast = model.forecast(200)
+    assert forecast.max() == pytest.approx(100)
+    assert forecast["b"].diff().diff()[9:].abs().max() < 0.01
+    assert forecast["a"].iloc[20] == pytest.approx(49, abs=0.5)
+    y["b", DAYS[-1]] = 101
+    with pytest.raises(ValueError, match=r"101\.0 at 2024-07-18.*'b'"):
+        model.update(None, y[-1:])
+
+
+def test_the_step_bounds_a_forecaster_in_a_bare_pipeline():
+    y = pd.Series(50 + 0.2 * np.arange(200) + NOISE, DAYS, name="y")
+    X = y.to_frame().assign(heat=NOISE[::-1] - 5)
+    pipeline = make_pipeline(BoundsTransformer((0, 100)), ARIMARegressor((0, 1, 0), trend="t"))
+    intervals = pipeline.fit(X[:100], y[:100])[-1].forecast_interval(100, X[100:][["heat"]])
+    assert 90 < intervals["upper"].max() <= 100
+    with pytest.raises(ValueError, match="'heat' holds -"):
+        BoundsTransformer((0, 100)).fit(X)

@@ -19,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from statsmodels.tsa.seasonal import seasonal_decompose
 from statsmodels.tsa.stattools import acf
 
+import skts
 from skts import (
     HierarchicalForecaster,
     NaiveForecaster,
@@ -32,7 +33,9 @@ from skts.datasets import load_covid_ukraine
 from skts.forecasters.pyramid import extrapolate
 from skts.plotting import (
     plot_backtest,
+    plot_components,
     plot_diagnostics,
+    plot_effects,
     plot_error_by_step,
     plot_forecast,
     plot_leaderboard,
@@ -400,3 +403,20 @@ def test_without_matplotlib_a_plot_names_the_extra(monkeypatch, y):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match="needs matplotlib, which the plot extra"):
         plot_forecast(ahead(y), y)
+
+
+def test_components_and_effects_show_their_numbers():
+    days, rng = pd.date_range("2023", periods=400, name="day"), np.random.default_rng(0)
+    X = pd.DataFrame({"$heat": rng.normal(size=400), "idle": 0.0}, days)
+    y = 100 + 5 * X["$heat"] + 9 * (days.day_of_week == 5) + rng.normal(size=400)
+    model = skts.StructuralForecaster(7, holidays="US").fit(X, y.rename("y"))
+    components, effects = model.predict_components(X), skts.learned_effects(model)
+    axes = {ax.get_title(): ax for ax in plot_components(pd.concat({"a": components}), series="a")}
+    assert axes[r"\$heat"].lines[0].get_ydata().tolist() == components["$heat"][1:].tolist()
+    assert len(axes["season_7, last 4 cycles"].lines[0].get_ydata()) == 28 and "idle" not in axes
+    bars, curve = plot_effects(effects)
+    assert [x.get_width() for x in bars.patches] == sorted(effects.loc["holidays", "estimate"])
+    assert curve.lines[0].get_ydata().tolist() == effects.loc["$heat", "estimate"].tolist()
+    for plot, wrong in (plot_components, effects), (plot_effects, components):
+        with pytest.raises(ValueError, match="must be"):
+            plot(wrong)

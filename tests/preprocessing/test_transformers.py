@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 from skts import (
     ArcsinScaler,
+    BoundsTransformer,
     CalendarFeaturizer,
     Differencer,
     LagFeaturizer,
@@ -28,6 +29,7 @@ INVERTIBLE = [
     MovingAverageDetrender(4),
     MovingAverageDetrender(3, "exponential"),
     ArcsinScaler(),
+    BoundsTransformer((-1e6, 1e6)),
 ]
 
 

@@ -6,11 +6,14 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
+from skts.arrays import marked
+from skts.base import BaseForecaster, Director, Runner
 from skts.base.adjustment import NO_ORIGINS, Adjustment, Predict, Removal
-from skts.base.runner import Runner
 from skts.base.wrapper import fit_member
 from skts.clock.grids import DAY, YEAR
+from skts.clock.keys import key_columns
 from skts.distributions import Distribution, Mapped
 from skts.forecasters.structural.closures import stay_closed
 from skts.forecasters.structural.covariates import N_ECHOES
@@ -20,8 +23,10 @@ from skts.forecasters.structural.regression import posterior_of
 from skts.forecasters.structural.scales import Scale, take
 from skts.forecasters.structural.structure import Parameters
 from skts.forecasters.structural.traits import Traits
+from skts.hints import Ids
 from skts.history import Data, Panel
 from skts.history.sparse import SPARSE
+from skts.validation import interval_levels
 
 _CURVE_POINTS = 21
 _LEAST_FACTOR = 0.15
@@ -113,12 +118,50 @@ def _offset_and_factor(
     return offset * (1 - sparse) * traits.unit[owner], np.maximum(factor + sparse * offset, 0)
 
 
-def learned_effects(model: StructuralForecaster, data: Data) -> pd.DataFrame:
-    """Each holiday's effect, and points on each covariate's curve, with their standard errors.
+def learned_effects(
+    model: BaseForecaster, coverage: float = 0.9, *, series: Ids = None
+) -> pd.DataFrame:
+    """Give each holiday's effect, and points on each covariate's curve, with intervals.
 
-    ``data`` is the training rows of some series. The effects are in the units of ``y``, at the
-    series' mean. A covariate's is that of a value that lasts, against its usual value.
+    Parameters
+    ----------
+    model : fitted StructuralForecaster or AutoForecaster
+        The model.
+    coverage : float, default=0.9
+        The chance that an interval holds the effect.
+    series : list, optional
+        For many series, the ids, if not all.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by any series keys, and by the covariate's name or ``"holidays"``. ``value`` is the
+        covariate's value or the holiday's name. ``estimate``, ``lower`` and ``upper`` are in the
+        units of ``y``, at its mean. A covariate's is that of a lasting change from its usual value.
+
+    Examples
+    --------
+    >>> from skts import StructuralForecaster, learned_effects
+    >>> model = StructuralForecaster(1).fit([[0], [0], [1]] * 30, [-9, -9, 21] * 30)
+    >>> learned_effects(model)["estimate"].round().tolist()
+    [0.0, 30.0]
     """
+    record, structural = Director(model).record, getattr(model, "structural_", model)
+    if not isinstance(structural, StructuralForecaster):
+        raise ValueError(
+            f"This {type(model).__name__} holds no structural model to read effects from. "
+            "Use forecast_components, or fit a StructuralForecaster."
+        )
+    data = record.data(marked(record.numbers_of(series), len(record.first)))
+    table = _effects_table(structural, Runner(structural).own_columns(data))
+    reach = ndtri(interval_levels(coverage)[1]) * table.pop("standard_error")
+    table = table.assign(lower=table["estimate"] - reach, upper=table["estimate"] + reach)
+    numbers, ids = table.pop("series").to_numpy(np.intp), record.history.clock.ids
+    keys = [] if ids is None else key_columns(ids, numbers).values()
+    return table.set_index([*keys, "effect"])
+
+
+def _effects_table(model: StructuralForecaster, data: Data) -> pd.DataFrame:
     table, structure = [], model.structure_
     for frame, own, _ in structure.frames(data, model.holidays):
         traits = own.traits
@@ -126,49 +169,48 @@ def learned_effects(model: StructuralForecaster, data: Data) -> pd.DataFrame:
             for series, _, stack in scale.stacks(frame, traits):
                 posterior = posterior_of(stack, take(fit, series))
                 for i, root in zip(series, posterior.sizes[..., None] * posterior.root):
-                    for effect, value, columns in _contrasts(scale, frame, traits, i):
+                    for effect, value, columns, closes in _contrasts(scale, frame, traits, i):
                         size = columns @ fit.coefficients[i]
                         error = np.linalg.norm(columns @ root) * fit.sigma[i]
                         worth = weights[i] * traits.unit[i]
                         if scale.logs:
                             worth *= 1 + traits.offset[i]
                             size, error = np.expm1(size), error * np.exp(size)
-                        table.append(
-                            (frame.data.series[i], effect, value, worth * size, worth * error)
-                        )
+                        found = (-worth, 0) if closes else (worth * size, worth * error)
+                        table.append((frame.data.series[i], effect, value, *found))
     names = ["series", "effect", "value", "estimate", "standard_error"]
     return pd.DataFrame(table, columns=names).groupby(names[:3], sort=False).sum().reset_index()
 
 
 def _contrasts(
     scale: Scale, frame: Frame, traits: Traits, i: int
-) -> Iterator[tuple[Hashable, object, np.ndarray]]:
-    """The mean columns of each holiday's rows, and those of some values of each covariate."""
-    terms = scale.terms
-    rows = np.arange(*frame.data.bounds[i : i + 2])
-    rows = rows[frame.cell[rows] < 0]
+) -> Iterator[tuple[Hashable, object, np.ndarray, bool]]:
+    """The mean columns of each holiday's rows, and those of some values of each covariate.
+
+    The last entry says whether the series is always closed then.
+    """
+    terms, rows = scale.terms, np.arange(*frame.data.bounds[i : i + 2])
+    closed = frame.cell[rows] >= 0
     first, last = frame.times.first[frame.at[rows]], frame.times.last[frame.at[rows]]
     for source in frame.times.sources:
         for name, days in source.events.items():
-            if len(some := rows[days.searchsorted(last, "right") > days.searchsorted(first)]):
+            if (on := days.searchsorted(last, "right") > days.searchsorted(first)).any():
+                some = rows[on & (closed == (closes := closed[on].all()))]
                 columns = frame.columns(scale.selection, some).mean(axis=0)
-                yield "holidays", name, columns * terms.named("holidays")
+                yield "holidays", name, columns * terms.named("holidays"), closes
     for at, each in enumerate(frame.design.drivers.covariates):
         mean, spread, low, high = (part[i, at] for part in traits.seen)
-        values = (
-            each.levels
-            if each.kind in ("flag", "category")
-            else np.linspace(low, high, _CURVE_POINTS)
-        )
+        is_curve, x = each.kind not in ("flag", "category"), frame.data.X[rows, each.position]
+        values = np.linspace(low, high, _CURVE_POINTS) if is_curve else each.levels
+        shut = np.isin(values, x[closed]) & ~np.isin(values, x[~closed]) & (not is_curve)
         standard = values if each.kind == "category" else (values - mean) / spread
         if each.kind == "category":
             values = frame.data.layout.categories[each.name][values]
         # A week of rows evens out what varies with the time of the day or week.
-        week = rows[-max(frame.rhythm.slots) :]
-        for value, feature in zip(
-            np.exp(values) if each.kind == "elasticity" else values, standard
-        ):
+        week = rows[~closed][-max(frame.rhythm.slots) :]
+        values = np.exp(values) if each.kind == "elasticity" else values
+        for value, feature, closes in zip(values, standard, shut):
             features = np.full((len(week), len(traits.seen.mean[i]), 1 + N_ECHOES), float(feature))
             features[..., 1:] *= each.kind != "flag"
             columns = frame.columns(scale.selection, week, features).mean(axis=0)
-            yield each.name, value, columns * terms.named(each.name)
+            yield each.name, value, columns * terms.named(each.name), closes

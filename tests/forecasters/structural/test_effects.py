@@ -122,7 +122,21 @@ def test_taking_them_out_in_two_parts_is_the_same(shop):
 
 
 def test_the_table_holds_the_truth(shop):
-    table = learned_effects(*shop[:2]).set_index(["effect", "value"])
+    table = learned_effects(shop[0]).set_index("value", append=True)
     for row, truth in (("offer", 1.0), 300), (("holidays", "Labor Day"), -400):
         assert table.loc[row, "estimate"] == pytest.approx(truth, rel=0.12)
-        assert 0 < table.loc[row, "standard_error"] < 20
+        assert 0 < table.loc[row, "upper"] - table.loc[row, "lower"] < 65
+
+
+def test_the_table_of_a_panel_shows_closures_and_text():
+    rng, days = np.random.default_rng(0), DAYS[:200]
+    X = pd.DataFrame(
+        {"open": rng.random(200) < 0.8, "sky": rng.choice(["sun", "sun", "rain"], 200)}
+    )
+    y = (100 - 20 * (X["sky"] == "rain") + rng.normal(size=200)) * X["open"]
+    shops = pd.concat({n: X.assign(y=n * y).set_axis(days) for n in (2, 1)}, names=["shop"])
+    model = StructuralForecaster(series_id="shop").fit(shops[list(X)], shops["y"])
+    table = learned_effects(model, series=[2]).set_index("value", append=True)["estimate"]
+    assert table[2, "sky", "rain"] == pytest.approx(-40, abs=4)
+    assert table[2, "open", 0] == pytest.approx(-2 * y[y > 0].mean(), rel=0.06)
+    assert len(table) == 4
