@@ -38,6 +38,7 @@ MODELS = {
     "Theta": (skts.ThetaForecaster(), ["level", "season_7"]),
     "MSTL": (skts.MSTLForecaster(), list(TRUTH)),
     "Structural": (skts.StructuralForecaster(7, bounds=(0, 200)), list(TRUTH)),
+    "Auto": (skts.AutoForecaster(7), list(TRUTH)),
     "ARIMA": (ARIMA, DRIVEN),
     "AutoARIMA": (skts.AutoARIMARegressor(season_length=1, max_p=1, max_q=1, log=True), DRIVEN),
     "Pipeline": (lags(), DRIVEN),

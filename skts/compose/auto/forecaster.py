@@ -12,6 +12,7 @@ from skts.adjust.adjusted import Adjusted
 from skts.adjust.bounds import Bounds, Floor, Limits
 from skts.adjust.counts import Counts
 from skts.base import Adjustment, BaseForecaster
+from skts.base.adjustment import Parts, added, total
 from skts.base.wrapper import fit_member
 from skts.compose.auto.candidates import REASONS, Amount, Task, adjustments_for, member, prior_odds
 from skts.compose.auto.hedging import Hedged
@@ -183,6 +184,24 @@ class AutoForecaster(Hedged):
         assert isinstance(model, StructuralForecaster)
         return model
 
+    @property
+    def structural_(self) -> BaseForecaster | None:
+        """The member that finds the effects. A model that an earlier release fitted has none."""
+        self._fitted_record()
+        return self._members.get("structural")
+
+    @property
+    def _splits_covariates(self) -> bool:  # type: ignore[override]
+        return self._odds is not None
+
+    def _parts(self, state: tuple | None, data: Data, origins: np.ndarray, horizon: int) -> Parts:
+        """The structural model's parts. What the other members change is called "other"."""
+        if self._odds is None:
+            return super()._parts(state, data, origins, horizon)
+        structural, own = next(self._each(state))
+        parts = structural.parts(own, data, origins, horizon)
+        return added(parts, {"other": self._forecast(state, data, origins, horizon) - total(parts)})
+
     def _flattened(self) -> dict[str, tuple[BaseForecaster, float]]:
         """Each model and its weight, where a lone series' statistical models stand by name."""
         self._fitted_record()
@@ -196,8 +215,7 @@ class AutoForecaster(Hedged):
         return found
 
     def _choose_adjustments(self, data: Data) -> list[Adjustment]:
-        proportional = isinstance(self.effects, Mapping) and "elasticity" in self.effects.values()
-        bounds = [] if self.bounds is None else [Bounds.of(self.bounds, proportional)]
+        bounds = [] if self.bounds is None else [Bounds.of(self.bounds, self.effects)]
         return [*bounds, Counts(), Floor()]
 
     def _fit(self, data: Data) -> tuple:
