@@ -11,7 +11,7 @@ from scipy.special import softmax
 from skts.adjust.adjusted import Adjusted
 from skts.adjust.bounds import Bounds, Floor, Limits
 from skts.adjust.counts import Counts
-from skts.base import Adjustment, BaseForecaster
+from skts.base import Adjustment, BaseForecaster, Runner
 from skts.base.adjustment import Parts, added, total
 from skts.base.wrapper import fit_member
 from skts.compose.auto.candidates import REASONS, Amount, Task, adjustments_for, member, prior_odds
@@ -85,6 +85,8 @@ class AutoForecaster(Hedged):
         Their mean weights, which sum to 1.
     seasons_ : list of float
         The seasons that a test finds in the longest series.
+    structural_ : StructuralForecaster
+        The member that finds the effects, which :func:`learned_effects` lists.
     horizon_ : int
         The horizon that it trained for.
     outliers_ : Series
@@ -132,6 +134,16 @@ class AutoForecaster(Hedged):
         self.n_jobs = n_jobs
         self.progress = progress
         self.freq = freq
+
+    def set_params(self, **params: object) -> Self:
+        """Set parameters. Later dates in ``holidays`` count at once, with no new fit."""
+        super().set_params(**params)
+        if "holidays" in params and self._odds is not None:
+            steps = [step for each in self._members.values() for step in Runner(each).adjustments]
+            readers = [step.model for step in steps if isinstance(step, StructuralEffects)]
+            for model in self._structural, *readers:
+                model.set_params(holidays=self.holidays)
+        return self
 
     @property
     def members_(self) -> dict[str, BaseForecaster]:
@@ -195,12 +207,19 @@ class AutoForecaster(Hedged):
         return self._odds is not None
 
     def _parts(self, state: tuple | None, data: Data, origins: np.ndarray, horizon: int) -> Parts:
-        """The structural model's parts. What the other members change is called "other"."""
+        """The structural model's parts, and how the other members change its forecast.
+
+        The mean of that change over the latest cycle belongs to the level, and the rest is "other".
+        """
         if self._odds is None:
             return super()._parts(state, data, origins, horizon)
         structural, own = next(self._each(state))
         parts = structural.parts(own, data, origins, horizon)
-        return added(parts, {"other": self._forecast(state, data, origins, horizon) - total(parts)})
+        change = self._forecast(state, data, origins, horizon) - total(parts)
+        cycle, sums = self._task.season, change.cumsum(axis=1)
+        sums[:, cycle:] -= sums[:, :-cycle]
+        lasting = sums / np.minimum(np.arange(1, horizon + 1), cycle)
+        return added(parts, {"level": lasting, "other": change - lasting})
 
     def _flattened(self) -> dict[str, tuple[BaseForecaster, float]]:
         """Each model and its weight, where a lone series' statistical models stand by name."""

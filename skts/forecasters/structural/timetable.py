@@ -111,11 +111,9 @@ class Timetable:
         for source in times.sources:
             for name, days in () if source.public else source.events.items():
                 gaps = np.diff(days)[np.diff(days) > 1]  # An event may last several days.
-                if (
-                    len(gaps) > 1
-                    and gaps.max() < 1.2 * gaps.min()
-                    and times.last[-1] > days[-1] + gaps.max()
-                ):
+                yearly = len(gaps) == 1 and 0.85 < gaps[0] * DAY / YEAR < 1.1
+                regular = len(gaps) > 1 and gaps.max() < 2 * gaps.min()
+                if (yearly or regular) and times.last[-1] >= days[-1] + gaps.max():
                     warn(
                         f"The event {name!r} has come regularly, but its last date in holidays is "
                         f"{days[-1].astype('M8[D]')}. Add later ones with set_params(holidays=...)."
