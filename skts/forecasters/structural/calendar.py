@@ -41,6 +41,11 @@ def one_hot(codes: np.ndarray, values: range | np.ndarray) -> np.ndarray:
     return codes[:, None] == np.asarray(values)
 
 
+def among(days: np.ndarray, dates: np.ndarray) -> np.ndarray:
+    """``np.isin`` for sorted dates, several times as fast."""
+    return dates.searchsorted(days, "right") > dates.searchsorted(days)
+
+
 def weekdays(days: np.ndarray) -> np.ndarray:
     """Monday is 0. Days are counted from 1970, which began on a Thursday."""
     return (days + 3) % 7
@@ -124,22 +129,22 @@ def holiday_groups(days: np.ndarray, source: HolidaySource, daily: bool) -> Iter
     """What all days of a source have in common, and how each holiday differs from that."""
     weekday, name = weekdays(days), "holiday" if source.public else "event"
     reach = np.arange(-2, 3)
-    around = dict(zip(reach.tolist(), np.isin(days - reach[:, None], source.days)))
+    around = dict(zip(reach.tolist(), among(days - reach[:, None], source.days)))
     on, working = around.pop(0), weekday < 5
     yield _flags("holidays", K("H0", 2.5), {name: on})
     yield _flags("holidays", K("HW", 1.5), {f"{name} at a weekend": on & ~working})
     columns = {f"{name} {k:+}": flag & ~on for k, flag in around.items()}
     columns["bridge day"] = ~on & (around[1] & (weekday == 4) | around[-1] & (weekday == 0))
     columns["long weekend"] = ~on & ~working & (around[1] | around[2] | around[-1] | around[-2])
-    named = [event for dates in source.events.values() for event in dates]
-    columns["day in lieu"] = on & ~np.isin(days, named)
+    named = np.sort([day for dates in source.events.values() for day in dates])
+    columns["day in lieu"] = on & ~among(days, named)
     yield _flags("holidays", K("HA", 0.4), columns)
     if source.events:
-        events = {label: np.isin(days, dates) for label, dates in source.events.items()}
+        events = {label: among(days, dates) for label, dates in source.events.items()}
         yield _flags("holidays", K("HN", 1.0), events)
     if source.events and daily:
         columns = {
-            f"{label} {k:+}": np.isin(days - k, dates) & ~on
+            f"{label} {k:+}": among(days - k, dates) & ~on
             for label, dates in source.events.items()
             for k in (-1, 1)
         }

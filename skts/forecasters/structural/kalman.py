@@ -72,7 +72,10 @@ def next_vector(x: Vector, system: System) -> Vector:
 
 @helper
 def next_covariance(covariance: Covariance, system: System, jump: float) -> Covariance:
-    """The covariance one step later, if the level also has a jump of this variance."""
+    """The covariance one step later, if there is also a jump of this variance.
+
+    A jump may last, fade, or be made up for bit by bit, so it falls on all the states.
+    """
     ll, lb, ls, lf, bb, bs, bf, ss, sf, ff = covariance
     b, s, f, c = system.slope_decay, system.slow_decay, system.fast_decay, system.coupling
     return (
@@ -80,12 +83,12 @@ def next_covariance(covariance: Covariance, system: System, jump: float) -> Cova
         b * (lb + bb),
         s * (ls + bs) + c * (lf + bf),
         f * (lf + bf),
-        b * b * bb + system.slope,
+        b * b * bb + system.slope + jump * (1 - b) ** 2,
         b * (s * bs + c * bf),
         b * f * bf,
-        s * s * ss + 2 * s * c * sf + c * c * ff + system.slow,
+        s * s * ss + 2 * s * c * sf + c * c * ff + system.slow + jump,
         f * (s * sf + c * ff),
-        f * f * ff + system.fast,
+        f * f * ff + system.fast + jump,
     )
 
 
@@ -119,7 +122,7 @@ class Weights(NamedTuple):
     outliers: np.ndarray
     """Added to the variance of the noise."""
     jumps: np.ndarray
-    """Added to the variance of the level's shock after that step."""
+    """The variance of a jump after that step."""
     loading: np.ndarray
 
 

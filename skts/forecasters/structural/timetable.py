@@ -10,6 +10,7 @@ import pandas as pd
 from skts.clock.grids import DAY, WEEK, YEAR, Grid, PeriodGrid, TimeGrid
 from skts.forecasters.structural.calendar import (
     ColumnGroup,
+    among,
     crossed,
     date_codes,
     feast_groups,
@@ -158,10 +159,10 @@ class Timetable:
         cells = [(slots[:, 0], short), (slots[:, 1] - short, long)][: len(weekly)]
         if 0 < self.step < 2 * DAY:
             for source in times.sources:
-                cells.append((np.isin(times.first, source.days) - 1, 1))
+                cells.append((among(times.first, source.days) - 1, 1))
                 named = np.full(len(slots), -1)
                 for code, dates in enumerate(source.events.values()):
-                    named[np.isin(times.first, dates)] = code
+                    named[among(times.first, dates)] = code
                 cells.append((named, len(source.events)))
             cells.append((date_codes(times.first), 372))
         return cells
@@ -182,7 +183,7 @@ class Timetable:
             for group in self._day_groups(days, times.sources):
                 yield group._replace(columns=group.columns[day])
             for source in times.sources if self.step < DAY else ():
-                off = np.isin(times.first, source.days) & (weekdays(times.first) < 5)
+                off = among(times.first, source.days) & (weekdays(times.first) < 5)
                 yield ColumnGroup("holidays", off[:, None] * waves(times.seconds / DAY, 1, 4), 0.5)
             return
         days = np.arange(times.first[0], times.last[-1] + 1)

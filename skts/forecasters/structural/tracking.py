@@ -28,6 +28,8 @@ from skts.forecasters.structural.knobs import K
 
 SURPRISE = K("SURPRISE", 2.5)
 """The standard deviations beyond which an error loses weight."""
+_GROSS = 6.0
+"""A larger error that the states follow counts as a jump in the regression."""
 _OUTLIER_RATE = 0.03
 _JUMP_RATE = K("JUMP", 6e-4)
 """The prior chance of a jump in a step of daily data."""
@@ -192,6 +194,8 @@ def follow(
                 heavy = max(square / SURPRISE**2, 1.0) if tolerance < np.inf else 1.0
                 precision[t] = excess / heavy * 1 / (_EVEN + (1 - _EVEN) * scale)
                 if started:
+                    if excess == 1 and square > _GROSS**2 and t > bounds[i]:
+                        jumps[t - 1] += error**2 - spread * _GROSS**2
                     counted = min(square, rest) if odds > 0.05 else square
                     scale *= 1 + rate * (min(counted, 9.0) / activity - 1)
                     scale = max(scale, _CALMEST, 1 - activity)

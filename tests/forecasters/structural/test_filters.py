@@ -57,7 +57,8 @@ def dense_covariance(s, weights):
             result[later, t] += seen[later] @ carried
             result[t, later], carried = result[later, t], step @ carried
         state = step @ state @ step.T + shocks
-        state[0, 0] += s.level + weights.jumps[0, t]
+        state += np.diag([1, (1 - s.slope_decay) ** 2, 1, 1]) * weights.jumps[0, t]
+        state[0, 0] += s.level
     return result
 
 
