@@ -38,13 +38,18 @@ def against_prophet(rng):
         return model.predict(model.make_future_dataframe(HORIZON, include_history=False))
 
     best = race({"skts": ours, "Prophet": theirs}, seconds=5, clock=time.perf_counter)
-    print_table([{"model": name, "ms": ms, "ratio": ms / best["skts"]} for name, ms in best.items()])
+    print_table(
+        [{"model": name, "ms": ms, "ratio": ms / best["skts"]} for name, ms in best.items()]
+    )
 
 
 def large_panel(rng, n_series):
     days = pd.date_range("2024", periods=365)
     index = pd.MultiIndex.from_product([range(n_series), days], names=["id", "day"])
-    y, model = pd.Series(sales(rng, days, n_series).ravel(), index), StructuralForecaster(series_id="id")
+    y, model = (
+        pd.Series(sales(rng, days, n_series).ravel(), index),
+        StructuralForecaster(series_id="id"),
+    )
     start = time.process_time()
     model.fit(None, y)
     fitted = time.process_time()

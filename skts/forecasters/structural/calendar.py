@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from dateutil.easter import easter
 
-from skts.forecasters.structural.knobs import K
 from skts.preprocessing.holidays import HolidaySource
 
 
@@ -78,17 +77,17 @@ def month_groups(days: np.ndarray, daily: bool) -> Iterator[ColumnGroup]:
     """The course of the month, and the single days on which things fall due."""
     first, following = _starts(days, "M"), _starts(days, "M", 1)
     day, left, weekday = days - first + 1, following - days - 1, weekdays(days)
-    yield ColumnGroup("calendar", waves((day - 1) / (following - first), 1, 4), K("MW", 0.08))
+    yield ColumnGroup("calendar", waves((day - 1) / (following - first), 1, 4), 0.08)
     usual = {f"day {k}": day == k for k in (1, 15)} | {"last day": left == 0}
     if not daily:
-        yield _flags("calendar", K("MD", 0.15), usual)
+        yield _flags("calendar", 0.15, usual)
         return
     dates, working = days.view("M8[D]"), weekday < 5
     done = np.busday_count(first.view("M8[D]"), dates)
     to_do = np.busday_count(dates, following.view("M8[D]"))
     usual["first business day"] = working & (done == 0)
     usual["last business day"] = working & (to_do == 1)
-    yield _flags("calendar", K("MD", 0.15), usual)
+    yield _flags("calendar", 0.15, usual)
     rare = {f"day {k}": day == k for k in range(2, 32) if k != 15}
     rare |= {f"day {k + 1} from the end": left == k for k in (1, 2)}
     rare |= {f"business day {k + 1}": working & (done == k) for k in (1, 2, 3, 4)}
@@ -100,7 +99,7 @@ def month_groups(days: np.ndarray, daily: bool) -> Iterator[ColumnGroup]:
         own = weekday == number
         rare |= {f"{name} {k + 1}": own & ((day - 1) // 7 == k) for k in range(4)}
         rare[f"last {name}"] = own & (left < 7)
-    yield _flags("calendar", K("MR", 0.05), rare)
+    yield _flags("calendar", 0.05, rare)
 
 
 def feast_groups(days: np.ndarray, year: float, monthly: bool) -> Iterator[ColumnGroup]:
@@ -113,16 +112,16 @@ def feast_groups(days: np.ndarray, year: float, monthly: bool) -> Iterator[Colum
     since, effect = days - sundays.view(np.int64)[which], "calendar" if year else "holidays"
     columns = {"week before Easter": (since >= -7) & (since < 0)}
     columns["week from Easter"] = (since >= 0) & (since < 7)
-    yield _flags(effect, K("EW", 0.3), columns, year)
+    yield _flags(effect, 0.3, columns, year)
     if monthly:
         return
-    yield _flags(effect, K("ED", 0.5), {f"Easter {k:+}": since == k for k in range(-4, 3)}, year)
+    yield _flags(effect, 0.5, {f"Easter {k:+}": since == k for k in range(-4, 3)}, year)
     turn = days - _starts(days + 180, "Y")
     columns = {f"New Year {k:+}": turn == k for k in range(-10, 3)}
     columns["Christmas to New Year"] = (turn >= -8) & (turn <= 1)
     columns["days before Christmas"] = (turn >= -13) & (turn < -8)
     columns["first week of January"] = (turn > 1) & (turn <= 6)
-    yield _flags(effect, K("NY", 1.0), columns, year)
+    yield _flags(effect, 1.0, columns, year)
 
 
 def holiday_groups(days: np.ndarray, source: HolidaySource, daily: bool) -> Iterator[ColumnGroup]:
@@ -131,21 +130,21 @@ def holiday_groups(days: np.ndarray, source: HolidaySource, daily: bool) -> Iter
     reach = np.arange(-2, 3)
     around = dict(zip(reach.tolist(), among(days - reach[:, None], source.days)))
     on, working = around.pop(0), weekday < 5
-    yield _flags("holidays", K("H0", 2.5), {name: on})
-    yield _flags("holidays", K("HW", 1.5), {f"{name} at a weekend": on & ~working})
+    yield _flags("holidays", 2.5, {name: on})
+    yield _flags("holidays", 1.5, {f"{name} at a weekend": on & ~working})
     columns = {f"{name} {k:+}": flag & ~on for k, flag in around.items()}
     columns["bridge day"] = ~on & (around[1] & (weekday == 4) | around[-1] & (weekday == 0))
     columns["long weekend"] = ~on & ~working & (around[1] | around[2] | around[-1] | around[-2])
     named = np.sort([day for dates in source.events.values() for day in dates])
     columns["day in lieu"] = on & ~among(days, named)
-    yield _flags("holidays", K("HA", 0.4), columns)
+    yield _flags("holidays", 0.4, columns)
     if source.events:
         events = {label: among(days, dates) for label, dates in source.events.items()}
-        yield _flags("holidays", K("HN", 1.0), events)
+        yield _flags("holidays", 1.0, events)
     if source.events and daily:
         columns = {
             f"{label} {k:+}": among(days - k, dates) & ~on
             for label, dates in source.events.items()
             for k in (-1, 1)
         }
-        yield _flags("holidays", K("HNA", 0.3), columns)
+        yield _flags("holidays", 0.3, columns)

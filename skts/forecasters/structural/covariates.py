@@ -9,7 +9,6 @@ from scipy.signal import lfilter
 
 from skts.arrays import ranges
 from skts.forecasters.structural.calendar import ColumnGroup, crossed, one_hot
-from skts.forecasters.structural.knobs import K
 from skts.history import Panel
 from skts.validation import warn
 
@@ -140,7 +139,7 @@ class Drivers:
                 x = inside + width * np.tanh(np.clip(x - inside, -9 * width, 9 * width) / width)
             features[:, at, 0] = (x - mean) / spread
             known = np.nan_to_num(features[:, at, 0])
-            for k, life in enumerate((K("E1", 0.7) * self.pace, K("E2", 5) * self.pace)):
+            for k, life in enumerate((0.7 * self.pace, 5 * self.pace)):
                 decay = np.exp(-1 / life)
                 features[:, at, 1 + k], last[:, at, k] = _echo(known, data, echoes[:, at, k], decay)
         return features, beyond[:, [each.kind != "category" for each in self.covariates]], last
@@ -164,18 +163,16 @@ class Drivers:
                 yield ColumnGroup(name, one_hot(x[:, 0], each.levels[1:]) & ~missing, 0.7, labels)
                 continue
             sign = {"positive": 1, "negative": -1}.get(each.kind, 0)
-            size = {"flag": K("XF", 1.0), "curve": K("XL", 0.5), "elasticity": 20}.get(
-                each.kind, 1.5
-            )
+            size = {"flag": 1.0, "curve": 0.5, "elasticity": 20}.get(each.kind, 1.5)
             yield ColumnGroup(name, x, size, ("slope",), sign=sign)
             yield ColumnGroup(name, missing, 0.5, ("missing",))
             if each.kind in EFFECTS:
                 continue
-            yield ColumnGroup(name, own[:, 1:], K("XE", 0.15), ("short echo", "long echo"))
-            yield ColumnGroup(name, x * waves, K("XW", 0.15 if each.kind == "flag" else 0.05))
+            yield ColumnGroup(name, own[:, 1:], 0.15, ("short echo", "long echo"))
+            yield ColumnGroup(name, x * waves, 0.15 if each.kind == "flag" else 0.05)
             if each.kind == "curve":
-                yield ColumnGroup(name, _bends(x, _KNOTS) * ~missing, K("XB", 0.15))
-                yield ColumnGroup(name, _bends(own[:, 1:], _KNOTS[1::2]), K("XEB", 0.05))
+                yield ColumnGroup(name, _bends(x, _KNOTS) * ~missing, 0.15)
+                yield ColumnGroup(name, _bends(own[:, 1:], _KNOTS[1::2]), 0.05)
                 if self.pace > 1:
                     yield ColumnGroup(name, crossed(_bends(x, _KNOTS[1::2]), waves[:, :4]), 0.05)
 

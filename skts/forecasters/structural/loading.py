@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skts.forecasters.structural.knobs import K
 from skts.forecasters.structural.noise import Rhythm
 
 _N_BINS = 24
 """The most parts of a season that have a loading of their own."""
-_BELIEF = K("PROF", 20)
+_BELIEF = 20
 """The days of evidence that the belief in an even loading is worth."""
 
 

@@ -10,13 +10,10 @@ import numpy as np
 from scipy.special import expit
 
 from skts.forecasters.structural.kalman import Weights, whiten
-from skts.forecasters.structural.knobs import K
 
-_SPREADS = np.array(
-    [K("SDL", 1.5), K("SDB", 1.5), K("SDS", 1.5), 1.5, 0.7, 0.7, K("SDT", 0.7), 1.5, 1.0, 1.0, 1.0]
-) * K("SD", 1)
+_SPREADS = np.array([1.5, 1.5, 1.5, 1.5, 0.7, 0.7, 0.7, 1.5, 1.0, 1.0, 1.0])
 """The prior standard deviations of the parameters."""
-_FURTHEST = K("FAR", 5)
+_FURTHEST = 5
 """How many of those a parameter may be from its prior mean, however long the series."""
 STARTS = np.pad(
     [[0, 0, 0, 0], [-2, -2, -1, -2], [1, 1, 1, 3], [0, 6, 0, 0], [7, 0, 0, 0]], ((0, 0), (0, 7))
@@ -33,27 +30,15 @@ class Rhythm(NamedTuple):
     """The slots of the two seasons that may drift; 1 if there is no such season."""
 
     def usual(self) -> np.ndarray:
-        """The prior means of the parameters, which ``systems`` names."""
-        pace = self.pace
-        level = K("QL", 0.003) / pace ** K("QLP", 3)
-        variances = [
-            level,
-            K("QB", 0.002) * level / pace**2,
-            K("QS", 0.07),
-            K("QF", 0.5) * max(pace, 1) ** 2,
-        ]
-        return np.log(
-            [
-                *variances,
-                K("TS", 25) * pace,
-                K("TF", 2.5) * pace,
-                K("TB", 60) * pace,
-                0.03,
-                K("G1", 0.05),
-                K("G2", 0.05),
-                K("PHI", 10),
-            ]
-        )
+        """The prior means of the parameters, all logarithms, in the order that ``systems`` reads.
+
+        The variances are over that of the noise and the fast term together; the fast term's own is
+        over that of the noise. A life is the steps in which a state decays to 1/e.
+        """
+        pace, level = self.pace, 0.003 / self.pace**3
+        variances = level, 0.002 * level / pace**2, 0.07, 0.5 * max(pace, 1) ** 2
+        lives, odds = pace * np.array([25, 2.5, 60]), (0.03, 0.05, 0.05, 10)
+        return np.log([*variances, *lives, *odds])
 
     def systems(self, parameters: np.ndarray) -> np.ndarray:
         """The fields of ``System`` along the last axis, scaled so a few steps' change is near 1."""

@@ -11,7 +11,6 @@ import numpy as np
 
 from skts.forecasters.structural.calendar import ColumnGroup
 from skts.forecasters.structural.design import MOST_ROWS, Frame, Selection, Terms
-from skts.forecasters.structural.knobs import K
 from skts.forecasters.structural.noise import STARTS
 from skts.forecasters.structural.regression import FitRecipe, Solver, Stack
 from skts.forecasters.structural.ridge import Prior, ceilings
@@ -39,9 +38,7 @@ def learn_scale(
     selection = Selection(
         np.flatnonzero(used), np.zeros((len(used), 0)), np.arange(len(driven.size))
     )
-    drift = ColumnGroup(
-        "level", np.zeros((0, 1)), K("DRIFT", 0.001) / frame.rhythm.pace**3, ("drift",)
-    )
+    drift = ColumnGroup("level", np.zeros((0, 1)), 0.001 / frame.rhythm.pace**3, ("drift",))
     own = Terms.of([drift]).joined(timed.take(selection.timed))
     scale = _scale(frame, logs, selection, own.joined(driven))
     if n_series == 1:
@@ -78,11 +75,8 @@ def learn_scale(
         recipe = recipe._replace(trials=1, size_updates=1, scoring_steps=1, n_origins=20)
     # The more series there are to borrow from, the fewer columns each keeps of its own.
     known = fit.known.mean(axis=0)
-    width = (
-        (20 + known.sum())
-        * K("WIDTH", 5)
-        / (n_series * n_rows / np.minimum(frame.data.lengths, MOST_ROWS).sum()) ** 0.4
-    )
+    in_all = n_series * n_rows / np.minimum(frame.data.lengths, MOST_ROWS).sum()
+    width = 5 * (20 + known.sum()) / in_all**0.4
     return _narrowed(replace(scale, recipe=recipe), known, max(int(width), _FEWEST_COLUMNS)), None
 
 

@@ -12,7 +12,6 @@ from scipy.special import expit
 
 from skts.base.adjustment import NO_ORIGINS
 from skts.forecasters.structural.kalman import Weights, whiten
-from skts.forecasters.structural.knobs import K
 from skts.forecasters.structural.loading import Loading
 from skts.forecasters.structural.noise import Likelihood, Rhythm
 from skts.forecasters.structural.ridge import Posterior, Prior, ceilings
@@ -52,8 +51,8 @@ class FitRecipe(NamedTuple):
     robust: bool
     trials: int = 8
     """The most rounds without the sharp columns."""
-    size_updates: int = int(K("MACKAY", 2))
-    scoring_steps: int = int(K("STEPS", 2))
+    size_updates: int = 2
+    scoring_steps: int = 2
     n_origins: int = 100
 
 
@@ -127,9 +126,8 @@ class Solver:
         stack, prior, rhythm = self.stack, self.recipe.prior, self.stack.rhythm
         systems = rhythm.systems(self.noise)
         # Steps so short that neighbours all but agree say too little about slow effects.
-        rough = systems + np.eye(1, systems.shape[1]) * K("NFLOOR", 0.6) * max(
-            1 - 1 / rhythm.pace, 0
-        )
+        rough = systems.copy()
+        rough[:, 0] += 0.6 * max(1 - 1 / rhythm.pace, 0)
         white = whiten(self.table, rough, self.weights, stack.slots, sum(rhythm.slots))[0]
         gram = white.swapaxes(1, 2) @ white
         for update in range(self.recipe.size_updates):
@@ -147,9 +145,18 @@ class Solver:
         errors = self.sizes * np.sqrt(posterior.doubt) * posterior.sigma
         # A drift lasts for about half as long as it has, and for longer if it is beyond doubt.
         drift, doubt = coefficients[:, 0] / sigma, errors[:, 0] / sigma
-        lasting = self.spans[:, 0] * K("LAST", 0.5) * (1 + (drift / (3 * doubt + 1e-100)) ** 2)
+        lasting = self.spans[:, 0] * 0.5 * (1 + (drift / (3 * doubt + 1e-100)) ** 2)
         decay, straight = np.exp(-1 / np.minimum(lasting, 1e6)), np.full(len(sigma), 1e-30)
-        habits = Habits(systems, drift, doubt**2, decay, straight, self.tolerance, stack.activity)
+        habits = Habits(
+            systems,
+            drift,
+            doubt**2,
+            decay,
+            straight,
+            self.tolerance,
+            self.spans[:, 0],
+            stack.activity,
+        )
         self.fit = SeriesFit(
             coefficients,
             errors,
@@ -170,7 +177,7 @@ class Solver:
         """Wide for a series whose surprises have lasted, and narrow if they were spikes."""
         narrow, wide = (1 + np.abs(self._run(k * self.tolerance).errors) for k in (1, 10))
         gain = np.log(narrow / wide).reshape(len(self.count), -1).sum(axis=1)
-        odds = 2 * gain - K("TOL0", 2) - np.log(self.stack.rhythm.pace)
+        odds = 2 * gain - 2 - np.log(self.stack.rhythm.pace)
         self.tolerance = self.tolerance * 10 ** expit(odds)
 
     def reweigh(self) -> None:
@@ -193,7 +200,7 @@ class Solver:
         residuals = stack.columns @ directions
         residuals[..., 0] += self.table[..., -1]
         # Of short steps only some count, or the parameters would suit nothing but the next step.
-        counted = stack.slots[..., 0] % max(round(K("THIN", 1) * stack.rhythm.pace), 1) == 0
+        counted = stack.slots[..., 0] % max(round(stack.rhythm.pace), 1) == 0
         weights = self.weights._replace(precision=self.weights.precision * counted)
         likelihood = Likelihood(residuals, weights, stack.slots, stack.rhythm, settings[0])
         self.noise = likelihood.best_of(settings[:, None].repeat(len(residuals), axis=1))

@@ -10,8 +10,6 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import expit
 
-from skts.forecasters.structural.knobs import K
-
 _LARGEST = 1e4
 """The largest size. More would leave the solve too few digits."""
 _LEAST_VARIANCE = 1e-18
@@ -75,7 +73,7 @@ class Posterior(NamedTuple):
             np.add.reduceat(x, firsts, axis=1).repeat(widths, axis=1)
             for x in ((self.sizes * self.mean / self.sigma) ** 2, 1 - self.doubt)
         )
-        return squares, known, np.where(widths > 1, K("BELIEF", 2), 1).repeat(widths)
+        return squares, known, np.where(widths > 1, 2, 1).repeat(widths)
 
     def pooled(self, prior: Prior, given: Prior) -> Prior:
         """The prior that these series have in common, drawn towards the ``given`` one."""
@@ -111,5 +109,5 @@ class Posterior(NamedTuple):
 def ceilings(size: np.ndarray, period: np.ndarray, span: np.ndarray) -> np.ndarray:
     """The largest sizes. A season fades in as the span nears one cycle, and passes it."""
     cycles = span / np.maximum(period, 1e-9)
-    overlap = np.clip((cycles - K("FADE0", 0.7)) / K("FADE1", 0.22), 0, 100)
+    overlap = np.clip((cycles - 0.7) / 0.22, 0, 100)
     return np.minimum(np.where(period > 0, size * overlap**3, np.inf), _LARGEST)

@@ -10,7 +10,6 @@ from scipy.special import exprel
 
 from skts.arrays import chunks
 from skts.forecasters.structural.design import MOST_ROWS, Frame, Selection, Terms
-from skts.forecasters.structural.knobs import K
 from skts.forecasters.structural.regression import FitRecipe, SeriesFit, Solver, Stack, run
 from skts.forecasters.structural.spread import learn_shapes, reaches
 from skts.forecasters.structural.tracking import Habits
@@ -92,15 +91,10 @@ class Scale:
         spread = np.sqrt(np.where(track.spreads > 0, track.spreads, np.nan)).reshape(n_series, -1)
         first = track.errors.reshape(n_series, -1) / spread
         samples = [first, *(later[..., a:b].reshape(n_series, -1) for a, b in pairwise(ends))]
-        counts = [
-            count,
-            *(np.minimum(K("NEFF", 3) * count / end, 4 * n_origins) for end in ends[1:]),
-        ]
+        counts = [count, *(np.minimum(3 * count / end, 4 * n_origins) for end in ends[1:])]
         # Errors on the rows that were fitted are smaller than those on new ones.
         freedom = fit.known.sum(axis=1)
-        optimism = 1 + np.outer(
-            (freedom + 2) / count, [K("OPT1", 1), K("OPT2", 1.5), K("OPT3", 2.5)]
-        )
+        optimism = 1 + np.outer((freedom + 2) / count, [1, 1.5, 2.5])
         shapes = (learn_shapes(samples, counts) * optimism[..., None]).astype(np.float32)
 
         spread *= fit.sigma[:, None]

@@ -12,7 +12,6 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from skts.distributions import Distribution
 from skts.forecasters.structural import kalman
-from skts.forecasters.structural.knobs import K
 
 SCORES = np.linspace(-3.2, 3.2, 11)
 _LEVELS = ndtr(SCORES)
@@ -40,11 +39,9 @@ def learn_shapes(errors: list[np.ndarray], counts: list[np.ndarray]) -> np.ndarr
         widths = [
             np.abs(shape[:, inner]).sum(axis=1, keepdims=True) for shape in (seen, shapes[-1])
         ]
-        stretch = ((widths[0] + 0.1) / (widths[1] + 0.1)).clip(0.4, 2.5) ** (
-            count / (count + K("STRETCH", 10))
-        )
+        stretch = ((widths[0] + 0.1) / (widths[1] + 0.1)).clip(0.4, 2.5) ** (count / (count + 10))
         in_tail = count * np.minimum(_LEVELS, 1 - _LEVELS)
-        trust = in_tail / (in_tail + K("TRUST", 20) * np.sqrt(np.minimum(_LEVELS, 1 - _LEVELS)))
+        trust = in_tail / (in_tail + 20 * np.sqrt(np.minimum(_LEVELS, 1 - _LEVELS)))
         # On a scale like the logarithm, so that one huge error moves a shape only a little.
         blend = trust * np.arcsinh(seen) + (1 - trust) * np.arcsinh(stretch * shapes[-1])
         shapes.append(np.sort(np.sinh(blend), axis=1))

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import expit
 
 from skts.forecasters.structural.design import MOST_ROWS, Blueprint, Frame
-from skts.forecasters.structural.knobs import K
 from skts.forecasters.structural.pooling import VAST, learn_scale
 from skts.forecasters.structural.scales import Estimates, Scale, joined, take
 from skts.forecasters.structural.traits import Traits
@@ -30,11 +29,9 @@ class Parameters(NamedTuple):
     def of(cls, traits: Traits, estimates: list[Estimates], design: Blueprint) -> "Parameters":
         """Weigh the scales by their evidence."""
         additive, multiplicative = estimates[0], estimates[-1]
-        share = expit(
-            K("TEMPER", 1) * (multiplicative.evidence - additive.evidence) + K("LOGPRIOR", 0)
-        )
+        share = expit(multiplicative.evidence - additive.evidence)
         # Many equal zeros would have any density at all, so they speak for the additive scale.
-        share = 1 if design.drivers.proportional else share * traits.activity ** K("ACTP", 4)
+        share = 1 if design.drivers.proportional else share * traits.activity**4
         share = share * ~traits.signed * (len(estimates) > 1)
         return cls(traits, np.column_stack([1 - share, share]), additive, multiplicative)
 

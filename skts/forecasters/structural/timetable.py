@@ -20,7 +20,6 @@ from skts.forecasters.structural.calendar import (
     waves,
     weekdays,
 )
-from skts.forecasters.structural.knobs import K
 from skts.forecasters.structural.noise import Rhythm
 from skts.hints import SeasonLengths
 from skts.history import Panel
@@ -190,14 +189,14 @@ class Timetable:
         for group in self._day_groups(days, times.sources):
             totals = np.pad(group.columns.cumsum(axis=0), ((1, 0), (0, 0)))
             sums = totals[times.last + 1 - days[0]] - totals[times.first - days[0]]
-            yield group._replace(columns=sums * (DAY / self.step) ** K("AGG", 0.7))
+            yield group._replace(columns=sums * (DAY / self.step) ** 0.7)
 
     def _day_groups(self, days: np.ndarray, sources: list[HolidaySource]) -> Iterator[ColumnGroup]:
         daily, monthly = DAY <= self.step < 2 * DAY, self.step > 3 * WEEK
         if monthly:
             working = (weekdays(days)[:, None] < 5) - 5 / 7
-            yield ColumnGroup("calendar", working, K("WD", 1.5), ("working days",))
-            yield ColumnGroup("calendar", one_hot(weekdays(days), range(7)) - 1 / 7, K("WD7", 1.0))
+            yield ColumnGroup("calendar", working, 1.5, ("working days",))
+            yield ColumnGroup("calendar", one_hot(weekdays(days), range(7)) - 1 / 7, 1.0)
         else:
             yield from month_groups(days, daily)
         yield from feast_groups(days, 0 if sources else YEAR / self.step, monthly)
@@ -228,12 +227,8 @@ class Timetable:
             table = waves(cycles, 1, highest)
             for first, last in _BANDS:
                 if first <= highest:
-                    size = (
-                        K("YS", 0.5) / first ** K("YP", 0.8) if long else K("SS", 1.0) / first**0.7
-                    )
+                    size = 0.5 / first**0.8 if long else 1 / first**0.7
                     yield ColumnGroup(name, table[:, 2 * first - 2 : 2 * last], size, period=period)
             if period > shortest:  # The short season changes through the long one.
                 columns = crossed(table[:, :2], waves(inner, 1, min(most, 4)))
-                yield ColumnGroup(
-                    f"season_{shortest:g}", columns, K("YW", 0.06), period=period / K("YWF", 1)
-                )
+                yield ColumnGroup(f"season_{shortest:g}", columns, 0.06, period=period)

@@ -24,24 +24,24 @@ from skts.forecasters.structural.kalman import (
     observe,
     read_system,
 )
-from skts.forecasters.structural.knobs import K
 
-SURPRISE = K("SURPRISE", 2.5)
+SURPRISE = 2.5
 """The standard deviations beyond which an error loses weight."""
 _GROSS = 6.0
 """A larger error that the states follow counts as a jump in the regression."""
 _OUTLIER_RATE = 0.03
-_JUMP_RATE = K("JUMP", 6e-4)
+_JUMP_RATE = 6e-4
 """The prior chance of a jump in a step of daily data."""
-_MOST_EVIDENCE = K("EVID", 4.0)
+_MOST_EVIDENCE = 4.0
 """The most that one value multiplies the odds of a jump by, since outliers come in runs."""
 _ADOPTED = 3.0
 """The odds at which a jump is taken as a fact."""
-_MEMORY = K("MEMORY", 30.0)
+_MEMORY = 30.0
 """The steps of daily data over which the size of the errors is averaged."""
-_RETURN = K("RETURN", 0.1)
+_RETURN = 0.1
 """The chance that a jump is undone, just after it was adopted."""
-_EVEN = K("KKEVEN", 0.2)
+_EVEN = 0.2
+"""Keeps the weight of a calm stretch finite."""
 _CALMEST = 1e-3
 """The least variance of the errors, as a share of the fitted one."""
 
@@ -58,6 +58,7 @@ class Habits(NamedTuple):
     """How fast growth slows as it goes on, so that logarithms do not explode."""
     tolerance: np.ndarray
     """The standard deviations up to which the states follow an error in full."""
+    n_fitted: np.ndarray
     activity: np.ndarray
     """The share of values that are not 0. A rare sale is large, and yet no surprise."""
 
@@ -89,8 +90,8 @@ class Track(NamedTuple):
     variance: np.ndarray
 
 
-MEMORY_SIZE = 28
-"""The numbers that the filter keeps for a series, before those of its slots."""
+MEMORY_SIZE = 29
+"""The numbers that ``follow`` keeps for a series, before those of its slots."""
 
 
 class Jump(NamedTuple):
@@ -141,7 +142,7 @@ def follow(
         x, signature = (m[0], m[1], m[2], m[3]), (m[4], m[5], m[6], m[7])
         covariance = m[8], m[9], m[10], m[11], m[12], m[13], m[14], m[15], m[16], m[17]
         odds, size, information, age, adopted, since = m[18], m[19], m[20], m[21], m[22], m[23]
-        scale, calm, anchor, gap = m[24], m[25], m[26], m[27]
+        scale, calm, anchor, gap, steps = m[24], m[25], m[26], m[27], m[28]
         if scale == 0:
             covariance, scale, calm = first_covariance(system), 1.0, 1.0
         activity, tolerance, drift = habits.activity[i], habits.tolerance[i], habits.drift[i]
@@ -204,8 +205,9 @@ def follow(
                 if odds > _ADOPTED:
                     x = _plus(x, signature, size)
                     covariance = add_outer(covariance, signature, 1 / (information * scale))
-                    # A second jump the same way may be the start of a trend.
+                    # A second jump the same way may start a trend that the fit has not seen.
                     trend = min(max(size * adopted, 0.0), size**2) / (since + 1) ** 2
+                    trend *= steps + t - bounds[i] >= habits.n_fitted[i]
                     covariance = add_outer(covariance, (0.0, 1.0, 0.0, 0.0), trend / scale)
                     first = max(t - int(age), bounds[i] + 1)
                     jumps[first - 1] = size**2
@@ -223,7 +225,13 @@ def follow(
         kept = x + signature + covariance + (odds, size, information, age, adopted, since)
         for at in range(len(kept)):
             m[at] = kept[at]
-        m[24], m[25], m[26], m[27] = scale, calm, anchor, gap
+        m[24], m[25], m[26], m[27], m[28] = (
+            scale,
+            calm,
+            anchor,
+            gap,
+            steps + bounds[i + 1] - bounds[i],
+        )
     return out
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from skts.forecasters.structural.covariates import Ranges
 from skts.forecasters.structural.design import Frame
-from skts.forecasters.structural.knobs import K
 
 
 class Traits(NamedTuple):
@@ -39,28 +38,16 @@ class Traits(NamedTuple):
         logs = np.log(np.where(size > 0, size / unit[frame.owner], 1))
         typical = np.exp(np.add.reduceat(logs, firsts) / np.maximum(active, 1))
         activity = np.maximum(active, 1) / count
-        offset = typical * (
-            K("OFF", 0.05) * (not frame.design.drivers.proportional)
-            + 1e-6
-            + K("OFFZ", 1) * np.sqrt(1 - activity)
-        )
+        # Enough to tame the logarithms of the smallest values, unless an elasticity needs them.
+        slight = 1e-6 if frame.design.drivers.proportional else 0.05
+        offset = typical * (slight + np.sqrt(1 - activity))
         signed = np.logical_or.reduceat(y < 0, firsts)
         counts = (activity < 0.9) & ~signed & np.logical_and.reduceat(size == size.round(), firsts)
         parts = (firsts[:, None] + data.lengths[:, None] * np.arange(6) // 6).ravel()
         lows, highs = (f.reduceat(y, parts).reshape(-1, 6) for f in (np.fmin, np.fmax))
         usual = np.column_stack([np.fmax.reduce(lows, axis=1), np.fmin.reduce(highs, axis=1)])
         usual = np.where(usual[:, :1] == usual[:, 1:], [np.inf, -np.inf], usual)
-        return cls(
-            unit,
-            offset,
-            activity,
-            signed,
-            counts,
-            usual,
-            K("LEEWAY", 3) + 300 / count,
-            closed,
-            seen,
-        )
+        return cls(unit, offset, activity, signed, counts, usual, 3 + 300 / count, closed, seen)
 
     def scaled(self, y: np.ndarray, owner: np.ndarray, logs: bool) -> np.ndarray:
         """Values on the additive or the multiplicative scale."""

@@ -35,7 +35,7 @@ def followed(y, system, tolerance=np.inf, origins=NO_ORIGINS, horizon=0, period=
     rows = Residuals(y, np.ones(len(y)), slots_of(len(y), period), np.array([0, len(y)]))
     activity = 1.0 if tolerance < np.inf else 1e-12
     habits = Habits(
-        np.array([system]), *np.array([[0.0], [0], [0.5], [1e-30], [tolerance], [activity]])
+        np.array([system]), *np.array([[0.0], [0], [0.5], [1e-30], [tolerance], [0], [activity]])
     )
     return follow(rows, habits, np.zeros((1, MEMORY_SIZE + period + 1)), 1.0, origins, horizon)
 

@@ -123,6 +123,27 @@ def test_updates_follow_a_step(factor, rng):
     assert model.forecast(14).sum() == pytest.approx(truth[410:].sum(), rel=0.08)
 
 
+def test_updates_follow_a_drift_that_the_fit_never_saw(rng):
+    truth = 100 + 3 * np.maximum(np.arange(151) - 100, 0)
+    y = pd.Series(truth * rng.normal(1, 0.02, 151), days(151))
+    model = StructuralForecaster().fit(None, y[:100]).update(None, y[100:150])
+    assert model.forecast(1).iloc[0] == pytest.approx(truth[-1], rel=0.03)
+
+
+def test_the_recovery_from_a_lockdown_is_no_trend(rng):
+    y = pd.Series(rng.normal(1000, 20, 240), days(240))
+    y.iloc[30:90] *= np.linspace(0.2, 0.7, 60)
+    assert_allclose(forecast(y, 56), 1000, rtol=0.05)
+
+
+def test_sparse_counts_have_whole_quantiles_and_their_mean_as_the_forecast(rng):
+    y = panel(rng.poisson(0.4, (10, 200)), days(200))
+    model = StructuralForecaster(series_id="id").fit(None, y)
+    quantiles = model.forecast_quantiles(7, quantiles=[0.5, 0.85])
+    assert (quantiles % 1 == 0).all(axis=None) and quantiles.median().tolist() == [0, 1]
+    assert model.forecast(7).mean() == pytest.approx(0.4, abs=0.05)
+
+
 def test_an_odd_last_value_widens_the_interval_and_counts_if_asked(rng):
     y = pd.Series(np.append(rng.normal(100, 2, 99), 300), days(100))
     point, _, upper = (
