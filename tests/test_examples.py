@@ -85,3 +85,10 @@ def test_the_lstm_beats_the_ridge_and_logs_its_fit(run):
     result = run("lstm_tensorboard.py")
     assert result["errors"]["LSTM"] < 0.75 * result["errors"]["ridge"]
     assert "epoch_loss" in result["logged"]
+
+
+@pytest.mark.xdist_group("keras")
+def test_the_lstm_of_two_targets_beats_yesterday(run):
+    pytest.importorskip("tensorflow")
+    errors = run("lstm_two_targets.py")["errors"]
+    assert errors["LSTM"] < 0.75 * errors["yesterday"]

@@ -48,14 +48,13 @@ class ColumnRoles:
         (((1,), (0,)), ((2,), (3,)))
         """
         channels = _numbered(names, _LAG, "lag")
-        forecast_steps = range(1, n_outputs + 1)
-        covariates = [
-            found
-            for found in _numbered(names, _STEP, "step").values()
-            if n_outputs > 1 and found.keys() == set(forecast_steps)
-        ]
+        stepped = _numbered(names, _STEP, "step").values()
+        # With several targets, the outputs go through the steps once for each.
+        n_steps = max((len(found) for found in stepped if not n_outputs % len(found)), default=1)
+        forecast_steps = list(range(1, n_steps + 1)) * (n_outputs // n_steps)
+        covariates = [x for x in stepped if n_steps > 1 and x.keys() == set(forecast_steps)]
         # If every column is a step's covariate, the recurrent layer would be left with no input.
-        if len(covariates) * n_outputs == len(names):
+        if len(covariates) * n_steps == len(names):
             covariates = []
         used = {column for found in (*channels.values(), *covariates) for column in found.values()}
         others = tuple(column for column in range(len(names)) if column not in used)

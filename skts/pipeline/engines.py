@@ -9,13 +9,14 @@ from sklearn.utils import get_tags
 from skts.base import BaseForecaster, Runner
 from skts.base.members import Members
 from skts.base.steps import flatten, nested
-from skts.clock.keys import key_names
+from skts.clock.keys import TARGET, key_names
 from skts.hints import Freq, SeriesId
 from skts.history import Data, Needs, Panel
 from skts.pipeline.covariate_engine import CovariateEngine
 from skts.pipeline.encoding import Encoder
+from skts.pipeline.joint_engine import JointEngine
 from skts.pipeline.lag_engine import LagEngine
-from skts.pipeline.level_effects import EffectEngine, first_filter
+from skts.pipeline.level_effects import EffectEngine, Inner, first_filter
 from skts.pipeline.member_engine import MemberEngine
 from skts.pipeline.parts import Parts, mentions
 from skts.pipeline.regressors import booster
@@ -39,7 +40,7 @@ class Settings(Protocol):
 
 def make_engine(
     model: Settings, parts: Parts, data: Data
-) -> LagEngine | CovariateEngine | MemberEngine | EffectEngine | Members:
+) -> Inner | CovariateEngine | EffectEngine | Members:
     """The unfitted engine. A setting that would have no effect is refused."""
     check_choice("strategy", model.strategy, ("recursive", "direct"))
     check_flag("scale_by_origin", model.scale_by_origin)
@@ -59,12 +60,14 @@ def make_engine(
     if not parts.table and model.covariates is None and not (keys and mentions(last, keys)):
         encoder.dtypes = {k: v for k, v in encoder.dtypes.items() if k not in keys}  # Categories.
 
-    def with_effects(engine: LagEngine | MemberEngine) -> LagEngine | MemberEngine | EffectEngine:
+    def with_effects(engine: Inner) -> Inner | EffectEngine:
         known = Encoder.of(model.covariates, data, past, keys)
         if first_filter(parts.series) is None or not (known.known or model.covariates is not None):
             return engine
         return EffectEngine(engine, known)
 
+    if parts.lags and TARGET in ids:
+        return with_effects(JointEngine(encoder, model.max_horizon if direct else None))
     if parts.lags:
         lagged = [name for name in past if name in data.layout.names]  # y itself is left out of X.
         return with_effects(LagEngine(encoder, lagged, model.max_horizon if direct else None))
@@ -80,6 +83,8 @@ def make_engine(
             "its default."
         )
     if not isinstance(last, BaseForecaster):
+        if TARGET in ids:
+            raise ValueError("With series_id and no lags, fit a pipeline to each target alone.")
         return CovariateEngine(encoder)
     own_keys = key_names(Runner(last).needs.series_id)
     if Runner(last).needs.totals is not None or (own_keys and own_keys != list(ids)):

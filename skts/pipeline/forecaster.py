@@ -23,10 +23,12 @@ from skts.history import Data, History, Needs, Panel, Record
 from skts.pipeline import inspection, routing
 from skts.pipeline.engines import make_engine, needs_of
 from skts.pipeline.fit_options import FitOptions
+from skts.pipeline.joint_engine import JointEngine
 from skts.pipeline.level_effects import EffectEngine
 from skts.pipeline.parts import split
 from skts.pipeline.regressors import quantile_levels
 from skts.preprocessing.bounds import BoundsTransformer
+from skts.preprocessing.lags import LagFeaturizer
 from skts.validation import all_or_nothing, check_fraction, check_int, check_length
 
 
@@ -47,7 +49,7 @@ class PipelineForecaster(BaseForecaster):
     Steps before the ``LagFeaturizer`` transform the series, and are undone on the way out. Later
     steps and the regressor see the lag table with the covariates joined on. If the last step is a
     forecaster, all earlier steps transform the series. With neither, the pipeline regresses on the
-    covariates alone.
+    covariates alone. With several targets, the table holds the lags of all.
 
     Parameters
     ----------
@@ -58,6 +60,7 @@ class PipelineForecaster(BaseForecaster):
     past_covariates : list of str, optional
         Columns of ``X`` that are known only up to the origin. They pass the series steps, except
         a function such as a log, and are lagged like the series. A category gives 0/1 columns.
+        For ``"recursive"`` they are forecast along with it.
     strategy : {"recursive", "direct"}, default="recursive"
         Feed each forecast back as a lag, or fit a model for each step ahead.
     max_horizon : int, optional
@@ -82,7 +85,8 @@ class PipelineForecaster(BaseForecaster):
         The fitted steps. For many series it has no series steps, and for ``"direct"`` it ends in
         the model of the first step.
     regressors_ : list
-        The fitted regressor; for ``"direct"``, one for each step unless one serves all.
+        The fitted regressor; for ``"direct"``, one for each step unless one serves all. With
+        several targets, each step has one for each, unless a network serves all.
     table_columns_ : list of str
         The columns of the lag table.
     effects_ : Series or DataFrame
@@ -276,6 +280,14 @@ class PipelineForecaster(BaseForecaster):
             model._n_warmup = model._engine.n_warmup
         return model
 
+    def _for_scenario(self) -> Self:
+        if not isinstance(self._inner, JointEngine) or self._inner.max_horizon:
+            return super()._for_scenario()
+        model, inner = copy(self), copy(self._inner)
+        inner.n_fixed = len(inner.targets)
+        model._engine = inner if self._engine is self._inner else replace(self._engine, inner=inner)
+        return model
+
     @property
     def estimator_(self) -> Any:
         if isinstance(self._engine, Members):
@@ -309,6 +321,10 @@ class PipelineForecaster(BaseForecaster):
         """The last step, if it is a forecaster."""
         steps = flatten(self.estimator)
         return steps[-1][1] if steps and isinstance(steps[-1][1], BaseForecaster) else None
+
+    @property
+    def _reads_targets(self) -> bool:  # type: ignore[override]
+        return any(isinstance(step, LagFeaturizer) for _, step in flatten(self.estimator))
 
     @property
     def _has_intervals(self) -> bool:

@@ -26,12 +26,12 @@ from skts.pipeline.training import (
     Sequences,
     fit_imputer,
     fit_models,
+    fit_past_model,
     imputer_rounds,
     predicts_all_steps,
 )
 from skts.preprocessing.bounds import BoundsTransformer
 from skts.preprocessing.lag_plan import LagPlan
-from skts.validation import warn
 
 
 class LagEngine(LagFit):
@@ -77,6 +77,7 @@ class LagEngine(LagFit):
         ).sequences_of(*options.validation)
         self.models = fit_models(final, self.table, own, horizon, options, validation)
         if self.max_horizon is None:
+            self.past_model = fit_past_model(self.table, own) if past else None
             self.guard = ExplosionGuard.of(data, own.targets, known, self.models[0].regressor)
         return self.advance(None, data)
 
@@ -87,7 +88,7 @@ class LagEngine(LagFit):
             at, levels = data.layout.names.index(name), data.layout.categories.get(name)
             if levels is None:
                 own = SeriesSteps()
-                own.fit_transform(_steps_of_past(parts), _column(data, at), lambda least: None)
+                own.fit_transform(steps_of_past(parts), _column(data, at), lambda least: None)
             self.past_forms += [own] if levels is None else range(len(levels))
             names += [name] if levels is None else [f"{name}={level}" for level in levels]
             self.past_at += [at] * (len(names) - len(self.past_at))
@@ -113,9 +114,8 @@ class LagEngine(LagFit):
             return forward_fill(self.closures.filled(data).y)
         engine = self
         if self.imputer is not None:
-            engine = replace(
-                self, table=self.imputer[0], models=[self.imputer[1]], max_horizon=None
-            )
+            table, model = self.imputer
+            engine = replace(self, table=table, models=[model], max_horizon=None, past_model=None)
         run = LagRun(engine, None, data)
         run.fill(run.line.positions(np.flatnonzero(np.isnan(data.y))) + 1, in_range=True)
         return run.line.values[run.line.positions(np.arange(len(data)))]
@@ -138,7 +138,7 @@ class LagEngine(LagFit):
         closures = self.closures + Closures.of(data)
         steps = self.steps.with_series(parts.series, closures.filled(data))
         forms = [
-            form.with_series(_steps_of_past(parts), _column(data, at))
+            form.with_series(steps_of_past(parts), _column(data, at))
             if isinstance(form, SeriesSteps)
             else form
             for at, form in zip(self.past_at, self.past_forms)
@@ -191,18 +191,13 @@ class LagEngine(LagFit):
         self, state: State | None, data: Data, origins: np.ndarray, horizon: int
     ) -> tuple[LagRun, np.ndarray]:
         """A run with its holes filled, and the origins' positions."""
-        if self.past and self.max_horizon is None and horizon > self.table.lags.plan_.nearest:
-            warn(
-                f"The past covariates {self.past} are unknown after the origin, so their last "
-                "values are carried forward. strategy='direct' needs no such values."
-            )
         run = LagRun(self, state, data)
         positions = run.line.positions(origins)
         run.fill(positions)
         return run, positions
 
 
-def _steps_of_past(parts: Parts) -> Steps:
+def steps_of_past(parts: Parts) -> Steps:
     """The series steps that suit any column. A log suits sales, and not a temperature."""
     return [
         (name, step)

@@ -49,6 +49,8 @@ class LagFit:
 
     past_forms: list[SeriesSteps | int] = field(default_factory=list)
     """For each of ``past_at``, its own series steps, or the level of a category that it marks."""
+    past_model: np.ndarray | None = None
+    """From ``fit_past_model``. Without one, past covariates keep their last values."""
 
     @property
     def is_stateful(self) -> bool:
@@ -92,6 +94,7 @@ class LagRun:
             known,
             grid,
             own.past_forms,
+            own.past_model,
         )
 
     def state(self) -> State:

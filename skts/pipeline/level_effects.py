@@ -17,6 +17,7 @@ from skts.history import Data, Panel, owners, steps_of
 from skts.history.covariates import is_static
 from skts.pipeline.encoding import Encoder
 from skts.pipeline.fit_options import FitOptions
+from skts.pipeline.joint_engine import JointEngine
 from skts.pipeline.lag_engine import LagEngine
 from skts.pipeline.level_slopes import level_slopes
 from skts.pipeline.member_engine import MemberEngine, mapped
@@ -24,6 +25,8 @@ from skts.pipeline.parts import Parts
 from skts.pipeline.series_steps import SeriesSteps
 from skts.preprocessing.differencer import Differencer
 from skts.preprocessing.invertible import InvertibleFilter
+
+Inner = LagEngine | JointEngine | MemberEngine
 
 _MOST_LEVELS = 64
 """A category with more levels is left to the last step, since each level takes a column here."""
@@ -34,7 +37,7 @@ _BATCH_ROWS = 50_000
 class EffectEngine:
     """Runs ``inner`` on the series less the effects. The state is its own and the encoder's."""
 
-    inner: LagEngine | MemberEngine
+    inner: Inner
     encoder: Encoder
     steps: SeriesSteps = field(default_factory=SeriesSteps)
     """Those before the first step with memory: after a log, effects are proportional."""

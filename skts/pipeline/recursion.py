@@ -62,6 +62,7 @@ class Recursion:
     known: np.ndarray
     grid: Grid | None
     past_forms: list[SeriesSteps | int]
+    past_model: np.ndarray | None
 
     def forecast(self, origins: Origins, horizon: int) -> tuple[np.ndarray, np.ndarray]:
         """The regressor's forecasts, and the same in the series' units."""
@@ -171,8 +172,22 @@ class Recursion:
             values[:, now] = np.where(
                 closed[:, now], latest, undo(predicted[:, now], scores is not None)
             )
+            past = self._next_past(windows, origins)
             origins = origins.after(values[:, now])
+            origins.past[..., -1] = past
         return predicted, values
+
+    def _next_past(self, windows: np.ndarray, origins: Origins) -> np.ndarray:
+        """The past covariates' next values in their own units. A category keeps its level."""
+        values, first = origins.past[..., -1].copy(), origins.steps - origins.past.shape[2]
+        if self.past_model is None:
+            return values
+        outputs = self.rows(windows, origins)[0] @ self.past_model[:-1] + self.past_model[-1]
+        for at, form in enumerate(self.past_forms):
+            if isinstance(form, SeriesSteps):
+                undo = form.forward(origins.past[:, at], origins.series, first)[1]
+                values[:, at] = undo(outputs[:, [at]])[:, 0]
+        return values
 
     def _recurse(
         self, windows: np.ndarray, origins: Origins, horizon: int, scores: np.ndarray | None
@@ -190,6 +205,8 @@ class Recursion:
         for step in range(horizon):
             covariates = table.covariates(self.known, origins.rows + step, origins.last_rows)
             rows, level, spread = table.build(lagged, positions + step, covariates)
+            if self.past_model is not None:
+                buffer[1:, :, reach + step] = (rows @ self.past_model[:-1] + self.past_model[-1]).T
             if state is not None:
                 output, state = model.regressor.predict_with_state(model.features(rows), state)
             elif scores is not None:

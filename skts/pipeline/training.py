@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.utils import get_tags
 
 from skts.arrays import ranges
@@ -99,7 +99,7 @@ def fit_models(
     regressor, ahead = steps[-1][1], np.arange(horizon)
 
     def fit(ahead: np.ndarray) -> TableModel:
-        origins = _sample_for_network(
+        origins = sample_for_network(
             regressor, table, own, own.origins(ahead, bool(table.n_steps)), horizon
         )
         rows = own.examples(table, origins, ahead)
@@ -132,7 +132,7 @@ def _may_share(steps: Steps, own: Sequences, options: FitOptions) -> bool:
     return get_tags(regressor).target_tags.multi_output and quantile_levels(regressor) is None
 
 
-def _sample_for_network(
+def sample_for_network(
     regressor: BaseEstimator, table: LagTable, own: Sequences, origins: np.ndarray, horizon: int
 ) -> np.ndarray:
     """At most ``max_samples`` origins, favouring each series' recent ones, in time order."""
@@ -170,3 +170,19 @@ def fit_imputer(table: LagTable, own: Sequences) -> TableModel:
     # A light penalty, in the units of the data.
     ridge = Ridge(0.03 * (changes @ changes or 1), solver="svd")
     return TableModel([("ridge", ridge)], TableColumns(table.columns.names)).fit(rows, FitOptions())
+
+
+def fit_past_model(table: LagTable, own: Sequences) -> np.ndarray:
+    """A ridge regression of the past covariates' next values on the table: slopes, then intercepts.
+
+    It is linear whatever the regressor, since a copy of that for each would multiply the time.
+    """
+    origins = own.origins(np.arange(1))
+    if len(origins) > _IMPUTER_ROWS:
+        origins = np.random.default_rng(0).choice(origins, _IMPUTER_ROWS, replace=False)
+    features = np.nan_to_num(table.build(own.lagged, origins, own.known[origins])[0])
+    targets, units = np.transpose(own.lagged[1:])[origins], features.std(axis=0)
+    units[units <= 1e-12 * np.abs(features[0])] = np.inf
+    ridge = RidgeCV(np.logspace(-4, 4, 9), alpha_per_target=True) if len(origins) > 2 else Ridge()
+    slopes = ridge.fit(features / units, targets).coef_.reshape(-1, len(units)) / units
+    return np.vstack([slopes.T, np.ravel(ridge.intercept_)])

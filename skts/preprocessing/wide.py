@@ -5,7 +5,6 @@ that share their other keys. Its ``y`` has a column for each *channel*: the targ
 past covariates.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -99,8 +98,3 @@ class WideOrigins(NamedTuple):
         values = np.where(is_early[..., None], self.filled[rows], wide.y[rows])
         values[:, -horizon:, n_fixed:] = np.nan
         return values, rows
-
-
-def channel_of(wide: Panel, values: np.ndarray) -> Panel:
-    """One column of values as an ordinary Panel."""
-    return replace(wide, y=np.ascontiguousarray(values))

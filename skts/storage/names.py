@@ -44,6 +44,7 @@ _MODULES = {
     "skts.pipeline.encoding": ["Encoder", "InRowOrder"],
     "skts.pipeline.explosion": ["ExplosionGuard"],
     "skts.pipeline.inspection": ["FittedLags"],
+    "skts.pipeline.joint_engine": ["JointEngine"],
     "skts.pipeline.lag_engine": ["LagEngine"],
     "skts.pipeline.lag_table": ["LagTable"],
     "skts.pipeline.level_effects": ["EffectEngine"],

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 from sklearn.base import clone
+from sklearn.linear_model import Ridge
 from sklearn.metrics import mean_absolute_error, r2_score
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
@@ -19,6 +20,7 @@ from skts import (
     Differencer,
     EnsembleForecaster,
     HierarchicalForecaster,
+    LagFeaturizer,
     NaiveForecaster,
     PerSeriesForecaster,
     VARRegressor,
@@ -26,10 +28,12 @@ from skts import (
     compare,
 )
 from skts.evaluation import forecast_scorer, mase, rolling_scorer
+from tests.zoo import lag_model
 
 MODELS = {
     "naive": NaiveForecaster("drift"),
     "var": VARRegressor(2),
+    "pipeline": ConformalForecaster(lag_model(Differencer(), LagFeaturizer(2), Ridge()), n_fits=1),
     "conformal": ConformalForecaster(VARRegressor(1), n_fits=1),
     "ensemble": EnsembleForecaster([("var", VARRegressor(1)), ("naive", NaiveForecaster())]),
 }

@@ -40,3 +40,21 @@ def test_a_panel_with_lags_for_each_column_a_gap_and_statistics():
     assert np.abs(predicted / sales[late] - 1).mean() < 0.03
     mixed = frame[~late].sample(frac=1, random_state=0)
     assert_allclose(pipe.fit(mixed, mixed["sales"]).predict(frame[late]), predicted)
+
+
+@pytest.mark.parametrize("options", [{}, {"strategy": "direct", "max_horizon": 3}])
+def test_one_network_serves_all_targets(options):
+    """Each target follows today's covariate in its own way and units; one has holes."""
+    x, noise = np.random.default_rng(0).normal(size=(2, 203))
+    X, y = (
+        pd.DataFrame({"x": x}),
+        pd.DataFrame({"a": 5 + x + noise / 100, "b": -100 * x + noise[::-1]}),
+    )
+    network = KerasLSTMRegressor(4, epochs=1, quantiles=(0.1, 0.9), random_state=0)
+    model = PipelineForecaster(make_pipeline(LagFeaturizer(3), network), **options)
+    model.fit(X[:200], y[:200].assign(a=y["a"].where(y.index % 9 > 0)))
+    assert len(model.regressors_) == 1
+    assert_allclose(model.forecast(3, X[200:]) / [1, 100], y[200:] / [1, 100], atol=0.05)
+    ends = model.forecast_interval(3, X[200:])["b"]
+    assert ends["forecast"].between(ends["lower"], ends["upper"]).all()
+    assert model.forecast_samples(3, X[200:], 5)["a"].shape == (3, 5)

@@ -135,15 +135,14 @@ def test_past_covariates_pass_the_steps_as_in_the_bare_pipeline():
     assert_allclose(model.predict(data[10:]), model.predict(data[10:].drop(columns="y")))
 
 
-def test_a_differenced_past_covariate_stands_still_after_the_origin():
-    heat = pd.Series(NOISE[:80].cumsum() - 20, DAYS[:80], name="heat")
+def test_a_differenced_past_covariate_is_forecast_by_its_changes():
+    heat = pd.Series(np.sin(np.arange(80)) - 20, DAYS[:80], name="heat")
     y = np.exp(3 + 0.1 * heat.shift(fill_value=-20)).rename("y")
     model = model_of(
-        LOG, Differencer(), LagFeaturizer(1), LinearRegression(), past_covariates="heat"
+        LOG, Differencer(), LagFeaturizer(2), LinearRegression(), past_covariates="heat"
     )
-    with pytest.warns(UserWarning, match="carried forward"):
-        forecast = model.fit(heat.to_frame(), y).forecast(3)
-    assert_allclose(forecast, np.exp(3 + 0.1 * heat.iloc[-1]))
+    forecast = model.fit(heat[:77].to_frame(), y[:77]).forecast(3)
+    assert_allclose(forecast, y[77:], rtol=1e-4)
 
 
 @pytest.mark.parametrize("lags", [1, {"y": 2, "wind": 1}])

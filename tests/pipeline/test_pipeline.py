@@ -193,8 +193,9 @@ def test_past_covariates_are_never_read_ahead(driven):
     assert_allclose(model.predict(X[50:52] + 9), y[50:52])
     assert_allclose(model.forecast_origins([0, 5], 2, X[50:], y[50:]), [y[50:52], y[55:57]])
     model.set_params(strategy="recursive").fit(X[:50], y[:50])
-    with pytest.warns(UserWarning, match="direct"):
-        assert_allclose(model.predict(X[50:] + 9), [*y[50:52], *[y.iloc[51]] * 8])
+    forecast = model.predict(X[50:] + 9)
+    assert_allclose(forecast[:2], y[50:52])
+    assert_allclose(forecast[2:], 3 * X["x"][4:50].mean(), atol=0.02)
 
 
 def test_calendar_covariates_need_no_X():
