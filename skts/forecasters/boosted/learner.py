@@ -74,8 +74,8 @@ def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -
 
     early = plain._replace(networks=[trained(before, None, 0.7)])
     correction = _in_units(early._replace(network_share=1.0), after)[0][:, MEDIAN]
-    # The final networks will have seen more, so they keep a quarter whatever the result.
-    early = early._replace(network_share=(1 + 3 * _best_share(after, 0.0, correction)) / 4)
+    # The final networks will have seen more, so they keep half whatever the result.
+    early = early._replace(network_share=(1 + _best_share(after, 0.0, correction)) / 2)
     if regressor is not None:
         booster = _fit_regressor(regressor, early, before, effort, rng)
         median = early.network_share * correction
