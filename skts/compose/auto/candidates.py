@@ -117,12 +117,24 @@ def prior_odds(task: Task, data: Data, amount: Amount) -> dict[str, np.ndarray]:
     }
 
 
+def _statistical_season(task: Task, data: Data) -> int:
+    """A short season, with cycles enough to test it; else 1."""
+    is_usable = task.season < _LONG_SEASON and data.lengths.max() >= 2 * task.season + 4
+    return task.season if is_usable else 1
+
+
 def adjustments_for(
     name: str, task: Task, structural: StructuralForecaster, data: Data
 ) -> list[Adjustment]:
     """What is taken out of the series before this member sees it."""
-    # The learned model reads last year's values, and so does better with the yearly season left in.
-    effects = StructuralEffects(structural, yearly=name != "boosted")
+    # Each member keeps the seasons that it can model. The structural model's stand in for the rest.
+    longest = {
+        "statistical": _statistical_season(task, data),
+        "boosted": np.inf,
+        "climatology": max(x for x in [0, *task.seasons[:2]] if x % task.season == 0),
+        "intermittent": 0,
+    }
+    effects = StructuralEffects(structural, longest[name])
     if name in ("climatology", "intermittent"):
         return [effects]
     screen = robustly(data, task.seasons, task.outliers, name == "statistical")[-1]
@@ -145,11 +157,8 @@ def member(name: str, task: Task, structural: StructuralForecaster, data: Data) 
     elif name == "intermittent":
         model = IntermittentForecaster(series_id=task.series_id)
     else:
-        is_short = data.lengths.max() < 4 * task.season <= 240
-        is_quick = (task.season < _LONG_SEASON or is_short) and len(
-            data
-        ) * task.season < 100 * _LONG
-        model = Statistical(task.season, task.horizon, is_quick)
+        season = _statistical_season(task, data)
+        model = Statistical(season, task.horizon, len(data) * season < 100 * _LONG)
         if task.series_id is not None:
             model = PerSeriesForecaster(model, task.series_id, task.n_jobs)
     return Adjusted(model, adjustments_for(name, task, structural, data))

@@ -12,7 +12,6 @@ from skts.arrays import marked
 from skts.base import BaseForecaster, Director, Runner
 from skts.base.adjustment import NO_ORIGINS, Adjustment, Predict, Removal
 from skts.base.wrapper import fit_member
-from skts.clock.grids import DAY, YEAR
 from skts.clock.keys import key_columns
 from skts.distributions import Distribution, Mapped
 from skts.forecasters.structural.closures import stay_closed
@@ -44,8 +43,8 @@ class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
 
     reads_covariates = True
     model: StructuralForecaster
-    yearly: bool = True
-    """Whether the yearly season of daily or finer data is taken out too."""
+    longest: float = np.inf
+    """Seasons of more steps than this are taken out too."""
 
     def fit(self, data: Data) -> Removal:
         if not hasattr(self.model, "structure_"):
@@ -95,9 +94,8 @@ class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
     def _names(self) -> list[Hashable]:
         """Those of the effects that are taken out."""
         structure = self.model.structure_
-        step, periods = structure.design.timetable.step, structure.design.timetable.periods
-        longest = YEAR / 2 / step if self.yearly and 0 < step < 2 * DAY else np.inf
-        staying = [f"season_{period:g}" for period in periods if period < longest]
+        periods = structure.design.timetable.periods
+        staying = [f"season_{period:g}" for period in periods if period <= self.longest]
         names = [name for scale in structure.scales for name in scale.terms.effect_names()]
         return [name for name in names if name not in staying]
 
