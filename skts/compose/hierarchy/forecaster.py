@@ -127,7 +127,7 @@ class HierarchicalForecaster(Wrapper):
         fits = {at: LevelModel.fit(estimator, structure.level == at, data) for at in numbers}
         self._set_levels({at: level for at, (level, _) in fits.items()}, structure)
         self._method = self.method
-        # Adding up needs no errors for its forecasts, but its joint paths do.
+        # Even "bottom_up" needs the errors, to make its sampled paths move together.
         errors = one_step_errors(list(self._levels.values()), data)
         self._errors = ErrorSummary.of(errors, self.method)
         self.shrinkage_ = self._errors.shrinkage

@@ -9,6 +9,8 @@ covariance of the errors. ``C diag(d) C'`` is sparse, and Woodbury's identity ad
 dense matrix has a row and a column for each series.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
@@ -33,12 +35,16 @@ class Reconciler:
         sizes, totals = np.diff(self.summing.indptr), np.flatnonzero(used & ~bottom)
         # Eliminating the small totals first keeps the factors sparse.
         self.totals = totals[np.argsort(sizes[totals], kind="stable")]
-        self.members = self.summing[self.totals]
         self.levels = sorted(groups(structure.level[self.totals]), key=len, reverse=True)
         self.projects = method not in ("bottom_up", "top_down") and len(totals) > 0
         if self.projects:
             series = np.append(self.totals, self.bottom)
             self._factorise(*errors.take(series).covariance(method, sizes[series]))
+
+    @cached_property
+    def members(self) -> sparse.csr_array:
+        """The rows of the summing matrix for the totals. Adding up alone never needs them."""
+        return self.summing[self.totals]
 
     def _factorise(self, diagonal: np.ndarray, factor: np.ndarray) -> None:
         """Factorise ``C W C'``, given ``d`` and ``F`` with the totals' rows first."""
