@@ -1,36 +1,46 @@
-"""How numerical kernels are compiled by numba, cached on disk, and called from Python."""
+"""How numerical kernels are compiled by numba, and called from Python."""
 
-import hashlib
-import inspect
-import pickle
-import re
-import sys
+import gc
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, wraps
+from functools import wraps
 from typing import Any, NoReturn
 
 import numba
-from numba.core.caching import FunctionCache, NullCache
 from numba.core.registry import CPUDispatcher
-from numba.extending import register_jitable
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc"}}
-_UNREADABLE = EOFError, pickle.UnpicklingError, ImportError, AttributeError
-"""From a cache that is damaged, or that names a class of another release."""
+from skts.compiled.cache import KernelCache
+from skts.compiled.linking import HelperCompiler
 
-helper: Callable[[Any], Any] = register_jitable(**_OPTIONS)
-"""Mark a function that only compiled code calls; it compiles faster than a ``compiled`` one."""
+_FITTING_ONLY = ("compiled.optimize", "ets.search", "likelihood", "arima.solution")
+"""The modules that get no array of a stored model. All others check every index."""
 
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile on first use, and keep the result on disk if any cache folder is writable."""
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         return wraps(function)(lambda *args: _refuse())
-    kernel = _Kernel(function, targetoptions={"nopython": True, "nogil": True, **_OPTIONS})
-    with suppress(RuntimeError, OSError):  # No folder, or no source: each process compiles.
-        kernel._cache = _Cache(function)
+    kernel = _Kernel(function, targetoptions=_options(function) | {"nogil": True})
+    kernel.as_helper = helper(function)
+    with suppress(OSError, KeyError):  # With no source to watch, each process compiles.
+        kernel._cache = KernelCache(function)
     return kernel
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """Mark a function that compiled code may call. Called from Python, it runs as Python."""
+    options = _options(function) | {"no_cpython_wrapper": True}
+    return _Helper(function, targetoptions=options, pipeline_class=HelperCompiler)
+
+
+def _options(function: Callable[..., Any]) -> dict[str, Any]:
+    return {
+        "nopython": True,
+        "error_model": "numpy",
+        "fastmath": {"contract", "reassoc"},
+        "no_cfunc_wrapper": True,
+        "boundscheck": not str(function.__module__).endswith(_FITTING_ONLY),
+    }
 
 
 def _refuse() -> NoReturn:
@@ -40,8 +50,23 @@ def _refuse() -> NoReturn:
     )
 
 
+class _Helper(CPUDispatcher):
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        return self.py_func(*args, **options)
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        # Otherwise it is compiled again for each constant that it is called with.
+        return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
+
+
 class _Kernel(CPUDispatcher):
     _cache: Any
+    as_helper: Any
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What another kernel calls in its place, with no conversion of Python objects."""
+        return self.as_helper._numba_type_
 
     def __call__(self, *args: Any) -> Any:
         try:
@@ -55,51 +80,10 @@ class _Kernel(CPUDispatcher):
             raise cause from None
 
     def compile(self, sig: Any) -> Any:
-        if isinstance(self._cache, NullCache):
-            _announce()
-        return super().compile(sig)
-
-
-class _Cache(FunctionCache):
-    """numba's own cache watches only a function's file, though its callees are compiled into it."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file._source_stamp = _fingerprint(function.__module__)
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        with suppress(OSError, *_UNREADABLE):
-            if (found := super().load_overload(sig, target_context)) is not None:
-                return found
-        _announce()
-        return None
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):  # Such as a full disk.
-            try:
-                super().save_overload(sig, data)
-            except _UNREADABLE:
-                self.flush()
-
-
-def _fingerprint(module: str) -> str:
-    """A hash of a module's source, and of every module of its package that it depends on."""
-    modules = [module]
-    for name in modules:
-        modules += [other for other in _source(name)[1] if other not in modules]
-    return hashlib.sha256("".join(_source(name)[0] for name in modules).encode()).hexdigest()
-
-
-@cache
-def _source(module: str) -> tuple[str, list[str]]:
-    """A module's source, and the modules of its package that it imports from."""
-    source = inspect.getsource(sys.modules[module])
-    imported = re.findall(rf"^from ({module.partition('.')[0]}\.[\w.]+) import", source, re.M)
-    return source, list(dict.fromkeys(imported))
-
-
-@cache
-def _announce() -> None:
-    """Explain the wait, once, if a person is watching."""
-    if sys.stderr and (sys.stderr.isatty() or "ipykernel" in sys.modules):
-        print("skts: compiling for first use, which takes some seconds.", file=sys.stderr)
+        was_collecting = gc.isenabled()
+        gc.disable()  # Scanning the compiler's many objects would take a tenth of its time.
+        try:
+            return super().compile(sig)
+        finally:
+            if was_collecting:
+                gc.enable()

@@ -6,13 +6,14 @@ import pkgutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
-from numba.core.caching import IndexDataCacheFile
 
 from skts import AutoARIMARegressor, ETSForecaster
-from skts.compiled import compilation
+from skts.compiled import cache, compilation
 from skts.compiled.compilation import compiled
 
 IMPORT = "from skts.compiled.compilation import compiled, helper\n"
@@ -25,14 +26,17 @@ def install(tmp_path, monkeypatch):
     """Write a version of a small package, and import its kernel as a new process would."""
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.setattr(cache.AppDirs, "user_cache_dir", tmp_path / "user")
+    monkeypatch.setattr(cache, "unsaved", set())
     (tmp_path / "toy").mkdir()
     (tmp_path / "toy" / "caller.py").write_text(CALLER)
 
     def forget():
         for name in "toy", "toy.caller", "toy.callee":
             sys.modules.pop(name, None)
-        compilation._source.cache_clear()
-        compilation._announce.cache_clear()
+        cache._source.cache_clear()
+        cache._announce.cache_clear()
         importlib.invalidate_caches()
 
     def run(number):
@@ -56,22 +60,42 @@ def test_every_kernel_is_cached():
     for found in pkgutil.walk_packages(package.__path__, "skts.forecasters."):
         for name, value in vars(importlib.import_module(found.name)).items():
             if isinstance(value, compilation._Kernel):
-                assert isinstance(value._cache, compilation._Cache), name
+                assert isinstance(value._cache, cache.KernelCache), name
 
 
-def test_a_full_disk_only_costs_the_cache(install, monkeypatch):
-    def full(*args):
+def test_a_failed_write_leaves_no_old_kernel_in_use(install, monkeypatch, tmp_path):
+    def full(path, data):
+        path.write_text("half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(IndexDataCacheFile, "_open_for_write", full)
     assert install(1)(1.0) == 2
+    with monkeypatch.context() as disk:
+        disk.setattr(Path, "write_bytes", full)
+        assert install(20)(1.0) == 21
+    assert cache.unsaved == {"caller.kernel"} and len(list(tmp_path.rglob("caller.k*"))) == 1
+    assert install(20)(1.0) == 21
 
 
-def test_a_damaged_cache_is_compiled_again(install, tmp_path):
+def test_a_read_only_cache_is_read_and_the_users_own_takes_the_rest(install, monkeypatch, tmp_path):
+    def guarded(path, data, write=Path.write_bytes):
+        if "toy" in path.parts:
+            raise PermissionError
+        write(path, data)
+
+    install(1)(1.0)
+    monkeypatch.setattr(Path, "write_bytes", guarded)
+    for value, hits in (1.0, 1), (1, 0), (1, 1):
+        kernel = install(1)
+        assert kernel(value) == 2 and len(kernel.stats.cache_hits) == hits
+
+
+@pytest.mark.parametrize("kept", [0, 100, -1])
+def test_a_damaged_cache_is_compiled_again(install, tmp_path, kept):
+    install(1)(1.0)
+    (path,) = tmp_path.rglob("*.nbc")
+    path.write_bytes(path.read_bytes()[:kept])
     kernel = install(1)
-    kernel(1.0)
-    open(kernel._cache._cache_file._index_path, "w").close()
-    assert install(1)(1.0) == 2
+    assert kernel(1.0) == 2 and not kernel.stats.cache_hits
 
 
 def test_compiles_where_no_cache_can_be_kept():
