@@ -22,6 +22,7 @@ from skts.compose.batched_members import BatchedMembers
 from skts.compose.per_series import PerSeriesForecaster
 from skts.forecasters.boosted.covariates import Encoded
 from skts.history import Data
+from skts.preprocessing.holiday_names import days_of_names
 from skts.preprocessing.lag_plan import LagPlan
 from skts.preprocessing.lags import LagFeaturizer
 from skts.storage.former import Holder, name_of
@@ -45,6 +46,8 @@ def from_format_1(estimator: BaseEstimator, stored: Attributes) -> None:
     old.update(PlainDecoder().decode(stored))
     if isinstance(estimator, LagFeaturizer) and "lags_" in old:
         old["plan_"] = LagPlan(old.pop("lags_"), old.pop("windows_"))
+    if columns := old.get("_holiday_columns"):
+        old["_events"] = days_of_names(old["holidays"], {column.event for column in columns})
     if not isinstance(estimator, BaseForecaster):
         return
     if "_record" in old:

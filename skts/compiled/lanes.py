@@ -48,7 +48,7 @@ class _LanesModel(models.PrimitiveModel):
 class _ArrayModel(models.StructModel):
     def __init__(self, manager: Any, kind: Any) -> None:
         members = [("owner", types.MemInfoPointer(types.voidptr)), ("data", types.CPointer(_lanes))]
-        super().__init__(manager, kind, members)
+        super().__init__(manager, kind, [*members, ("size", types.intp)])
 
 
 def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
@@ -95,7 +95,9 @@ type_callable(operator.getitem)(
 type_callable(operator.setitem)(lambda _: lambda a, i, value: types.none if a == _array else None)
 
 
-def _address(builder: Any, array: Any, index: Any) -> Any:
+def _address(context: Any, builder: Any, array: Any, index: Any) -> Any:
+    if context.enable_boundscheck:
+        cgutils.do_boundscheck(context, builder, index, builder.extract_value(array, 2))
     return builder.gep(builder.extract_value(array, 1), [index], inbounds=True)
 
 
@@ -106,27 +108,32 @@ def _read_lane(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 @lower_builtin(operator.getitem, _ArrayType, types.Integer)
 def _read(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    return builder.load(_address(builder, *args))
+    return builder.load(_address(context, builder, *args))
 
 
 @lower_builtin(operator.setitem, _ArrayType, types.Integer, types.Any)
 def _write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     value = _widen(context, builder, args[2], signature.args[2])
-    builder.store(value, _address(builder, *args[:2]))
+    builder.store(value, _address(context, builder, *args[:2]))
     return context.get_dummy_value()
 
 
 @_builtin
 def zeros(typing: Any, size: Any) -> Any:
-    """An array of ``size`` lanes. Its indices are not checked, and negative ones do not wrap."""
+    """An array of ``size`` lanes. Negative indices do not wrap."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        n_bytes = builder.mul(args[0], args[0].type(_BYTES))
+        n_bytes, overflows = cgutils.muladd_with_overflow(
+            builder, args[0], args[0].type(_BYTES), args[0].type(0)
+        )
+        with builder.if_then(overflows, likely=False):
+            context.call_conv.return_user_exc(builder, MemoryError, ())
         array = cgutils.create_struct_proxy(_array)(context, builder)
         array.owner = owner = context.nrt.meminfo_alloc_aligned(builder, n_bytes, _BYTES)
         data = context.nrt.meminfo_data(builder, owner)
         cgutils.memset(builder, data, n_bytes, 0)
         array.data = builder.bitcast(data, _VECTOR.as_pointer())
+        array.size = args[0]
         return array._getvalue()
 
     return _array(types.intp), lower

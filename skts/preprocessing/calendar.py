@@ -259,6 +259,7 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         self._row_days = row_days(times, spacing, parse_freq(self.freq))
         first, last = self._covered_days(times)
         events = read_events(self.holidays, first.min(), last.max())
+        self._events = {name: days for name, days in events.items() if name != "holiday"}
         return holiday_columns(events, before, after)
 
     def _covered_days(self, times: pd.Index) -> tuple[np.ndarray, np.ndarray]:
@@ -282,7 +283,9 @@ class CalendarFeaturizer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         for number, (wave, length, k) in enumerate(self._terms.values(), len(self.fields_)):
             added[number] = wave(2 * np.pi * k * _phase(length, steps, local))
         if holidays:
-            counts = count_holidays(self.holidays, holidays, *self._covered_days(rows.times))
+            counts = count_holidays(
+                self.holidays, self._events, holidays, *self._covered_days(rows.times)
+            )
             added = np.vstack([added, counts])
         if isinstance(rows.table, np.ndarray):
             return np.column_stack([rows.table.astype(float), added.T])

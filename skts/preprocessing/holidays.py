@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,6 +21,7 @@ Events = dict[str, np.ndarray]
 Dated = list[tuple[dt.date | np.datetime64, str]]
 """Days, each with the name of its event."""
 
+_DAY, _MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 _FORMS = (
     "holidays must be a country such as 'US' or 'US-CA', a list of dates, a dict from date to "
     "name, a table with a column of dates and at most one of names, or a list of these"
@@ -97,16 +98,19 @@ def recognised(
     )
     if [source.public for source in today] != [source.public for source in known]:
         raise ValueError("holidays has other countries or lists than in fit. Fit again.")
-    sources = []
-    for old, new in zip(known, today):
-        sets, events = {name: set(days.tolist()) for name, days in new.events.items()}, {}
-        for name, days in old.events.items():
-            own = set(days.tolist())
-            shared = {other: (len(own & dates), other == name) for other, dates in sets.items()}
-            best = max(shared, key=shared.__getitem__, default="")
-            events[name] = new.events[best] if shared and shared[best][0] else days
-        sources.append(new._replace(events=events))
-    return sources
+    return [new._replace(events=_found(old.events, new.events)) for old, new in zip(known, today)]
+
+
+def _found(known: Events, today: Events) -> Events:
+    """For each known event, the days of the one of today's that shares the most days with it."""
+    sets, events = {name: set(days.tolist()) for name, days in today.items()}, {}
+    for name, days in known.items():
+        own = set(days.tolist())
+        others = [name] if name in sets and own <= sets[name] else sets
+        shared = {other: (len(own & sets[other]), other == name) for other in others}
+        best = max(shared, key=shared.__getitem__, default="")
+        events[name] = today[best] if shared and any(shared[best]) else days
+    return events
 
 
 def _numbered(days: list[dt.date | np.datetime64]) -> np.ndarray:
@@ -131,15 +135,22 @@ def _dated(part: Any, years: range, observed: bool) -> Dated:
         return [pair for year in years for pair in _public_holidays(part, year, observed)]
     if not hasattr(part, "get_list"):
         return _of_table(part)
-    pairs = _of_calendar(deepcopy(part), years)  # A calendar fills in on demand.
-    if observed or not part.observed:
-        return pairs
-    days = []
-    for setting in True, False:
-        twin = deepcopy(part)
-        twin.observed = setting  # This fills it in anew, without the user's additions.
-        days.append({day for day, _ in _of_calendar(twin, years)})
-    return [pair for pair in pairs if pair[0] not in days[0] - days[1]]
+    own, usual = _names(part, years), _names(part, years, part.observed)
+    in_lieu = set() if observed else usual.keys() - _names(part, years, False).keys()
+    # The years that it holds already may be named in another language than those it fills in now.
+    own |= {day: usual[day] for day in own if len(usual.get(day, ())) == len(own[day])}
+    return [(day, name) for day in own if day not in in_lieu for name in own[day]]
+
+
+def _names(calendar: "HolidayBase", years: range, observed: bool | None = None) -> dict:
+    """The names of each day. With ``observed`` they are made anew, without the user's changes."""
+    calendar = deepcopy(calendar)  # It fills in on demand.
+    if observed is not None:
+        calendar.observed = observed
+    for year in years:
+        calendar.get(dt.date(year, 1, 1))
+    # Drop remarks, so that "Christmas Day (observed)" shares the column of Christmas Day.
+    return {day: [name.partition(" (")[0] for name in calendar.get_list(day)] for day in calendar}
 
 
 def _year(day: np.datetime64) -> int:
@@ -152,12 +163,17 @@ def _is_code(value: Any) -> bool:
 
 @lru_cache(maxsize=4096)
 def _public_holidays(code: str, year: int, observed: bool) -> Dated:
+    names = _names(_calendar(code, observed), range(year, year + 1))
+    return [(day, name) for day in names for name in names[day]]
+
+
+def _calendar(code: str, observed: bool = True) -> "HolidayBase":
     import holidays  # It takes long to import, and few models need it.
 
     country, _, subdivision = code.partition("-")
     try:
         # A fixed language keeps the names of the columns the same on every machine.
-        calendar = holidays.country_holidays(
+        return holidays.country_holidays(
             country, subdivision or None, observed=observed, language="en_US"
         )
     except NotImplementedError as error:
@@ -165,14 +181,16 @@ def _public_holidays(code: str, year: int, observed: bool) -> Dated:
             f"holidays={code!r} is unknown ({error}). Give an ISO 3166 code such as 'US' or "
             "'DE-BY'; holidays.list_supported_countries() lists them."
         ) from None
-    return _of_calendar(calendar, range(year, year + 1))
 
 
-def _of_calendar(calendar: "HolidayBase", years: range) -> Dated:
-    for year in years:
-        calendar.get(dt.date(year, 1, 1))
-    # Drop remarks, so that "Christmas Day (observed)" shares the column of Christmas Day.
-    return [(day, name.partition(" (")[0]) for day in calendar for name in calendar.get_list(day)]
+def in_each_language(holidays: Any) -> Iterator["HolidayBase"]:
+    """The public calendars of a ``holidays`` parameter, in every language that they have."""
+    for part in _parts(holidays):
+        calendar = _calendar(part) if _is_code(part) else part
+        for language in getattr(calendar, "supported_languages", ()):
+            twin = deepcopy(calendar)
+            twin.language = language
+            yield twin
 
 
 def _of_table(table: Any) -> Dated:
@@ -229,25 +247,35 @@ def covered_days(times: pd.Index, length: int, label: str | None) -> tuple[np.nd
     days, months = _days(times), round(length / 30.4)
     if length >= 30 and abs(length - 30.4 * months) < 3:
         ends = times.day >= 26 if label is None else label == "end"
-        first = days.astype("M8[M]") - np.where(ends, months - 1, 0)
-        return first.astype("M8[D]"), (first + months).astype("M8[D]") - 1
+        first = days.astype("M8[M]") - np.where(ends, months - 1, 0) * _MONTH
+        return first.astype("M8[D]"), (first + months * _MONTH).astype("M8[D]") - _DAY
     # pandas names a week after its last day, but a Monday is nearly always the first.
     ends = (length % 7 == 0) & (times.day_of_week != 0) if label is None else label == "end"
-    first = days - np.where(ends, length - 1, 0)
-    return first, first + length - 1
+    first = days - np.where(ends, length - 1, 0) * _DAY
+    return first, first + (length - 1) * _DAY
 
 
 def count_holidays(
-    holidays: Any, columns: Sequence[HolidayColumn], first: np.ndarray, last: np.ndarray
+    holidays: Any,
+    known: Events,
+    columns: Sequence[HolidayColumn],
+    first: np.ndarray,
+    last: np.ndarray,
 ) -> np.ndarray:
-    """For each column and row, how many of its days lie from ``first`` to ``last``."""
-    reach = max(abs(since) for _, _, since in columns)
-    events = read_events(holidays, first.min() - reach, last.max() + reach)
+    """For each column and row, how many of its days lie from ``first`` to ``last``.
+
+    The events are recognised by the days that are ``known`` of them, whatever they are called now.
+    """
+    reach = max(abs(since) for _, _, since in columns) * _DAY
+    days = np.concatenate([[first.min() - reach, last.max() + reach], *known.values()])
+    events = read_events(holidays, days.min(), days.max())
+    everything = {"holiday": events.pop("holiday")}
+    events |= _found(known, events) | everything
     _, distinct, back = np.unique(first, return_index=True, return_inverse=True)
     counts = np.zeros((len(columns), len(distinct)))
     for row, (_, event, since) in zip(counts, columns):
         if event in events:
-            days = events[event] + since
+            days = events[event] + since * _DAY
             row[:] = days.searchsorted(last[distinct], "right") - days.searchsorted(first[distinct])
     return counts[:, back]
 

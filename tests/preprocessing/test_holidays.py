@@ -1,4 +1,5 @@
 import datetime as dt
+import pickle
 
 import holidays
 import numpy as np
@@ -12,6 +13,8 @@ from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 
 from skts import CalendarFeaturizer, LagFeaturizer
+from skts.preprocessing.holiday_names import days_of_names
+from skts.preprocessing.holidays import read_events
 from tests.zoo import lag_model
 
 DAYS = pd.date_range("2021-01-01", "2023-12-31")
@@ -123,3 +126,45 @@ def test_bad_settings(options, message):
 def test_holidays_need_times():
     with pytest.raises(ValueError, match="need times"):
         CalendarFeaturizer(holidays="US").fit(np.ones((5, 1)))
+
+
+LATER = pd.date_range("2024-01-01", "2026-12-31")
+
+
+@pytest.mark.parametrize("years", [None, range(2021, 2025)])
+def test_a_stored_calendar_keeps_its_holidays_under_another_language(monkeypatch, years):
+    monkeypatch.setenv("LANGUAGE", "de")
+    step = CalendarFeaturizer([], holidays=holidays.country_holidays("DE", years=years)).fit(DAYS)
+    stored, expected = pickle.dumps(step), step.transform(LATER)
+    monkeypatch.setenv("LANGUAGE", "uk")
+    assert expected["holiday_karfreitag"].sum() == 3
+    pd.testing.assert_frame_equal(pickle.loads(stored).transform(LATER), expected)
+
+
+def test_holidays_that_swap_names_keep_their_columns():
+    days = pd.to_datetime(["2021-05-01", "2021-06-01", "2024-05-01", "2024-06-01"])
+    step = CalendarFeaturizer([], holidays=dict(zip(days[:2], "ab"))).fit(DAYS)
+    marked = step.set_params(holidays=dict(zip(days, "baba"))).transform(LATER)
+    assert marked[["holiday_a", "holiday_b"]].idxmax().tolist() == days[2:].tolist()
+
+
+@pytest.mark.parametrize(
+    ("code", "name", "day"),
+    [
+        ("IT", "natale", "2024-12-25"),
+        ("IT", "festa_dei_lavoratori", "2024-05-01"),
+        ("DE", "whit_monday", "2024-05-20"),
+    ],
+)
+def test_the_names_that_0_2_0_stored_are_found(code, name, day):
+    days = days_of_names(code, {"holiday", f"holiday_{name}"})[f"holiday_{name}"]
+    assert LATER[:366].intersection(days).tolist() == [pd.Timestamp(day)]
+    with pytest.warns(UserWarning, match="holiday_xyz"):
+        assert not days_of_names(code, {"holiday_xyz"})
+
+
+def test_a_calendar_and_its_code_agree_on_days_in_lieu():
+    span = np.datetime64("2022-01-01"), np.datetime64("2022-12-31")
+    for source in "US", holidays.US(language="en_US"):
+        days = read_events(source, *span, observed=False)["holiday_christmas_day"]
+        assert days.tolist() == [dt.date(2022, 12, 25)]
