@@ -30,5 +30,6 @@ from .preprocessing import CalendarFeaturizer as CalendarFeaturizer
 from .preprocessing import Differencer as Differencer
 from .preprocessing import LagFeaturizer as LagFeaturizer
 from .preprocessing import MovingAverageDetrender as MovingAverageDetrender
+from .warming import warm_up as warm_up
 
 __version__: str

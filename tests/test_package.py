@@ -17,7 +17,7 @@ LAYERS = [
     "storage", "estimator", "hints", "arrays", "parsing", "validation", "parallel", "clock",
     "history", "distributions", "compiled", "seasons", "base", "adjust", "preprocessing",
     "pipeline", "forecasters", "diagnostics", "neural", "evaluation", "compose", "datasets",
-    "plotting", "cluster", "upgrade", "__init__",
+    "plotting", "cluster", "warming", "upgrade", "__init__",
 ]  # fmt: skip
 
 
