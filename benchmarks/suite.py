@@ -94,12 +94,15 @@ def mase(rows, column):
     return scaled_errors(rows, column).groupby(rows.window).mean().mean()
 
 
+def pinball(y, quantiles):
+    """Twice the mean pinball loss of each value, over ``LEVELS``."""
+    errors, levels = y[:, None] - quantiles, np.array(LEVELS)
+    return 2 * np.maximum(levels * errors, (levels - 1) * errors).mean(axis=1)
+
+
 def wql(rows):
-    errors, levels = rows.y.to_numpy()[:, None] - rows[LEVELS].to_numpy(), np.array(LEVELS)
-    pinball = np.maximum(levels * errors, (levels - 1) * errors).mean(axis=1)
-    sums = (
-        rows.assign(loss=2 * pinball, size=rows.y.abs()).groupby("window")[["loss", "size"]].sum()
-    )
+    rows = rows.assign(loss=pinball(rows.y.to_numpy(), rows[LEVELS].to_numpy()), size=rows.y.abs())
+    sums = rows.groupby("window")[["loss", "size"]].sum()
     return (sums.loss / sums["size"]).mean()
 
 
