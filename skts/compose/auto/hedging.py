@@ -19,9 +19,15 @@ from skts.history import Data, Panel, owners
 _AGES = np.arange(13) / 3
 """Those of the origins, in memories. The first is the end of the data."""
 _LEAST_MEMORY = 3
-_SHARPNESS = 6.0
-"""The log odds fall by this times the cube of the log of a member's errors over the best one's. So
-errors that are a fifth larger cost 4% of the odds, and errors twice as large 86%."""
+
+
+def tilts(log_errors: np.ndarray, axis: int) -> np.ndarray:
+    """What errors that are too few to show small differences add to the members' log odds.
+
+    Errors a fifth above the best member's cost 4% of the odds, and errors twice as large 86%. No
+    odds vanish, in case the other members abstain.
+    """
+    return np.maximum(-6 * (log_errors - log_errors.min(axis, keepdims=True)) ** 3, -30)
 
 
 class Hedged(Combination):
@@ -64,9 +70,7 @@ class Hedged(Combination):
             weights.sum(axis=1), np.exp(-_AGES[1:]).sum()
         )
         columns = [list(self._members).index(name) for name in names]
-        # No weight may vanish, in case the others abstain.
-        tilts = np.maximum(-_SHARPNESS * (scores - scores.min(axis=0)) ** 3, -30)
-        self._tilts[data.series[:, None], columns] = tilts.T
+        self._tilts[data.series[:, None], columns] = tilts(scores, axis=0).T
 
     def _tilted(self, weights: list[Weight], data: Data, origins: np.ndarray) -> list[Weight]:
         """These weights of the members, tilted at each origin."""
@@ -75,8 +79,8 @@ class Hedged(Combination):
         own = owners(data, origins)
         series = np.minimum(data.series[own], len(self._ends) - 1)
         age = np.abs(origins + (data.starts - data.bounds[:-1])[own] - self._ends[series])
-        tilts = self._tilts[series].T * np.exp(-age / (_AGES[-1] * self._memory))
-        return [weight * np.exp(tilt)[:, None] for weight, tilt in zip(weights, tilts)]
+        faded = self._tilts[series].T * np.exp(-age / (_AGES[-1] * self._memory))
+        return [weight * np.exp(tilt)[:, None] for weight, tilt in zip(weights, faded)]
 
     def _weights_at(self, data: Data, origins: np.ndarray, horizon: int) -> list[Weight]:
         return self._tilted(super()._weights_at(data, origins, horizon), data, origins)

@@ -1,7 +1,8 @@
 """Weigh the members by their errors on the end of the data, which they have not seen.
 
 A member's log odds fall in proportion to the logarithm of its pinball loss, as far as there are
-independent forecasts to show it. That is done apart for *near* steps and for *far* ones.
+independent forecasts to show it. That is done apart for *near* steps and for *far* ones. One
+series' errors count by themselves only where they differ widely.
 """
 
 from typing import NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 from skts.adjust.adjusted import Adjusted
 from skts.base import BaseForecaster
 from skts.compose.auto.candidates import Task, member
+from skts.compose.auto.hedging import tilts
 from skts.evaluation.calibration import Calibration
 from skts.evaluation.scales import mase_scales
 from skts.forecasters.boosted.learner import n_held_out
@@ -19,12 +21,10 @@ from skts.history import Data, Panel
 
 _LEVELS = np.linspace(0.1, 0.9, 5)
 _MAX_ORIGINS, _MAX_SERIES = 60, 200
-_SHARPNESS = 12.0
-"""With enough evidence, a loss that is 10% higher cuts the odds to a third."""
+_SHARPNESS = 8.0
+"""With enough evidence, a loss that is 10% higher halves the odds."""
 _PRIOR_FORECASTS = 3.0
 """The independent forecasts at which the evidence of all series counts half."""
-_PRIOR_OWN_FORECASTS = 20.0
-"""The same for the way in which one series differs from the others."""
 
 
 class Evidence(NamedTuple):
@@ -89,8 +89,6 @@ def _evidence(losses: np.ndarray, series: np.ndarray, span: int, horizon: int) -
     # Errors at near steps overlap less. Series share their shocks in part.
     n_own = span / losses.shape[-1] * np.array([3, 1])
     n_all = n_own * len(series) ** 0.5
-    own = (np.log(relative) - shared) * n_own / (n_own + _PRIOR_OWN_FORECASTS)
+    own = tilts(np.log(relative), axis=1) * n_own / (n_own + 1)
     errors = losses.sum(axis=(1, 2, 3)) / max(known.sum(), 1)
-    return Evidence(
-        -_SHARPNESS * shared * n_all / (n_all + _PRIOR_FORECASTS), series, -_SHARPNESS * own, errors
-    )
+    return Evidence(-_SHARPNESS * shared * n_all / (n_all + _PRIOR_FORECASTS), series, own, errors)
