@@ -194,7 +194,8 @@ def test_the_answer_is_never_a_covariate(model, y):
     expected = scores(model, y.index)
     same(scores(model, y.rename("other name").to_frame()), expected)
     scaled = make_pipeline(StandardScaler(), model).set_output(transform="pandas")
-    same(scores(scaled, y.to_frame()), expected)
+    with pytest.raises(ValueError, match="would have no effect"):
+        scaled.fit(y.to_frame(), y)
     if model._needs.covariates:
         for copy_of_y in (3 - 2 * y, np.log(y)):
             with pytest.warns(UserWarning, match="rescaled copy"):

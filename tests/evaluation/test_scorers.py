@@ -106,7 +106,7 @@ def test_a_bare_pipeline_meets_a_forecaster_on_one_step():
 
 def test_a_forecaster_at_the_end_of_a_stock_pipeline_rolls():
     y = series()
-    X, scorer = y.to_frame(), rolling_scorer(horizon=3)
+    X, scorer = y.to_frame().assign(offer=np.arange(len(y)) % 2), rolling_scorer(horizon=3)
     pipe = make_pipeline(StandardScaler(), NaiveForecaster()).set_output(transform="pandas")
     expected = scorer(NaiveForecaster().fit(X[:60], y[:60]), X[60:], y[60:])
     assert scorer(pipe.fit(X[:60], y[:60]), X[60:], y[60:]) == expected

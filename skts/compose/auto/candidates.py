@@ -88,21 +88,36 @@ class Task(NamedTuple):
 class Amount(NamedTuple):
     """How much training data there is."""
 
-    n_values: int
+    n_values: float
+    n_dense: float
+    """The values of series that have few zeros."""
     n_series: int
     longest: int
 
+    @classmethod
+    def of(cls, data: Data) -> "Amount":
+        """That of ``data``, which has NaN where a series is closed."""
+        counts, sparsity = _count(data)
+        return cls(counts.sum(), counts @ (1 - sparsity), len(counts), int(data.lengths.max()))
 
-def prior_odds(task: Task, data: Data, amount: Amount) -> dict[str, np.ndarray]:
-    """Each member's odds in each series. ``data`` has NaN where a series is closed."""
+
+def _count(data: Data) -> tuple[np.ndarray, np.ndarray]:
+    """The values of each series, and how sparse it is, from 0 to 1."""
     counts, zeros = (
         np.add.reduceat(mask, data.bounds[:-1], dtype=float)
         for mask in (~np.isnan(data.y), data.y == 0)
     )
+    return counts, np.clip(zeros / np.maximum(counts, 1) / SPARSE - 1 / 2, 0, 1)
+
+
+def prior_odds(task: Task, data: Data, amount: Amount) -> dict[str, np.ndarray]:
+    """Each member's odds in each series. ``data`` has NaN where a series is closed."""
+    counts, sparsity = _count(data)
     # Only the structural model lends a season to a series that is too young to show it.
     maturity = np.minimum(data.lengths / min(2 * task.season, amount.longest), 1) ** 3
-    sparsity = np.clip(zeros / np.maximum(counts, 1) / SPARSE - 1 / 2, 0, 1)
-    learnable = max(amount.n_values - _LEAST_TO_LEARN, 0) / (amount.n_values + _LONG)
+    # Slow items teach nothing about a fast seller.
+    n_alike = amount.n_dense + sparsity * (amount.n_values - amount.n_dense)
+    learnable = np.maximum(n_alike - _LEAST_TO_LEARN, 0) / (n_alike + _LONG)
     affordable = max(1 - amount.n_series / _MANY_SERIES, 0) * max(1 - amount.longest / _LONG, 0)
     has_days = task.season >= _LONG_SEASON and task.season in task.seasons
     n_cycles = has_days * np.maximum(data.lengths / task.season - 1, 0)

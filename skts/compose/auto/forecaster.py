@@ -260,10 +260,8 @@ class AutoForecaster(Hedged):
                 self.series_id,
                 self.n_jobs,
             )
-            self._amount = Amount(
-                int((~np.isnan(data.y)).sum()), len(data.series), int(data.lengths.max())
-            )
-            priors = {name: odds for name, odds in self._priors(data).items() if odds.any()}
+            self._amount = Amount.of(opened := self._while_open(data))
+            priors = {n: x for n, x in prior_odds(task, opened, self._amount).items() if x.any()}
             bar.update()
             if "boosted" in priors:
                 fits["boosted"] = fit_member(member("boosted", task, self._structural, data), data)
@@ -282,10 +280,9 @@ class AutoForecaster(Hedged):
                 self._hedge(data, ["structural", "statistical"], task.season, task.horizon)
         return state
 
-    def _priors(self, data: Data) -> dict[str, np.ndarray]:
-        has_zeros = (data.y == 0).any()  # Those of closed days do not make a series sparse.
-        seen = StructuralEffects(self._structural).fit(data).data if has_zeros else data
-        return prior_odds(self._task, seen, self._amount)
+    def _while_open(self, data: Data) -> Data:
+        """``data`` without the zeros of closed days, which do not make a series sparse."""
+        return StructuralEffects(self._structural).fit(data).data if (data.y == 0).any() else data
 
     def _weigh(
         self, priors: dict[str, np.ndarray], evidence: Evidence, data: Data
@@ -316,7 +313,7 @@ class AutoForecaster(Hedged):
 
     def _with_odds(self, odds: np.ndarray, data: Panel) -> Self:
         """Add those of new series, which get the evidence that all series share."""
-        priors = self._priors(data)
+        priors = prior_odds(self._task, self._while_open(data), self._amount)
         self._odds = np.pad(odds, ((0, max(data.series[-1] + 1 - len(odds), 0)), (0, 0), (0, 0)))
         self._odds[data.series] = _shares(
             np.column_stack([priors[x] for x in self._members]), self._shifts
