@@ -11,6 +11,7 @@ import pandas as pd
 from skts.base import BaseForecaster, Runner
 from skts.base.adjustment import Parts
 from skts.base.parts import averaged
+from skts.compose.hedging import Hedge
 from skts.distributions import Distribution, Mixture, weighted_mean
 from skts.distributions.combined import Weight
 from skts.history import Data, Panel
@@ -21,6 +22,7 @@ class Combination(BaseForecaster[tuple]):
 
     _members: dict[str, BaseForecaster]
     _weights: dict[str, float]
+    _hedge: Hedge | None = None
     _disagreement = 1.0
     """The share of the variance between the members' forecasts that widens the intervals."""
 
@@ -34,7 +36,10 @@ class Combination(BaseForecaster[tuple]):
     def weights_(self) -> pd.Series:
         """The weight of each member."""
         self._fitted_record()
-        return pd.Series(self._weights, name="weight")
+        weights = pd.Series(self._weights, name="weight")
+        if self._hedge is not None:
+            weights[:] = self._hedge.mean_weights(weights.to_numpy())
+        return weights
 
     def _keep(
         self, fits: dict[str, tuple[BaseForecaster, Any]], weights: dict[str, float]
@@ -51,9 +56,13 @@ class Combination(BaseForecaster[tuple]):
         warmups = np.max([Runner(member).warmups(series) for member in members.values()], axis=0)
         self._n_warmup = warmups if len(series) > 1 else int(warmups[0])
 
-    def _weights_at(self, data: Data, origins: np.ndarray, horizon: int) -> list[Weight]:
-        """Each member's weight: one number, or one for each origin and step."""
+    def _odds_at(self, data: Data, origins: np.ndarray, horizon: int) -> list[Weight]:
+        """Each member's odds: one number, or one for each origin and step."""
         return list(self._weights.values())
+
+    def _weights_at(self, data: Data, origins: np.ndarray, horizon: int) -> list[Weight]:
+        odds = self._odds_at(data, origins, horizon)
+        return odds if self._hedge is None else self._hedge.tilted(odds, data, origins)
 
     def _each(self, state: tuple | None) -> Iterator[tuple[Runner, object]]:
         """Each member, with its part of the state."""

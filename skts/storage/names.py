@@ -84,6 +84,7 @@ _MODULES = {
     "skts.forecasters.structural.traits": ["Traits"],
     "skts.neural.window": ["Window"],
     "skts.evaluation.calibration": ["Calibration"],
+    "skts.compose.hedging": ["Hedge"],
     "skts.compose.auto.candidates": ["Amount", "Task"],
     "skts.compose.batched_members": ["BatchedMembers"],
     "skts.compose.hierarchy.covariance": ["ErrorSummary"],

@@ -15,9 +15,10 @@ from skts.base import Adjustment, BaseForecaster, Runner
 from skts.base.adjustment import Parts, added, total
 from skts.base.wrapper import fit_member
 from skts.compose.auto.candidates import REASONS, Amount, Task, adjustments_for, member, prior_odds
-from skts.compose.auto.hedging import Hedged
 from skts.compose.auto.selection import Evidence, farness, gather_evidence
 from skts.compose.auto.statistical import Statistical
+from skts.compose.combination import Combination
+from skts.compose.hedging import Hedge
 from skts.distributions.combined import Weight
 from skts.forecasters.structural import StructuralForecaster
 from skts.forecasters.structural.effects import StructuralEffects
@@ -35,7 +36,7 @@ _LEAST_WEIGHT = 0.02
 """This much is taken off each weight, so that a member with less is not fitted at all."""
 
 
-class AutoForecaster(Hedged):
+class AutoForecaster(Combination):
     """An accurate forecast with nothing to tune, for one series or many.
 
     A :class:`StructuralForecaster` finds the effects of the calendar, the holidays and the
@@ -239,7 +240,7 @@ class AutoForecaster(Hedged):
 
     def _fit(self, data: Data) -> tuple:
         check_jobs(self.n_jobs)
-        self._tilts = None
+        self._hedge = None
         self.horizon_ = data.layout.horizon(self.horizon)
         options = {
             name: getattr(self, name) for name in ("holidays", "effects", "outliers", "series_id")
@@ -277,7 +278,8 @@ class AutoForecaster(Hedged):
                 fits[name] = fit_member(member(name, task, self._structural, data), data)
             state = self._keep(fits, weights)
             if "statistical" in self._members:
-                self._hedge(data, ["structural", "statistical"], task.season, task.horizon)
+                names = ["structural", "statistical"]
+                self._hedge = Hedge.of(self._members, names, data, task.season, task.horizon)
         return state
 
     def _while_open(self, data: Data) -> Data:
@@ -320,13 +322,11 @@ class AutoForecaster(Hedged):
         )
         return self
 
-    def _weights_at(self, data: Data, origins: np.ndarray, horizon: int) -> list[Weight]:
-        weights = super()._weights_at(data, origins, horizon)
+    def _odds_at(self, data: Data, origins: np.ndarray, horizon: int) -> list[Weight]:
+        weights = super()._odds_at(data, origins, horizon)
         if self._odds is not None:
             near, far = self._odds[data.series[owners(data, origins)]].T[..., None]
-            weights = self._tilted(
-                list(near + (far - near) * farness(horizon, self.horizon_)), data, origins
-            )
+            weights = list(near + (far - near) * farness(horizon, self.horizon_))
         fading = np.minimum(self.horizon_ / np.arange(1, horizon + 1), 1) ** _FADING
         return [
             x * fading if name in _MADE_FOR_HORIZON else x

@@ -12,7 +12,7 @@ import numpy as np
 from skts.adjust.adjusted import Adjusted
 from skts.base import BaseForecaster
 from skts.compose.auto.candidates import Task, member
-from skts.compose.auto.hedging import tilts
+from skts.compose.hedging import tilts
 from skts.evaluation.calibration import Calibration
 from skts.evaluation.scales import mase_scales
 from skts.forecasters.boosted.learner import n_held_out

@@ -5,7 +5,8 @@ from sklearn.base import BaseEstimator
 from skts.adjust.adjusted import Adjusted
 from skts.adjust.logarithm import Logarithm, suits_logarithms
 from skts.base.wrapper import fit_member
-from skts.compose.auto.hedging import Hedged
+from skts.compose.combination import Combination
+from skts.compose.hedging import Hedge
 from skts.forecasters.arima import AutoARIMARegressor
 from skts.forecasters.ets import ETSForecaster
 from skts.forecasters.naive import NaiveForecaster
@@ -16,7 +17,7 @@ from skts.history import Segment
 _NAIVE_ODDS = 0.05
 
 
-class Statistical(Hedged):
+class Statistical(Combination):
     """The three methods count equally. A third of ETS and of Theta is on logarithms, if they suit.
 
     ARIMA blends the two scales by itself. The last value has next to no weight, unless it has
@@ -48,5 +49,5 @@ class Statistical(Hedged):
             models[f"log_{name}"] = Adjusted(models[name], [Logarithm(season, relative=True)])
             odds[f"log_{name}"] = log_share
         state = self._keep({n: fit_member(models[n], data) for n, x in odds.items() if x}, odds)
-        self._hedge(data, list(self._members), season, self.horizon)
+        self._hedge = Hedge.of(self._members, list(self._members), data, season, self.horizon)
         return state

@@ -5,17 +5,17 @@ training rows say little about small differences, but they do show that.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from skts.arrays import ranges
-from skts.base import Runner
-from skts.compose.combination import Combination
+from skts.base import BaseForecaster, Runner
 from skts.distributions.combined import Weight
 from skts.evaluation.calibration import with_times
 from skts.history import Data, Panel, owners
 
+Members = dict[str, BaseForecaster]
 _AGES = np.arange(13) / 3
 """Those of the origins, in memories. The first is the end of the data."""
 _LEAST_MEMORY = 3
@@ -30,30 +30,27 @@ def tilts(log_errors: np.ndarray, axis: int) -> np.ndarray:
     return np.maximum(-6 * (log_errors - log_errors.min(axis, keepdims=True)) ** 3, -30)
 
 
-class Hedged(Combination):
-    """A combination whose recent errors tilt its weights. The tilt fades as new values come."""
+class Hedge(NamedTuple):
+    """How recent errors tilt the weights of a combination. The tilt fades as new values come."""
 
-    _tilts: np.ndarray | None = None
+    tilts: np.ndarray
     """What is added to the log odds, by (series' number, member)."""
+    ends: np.ndarray
+    """Where the training data of each series ended. The last place is for new series."""
+    memory: float
 
-    @property
-    def weights_(self) -> pd.Series:
-        """The mean weight of each member, at the end of the training data."""
-        weights = super().weights_
-        if self._tilts is not None:
-            tilted = weights.to_numpy() * np.exp(self._tilts[self._ends > 0])
-            weights[:] = (tilted / tilted.sum(axis=1, keepdims=True)).mean(axis=0)
-        return weights
-
-    def _hedge(self, data: Data, names: list[str], season: int, horizon: int) -> None:
-        """Compare these members, once all have been kept."""
+    @classmethod
+    def of(
+        cls, members: Members, names: list[str], data: Data, season: int, horizon: int
+    ) -> "Hedge":
+        """Compare those of the ``members`` that have these ``names``."""
         # The last value wins during any night or winter, so look back over more than a season.
-        self._memory, size = max(season / 2, _LEAST_MEMORY), data.series[-1] + 2
-        self._tilts, self._ends = np.zeros((size, len(self._members))), np.zeros(size)
-        self._ends[data.series] = data.starts + data.lengths
-        runners = [Runner(self._members[name]) for name in names]
+        memory, size = max(season / 2, _LEAST_MEMORY), data.series[-1] + 2
+        hedge = cls(np.zeros((size, len(members))), np.zeros(size), memory)
+        hedge.ends[data.series] = data.starts + data.lengths
+        runners = [Runner(members[name]) for name in names]
         earliest = np.max([runner.warmups(data.series) for runner in runners], axis=0)
-        starts = data.lengths[:, None] - np.rint(_AGES * self._memory).astype(np.intp)
+        starts = data.lengths[:, None] - np.rint(_AGES * memory).astype(np.intp)
         longer, usable = _extended(data, horizon), starts >= earliest[:, None]
         rows = longer.bounds[:-1, None] + np.maximum(
             starts, np.minimum(earliest, data.lengths)[:, None]
@@ -69,21 +66,22 @@ class Hedged(Combination):
         scores = (logs * weights).sum(axis=2) / np.maximum(
             weights.sum(axis=1), np.exp(-_AGES[1:]).sum()
         )
-        columns = [list(self._members).index(name) for name in names]
-        self._tilts[data.series[:, None], columns] = tilts(scores, axis=0).T
+        columns = [list(members).index(name) for name in names]
+        hedge.tilts[data.series[:, None], columns] = tilts(scores, axis=0).T
+        return hedge
 
-    def _tilted(self, weights: list[Weight], data: Data, origins: np.ndarray) -> list[Weight]:
+    def mean_weights(self, weights: np.ndarray) -> np.ndarray:
+        """These weights as tilted at the end of the training data, on average over the series."""
+        tilted = weights * np.exp(self.tilts[self.ends > 0])
+        return (tilted / tilted.sum(axis=1, keepdims=True)).mean(axis=0)
+
+    def tilted(self, weights: list[Weight], data: Data, origins: np.ndarray) -> list[Weight]:
         """These weights of the members, tilted at each origin."""
-        if self._tilts is None:
-            return weights
         own = owners(data, origins)
-        series = np.minimum(data.series[own], len(self._ends) - 1)
-        age = np.abs(origins + (data.starts - data.bounds[:-1])[own] - self._ends[series])
-        faded = self._tilts[series].T * np.exp(-age / (_AGES[-1] * self._memory))
+        series = np.minimum(data.series[own], len(self.ends) - 1)
+        age = np.abs(origins + (data.starts - data.bounds[:-1])[own] - self.ends[series])
+        faded = self.tilts[series].T * np.exp(-age / (_AGES[-1] * self.memory))
         return [weight * np.exp(tilt)[:, None] for weight, tilt in zip(weights, faded)]
-
-    def _weights_at(self, data: Data, origins: np.ndarray, horizon: int) -> list[Weight]:
-        return self._tilted(super()._weights_at(data, origins, horizon), data, origins)
 
 
 def _extended(data: Data, horizon: int) -> Data:
