@@ -15,13 +15,15 @@ from sklearn.base import BaseEstimator
 from skts.adjust.bounds import Floor
 from skts.adjust.logarithm import Logarithm, Positive
 from skts.adjust.outliers import Outliers, robustly
+from skts.adjust.outliers.cleaning import Findings
 from skts.adjust.seasons import Seasons
+from skts.adjust.tracking import Tracking
 from skts.base import BaseForecaster, Runner
 from skts.base.director import Director
 from skts.compose.batched_members import BatchedMembers
 from skts.compose.per_series import PerSeriesForecaster
 from skts.forecasters.boosted.covariates import Encoded
-from skts.history import Data
+from skts.history import Data, Panel
 from skts.preprocessing.holiday_names import days_of_names
 from skts.preprocessing.lag_plan import LagPlan
 from skts.preprocessing.lags import LagFeaturizer
@@ -34,6 +36,7 @@ Attributes = dict[str, Any]
 _FIELDS = {"origin": ("Grid", "anchor"), "gaps": ("Covariates", "reads_holes")}
 """Format 0's names of some fields: what their class's name ends with, and today's name."""
 _GONE = {"Event", "HolidayColumns", "NaiveMembers"}
+_GONE |= {"Domain", "Findings", "Memory", "Shift", "Watch"}  # The screen's, for each series.
 _DROPPED = {"Decomposition": "freedom", "Learners": "n_held_out", "Pooling": "is_marked"}
 _JUMP = 7
 """The trait of the learned model's own spike filter."""
@@ -50,8 +53,11 @@ def from_format_1(estimator: BaseEstimator, stored: Attributes) -> None:
         old["_events"] = days_of_names(old["holidays"], {column.event for column in columns})
     if not isinstance(estimator, BaseForecaster):
         return
-    if "_record" in old:
-        old["_record"] = replace(old["_record"], state=None)
+    if record := old.get("_record"):
+        ends = record.observed_end.copy()
+        for number, found in old.get("_findings", {}).items():
+            ends[number] = found.identity[0] + found.identity[2]
+        old["_record"] = replace(record, state=None, fitted_end=ends)
     if "_trained_on" in old:
         old["_trained_on"] = old["_trained_on"][0], None
     if "_n_warmup" in old or "_record" in old or "_trained_on" in old or "_models" in old:
@@ -105,10 +111,29 @@ def _fit_again(model: BaseForecaster, old: Attributes, part: str) -> None:
 
 
 def _robust(model: BaseForecaster, old: Attributes) -> None:
-    findings, noiseless, unsteady = (old.pop(x) for x in ("_findings", "_noiseless", "_unsteady"))
-    periods = next((each.periods for each in findings.values()), (1,))
-    outliers = Outliers(periods, findings=findings, noiseless=noiseless, unsteady=unsteady)
-    old["_adjustments"] = Floor(lifts=True), outliers
+    """The screen kept a record for each series."""
+    findings, _, unsteady = (old.pop(x) for x in ("_findings", "_noiseless", "_unsteady"))
+    outliers = Outliers((1,), screens=bool(findings))
+    if findings:
+        size, found = max([*findings, *unsteady]) + 2, next(iter(findings.values()))
+        outliers.periods, outliers.unsteady = found.periods, np.isin(np.arange(size), [*unsteady])
+        outliers.findings = Findings.blank(size, len(found.slopes))
+    for number, found in findings.items():
+        kind, slopes = found.domain, (found.slopes, found.centres)
+        fields = kind.least, kind.whole, kind.leeway, kind.peak, *found.identity, *slopes
+        for table, value in zip(outliers.findings, fields):
+            table[number] = value
+    decided = [np.insert(found.decided, 0, number, axis=0) for number, found in findings.items()]
+    outliers.decided = np.hstack([outliers.decided, *decided])
+    old["_adjustments"] = Floor(lifts=True), _tracking(old), outliers
+
+
+def _tracking(old: Attributes) -> Tracking:
+    if "_record" in old:
+        return Tracking(np.append(old["_record"].fitted_end, 0))
+    if "_trained_on" in old:
+        return Tracking().with_series(Panel.of(old["_trained_on"][0]))
+    return Tracking(old["_starts"] + old["_models"].n_observed)  # A batch of smoothing models.
 
 
 def _theta(model: BaseForecaster, old: Attributes) -> None:
@@ -162,6 +187,8 @@ def _unless_local(wrapper: Holder) -> Any:
 
 def _mstl(model: BaseForecaster, old: Attributes) -> None:
     old["_adjustments"], widening = (Floor(),), old.pop("_widening")
+    if old["estimator"] is None:
+        old["_adjustments"] += (_tracking(old),)
     if seasons := old.pop("_seasons"):
         seasons.widening, number = widening, int(_training_data(old).series[0])
         old["_adjustments"] += (Seasons(seasons.periods, fits={number: seasons}),)
@@ -176,9 +203,9 @@ def _boosted(model: BaseForecaster, old: Attributes) -> None:
     learned, data = old["_learned"], _training_data(old)
     if learned.final.regressor is not None or old.pop("_events"):
         return _fit_again(model, old, "trees, or factors for rare events")
-    outliers = robustly(data, old["season_lengths_"], True, limits_trend=False)[1]
+    outliers = robustly(data, old["season_lengths_"], True, limits_trend=False)[-1]
     outliers.fit(data)
-    old["_adjustments"] = Floor(), Encoded(old.pop("_encoder")), outliers
+    old["_adjustments"] = Floor(), _tracking(old), Encoded(old.pop("_encoder")), outliers
     final, early = (x._replace(networks=list(map(_without_jump, x.networks))) for x in learned[:2])
     old["_learned"] = learned._replace(final=final, early=early)
 
@@ -206,7 +233,7 @@ def _auto(model: BaseForecaster, old: Attributes) -> None:
     old.setdefault("_disagreement", 1.0)
     if learned := old["_members"].get("boosted"):  # The default's own screen serves it.
         own = vars(learned)
-        own.update(outliers=False, _adjustments=own["_adjustments"][:2])
+        own.update(outliers=False, _adjustments=own["_adjustments"][:3:2])
 
 
 def _holds_what_is_gone(model: object) -> bool:

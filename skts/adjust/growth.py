@@ -46,17 +46,28 @@ def is_steady(y: np.ndarray, season: int) -> bool:
 
 @compiled
 def survey(y: np.ndarray, bounds: np.ndarray, season: int) -> tuple[np.ndarray, ...]:
-    """For each series: its largest size, whether it has no noise, and whether it ``is_steady``."""
+    """For each series: its largest size, and whether it has no noise or ``is_steady``."""
     size = len(bounds) - 1
-    largest, noiseless, steady = np.zeros(size), np.zeros(size, np.bool_), np.zeros(size, np.bool_)
+    largest, steady = np.zeros(size), np.zeros(size, np.bool_)
     for i in range(size):
         own = y[bounds[i] : bounds[i + 1]]
         for value in own:
             largest[i] = abs(value) if abs(value) > largest[i] else largest[i]
-        for lag in 1, season:
-            noiseless[i] |= _changes_evenly(own, lag)
         steady[i] = is_steady(own, season)
-    return largest, noiseless, steady
+        for lag in 1, season:
+            steady[i] |= _changes_evenly(own, lag)
+    return largest, steady
+
+
+@compiled
+def largest_so_far(largest: np.ndarray, y: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """The largest size before each row, from each series' ``largest``, which changes in place."""
+    before = np.empty(len(y))
+    for i in range(len(largest)):
+        for t in range(bounds[i], bounds[i + 1]):
+            before[t] = largest[i]
+            largest[i] = abs(y[t]) if abs(y[t]) > largest[i] else largest[i]
+    return before
 
 
 @helper

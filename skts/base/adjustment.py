@@ -2,17 +2,14 @@
 
 from collections.abc import Callable, Hashable
 from copy import copy
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
 from skts.distributions import Distribution, Point
-from skts.history import Data, Panel
+from skts.history import Data, Panel, owners
 
 OwnState = TypeVar("OwnState")
-
-Predict = Callable[[Data, np.ndarray, int], np.ndarray]
-"""The point forecasts of what lies inside an adjustment, from data, origins and a horizon."""
 
 Parts = dict[Hashable, np.ndarray]
 """Arrays of shape (origin, step) by name, "level" among them, which sum to a point forecast."""
@@ -21,9 +18,30 @@ _TINY = 1e-6
 NO_ORIGINS = np.zeros(0, np.intp)
 
 
-def no_forecasts(data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
+class Predict(Protocol):
+    """The forecasts (origin, step) of what lies inside an adjustment; NaN in the warm-up.
+
+    With ``levels``, a last axis holds the forecast and then its quantiles. Those of a model that
+    has no intervals equal the forecast.
+    """
+
+    def __call__(
+        self, data: Data, origins: np.ndarray, horizon: int, levels: np.ndarray | None = None
+    ) -> np.ndarray: ...
+
+
+def no_forecasts(
+    data: Data, origins: np.ndarray, horizon: int, levels: np.ndarray | None = None
+) -> np.ndarray:
     """The ``Predict`` of a model that has not been fitted to these series yet."""
-    return np.full((len(origins), horizon), np.nan)
+    return np.full((len(origins), horizon, *([] if levels is None else [1 + len(levels)])), np.nan)
+
+
+def rows_read(data: Data, origins: np.ndarray) -> np.ndarray:
+    """Which rows are observed, and before an origin of their series if there are any origins."""
+    stops = np.zeros(len(data.series), np.intp) if len(origins) else data.bounds[1:].copy()
+    stops[owners(data, origins)] = origins
+    return ~np.isnan(data.y) & (np.arange(len(data)) < stops.repeat(data.lengths))
 
 
 class Removal(NamedTuple):

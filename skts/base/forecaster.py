@@ -19,6 +19,7 @@ from skts.base.director import Director
 from skts.base.explaining import Explainer, Splitter
 from skts.base.methods import IfIntervals, through_steps
 from skts.base.model import ForecastModel, State
+from skts.base.monitoring import Monitor
 from skts.base.recipe import source_of
 from skts.base.results import Levels, asked_levels, id_order
 from skts.base.runner import Runner
@@ -444,6 +445,51 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
         result[series] = results.reshape(len(series), *result.shape[1:])
         result = result[0 if record.is_lone else id_order(clock.ids, np.arange(size))]
         return result[..., position, :, 0] if levels is None else result[..., position, :, :]
+
+    @IfIntervals
+    @through_steps
+    def score_anomalies(self, X: TableLike, y: TableLike) -> pd.DataFrame:
+        """Say how surprising each new value is, one step ahead. The model stays as it is.
+
+        Parameters
+        ----------
+        X, y
+            Rows, as for ``update``. Gross anomalies are hidden from the forecasts after them.
+
+        Returns
+        -------
+        DataFrame
+            ``y``, ``forecast`` and the two-sided ``p_value``, in the order of the rows.
+
+        Examples
+        --------
+        >>> from skts import NaiveForecaster
+        >>> model = NaiveForecaster().fit(None, [9, 10] * 500)
+        >>> model.score_anomalies(None, [11, 30, 10])["p_value"].round(2).tolist()
+        [0.32, 0.0, 0.48]
+        """
+        return Monitor(self).anomalies(X, y)
+
+    @through_steps
+    def health(self) -> pd.DataFrame:
+        """Say how each series has been forecast since the fit, one step ahead.
+
+        Returns
+        -------
+        DataFrame
+            A row for each series: the number of values ``n``; the ``bias``, as a share of their
+            size, positive if forecasts were too high; the ``coverage`` of the 80% interval; the
+            ``relative_error``, which is the MAE over that of the better of the naive and seasonal
+            naive forecasts; and whether to ``refit``.
+
+        Examples
+        --------
+        >>> from skts import NaiveForecaster
+        >>> model = NaiveForecaster("mean").fit(None, [9, 11] * 50).update(None, [4, 6] * 10)
+        >>> model.health()[["n", "bias", "refit"]].values.tolist()
+        [[20, 1.0, True]]
+        """
+        return Monitor(self).health()
 
     @through_steps
     def locate(self, X: TableLike, y: TableLike = None) -> np.ndarray:

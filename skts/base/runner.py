@@ -1,6 +1,7 @@
 """The one interface through which the core, and any wrapper, runs a model on arrays."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -15,6 +16,7 @@ from skts.clock.keys import require
 from skts.distributions import Distribution, Gathered, Point
 from skts.history import Data, Needs, Panel, owners
 from skts.history.covariates import check_numeric
+from skts.validation import TooShortError
 
 AnyModel = TypeVar("AnyModel", bound=ForecastModel)
 Stage = Callable[[Any, Data, np.ndarray, int], Distribution]
@@ -232,13 +234,28 @@ class Runner(Generic[AnyModel]):
         )
 
     def _predict(
-        self, state: object, depth: int, data: Data, origins: np.ndarray, horizon: int
+        self,
+        state: object,
+        depth: int,
+        data: Data,
+        origins: np.ndarray,
+        horizon: int,
+        levels: np.ndarray | None = None,
     ) -> np.ndarray:
-        """The ``Predict`` of an adjustment. It is NaN in the warm-up."""
-        result = no_forecasts(data, origins, horizon)
-        if (ready := origins >= self._earliest(state, data, origins)).any():
-            forecast = self._through(self._point, depth, state, data, origins[ready], horizon)
-            result[ready] = forecast.mean
+        """The ``Predict`` of an adjustment."""
+        result = no_forecasts(data, origins, horizon, levels)
+        if not (ready := origins >= self._earliest(state, data, origins)).any():
+            return result
+        asked = state, data, origins[ready], horizon
+        if levels is not None and self.has_intervals:
+            with suppress(TooShortError):
+                stage = partial(self._through, self.model._distribution, depth)
+                forecast = self._across_holes(stage, *asked)
+                result[ready, :, 0] = forecast.mean
+                result[ready, :, 1:] = forecast.quantiles(levels).swapaxes(1, 2)
+                return result
+        mean = self._through(self._point, depth, *asked).mean
+        result[ready] = mean if levels is None else mean[..., None]
         return result
 
     def _earliest(self, state: object, data: Data, origins: np.ndarray) -> np.ndarray:

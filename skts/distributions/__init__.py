@@ -1,7 +1,16 @@
 """Forecasts as distributions: a point forecast, quantiles and paths for each origin."""
 
 from skts.distributions.combined import Gathered, Mixture, weighted_mean
-from skts.distributions.kinds import Distribution, Mapped, Normal, Paths, Point, Quantiles, floored
+from skts.distributions.kinds import (
+    Distribution,
+    Mapped,
+    Normal,
+    Paths,
+    Point,
+    Quantiles,
+    Reshaped,
+    floored,
+)
 
 __all__ = [
     "Distribution",
@@ -12,6 +21,7 @@ __all__ = [
     "Paths",
     "Point",
     "Quantiles",
+    "Reshaped",
     "floored",
     "weighted_mean",
 ]

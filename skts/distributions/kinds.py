@@ -172,6 +172,39 @@ class Mapped(Distribution):
         self.source.check(levels)
 
 
+class Reshaped(Distribution):
+    """Another distribution, whose values move by how far out they are. Paths keep their ranks."""
+
+    def __init__(
+        self,
+        source: Distribution,
+        mean: np.ndarray,
+        function: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray],
+        noise: np.ndarray | None = None,
+    ) -> None:
+        """``function`` takes ``rows``, their quantiles, and the normal score of each level.
+
+        ``noise`` (origin, 1, step) is the deviation of any that the function adds.
+        """
+        self.source, self.mean, self.function = source, mean, function
+        self.noise = np.zeros((len(mean), 1, 1)) if noise is None else noise
+
+    def quantiles(self, levels: np.ndarray) -> np.ndarray:
+        rows = np.arange(len(self.mean))
+        return self.function(rows, self.source.quantiles(levels), ndtri(levels)[:, None])
+
+    def paths(self, rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
+        paths, size = self.source.paths(rows, shocks), len(shocks)
+        scores = ndtri((np.arange(size) + 0.5) / size)[:, None]
+        values = self.function(rows, np.sort(paths, axis=1), scores)
+        # Each path takes its noise from another's shocks, which are independent of its own.
+        order = (paths + self.noise[rows] * np.roll(shocks, 1, axis=0)).argsort(axis=1)
+        return np.take_along_axis(values, order.argsort(axis=1), axis=1)
+
+    def check(self, levels: np.ndarray) -> None:
+        self.source.check(levels)
+
+
 def floored(source: Distribution, floor: np.ndarray) -> Distribution:
     """``source``, with no value below each origin's floor."""
     result = Mapped(source, lambda rows, values: np.maximum(values, floor[rows, None, None]))

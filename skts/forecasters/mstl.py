@@ -9,6 +9,7 @@ from skts.adjust.bounds import Floor
 from skts.adjust.seasons import Seasons
 from skts.adjust.seasons.decomposition import Decomposition
 from skts.adjust.seasons.patterns import moving_mean
+from skts.adjust.tracking import Tracking
 from skts.base import Adjustment, Runner
 from skts.base.adjustment import Parts
 from skts.base.parts import in_turn
@@ -127,7 +128,8 @@ class MSTLForecaster(Wrapper[object]):
         self.season_length_ = periods[0] if periods else 1
         # The forecasts of the user's own model are not drawn towards the long-run level.
         seasons = Seasons(periods, check_flag("outliers", self.outliers), self.estimator is None)
-        return [Floor(), seasons] if periods else [Floor()]
+        outer = [Floor(), Tracking()] if self.estimator is None else [Floor()]
+        return [*outer, seasons] if periods else [*outer]
 
     @property
     def _seasons(self) -> Decomposition | None:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from skts.adjust.shifts import NO_ERRORS, track
 from skts.arrays import forward_fill, latest_known
 from skts.base import BaseForecaster
 from skts.base.adjustment import NO_ORIGINS
@@ -18,6 +17,9 @@ from skts.seasons.wall_clock import (
     wall_errors,
 )
 from skts.validation import TooShortError, check_choice, check_length
+
+_N_SUMS = 2
+"""The last columns of the state, for ``_running_deviation``."""
 
 
 class NaiveForecaster(BaseForecaster[np.ndarray]):
@@ -143,7 +145,7 @@ class NaiveForecaster(BaseForecaster[np.ndarray]):
 
         A series that had no noise in ``fit`` takes its spread from its later errors.
         """
-        series, n_sums = data.series, len(NO_ERRORS)
+        series, n_sums = data.series, _N_SUMS
         sigmas = self._sigmas[series[owners(data, origins)]]
         sums = np.zeros((len(series), n_sums)) if state is None else state[:, -n_sums:].copy()
         if not (noiseless := self._noiseless[series]).any():
@@ -154,7 +156,7 @@ class NaiveForecaster(BaseForecaster[np.ndarray]):
         edges, firsts = rows.searchsorted(data.bounds), origins.searchsorted(data.bounds)
         for i in noiseless.nonzero()[0]:
             some, asked = slice(*edges[i : i + 2]), slice(*firsts[i : i + 2])
-            _, deviations, sums[i] = track(sums[i], 0 * errors[some], errors[some])
+            deviations, sums[i] = _running_deviation(sums[i], errors[some])
             sigmas[asked] = deviations[rows[some].searchsorted(origins[asked])]
         return sigmas, sums
 
@@ -204,6 +206,15 @@ def _totals(values: np.ndarray, data: Data) -> tuple[np.ndarray, np.ndarray]:
     values[missing], bounds = 0, data.bounds
     n_before = bounds - missing.searchsorted(bounds)
     return np.add.reduceat(values, bounds[:-1]), n_before[1:] - n_before[:-1]
+
+
+def _running_deviation(sums: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The deviation before each error and after the last, from fading sums of 1 and of sizes."""
+    from scipy.signal import lfilter  # A slow import, which few series need.
+
+    terms = np.column_stack([sums, [np.ones(len(errors)), np.abs(errors)]])
+    weights, sizes = totals = lfilter([1.0], [1.0, -0.85], terms)
+    return np.sqrt(np.pi / 2) * sizes / np.maximum(weights, 1), totals[:, -1]
 
 
 def _changes(data: Data, lag: int) -> np.ndarray:

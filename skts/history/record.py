@@ -47,6 +47,8 @@ class Record:
     """None if the model must start again from ``first``."""
     last_X: np.ndarray | None = None
     """The covariates of the last observed step, which fill a hole right after it."""
+    fitted_end: np.ndarray | None = None
+    """The step after the training data, for the series that ``fit`` saw."""
 
     @classmethod
     def of_training(
@@ -135,7 +137,7 @@ class Record:
         observed_end = put_rows(self.observed_end, data.series, data.starts + data.lengths, size)
         last_X = put_rows(self.last_X, data.series, last_X, size)
         state = put_rows(self.state, data.series, state, size)
-        return Record(self.history, self.covariates, self.first, observed_end, state, last_X)
+        return replace(self, observed_end=observed_end, state=state, last_X=last_X)
 
     def data(self, chosen: np.ndarray | None = None) -> Panel:
         """Each series, or each ``chosen`` one, from its first step to its last observed one."""
@@ -272,7 +274,7 @@ class Record:
             restarted = data.between(starts, np.where(is_restarted, stops, 0))
             self._fill_update(restarted, None, low, batch)
         self._fill_update(continued, self.last_X, low, batch)
-        record = Record(history, self.covariates, first, observed_end, self.state, self.last_X)
+        record = replace(self, history=history, first=first, observed_end=observed_end)
         return record, continued, restarted
 
     def _fill_update(

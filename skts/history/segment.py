@@ -48,6 +48,8 @@ class Layout:
     """The type that each covariate came in, if it is "int64", "bool" or "object" (text)."""
     past: tuple[Any, ...] = ()
     """The covariates that are known only up to the origin."""
+    is_tracked: bool = False
+    """Whether an outer model corrects the forecasts by their errors, so that no member need."""
 
     def keeping(self, names: list[Any]) -> "Layout":
         """The layout of just these covariates."""

@@ -65,7 +65,7 @@ def unbox_rows(rows: Any) -> Any:
 
 def is_bulky(state: Any, lengths: np.ndarray) -> bool:
     """Whether a state takes far more room than series of these lengths."""
-    return _size(state) > 100_000 + 8 * lengths.sum()
+    return _size(state) > 100_000 + (10_000 + 8 * lengths).sum()
 
 
 def _size(part: Any) -> int:

@@ -160,6 +160,53 @@ def plot_backtest(
     return canvas.finish(ax, actual.index, series, legend=True)
 
 
+def plot_anomalies(
+    scores: pd.DataFrame,
+    threshold: float = 0.001,
+    *,
+    series: Hashable = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw new values over their forecasts, and mark the anomalies.
+
+    Parameters
+    ----------
+    scores : DataFrame
+        What ``score_anomalies`` returned.
+    threshold : float, default=0.001
+        The p-value below which a value is marked.
+    series : optional
+        For many series, the id of the one to draw: a tuple, if there are several keys.
+    ax : Axes, optional
+        Where to draw. None makes a figure.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from skts import NaiveForecaster
+    >>> from skts.plotting import plot_anomalies
+    >>> scores = NaiveForecaster().fit(None, [9, 10] * 50).score_anomalies(None, [9, 30, 10])
+    >>> plot_anomalies(scores).get_legend_handles_labels()[1]
+    ['actual', 'forecast', 'p < 0.001']
+    """
+    names = ["y", "forecast", "p_value"]
+    if not isinstance(scores, pd.DataFrame) or not set(names) <= set(scores):
+        raise ValueError("scores must be what score_anomalies returns.")
+    if not (isinstance(threshold, float) and 0 < threshold < 1):
+        raise ValueError(f"threshold must be a p-value between 0 and 1, got {threshold!r}.")
+    scores = choose_series(scores, series)
+    actual, forecast, p_values = (read_values(scores[name], "scores") for name in names)
+    ax = _time_axes(ax, actual.index)
+    draw_series(ax, actual, color=canvas.text_colour(), lw=1, label="actual")
+    draw_series(ax, forecast, lw=1, label="forecast")
+    marked, label = actual.where(p_values < threshold), f"p < {threshold:g}"
+    draw_series(ax, marked, ls="", marker="o", markevery=None, color="tab:red", label=label)
+    return canvas.finish(ax, actual.index, series, legend=True)
+
+
 def read_forecast(forecast: pd.Series | pd.DataFrame, series: Hashable) -> pd.DataFrame:
     """The forecast, bounds and quantiles of one series, in time order."""
     if isinstance(forecast, pd.Series):

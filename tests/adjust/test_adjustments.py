@@ -21,10 +21,18 @@ from skts.adjust.bounds import Bounds, Floor
 from skts.adjust.logarithm import Logarithm
 from skts.adjust.outliers import Outliers
 from skts.adjust.seasons import Seasons
+from skts.adjust.tracking import Tracking
 from skts.base import Director, Runner
 from skts.base.adjustment import total
 
-ADJUSTMENTS = [Floor(), Bounds(0, 2000), Logarithm(relative=True), Outliers((7,)), Seasons([7])]
+ADJUSTMENTS = [
+    Floor(),
+    Bounds(0, 2000),
+    Logarithm(relative=True),
+    Outliers((7,)),
+    Seasons([7]),
+    Tracking(),
+]
 DAYS = pd.date_range("2024", periods=90, name="day")
 
 

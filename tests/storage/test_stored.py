@@ -24,6 +24,11 @@ from tests.stored import business, grids
 from tests.zoo import FORECASTERS, PANEL_FORECASTERS, lag_model
 
 FOLDER = Path(__file__).parents[1] / "stored"
+FOLLOWED = {
+    "0.2.0-business": ["shift in an update", "ETS, shift", "ARIMA, shift"],
+    "0.2.0-models": ["each Auto", "panel AutoForecaster"],
+}
+"""The models whose errors in the update show a bias, which is now corrected in another way."""
 T = np.arange(60)
 Y = pd.Series(
     50 + T / 3 + 5 * np.sin(T * np.pi / 6) + np.sin(T**2),
@@ -82,7 +87,8 @@ def test_stored_models(path):
         for version in model, pickle.loads(pickle.dumps(model)):
             found = behaviour_of(path.name, name, version)
             ends = interval_ends(path, version, len(found))
-            assert_allclose(found[~ends], expected[~ends], rtol=rounding, atol=1e-9, err_msg=name)
+            rtol = 0.03 if name in FOLLOWED.get(path.name[:-10], ()) else rounding
+            assert_allclose(found[~ends], expected[~ends], rtol=rtol, atol=1e-9, err_msg=name)
             # Since 0.2.0, intervals allow for the error of the estimates and the sign of errors.
             assert_allclose(found[ends], expected[ends], rtol=0.1, err_msg=name)
 

@@ -6,56 +6,63 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skts.adjust.outliers.domain import Domain, domains
-from skts.adjust.outliers.screen import N_CONFIRMING, Memory, Verdicts, screen, screen_whole
+from skts.adjust.outliers.domain import Domain
+from skts.adjust.outliers.screen import N_CONFIRMING, Memory, Verdicts, screen
 from skts.arrays import ranges
-from skts.history import Panel, Segment
+from skts.history import Data, Panel, Segment, owners, steps_of
 
 _MORE_ROUNDS = 2
 _LONGEST_BURST = 15
 _REWEIGHTINGS = 4
-NO_OUTLIERS = np.zeros((2, 0))
 
 
 class Findings(NamedTuple):
-    """What the screen learnt from the training data."""
+    """What the screen learnt from the training data. Each array has a row for each series."""
 
-    periods: tuple[int, ...]
-    domain: Domain = Domain()
-    identity: tuple[int, float, int] = (0, math.nan, 0)
-    """The first step and the first value of the training data, and its length."""
-    decided: np.ndarray = np.zeros((3, 0))
-    """Rows of steps, values and stand-ins (NaN for none), where later values gave the verdict."""
-    slopes: np.ndarray = np.zeros(0)
-    centres: np.ndarray = np.zeros(0)
+    least: np.ndarray
+    whole: np.ndarray
+    leeway: np.ndarray
+    peak: np.ndarray
+    """The fields of its ``Domain``. The leeway is infinite if it is not screened."""
+    start: np.ndarray
+    first: np.ndarray
+    length: np.ndarray
+    """The step and the value at which the screen began, and how many steps it read."""
+    slopes: np.ndarray
+    centres: np.ndarray
     """The effect of the covariates is ``(X - centres) @ slopes``."""
 
-    def effect(self, data: Segment) -> np.ndarray:
+    @classmethod
+    def blank(cls, size: int, n_covariates: int) -> "Findings":
+        """For series that ``fit`` never saw. With covariates, those are not screened."""
+        slopes, leeway = np.zeros(n_covariates), np.inf if n_covariates else 0.0
+        fields = -np.inf, False, leeway, 0.0, 0, np.nan, 0, slopes, slopes
+        return cls(*(np.repeat([x], size, axis=0) for x in fields))
+
+    def at(self, series: np.ndarray) -> "Findings":
+        """Those of these series. The last row serves any with a higher number."""
+        return Findings(*(field.take(series, axis=0, mode="clip") for field in self))
+
+    @property
+    def domain(self) -> Domain:
+        return Domain(self.least, self.whole, self.leeway, self.peak)
+
+    def effect(self, data: Data) -> np.ndarray:
         """What the covariates add to each value."""
-        if not len(self.slopes):
+        if not self.slopes.size:
             return np.zeros(len(data))
-        return np.nansum((data.X - self.centres) * self.slopes, axis=1)
-
-
-class Cleaned(NamedTuple):
-    """A stretch of a series after screening, and the screen's state after it."""
-
-    y: np.ndarray
-    """With stand-ins for the values that were suspects when they came."""
-    shifts: np.ndarray
-    """The size of the shift that each value confirmed, or 0."""
-    memory: Memory
-    outliers: np.ndarray
-    """Rows of the steps and the values of all outliers so far."""
+        slopes, centres = (x.repeat(data.lengths, axis=0) for x in (self.slopes, self.centres))
+        return np.nansum((data.X - centres) * slopes, axis=1)
 
 
 class Screened(NamedTuple):
-    """Training data after screening. The lists have an entry for each series."""
+    """Training data after screening."""
 
     y: np.ndarray
-    findings: list[Findings]
-    memories: list[Memory]
-    outliers: list[np.ndarray]
+    findings: Findings
+    decided: np.ndarray
+    """Where later values gave the verdict: rows of series, steps, values and stand-ins (or NaN)."""
+    memory: Memory
 
 
 def clean_training(data: Panel, periods: Sequence[int]) -> Screened:
@@ -63,70 +70,78 @@ def clean_training(data: Panel, periods: Sequence[int]) -> Screened:
 
     So a yearly peak is kept in its first year too. Shifts that last stay in.
     """
-    periods, bounds, lengths = tuple(periods), data.bounds, data.lengths
-    kinds = domains(data.y, bounds, periods[0])
-    identities = zip(data.starts.tolist(), data.y[bounds[:-1]].tolist(), lengths.tolist())
-    findings = [Findings(periods, *each) for each in zip(kinds, identities)]
-    rest, leeway = data.y, np.array([kind.leeway for kind in kinds]).repeat(lengths)
-    effect: np.ndarray | float = 0.0
-    if data.X.shape[1]:
-        series = list(map(data.segment, range(len(findings))))
-        findings = [Findings._make(old[:4] + _regress(own)) for old, own in zip(findings, series)]
-        effect = np.concatenate(list(map(Findings.effect, findings, series)))
-        rest, leeway = rest - effect, leeway + np.abs(effect)
-    stand_ins, suspects, memories = _from_both_sides(rest, bounds, leeway, periods)
-    result = Screened(data.y, findings, list(memories), [NO_OUTLIERS] * len(findings))
-    if not (doubtful := suspects | ~np.isnan(stand_ins)).any():
-        return result
+    bounds, lengths, width = data.bounds, data.lengths, data.X.shape[1]
+    domain, regressions = Domain.of(data.y, bounds, periods[0]), np.zeros((2, len(lengths), width))
+    screened = lengths > 2 * width  # More covariates than this would explain any value.
+    domain.leeway[~screened] = np.inf
+    for i in screened.nonzero()[0] if width else ():
+        regressions[:, i] = _regress(data.segment(i))
+    findings = Findings(*domain, data.starts, data.y[bounds[:-1]], lengths, *regressions)
+    effect = findings.effect(data)
+    rest, leeway = data.y - effect, domain.leeway.repeat(lengths) + np.abs(effect)
+    stand_ins, suspects, memory = _from_both_sides(rest, bounds, leeway, periods)
+    if not suspects.any() and np.isnan(stand_ins).all():
+        return Screened(data.y, findings, np.zeros((4, 0)), memory)
     stand_ins = _unmasked(rest, bounds, leeway, periods, stand_ins) + effect
-    for i in np.logical_or.reduceat(doubtful, bounds[:-1]).nonzero()[0].tolist():
-        rows = slice(bounds[i], bounds[i + 1])
-        stand_ins[rows] = own = kinds[i].conformed(stand_ins[rows], data.y[rows])
-        found = ~np.isnan(own)
-        table = np.array([data.starts[i] + np.arange(len(own)), data.y[rows], own])
-        result.outliers[i] = table[:2, found]
-        findings[i] = findings[i]._replace(decided=table[:, suspects[rows] | found])
-    return result._replace(y=np.where(np.isnan(stand_ins), data.y, stand_ins))
+    rows = np.flatnonzero(suspects | ~np.isnan(stand_ins))
+    own = owners(data, rows)
+    stand_ins[rows] = domain.at(own).conformed(stand_ins[rows], data.y[rows])
+    decided = np.array([data.series[own], steps_of(data)[rows], data.y[rows], stand_ins[rows]])
+    return Screened(np.where(np.isnan(stand_ins), data.y, stand_ins), findings, decided, memory)
 
 
 def clean(
-    findings: Findings, data: Segment, memory: Memory | None, outliers: np.ndarray
-) -> Cleaned:
-    """Screen later values, each by those before it. Training values keep their verdicts."""
-    effect, periods, domain = findings.effect(data), findings.periods, findings.domain
-    start, first, length = findings.identity
-    replays = memory is None and start == data.start and math.isclose(first, data.y[0])
-    n_checked = replays * (length - N_CONFIRMING + 1)
-    before = memory or Memory.blank(periods[0])
-    verdicts, after = screen(
-        before, data.y - effect, np.abs(effect) + domain.leeway, periods, n_checked
-    )
-    stand_ins, shifts = domain.conformed(verdicts.stand_ins + effect, data.y), verdicts.shifts
-    if memory is None and findings.decided.size:
-        steps, values, decided = findings.decided
-        rows = steps.astype(np.intp) - data.start
-        # A transform before the model may round differently from one call to the next.
-        same = np.isclose(data.y.take(rows, mode="clip"), values, 1e-12, 0)
-        same &= (rows >= 0) & (rows < len(data))
-        stand_ins[rows[same]], shifts[rows[same]] = decided[same], 0.0
-    rows = np.flatnonzero(~np.isnan(stand_ins))
-    if not len(rows):
-        return Cleaned(data.y, shifts, after, outliers)
-    lone = _lone(np.append(np.zeros(outliers.shape[1]), shifts[rows]))
-    outliers = np.hstack([outliers, [data.start + rows, data.y[rows]]])[:, lone]
-    return Cleaned(np.where(np.isnan(stand_ins), data.y, stand_ins), shifts, after, outliers)
+    findings: Findings, decided: np.ndarray, data: Data, periods: Sequence[int], memory: Memory
+) -> Verdicts:
+    """Screen later values, each by those before it, and change ``memory`` in place.
+
+    Values of the training data keep their verdicts.
+    """
+    effect, firsts, lengths = findings.effect(data), data.bounds[:-1], data.lengths
+    rest, leeway = data.y - effect, findings.leeway.repeat(lengths) + np.abs(effect)
+    skipped = findings.start - data.starts
+    replays = _holds(data, np.arange(len(firsts)), skipped, findings.first)
+    rest[ranges(firsts, skipped * replays)] = np.nan
+    checked = firsts + replays * (skipped + findings.length - N_CONFIRMING + 1)
+    verdicts = screen(memory, rest, data.bounds, leeway, periods, checked)
+    rows = np.flatnonzero(~np.isnan(stand_ins := verdicts.stand_ins))
+    domain = findings.domain.at(owners(data, rows))
+    stand_ins[rows] = domain.conformed(stand_ins[rows] + effect[rows], data.y[rows])
+
+    series, steps, values, verdict = decided[:, np.isin(decided[0], data.series)]
+    own = np.asarray(data.series.searchsorted(series))
+    skipped = steps.astype(np.intp) - data.starts[own]
+    same = _holds(data, own, skipped, values)
+    rows = (firsts[own] + skipped)[same]
+    stand_ins[rows], verdicts.shifts[rows] = verdict[same], 0.0
+    return verdicts
+
+
+def _holds(data: Data, own: np.ndarray, skipped: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Whether the series at positions ``own`` have these values, ``skipped`` rows in."""
+    # A transform before the model may round differently from one call to the next.
+    same = np.isclose(data.y.take(data.bounds[own] + skipped, mode="clip"), values, 1e-12, 0)
+    return same & (skipped >= 0) & (skipped < data.lengths[own])
+
+
+def _screen_whole(
+    y: np.ndarray, bounds: np.ndarray, leeway: np.ndarray, periods: Sequence[int]
+) -> tuple[Verdicts, Memory]:
+    """Screen from the start. Later values check the verdicts, but for a series' last two."""
+    memory = Memory.blank(len(bounds) - 1, periods)
+    return screen(memory, y, bounds, leeway, periods, bounds[1:] - N_CONFIRMING + 1), memory
 
 
 def _from_both_sides(
     y: np.ndarray, bounds: np.ndarray, leeway: np.ndarray, periods: Sequence[int]
-) -> tuple[np.ndarray, np.ndarray, Iterator[Memory]]:
-    """Each outlier's stand-in, the suspects of the forward pass, and the memories after that."""
-    forwards, memories = screen_whole(y, bounds, leeway, periods)
-    backwards, _ = screen_whole(y[::-1], len(y) - bounds[::-1], leeway[::-1], periods)
+) -> tuple[np.ndarray, np.ndarray, Memory]:
+    """Each outlier's stand-in, the suspects of the forward pass, and the memory after that."""
+    forwards, memory = _screen_whole(y, bounds, leeway, periods)
+    backwards, _ = _screen_whole(y[::-1], len(y) - bounds[::-1], leeway[::-1], periods)
     suspects = ~np.isnan(forwards.stand_ins)
     if not suspects.any() and np.isnan(backwards.stand_ins).all():
-        return forwards.stand_ins, suspects, memories
-    ahead, behind = _lone_stand_ins(forwards), _lone_stand_ins(backwards)[::-1]
+        return forwards.stand_ins, suspects, memory
+    ahead, behind = lone_stand_ins(forwards), lone_stand_ins(backwards)[::-1]
     stand_ins = np.where(forwards.judged, ahead, behind) / 2
     stand_ins += np.where(backwards.judged[::-1], behind, ahead) / 2
     confirmed = ~np.isnan(backwards.stand_ins[::-1]) | ~backwards.judged[::-1]
@@ -137,7 +152,7 @@ def _from_both_sides(
             if confirmed[own][rows[-1]]:
                 level = verdicts.stand_ins[rows[0]]
                 stand_ins[own][rows] = _continued(y[own], rows, level, periods[0])
-    return stand_ins, suspects, memories
+    return stand_ins, suspects, memory
 
 
 def _bursts(y: np.ndarray, verdicts: Verdicts) -> Iterator[np.ndarray]:
@@ -184,23 +199,18 @@ def _unmasked(
     return stand_ins
 
 
-def _lone_stand_ins(verdicts: Verdicts) -> np.ndarray:
+def lone_stand_ins(verdicts: Verdicts) -> np.ndarray:
+    """The stand-ins of the suspects that are no part of a shift."""
     if not verdicts.shifts.any():
         return verdicts.stand_ins
     stand_ins, suspects = verdicts.stand_ins.copy(), np.flatnonzero(~np.isnan(verdicts.stand_ins))
-    stand_ins[suspects[~_lone(verdicts.shifts[suspects])]] = np.nan
+    confirming = np.convolve(verdicts.shifts[suspects] != 0, np.ones(N_CONFIRMING))
+    stand_ins[suspects[confirming[N_CONFIRMING - 1 :] > 0]] = np.nan
     return stand_ins
-
-
-def _lone(shifts: np.ndarray) -> np.ndarray:
-    """Which suspects are no part of a shift, given the shift that each of them confirmed."""
-    return np.convolve(shifts != 0, np.ones(N_CONFIRMING))[N_CONFIRMING - 1 :] == 0
 
 
 def _regress(data: Segment) -> tuple[np.ndarray, np.ndarray]:
     """The covariates' slopes, by Huber's regression of the changes; and their usual values."""
-    if not data.X.shape[1]:
-        return np.zeros(0), np.zeros(0)
     observed = ~np.isnan(data.y)
     centres = np.median(np.nan_to_num(data.X[observed]), axis=0)
     X, y = np.diff(np.nan_to_num(data.X[observed] - centres), axis=0), np.diff(data.y[observed])

@@ -15,35 +15,36 @@ _REGULAR = 0.7
 
 
 class Domain(NamedTuple):
-    """Read from the training data."""
+    """Read from the training data. Each array has an entry for each series, or for each row."""
 
-    least: float = -np.inf
-    """0 if it was never negative."""
-    whole: bool = False
-    closes: bool = False
-    """Whether it is 0 at the same steps of each season. Its shifts are then factors."""
-    leeway: float = 0.0
+    least: np.ndarray
+    """0 if it was never negative, and else minus infinity."""
+    whole: np.ndarray
+    leeway: np.ndarray
     """In sparse demand, the size below which every sale is demand and none an outlier."""
-    peak: float = 0.0
-    """The highest value of a series that closes."""
+    peak: np.ndarray
+    """The highest value if it is 0 at the same steps of each season, and else 0."""
+
+    @classmethod
+    def of(cls, y: np.ndarray, bounds: np.ndarray, season: int) -> "Domain":
+        """The domains of the series between ``bounds``, which may have holes."""
+        return cls(*_domains(np.array(y), np.array(bounds), season))
+
+    def at(self, series: np.ndarray) -> "Domain":
+        """Those of these series."""
+        return Domain(*(field[series] for field in self))
 
     def conformed(self, stand_ins: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Stand-ins for these values that are whole, and not negative, if the series is so."""
         stand_ins = np.maximum(stand_ins, np.minimum(values, self.least))
-        return stand_ins.round() if self.whole else stand_ins
-
-
-def domains(y: np.ndarray, bounds: np.ndarray, season: int) -> list[Domain]:
-    """The domain of each of the series between ``bounds``, which may have holes."""
-    fields = _domains(np.array(y), np.array(bounds), season)
-    return list(map(Domain, *(field.tolist() for field in fields)))
+        return np.where(self.whole, stand_ins.round(), stand_ins)
 
 
 @compiled
 def _domains(y: np.ndarray, bounds: np.ndarray, season: int) -> tuple[np.ndarray, ...]:
     size = len(bounds) - 1
     least, leeway, peak = np.zeros(size), np.zeros(size), np.zeros(size)
-    whole, closes = np.zeros(size, np.bool_), np.zeros(size, np.bool_)
+    whole = np.zeros(size, np.bool_)
     for i in range(size):
         lowest, highest, second, is_whole = math.inf, 0.0, 0.0, True
         n_zeros = n_sales = n_later_zeros = n_closed_again = n_open_again = 0
@@ -62,7 +63,7 @@ def _domains(y: np.ndarray, bounds: np.ndarray, season: int) -> tuple[np.ndarray
             continue
         regular = n_closed_again > _REGULAR * n_later_zeros and n_open_again > _REGULAR * n_sales
         if season > 1 and regular:
-            closes[i], peak[i] = True, highest
+            peak[i] = highest
         elif n_sales <= (1 - SPARSE) * (n_sales + n_zeros):
             leeway[i] = _DWARFING * (second or highest)
-    return least, whole, closes, leeway, peak
+    return least, whole, leeway, peak

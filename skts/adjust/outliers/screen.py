@@ -12,8 +12,7 @@ sale of a rarely sold item is held against the earlier sales, not against the da
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,34 +31,48 @@ _N_RECORDS = 3
 _MIN_JUDGED, _RECENT = 6, 30
 _TRAVEL = 0.7
 """The share of the series' recent travel that a miss must exceed; more in a short series."""
+_N_PARTS = 12
 _ROUNDING = 1e-9
 
 
 class Memory(NamedTuple):
-    """What the screen keeps of the steps so far. Arrays run from old to new."""
+    """What the screen keeps of the steps so far. Each array has a row for each series."""
 
     values: np.ndarray
     accepted: np.ndarray
-    """The values, with stand-ins for suspects and holes."""
+    """The latest values, from old to new; and the same with stand-ins for suspects and holes."""
     errors: np.ndarray
     """The latest sizes of error that were not 0, as a ring for each rule."""
     counts: np.ndarray
     """For each rule, how many errors went into its ring, and how many values it has predicted."""
     records: np.ndarray
     """The largest surprises ever among the accepted values, largest first."""
+    jumps: np.ndarray
+    """For each period, a ring of the largest fall and rise in each twelfth of two cycles."""
     run: np.ndarray
-    """The errors of the latest values, as far as they were suspects in a row; then NaN."""
-    limit: float
+    """The errors of the latest values, as far as they were suspects in a row; then 0."""
+    limit: np.ndarray
     """The error beyond which the first of those became a suspect."""
-    judge: int
-    n_missing: int
-    """The steps missing since the last value."""
+    tallies: np.ndarray
+    """The rule that judged it; the steps missing since the last value; and all steps so far."""
 
     @classmethod
-    def blank(cls, season: int) -> "Memory":
-        """The memory before a series."""
-        empty = np.zeros(0)
-        return cls._make([empty, empty, *(field[0] for field in _blanks(1, season)), 0.0, 0, 0])
+    def blank(cls, size: int, periods: Sequence[int]) -> "Memory":
+        """The memory before ``size`` series."""
+        n_errors = min(max(_N_CYCLES * periods[0], 60), 500)
+        reach = max(n_errors, _N_CYCLES * periods[0]) + 2 * _N_AVERAGED
+        n_parts = max((2 * x + x // _N_PARTS) // max(x // _N_PARTS, 1) + 2 for x in periods)
+        return cls(
+            values=np.zeros((size, reach)),
+            accepted=np.zeros((size, reach)),
+            errors=np.zeros((size, _N_RULES, n_errors)),
+            counts=np.zeros((size, _N_RULES, 2), np.intp),
+            records=np.zeros((size, _N_RECORDS)),
+            jumps=np.zeros((size, len(periods), n_parts, 2)),
+            run=np.zeros((size, N_CONFIRMING)),
+            limit=np.zeros(size),
+            tallies=np.zeros((size, 3), np.intp),
+        )
 
 
 class Verdicts(NamedTuple):
@@ -71,165 +84,124 @@ class Verdicts(NamedTuple):
     """The size of the shift that the value confirmed, or 0."""
     judged: np.ndarray
     """Whether enough was known to judge it."""
+    runs: np.ndarray
+    """The memory's ``run`` before it, but for the last place, which is always empty."""
+    turns: np.ndarray
+    """The usual change into its phase of the season, if the latest judge was seasonal."""
 
 
 def screen(
-    memory: Memory, y: np.ndarray, leeway: np.ndarray, periods: Sequence[int], n_checked: int = 0
-) -> tuple[Verdicts, Memory]:
-    """Judge the next values, each of which may miss by its ``leeway`` more.
-
-    ``periods`` are the season, then longer cycles in which peaks recur. The caller will check the
-    first ``n_checked`` verdicts against later values.
-    """
-    values, accepted = np.concatenate([memory.values, y]), np.concatenate([memory.accepted, y])
-    arrays = values, accepted, *map(np.array, memory[2:6])
-    *verdicts, limit, judge, n_missing = _screen(
-        *arrays, *memory[6:], np.array(leeway), n_checked, np.array(periods)
-    )
-    reach = _reach(periods)
-    kept = values[-reach:].copy(), accepted[-reach:].copy()
-    return Verdicts(*verdicts), Memory._make([*kept, *arrays[2:], limit, judge, n_missing])
-
-
-def screen_whole(
-    y: np.ndarray, bounds: np.ndarray, leeway: np.ndarray, periods: Sequence[int]
-) -> tuple[Verdicts, Iterator[Memory]]:
-    """``screen`` for each of the series between ``bounds``, from its start.
-
-    The caller will check the verdicts against later values, but for the last two of a series.
-    """
-    arrays = np.array(y), np.array(y), *_blanks(len(bounds) - 1, periods[0])
-    *verdicts, limits, judges, holes = _screen_each(
-        *arrays, np.array(bounds), np.array(leeway), np.array(periods)
-    )
-
-    def memories() -> Iterator[Memory]:
-        reach, (values, accepted) = _reach(periods), arrays[:2]
-        scalars = limits.tolist(), judges.tolist(), holes.tolist()
-        for (first, stop), rest in zip(pairwise(bounds.tolist()), zip(*arrays[2:], *scalars)):
-            rows = slice(max(first, stop - reach), stop)
-            yield Memory(values[rows].copy(), accepted[rows].copy(), *rest)
-
-    return Verdicts(*verdicts), memories()
-
-
-def _n_errors(season: int) -> int:
-    return min(max(3 * season, 60), 500)
-
-
-def _reach(periods: Sequence[int]) -> int:
-    """How many of the latest values the rules can read."""
-    return max(_n_errors(periods[0]), _N_CYCLES * max(periods[0], max(periods) * 3 // 4)) + 8
-
-
-def _blanks(size: int, season: int) -> tuple[np.ndarray, ...]:
-    """The errors, counts, records and run of a ``Memory`` before each of ``size`` series."""
-    errors = np.zeros((size, _N_RULES, _n_errors(season)))
-    counts, runs = np.zeros((size, _N_RULES, 2), np.intp), np.full((size, N_CONFIRMING), np.nan)
-    return errors, counts, np.zeros((size, _N_RECORDS)), runs
-
-
-@compiled
-def _screen_each(
-    values: np.ndarray,
-    accepted: np.ndarray,
-    errors: np.ndarray,
-    counts: np.ndarray,
-    records: np.ndarray,
-    runs: np.ndarray,
+    memory: Memory,
+    y: np.ndarray,
     bounds: np.ndarray,
     leeway: np.ndarray,
-    periods: np.ndarray,
-) -> tuple[np.ndarray, ...]:
-    n, size = len(values), len(bounds) - 1
-    stand_ins, shifts, judged = np.empty(n), np.zeros(n), np.zeros(n, np.bool_)
-    limits, judges, holes = (
-        np.zeros(size),
-        np.zeros(size, np.intp),
-        np.zeros(size, np.intp),
-    )
-    for i in range(size):
-        first, stop = bounds[i], bounds[i + 1]
-        own_stand_ins, own_shifts, own_judged, limits[i], judges[i], holes[i] = _screen(
-            values[first:stop], accepted[first:stop], errors[i], counts[i], records[i], runs[i],
-            limits[i], judges[i], holes[i], leeway[first:stop], stop - first - N_CONFIRMING + 1,
-            periods,
-        )  # fmt: skip
-        for t in range(stop - first):
-            stand_ins[first + t], shifts[first + t] = own_stand_ins[t], own_shifts[t]
-            judged[first + t] = own_judged[t]
-    return stand_ins, shifts, judged, limits, judges, holes
+    periods: Sequence[int],
+    checked: np.ndarray,
+) -> Verdicts:
+    """Judge the next values of the series between ``bounds``, and change ``memory`` in place.
+
+    Each value may miss by its ``leeway`` more. ``periods`` are the season, then longer cycles in
+    which peaks recur. The caller will check a series' verdicts before its row ``checked`` against
+    later values.
+    """
+    n = len(y)
+    runs = np.zeros((n, N_CONFIRMING - 1))
+    verdicts = Verdicts(np.full(n, np.nan), np.zeros(n), np.zeros(n, bool), runs, np.zeros(n))
+    # Copies, since a read-only or strided array would make numba compile again.
+    _screen(*memory, *map(np.array, (y, bounds, leeway, periods, checked)), *verdicts)
+    return verdicts
 
 
 @compiled
 def _screen(
-    values: np.ndarray,
-    accepted: np.ndarray,
-    errors: np.ndarray,
-    counts: np.ndarray,
-    records: np.ndarray,
-    run: np.ndarray,
-    limit: float,
-    judge: int,
-    n_missing: int,
+    last_values: np.ndarray,
+    last_accepted: np.ndarray,
+    all_errors: np.ndarray,
+    all_counts: np.ndarray,
+    all_records: np.ndarray,
+    all_jumps: np.ndarray,
+    all_runs: np.ndarray,
+    limits: np.ndarray,
+    tallies: np.ndarray,
+    new: np.ndarray,
+    bounds: np.ndarray,
     leeway: np.ndarray,
-    n_checked: int,
     periods: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, int, int]:
-    """Judge the values that have a ``leeway``, and change the arrays of a ``Memory`` in place."""
-    n = len(leeway)
-    stand_ins, shifts, judged = np.empty(n), np.zeros(n), np.zeros(n, np.bool_)
-    predictions, n_run = np.empty(_N_RULES), 0
-    while not math.isnan(run[n_run]):
-        n_run += 1
-    for row in range(n):
-        t, stand_ins[row] = len(values) - n + row, math.nan
-        y = values[t]
-        if not t:
-            continue
-        _predict(accepted, t, periods[0], predictions)
-        if math.isnan(y):
-            seasonal = predictions[_SEASONAL_RULE]
-            accepted[t], n_missing = (
-                accepted[t - 1] if math.isnan(seasonal) else seasonal,
-                n_missing + 1,
-            )
-            continue
-        if n_run and not y and t >= periods[0] > 1 and not values[t - periods[0]]:
-            continue  # Closed as usual, which says nothing of a shift.
-        judged[row], miss = counts[0, 1] >= _MIN_JUDGED, y - predictions[judge]
-        if not (n_run and miss * math.copysign(1.0, run[0]) > limit / 2 and _differ(y, y - miss)):
-            n_run = 0
-            if _may_be_suspect(y, predictions, errors, counts):
-                judge, limit = _choose_judge(errors, counts, predictions)
-                limit *= _height(accepted, t, predictions[judge], errors.shape[1])
-                limit = max(limit, _MULTIPLE * records[-1])
-                miss, jump = y - predictions[judge], y - accepted[t - 1]
-                if not accepted[t - 1] and judge >= _SEASONAL_RULE and predictions[judge] > limit:
-                    jump = miss  # It always jumps when it opens.
-                far = min(abs(miss), 2 * abs(jump)) > limit * (1 + n_missing) + leeway[row]
-                far = far and _differ(y, predictions[judge]) and _differ(y, accepted[t - 1])
-                far = far and not _returns(accepted, t, min(limit, abs(miss) / 2) / 2)
-                if far and row >= n_checked:
-                    travel = _travel(accepted, t, periods[0], errors.shape[1])
-                    far = abs(miss) > _TRAVEL * travel * (1 + 12 / counts[0, 1])
-                n_run = int(far and not _recurs(values, accepted, t, jump, periods))
-            _record(y, predictions, errors, counts)
-            if not n_run and judged[row] and not n_missing:
-                _note(_surprise(y, predictions), records)
-        else:
+    checked: np.ndarray,
+    stand_ins: np.ndarray,
+    shifts: np.ndarray,
+    judged: np.ndarray,
+    runs: np.ndarray,
+    turns: np.ndarray,
+) -> None:
+    reach, season, predictions = last_values.shape[1], periods[0], np.empty(_N_RULES)
+    values, accepted = np.empty(reach + len(new)), np.empty(reach + len(new))
+    for i in range(len(limits)):
+        errors, counts, records, run = all_errors[i], all_counts[i], all_records[i], all_runs[i]
+        judge, n_missing, n_steps = tallies[i, 0], tallies[i, 1], tallies[i, 2]
+        t, n_run, limit, jumps = min(n_steps, reach) - 1, 0, limits[i], all_jumps[i]
+        for u in range(t + 1):
+            values[u], accepted[u] = last_values[i, u], last_accepted[i, u]
+        while run[n_run]:
             n_run += 1
-        n_missing = 0
-        if n_run:
-            run[n_run - 1] = miss
-            accepted[t] = stand_ins[row] = predictions[judge]
-        if n_run == N_CONFIRMING:
-            shifts[row], n_run = _median(run[0], run[1], run[2]), 0
-            _note(abs(run[0]), records)
-            _reinstate(values, accepted, t)
-    for i in range(n_run, N_CONFIRMING):
-        run[i] = math.nan
-    return stand_ins, shifts, judged, limit, judge, n_missing
+        for row in range(bounds[i], bounds[i + 1]):
+            for u in range(n_run):
+                runs[row, u] = run[u]
+            y = new[row]
+            if math.isnan(y) and not n_steps:
+                continue
+            t, n_steps = t + 1, n_steps + 1
+            values[t] = accepted[t] = y
+            if not t:
+                continue
+            _note_jump(y - accepted[t - 1], n_steps, periods, jumps)
+            _predict(accepted, t, season, predictions)
+            if judge >= _SEASONAL_RULE:
+                turns[row] = predictions[_SEASONAL_RULE] - accepted[t - 1]
+            if math.isnan(y):
+                seasonal = predictions[_SEASONAL_RULE]
+                accepted[t] = accepted[t - 1] if math.isnan(seasonal) else seasonal
+                n_missing += 1
+                continue
+            if n_run and not y and t >= season > 1 and not values[t - season]:
+                continue  # Closed as usual, which says nothing of a shift.
+            judged[row], miss = counts[0, 1] >= _MIN_JUDGED, y - predictions[judge]
+            if n_run and miss * math.copysign(1.0, run[0]) > limit / 2 and _differ(y, y - miss):
+                n_run += 1
+            else:
+                n_run = 0
+                if _may_be_suspect(y, predictions, errors, counts):
+                    judge, limit = _choose_judge(errors, counts, predictions)
+                    expected = predictions[judge]
+                    limit *= _height(accepted, t, expected, errors.shape[1])
+                    limit = max(limit, _MULTIPLE * records[-1])
+                    miss, jump = y - expected, y - accepted[t - 1]
+                    if not accepted[t - 1] and judge >= _SEASONAL_RULE and expected > limit:
+                        jump = miss  # After a closed day, compare with the usual opening day.
+                    far = min(abs(miss), 2 * abs(jump)) > limit * (1 + n_missing) + leeway[row]
+                    far = far and _differ(y, expected) and _differ(y, accepted[t - 1])
+                    far = far and not _returns(accepted, t, min(limit, abs(miss) / 2) / 2)
+                    if far and row >= checked[i]:
+                        travel = _travel(accepted, t, season, errors.shape[1])
+                        far = abs(miss) > _TRAVEL * travel * (1 + 12 / counts[0, 1])
+                    n_run = int(far and not _recurs(jump, n_steps, periods, jumps))
+                _record(y, predictions, errors, counts)
+                if not n_run and judged[row] and not n_missing:
+                    _note(_surprise(y, predictions), records)
+            n_missing = 0
+            if n_run:
+                run[n_run - 1] = miss
+                accepted[t] = stand_ins[row] = predictions[judge]
+            if n_run == N_CONFIRMING:
+                shifts[row], n_run = _median(run[0], run[1], run[2]), 0
+                _note(abs(run[0]), records)
+                _reinstate(values, accepted, t)
+        for u in range(n_run, N_CONFIRMING):
+            run[u] = 0.0
+        first = max(t + 1 - reach, 0)
+        for u in range(first, t + 1):
+            last_values[i, u - first], last_accepted[i, u - first] = values[u], accepted[u]
+        tallies[i, 0], tallies[i, 1], tallies[i, 2], limits[i] = judge, n_missing, n_steps, limit
 
 
 @helper
@@ -367,15 +339,25 @@ def _returns(accepted: np.ndarray, t: int, near: float) -> bool:
 
 
 @helper
-def _recurs(
-    values: np.ndarray, accepted: np.ndarray, t: int, jump: float, periods: np.ndarray
-) -> bool:
+def _note_jump(jump: float, step: int, periods: np.ndarray, jumps: np.ndarray) -> None:
+    for k in range(len(periods)):
+        part, within = divmod(step, max(periods[k] // _N_PARTS, 1))
+        at = part % jumps.shape[1]
+        if not within:
+            jumps[k, at, 0] = jumps[k, at, 1] = 0.0
+        if abs(jump) > jumps[k, at, int(jump > 0)]:
+            jumps[k, at, int(jump > 0)] = abs(jump)
+
+
+@helper
+def _recurs(jump: float, step: int, periods: np.ndarray, jumps: np.ndarray) -> bool:
     """Whether a jump of half the size came a cycle or two before. Feasts move, so look around."""
-    for period in periods:
-        slack = period // 12
-        for cycle in range(1, 3 if period > 1 else 1):
-            for u in range(max(t - cycle * period - slack, 1), t - cycle * period + slack + 1):
-                if (values[u] - accepted[u - 1]) / jump > 0.5:
+    for k in range(len(periods)):
+        slack = periods[k] // _N_PARTS
+        for cycle in range(1, 3 if periods[k] > 1 else 1):
+            then, size = step - cycle * periods[k], max(slack, 1)
+            for part in range(max(then - slack, 0) // size, (then + slack) // size + 1):
+                if jumps[k, part % jumps.shape[1], int(jump > 0)] > abs(jump) / 2:
                     return True
     return False
 

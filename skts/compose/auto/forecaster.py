@@ -11,6 +11,7 @@ from scipy.special import softmax
 from skts.adjust.adjusted import Adjusted
 from skts.adjust.bounds import Bounds, Floor, Limits
 from skts.adjust.counts import Counts
+from skts.adjust.tracking import Tracking
 from skts.base import Adjustment, BaseForecaster, Runner
 from skts.base.adjustment import Parts, added, total
 from skts.base.wrapper import fit_member
@@ -236,7 +237,7 @@ class AutoForecaster(Combination):
 
     def _choose_adjustments(self, data: Data) -> list[Adjustment]:
         bounds = [] if self.bounds is None else [Bounds.of(self.bounds, self.effects)]
-        return [*bounds, Counts(), Floor()]
+        return [*bounds, Counts(), Floor(), Tracking()]
 
     def _fit(self, data: Data) -> tuple:
         check_jobs(self.n_jobs)

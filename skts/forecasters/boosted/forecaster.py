@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 from skts.adjust.bounds import Floor
 from skts.adjust.counts import Counts
 from skts.adjust.outliers import robustly
+from skts.adjust.tracking import Tracking
 from skts.arrays import chunks
 from skts.base import Adjustment, WindowForecaster
 from skts.distributions import Distribution, Quantiles
@@ -129,7 +130,7 @@ class BoostedForecaster(WindowForecaster):
             longest = min(longest, LONGEST_SEASON)
         self.season_lengths_ = [x for x in find_seasons(data, self.season_length) if x < longest]
         encoded = Encoded(Encoder.of(self.covariates, data, list(self._needs.past), []))
-        return [Counts(), Floor(), encoded, *self._cleaning(data)]
+        return [Counts(), Floor(), Tracking(), encoded, *self._cleaning(data)]
 
     def _cleaning(self, data: Data) -> list[Adjustment]:
         """A sample of rows holds too few holidays to learn from, so their effect is taken out."""

@@ -10,7 +10,7 @@ from skts.adjust.outliers import outliers_of, robustly
 from skts.base import Adjustment, BaseForecaster
 from skts.base.adjustment import Parts
 from skts.distributions import Distribution
-from skts.forecasters.ets.estimate import Sample
+from skts.forecasters.ets.estimate import Sample, window
 from skts.forecasters.ets.form import codes
 from skts.forecasters.ets.model import Models, Stretches
 from skts.history import Data, Panel, Segment
@@ -51,7 +51,8 @@ class BaseSmoother(BaseForecaster[np.ndarray]):
         given = self.season_length
         is_batch = isinstance(data, Panel)
         self._period = data.layout.season_length(given) if is_batch else find_season(data, given)
-        return robustly(data, [self._period], self.outliers, self._chooses_trend)
+        reach = window(self._period)
+        return robustly(data, [self._period], self.outliers, self._chooses_trend, reach)
 
     def _choose(self, sample: Sample) -> Models:
         """Fit the models, and weigh them."""

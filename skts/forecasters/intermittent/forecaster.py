@@ -26,7 +26,9 @@ from skts.history import Data, Panel, owners
 from skts.validation import check_choice
 
 _RATES = np.array([0.01, 0.02, 0.05, 0.1, 0.2, 0.3])
-_N_STATES = 8
+_N_STATES = 9
+_BULK, _N_USUAL = 10, 3
+"""A bulk order is so many times the largest of at least so many demands before it."""
 
 
 class IntermittentForecaster(BaseForecaster[np.ndarray]):
@@ -44,7 +46,8 @@ class IntermittentForecaster(BaseForecaster[np.ndarray]):
         upward bias.
     alpha, beta : float, optional
         The smoothing rates of the size, and of the chance or the time between demands, above 0 and
-        at most 1. None is estimated for each series, between 0.01 and 0.3.
+        at most 1. None is estimated for each series, between 0.01 and 0.3. With an estimated
+        ``alpha``, a first bulk order counts only as much as the largest demand before it.
     series_id : str or list of str, optional
         The columns or index levels that name each row's series. None means one series.
     missing_rows : {"unknown", "zero"}, default="unknown"
@@ -132,9 +135,8 @@ class IntermittentForecaster(BaseForecaster[np.ndarray]):
         size = len(data.series)
         state = np.zeros((size, _N_STATES)) if state is None else state
         rates = np.zeros((size, 2)) + rates
-        return _smooth(
-            state, y, data.bounds, origins, rates, self.method == "tsb", self.method == "sba"
-        )
+        options = self.method == "tsb", self.method == "sba", self.alpha is None
+        return _smooth(state, y, data.bounds, origins, rates, *options)
 
     def _advance(self, state: np.ndarray | None, data: Data) -> np.ndarray:
         return self._smooth(state, data, np.zeros(0, np.intp), self._rates[data.series], data.y)[0]
@@ -164,6 +166,7 @@ def _smooth(
     rates: np.ndarray,
     tsb: bool,
     sba: bool,
+    caps_bulk: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The states after ``y``, the demand expected at each origin, and the squared errors."""
     after, losses = np.empty(states.shape), np.zeros(len(states))
@@ -171,7 +174,7 @@ def _smooth(
     for series in range(len(states)):
         alpha, beta = rates[series]
         # The timing is the chance for TSB, and else the interval.
-        timing, size, spread, fraction, lowest, waited, n_steps, n_demands = states[series]
+        timing, size, spread, fraction, lowest, waited, n_steps, n_demands, largest = states[series]
         for t in range(bounds[series], bounds[series + 1]):
             chance = timing if tsb or not timing else (1 - sba * beta / 2) / timing
             if found < len(origins) and origins[found] == t:
@@ -183,30 +186,32 @@ def _smooth(
                 found += 1
             if math.isnan(y[t]):
                 continue
+            is_bulk = caps_bulk and n_demands >= _N_USUAL and y[t] > _BULK * largest > 0
+            demand, largest = largest if is_bulk else y[t], max(largest, y[t])
             if n_steps:
-                losses[series] += (y[t] - chance * size) * (y[t] - chance * size)
+                losses[series] += (demand - chance * size) * (demand - chance * size)
             n_steps, waited = n_steps + 1, waited + 1
             if tsb:
-                timing += max(beta, 1 / n_steps) * ((y[t] != 0) - timing)
-            if y[t] != 0:
+                timing += max(beta, 1 / n_steps) * ((demand != 0) - timing)
+            if demand != 0:
                 n_demands += 1
                 if not tsb:
                     timing += max(beta, 1 / n_demands) * (waited - timing)
                 # One demand shows no spread, so half its size stands in.
                 miss, share = (
-                    y[t] - size if n_demands > 1 else y[t] / 2,
+                    demand - size if n_demands > 1 else demand / 2,
                     max(alpha / 2, 2 / (n_demands + 1)),
                 )
-                unit = max(abs(y[t]), abs(size), 1e-300)  # So that no square overflows.
+                unit = max(abs(demand), abs(size), 1e-300)  # So that no square overflows.
                 old, new = spread / unit, miss / unit
                 spread = unit * math.sqrt((1 - share) * old * old + share * new * new)
-                size += max(alpha, 1 / n_demands) * (y[t] - size)
+                size += max(alpha, 1 / n_demands) * (demand - size)
                 fraction, lowest, waited = (
-                    max(fraction, y[t] - np.floor(y[t])),
-                    min(lowest, y[t]),
+                    max(fraction, demand - np.floor(demand)),
+                    min(lowest, demand),
                     0.0,
                 )
-        state = timing, size, spread, fraction, lowest, waited, n_steps, n_demands
+        state = timing, size, spread, fraction, lowest, waited, n_steps, n_demands, largest
         for number, value in enumerate(state):
             after[series, number] = value
     return after, expected, losses

@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from skts.adjust.bounds import Bounds, Limits
+from skts.adjust.bounds import Bounds, Floor, Limits
+from skts.adjust.tracking import Tracking
 from skts.base import Adjustment, BaseForecaster
 from skts.base.adjustment import NO_ORIGINS, Parts
 from skts.distributions import Distribution, Gathered
@@ -99,7 +100,8 @@ class StructuralForecaster(BaseForecaster):
         return super()._needs._replace(categories=True, text=True, missing_covariates=True)
 
     def _choose_adjustments(self, data: Data) -> list[Adjustment]:
-        return [] if self.bounds is None else [Bounds.of(self.bounds, self.effects)]
+        bounds = [] if self.bounds is None else [Bounds.of(self.bounds, self.effects)]
+        return [*bounds] if data.layout.is_tracked else [*bounds, Floor(), Tracking()]
 
     def _fit(self, data: Data) -> Arrays:
         panel = Panel.of(data)

@@ -1,0 +1,82 @@
+"""``health`` and ``score_anomalies``."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from sklearn.pipeline import make_pipeline
+
+import skts
+from skts import ETSForecaster, NaiveForecaster, PerSeriesForecaster, backtest
+
+DAYS = pd.date_range("2022", periods=400, name="day")
+
+
+def calm(seed=0):
+    return pd.Series(100 + 3 * np.random.default_rng(seed).normal(size=400), DAYS, name="sales")
+
+
+def test_p_values_are_those_of_the_forecast_distribution():
+    y = calm()
+    model = NaiveForecaster("mean").fit(None, y[:200])
+    stored, scores = pickle.dumps(model), model.score_anomalies(None, y[200:][::-1])
+    errors = (y[200:] - y[:200].mean())[::-1] / (y[:200].std() * np.sqrt(1 + 1 / 200))
+    assert scores.index.equals(errors.index) and pickle.dumps(model) == stored
+    assert_allclose(scores["p_value"], 2 * stats.t.sf(np.abs(errors), 199), rtol=0.02, atol=1e-4)
+
+
+@pytest.mark.parametrize("draw", ["normal", "poisson", "laplace"])
+def test_false_alarms_are_as_rare_as_the_threshold_says(draw):
+    y = getattr(np.random.default_rng(0), draw)(8, size=9000)
+    p_values = ETSForecaster(1).fit(None, y[:1000]).score_anomalies(None, y[1000:])["p_value"]
+    assert (p_values < 0.001).sum() <= 18 and 0.02 < (p_values < 0.05).mean() < 0.07
+
+
+@pytest.mark.parametrize("kind", [ETSForecaster, NaiveForecaster, skts.AutoForecaster])
+def test_an_incident_does_not_poison_later_scores(kind):
+    y, rows = calm(1), [310, 330, 331, 332, 333, 334, 345]
+    y.iloc[rows] += 80
+    scores = kind().fit(None, y[:300]).score_anomalies(None, y[300:360])
+    assert scores.index[scores["p_value"] < 0.001].equals(DAYS[rows])
+
+
+def test_health_agrees_with_a_backtest():
+    y = calm()
+    y.iloc[350] = np.nan
+    model = ETSForecaster().fit(None, y[:300])
+    assert model.health()[["n", "refit"]].values.tolist() == [[0, False]]
+    health = model.update(None, y[300:]).health().loc["sales"]
+    rows = backtest(ETSForecaster(), None, y, horizon=1, initial=300, coverage=0.8).dropna()
+    errors, naive = rows["forecast"] - rows["y"], [y - y.ffill().shift(lag) for lag in (1, 7)]
+    assert health["n"] == 99 and not health["refit"]
+    assert health["bias"] == pytest.approx(errors.mean() / rows["y"].mean())
+    assert health["coverage"] == rows["y"].between(rows["lower"], rows["upper"]).mean()
+    least = min(x[300:].abs().mean() for x in naive)
+    assert health["relative_error"] == pytest.approx(errors.abs().mean() / least)
+
+
+def test_only_the_series_that_changed_need_a_new_fit():
+    late, t = DAYS[340] <= DAYS, np.arange(400)
+    each = {f"calm {seed}": calm(seed) for seed in range(20)}
+    each["spike"] = calm() + 500 * (t == 350)
+    changed = {"halved": calm() / (1 + late), "weekly": calm() + late * 20 * (t % 7 == 0)}
+    changed["weekly"] += late * 20 * (t % 7 == 3)
+    y = pd.concat(each | changed, names=["id"])
+    early = y.index.get_level_values("day") < DAYS[300]
+    model = PerSeriesForecaster(ETSForecaster(), "id").fit(None, y[early])
+    assert model.score_anomalies(None, y[~early]).index.equals(y.index[~early])
+    health = model.update(None, y[~early]).health()
+    assert health.index.equals(model.series_ids_)
+    assert set(health.index[health["refit"]]) == set(changed)
+
+
+def test_other_kinds_of_model_answer_too():
+    y = calm()
+    pipeline = make_pipeline(skts.Differencer(), skts.ARIMARegressor((0, 0, 1)))
+    bare = pipeline.fit(y[:300].to_frame(), y[:300])[-1]
+    for model in bare, skts.ConformalForecaster(NaiveForecaster("mean")).fit(None, y[:300]):
+        assert model.score_anomalies(None, y[300:303] + 40)["p_value"].max() < 0.001
+        assert 0.6 < model.update(None, y[300:]).health()["coverage"].item() < 0.95
