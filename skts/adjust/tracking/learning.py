@@ -157,7 +157,7 @@ def _learn(
         y - mean,
         min(high - median, median - low),
     )
-    own = min(own, _CLIP * narrower / EDGE) if narrower > 0 else own
+    own = min(own, _CLIP * narrower / EDGE) if narrower > 0 and lowest < low else own
     correction[-1] = opens = not mean and (y != 0 or low < 0 or (opened != 0 and noise != 0))
     is_gross = False
     if not noise and own <= _ROUNDING * (abs(mean) or abs(y)):  # The model knows of no noise.
@@ -180,8 +180,8 @@ def _learn(
         error = bias + min(max(error - bias, -_CLIP * unit), _CLIP * unit) * (not is_gross)
     centre, typical = (centre, typical + _USUAL_RATE * (own - typical)) if typical else (mean, own)
     swing = _blend(swing, mean - centre)
-    # If the model expects one value most of the time, as 0 sales, a few errors show little.
-    is_sparse = not low < median < high
+    # If the model often expects one value, as 0 sales, a few errors show little.
+    is_sparse = not noise and not lowest < low < median < high
     if not is_sparse or usual[-1] > _PATIENCE or _trust(biases):
         _learn_bias(biases, error, unit, mean, centre, math.hypot(swing, unit))
     centre += _USUAL_RATE * (mean - centre)
