@@ -46,6 +46,7 @@ def warm_up() -> None:
             ]
             for model in models + [AutoARIMARegressor()] * (freq == "MS"):
                 _exercise(model, frame if key else frame.drop(columns="id"))
+        ThetaForecaster().fit(None, np.ones(30)).update(None, np.full(3, 9.0))  # A shift.
     if cache.unsaved:
         raise OSError(
             f"{len(cache.unsaved)} kernels could not be saved. Set NUMBA_CACHE_DIR to a folder "
