@@ -22,7 +22,8 @@ def test_an_elasticity_holds_beyond_all_prices_and_explains_the_change(kind):
     usual, dear = (model.forecast_components(14, X[N:].assign(price=x)) for x in (10, 22))
     assert dear.sum().sum() / usual.sum().sum() == pytest.approx(2.2**-2, rel=0.08)
     change = (dear - usual).mean()
-    assert change["price"] == pytest.approx(change.sum(), rel=0.03)
+    assert change["price"] == pytest.approx(change.sum(), rel=0.02)
+    assert abs(change["season_7"]) < 1e-3
     curve = learned_effects(model).loc["price"]
     assert (curve["estimate"].diff()[1:] < 0).all() and (curve["lower"] <= curve["upper"]).all()
     with pytest.warns(UserWarning, match=r"\['offer'\] never varied"):

@@ -41,6 +41,7 @@ class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
     and the runs of sales in closed cells.
     """
 
+    name = "calendar"
     reads_covariates = True
     model: StructuralForecaster
     longest: float = np.inf
@@ -144,12 +145,13 @@ def learned_effects(
     >>> learned_effects(model)["estimate"].round().tolist()
     [0.0, 30.0]
     """
-    record, structural = Director(model).record, getattr(model, "structural_", model)
-    if not isinstance(structural, StructuralForecaster):
+    structural = getattr(model, "structural_", model)
+    if not isinstance(structural, StructuralForecaster) or hasattr(model, "targets_"):
         raise ValueError(
-            f"This {type(model).__name__} holds no structural model to read effects from. "
-            "Use forecast_components, or fit a StructuralForecaster."
+            "model must be a StructuralForecaster or AutoForecaster that was fitted to one target; "
+            f"got {type(model).__name__}. Any forecaster has forecast_components."
         )
+    record = Director(model).record
     data = record.data(marked(record.numbers_of(series), len(record.first)))
     table = _effects_table(structural, Runner(structural).own_columns(data))
     reach = ndtri(interval_levels(coverage)[1]) * table.pop("standard_error")

@@ -104,26 +104,34 @@ class Run:
     def components(self) -> dict[Hashable, np.ndarray]:
         """The forecast's parts, in the units of ``y``.
 
-        On logarithms, the effects share what they add together in proportion to their sizes.
+        On logarithms, the seasons multiply the level, the dates multiply that, and the covariates
+        come last, so that a change of price moves no other part. Effects of one stage share what
+        they add together in proportion to their sizes.
         """
         blend, series = self.distribution(), self.frame.owner[self.origins]
         parts: dict[Hashable, np.ndarray] = defaultdict(lambda: np.zeros(self.ahead.shape))
         for at, (scale, outlook) in enumerate(zip(self.scales, blend.outlooks)):
             fit, terms = self.own.estimates[at].fit, scale.terms
-            named = [
-                (name, scale.effects(self.frame, fit, terms.named(name))[self.ahead])
-                for name in terms.effect_names()
-            ]
+            names = terms.effect_names()
+            each = scale.each_effect(self.frame, fit, list(map(terms.named, names)))
+            named = list(zip(names, each[:, self.ahead]))
             for k, period in enumerate(self.frame.design.timetable.drifting):
                 drift = self.tracks[at].seasons[..., k] * fit.sigma[series, None]
                 named.append((f"season_{period:g}", drift))
             total = sum((effect for _, effect in named), np.zeros(self.ahead.shape))
             level = outlook.centre + outlook.lift[:, None] - total
             parts["level"] += outlook.restored(slice(None), level[:, None])[:, 0]
-            worth = (outlook.weight * outlook.unit)[:, None]
-            worth = worth * np.exp(level) * exprel(total) if scale.logs else worth
-            for name, effect in named:
-                parts[name] += worth * effect
+            for stage in range(3):
+                own = [(name, effect) for name, effect in named if self._stage(name) == stage]
+                total = sum((effect for _, effect in own), 0 * level)
+                worth = (outlook.weight * outlook.unit)[:, None] * ~self.closed
+                worth = worth * np.exp(level) * exprel(total) if scale.logs else worth
+                level = level + total
+                for name, effect in own:
+                    parts[name] += worth * effect
         cut = blend.mean - sum(parts.values())
         parts["level"] += cut * ~self.closed
         return dict(parts) | {"closed": cut * self.closed}
+
+    def _stage(self, name: Hashable) -> int:
+        return 2 if name in self.frame.data.layout.names else int(name in ("calendar", "holidays"))

@@ -1,6 +1,6 @@
 """One regression for each series, on its values or on their logarithms."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
@@ -107,21 +107,29 @@ class Scale:
 
     def effects(self, frame: Frame, fit: SeriesFit, chosen: np.ndarray | bool = True) -> np.ndarray:
         """The sum of the chosen columns' effects at each row."""
+        return self.each_effect(frame, fit, [chosen])[0]
+
+    def each_effect(
+        self, frame: Frame, fit: SeriesFit, choices: Sequence[np.ndarray | bool]
+    ) -> np.ndarray:
+        """``effects`` for several choices. The covariates' columns are built once for all."""
         timed, shared, driven = self.selection
         edges = np.cumsum([1, len(timed), shared.shape[1]])
-        _, own, borrowed, slopes = np.split(fit.coefficients * chosen, edges, axis=1)
-        result = np.zeros(len(frame.at))
-        for some in chunks(len(result) * bool(np.any(chosen)), 1, 10_000):
-            owner, at = frame.owner[some], frame.at[some]
+        results = np.zeros((len(choices), len(frame.at)))
+        for some in chunks(len(frame.at) * any(map(np.any, choices)), 1, 10_000):
+            owner, at, columns = frame.owner[some], frame.at[some], None
             series, (table, back) = slice(owner[0], owner[-1] + 1), frame.table(at)
-            weights = borrowed[series] @ shared.T
-            weights[:, timed] += own[series]
-            sums = weights @ table[(first := back.min()) : back.max() + 1].T
-            result[some] = sums.take((owner - owner[0]) * sums.shape[1] + back - first)
-            if len(driven) and slopes[series].any():
-                columns = frame.driven(self.selection, frame.features[some], at)
-                result[some] += np.einsum("ij,ij->i", columns, slopes[owner])
-        return result
+            for result, chosen in zip(results, choices):
+                _, own, borrowed, slopes = np.split(fit.coefficients[series] * chosen, edges, 1)
+                weights = borrowed @ shared.T
+                weights[:, timed] += own
+                sums = weights @ table[(first := back.min()) : back.max() + 1].T
+                result[some] = sums.take((owner - owner[0]) * sums.shape[1] + back - first)
+                if len(driven) and slopes.any():
+                    if columns is None:
+                        columns = frame.driven(self.selection, frame.features[some], at)
+                    result[some] += np.einsum("ij,ij->i", columns, slopes[owner - owner[0]])
+        return results
 
 
 def _straightened(fit: SeriesFit, values: np.ndarray, spans: np.ndarray) -> Habits:
