@@ -54,6 +54,16 @@ def test_the_nightly_job_finds_the_bulk_order_and_stocks_the_new_item(run, capsy
     assert (demand["P10"] >= 0).all() and (demand["P10"] < demand["P90"]).all()
 
 
+def test_the_budget_finds_the_roadworks_and_the_price(run):
+    result = run("budget.py")
+    budget, change, lost = result["budget"], result["change"].sum(), result["X"]["roadworks"]
+    truth = -result["demand"][lost].sum() * 0.4 / 0.6
+    assert result["past"]["roadworks"].sum() == pytest.approx(truth, rel=0.1)
+    assert budget["total"].sum() == pytest.approx(result["usual"][:365].to_numpy().sum(), rel=0.04)
+    assert (budget["P10"] < budget["total"]).all() and (budget["total"] < budget["P90"]).all()
+    assert change["price"] == pytest.approx((1.2**-1.5 - 1) * budget["total"][6:].sum(), rel=0.1)
+
+
 def test_the_pyramid_follows_a_smooth_turn_and_guards_against_noise(run):
     result = run("short_series.py")
     default, errors = result["forecasts"]["pyramid"].tolist(), result["errors"]
