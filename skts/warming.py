@@ -74,3 +74,4 @@ def _exercise(model: BaseForecaster, frame: pd.DataFrame) -> None:
     model.forecast_samples(3, future, 2)
     model.forecast_components(3, future)
     model.predict(new.drop(columns="y"))
+    getattr(model, "standard_errors_", None)

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from skts.clock.grids import DAY, YEAR, TimeGrid
+from skts.clock.grids import DAY, ONE_DAY, ONE_MONTH, YEAR, TimeGrid
 
 _WEEKS = {12: np.tile([[4, 4, 5], [4, 5, 4], [5, 4, 4]], 4), 13: np.full((1, 13), 4)}
 """The weeks in each period of a retail year, by the number of periods."""
@@ -44,9 +44,9 @@ class MonthDaysGrid(TimeGrid):
 
     def _date(self, steps: np.ndarray) -> np.ndarray:
         ahead, within = np.divmod(steps + self.first, len(self.days))
-        months = self.anchor.astype("M8[M]") + ahead
-        dates = months.astype("M8[D]") + (self.days[within] - 1)
-        return np.minimum(dates, (months + 1).astype("M8[D]") - 1)
+        months = self.anchor.astype("M8[M]") + ahead * ONE_MONTH
+        dates = months.astype("M8[D]") + (self.days[within] - 1) * ONE_DAY
+        return np.minimum(dates, (months + ONE_MONTH).astype("M8[D]") - ONE_DAY)
 
 
 class RetailGrid(TimeGrid):
@@ -87,11 +87,12 @@ class RetailGrid(TimeGrid):
         """The date of each step, in a row for each rule."""
         leaps, month, earliest, pattern, first = self.rules.T[:, :, None]
         years, period = np.divmod(steps + first, self.periods)
-        turn = (month + 12 * years).astype("M8[M]").astype("M8[D]") + earliest
-        turn += _whole(self._first_day - turn) % 7
+        turn = (month + 12 * years).astype("M8[M]").astype("M8[D]") + earliest * ONE_DAY
+        turn += _whole(self._first_day - turn) % 7 * ONE_DAY
         weeks = _WEEKS[self.periods]
         earlier_weeks = (np.cumsum(weeks, axis=1) - weeks)[pattern, period]
-        return np.where(leaps, turn, self._first_day + 364 * years) + 7 * earlier_weeks
+        new_year = np.where(leaps, turn, self._first_day + 364 * years * ONE_DAY)
+        return new_year + 7 * earlier_weeks * ONE_DAY
 
     def _best_rules(self, days: np.ndarray, steps: np.ndarray) -> np.ndarray:
         misses = (self._dates(steps) != days).sum(axis=1)

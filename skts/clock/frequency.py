@@ -259,7 +259,7 @@ def _guess_months(dates: np.ndarray, row: int) -> Iterator[offsets.BaseOffset]:
     unit = 12 if months % 12 == 0 else 3 if months % 3 == 0 else 1
     month = int(numbers[row] % 12) + 1
     anchor = {12: {"month": month}, 3: {"startingMonth": month}, 1: {}}[unit]
-    day = 1 if dates[row] - dates[row].astype("M8[M]") < 15 else 31
+    day = 1 if dates[row] - dates[row].astype("M8[M]") < np.timedelta64(15, "D") else 31
     if unit == 3:  # Name quarters as pandas does: QS-JAN, QE-DEC.
         anchor["startingMonth"] = (month - 1) % 3 + (1 if day == 1 else 10)
     yield _MONTHLY_OFFSETS[unit, day, False](months // unit, **anchor)

@@ -15,6 +15,7 @@ from skts.validation import MAX_HORIZON
 DAY, WEEK, YEAR = 86400, 7 * 86400, 365.25 * 86400
 """In seconds."""
 
+ONE_DAY, ONE_MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 _NANOSECONDS_END = np.datetime64("2262-01-01")
 _LAST_DAY = np.datetime64("9999-12-31")
 
@@ -288,10 +289,11 @@ class MonthGrid(TimeGrid):
         return (days.astype("M8[M]") - self.anchor.astype("M8[M]")).view(np.int64) // self.months
 
     def _date(self, steps: np.ndarray) -> np.ndarray:
-        months = self.anchor.astype("M8[M]") + steps * self.months
+        months = self.anchor.astype("M8[M]") + steps * self.months * ONE_MONTH
         dates = months.astype("M8[D]")
         if self.day > 1:
-            dates = np.minimum(dates + (self.day - 1), (months + 1).astype("M8[D]") - 1)
+            last = (months + ONE_MONTH).astype("M8[D]") - ONE_DAY
+            dates = np.minimum(dates + (self.day - 1) * ONE_DAY, last)
         if self.business:
             return np.busday_offset(dates, 0, "forward" if self.day == 1 else "backward")
         return dates

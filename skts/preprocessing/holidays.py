@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from skts.clock.grids import ONE_DAY, ONE_MONTH
 from skts.clock.rows import as_times, to_pandas
 
 if TYPE_CHECKING:
@@ -21,7 +22,6 @@ Events = dict[str, np.ndarray]
 Dated = list[tuple[dt.date | np.datetime64, str]]
 """Days, each with the name of its event."""
 
-_DAY, _MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 _FORMS = (
     "holidays must be a country such as 'US' or 'US-CA', a list of dates, a dict from date to "
     "name, a table with a column of dates and at most one of names, or a list of these"
@@ -247,12 +247,12 @@ def covered_days(times: pd.Index, length: int, label: str | None) -> tuple[np.nd
     days, months = _days(times), round(length / 30.4)
     if length >= 30 and abs(length - 30.4 * months) < 3:
         ends = times.day >= 26 if label is None else label == "end"
-        first = days.astype("M8[M]") - np.where(ends, months - 1, 0) * _MONTH
-        return first.astype("M8[D]"), (first + months * _MONTH).astype("M8[D]") - _DAY
+        first = days.astype("M8[M]") - np.where(ends, months - 1, 0) * ONE_MONTH
+        return first.astype("M8[D]"), (first + months * ONE_MONTH).astype("M8[D]") - ONE_DAY
     # pandas names a week after its last day, but a Monday is nearly always the first.
     ends = (length % 7 == 0) & (times.day_of_week != 0) if label is None else label == "end"
-    first = days - np.where(ends, length - 1, 0) * _DAY
-    return first, first + (length - 1) * _DAY
+    first = days - np.where(ends, length - 1, 0) * ONE_DAY
+    return first, first + (length - 1) * ONE_DAY
 
 
 def count_holidays(
@@ -266,7 +266,7 @@ def count_holidays(
 
     The events are recognised by the days that are ``known`` of them, whatever they are called now.
     """
-    reach = max(abs(since) for _, _, since in columns) * _DAY
+    reach = max(abs(since) for _, _, since in columns) * ONE_DAY
     days = np.concatenate([[first.min() - reach, last.max() + reach], *known.values()])
     events = read_events(holidays, days.min(), days.max())
     everything = {"holiday": events.pop("holiday")}
@@ -275,7 +275,7 @@ def count_holidays(
     counts = np.zeros((len(columns), len(distinct)))
     for row, (_, event, since) in zip(counts, columns):
         if event in events:
-            days = events[event] + since * _DAY
+            days = events[event] + since * ONE_DAY
             row[:] = days.searchsorted(last[distinct], "right") - days.searchsorted(first[distinct])
     return counts[:, back]
 

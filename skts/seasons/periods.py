@@ -77,5 +77,5 @@ def _years(times: pd.Index) -> np.ndarray:
     walls = stamps.tz_localize(None).values
     years = walls.astype("M8[Y]")
     days = (walls - years) / np.timedelta64(1, "D")
-    leap = (years + 1).astype("M8[D]") - years > np.timedelta64(365, "D")
+    leap = (years + np.timedelta64(1, "Y")).astype("M8[D]") - years > np.timedelta64(365, "D")
     return (days - leap * np.clip((days - 58) / 2, 0, 1)) / 365

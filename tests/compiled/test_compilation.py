@@ -11,10 +11,12 @@ from pathlib import Path
 import numba
 import numpy as np
 import pytest
+from numba.core.caching import NullCache
 
+import skts
 from skts import AutoARIMARegressor, ETSForecaster
 from skts.compiled import cache, compilation
-from skts.compiled.compilation import compiled
+from skts.compiled.compilation import _Helper, _Kernel, compiled
 
 IMPORT = "from skts.compiled.compilation import compiled, helper\n"
 CALLER = IMPORT + "from toy.callee import step\n@compiled\ndef kernel(x): return step(x)\n"
@@ -144,3 +146,28 @@ ETSForecaster().fit(None, range(9))"""
     )
     assert result.stdout == "2.0\n"
     assert "Unset the environment variable NUMBA_DISABLE_JIT" in result.stderr
+
+
+def test_an_index_out_of_range_raises_in_a_helper_too():
+    @compilation.helper
+    def read(values, at):
+        return values[at]
+
+    kernel = compiled(lambda values, at: read(values, at))
+    kernel._cache = NullCache()
+    assert kernel(np.arange(3.0), 2) == 2
+    with pytest.raises(IndexError):
+        kernel(np.arange(3.0), 10**9)
+
+
+def test_warm_up_reaches_every_kernel_and_reports_a_failed_write(monkeypatch):
+    monkeypatch.setattr(cache, "unsaved", {"some.kernel"})
+    with pytest.raises(OSError, match="NUMBA_CACHE_DIR"):
+        skts.warm_up()
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith("skts.")]
+    kernels = {x for module in modules for x in vars(module).values() if type(x) is _Kernel}
+    assert len(kernels) > 20
+    # Those that Python never calls are compiled into their callers.
+    helpers = {x for module in modules for x in vars(module).values() if type(x) is _Helper}
+    inner = {name for x in kernels | helpers for name in x.py_func.__code__.co_names}
+    assert {x.__name__ for x in kernels if not x.signatures} <= inner

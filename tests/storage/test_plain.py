@@ -157,3 +157,30 @@ def test_loading_builds_only_the_listed_classes(version, tag):
     state = {"skts_format": version, "attributes": {"value": {"@": tag}}}
     with pytest.raises(ValueError, match="no record of this skts"):
         storage.restore(BaseEstimator(), state)
+
+
+@pytest.mark.parametrize(
+    "name", ["ETSForecaster", "ARIMARegressor-seasonal", "StructuralForecaster"]
+)
+def test_arrays_that_do_not_fit_are_never_read_beyond_their_end(name):
+    """Empty each array of a stored model in turn. The process must survive them all."""
+    stored, errors = pickle.dumps(fitted("one", name).__getstate__()), []
+
+    def arrays(value):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, item in items:
+            if isinstance(item, np.ndarray) and item.ndim and not isinstance(value, tuple):
+                yield value, key
+            elif isinstance(item, dict | list | tuple):
+                yield from arrays(item)
+
+    for number in range(len(list(arrays(pickle.loads(stored))))):
+        state, model = pickle.loads(stored), clone(FORECASTERS[name])
+        holder, key = list(arrays(state))[number]
+        holder[key] = holder[key][..., :0].copy()
+        try:
+            model.__setstate__(state)
+            model.update(None, test_stored.Y[48:52]).forecast_interval(3)
+        except Exception as error:
+            errors.append(str(error))
+    assert "index is out of bounds" in errors

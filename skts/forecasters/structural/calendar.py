@@ -64,7 +64,8 @@ def _flags(
 
 
 def _starts(days: np.ndarray, unit: str, later: int = 0) -> np.ndarray:
-    return (days.view("M8[D]").astype(f"M8[{unit}]") + later).astype("M8[D]").view(np.int64)
+    periods = days.view("M8[D]").astype(f"M8[{unit}]").view(np.int64) + later
+    return periods.view(f"M8[{unit}]").astype("M8[D]").view(np.int64)
 
 
 def date_codes(days: np.ndarray) -> np.ndarray:
