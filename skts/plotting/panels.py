@@ -73,6 +73,13 @@ def plot_panel(
     >>> [ax.get_title() for ax in plot_panel(panel)]
     ['CO2', 'sunspots']
     """
+    if isinstance(forecast, pd.DataFrame) and isinstance(history, pd.DataFrame):
+        targets = forecast.columns.unique(0)
+        if len(targets) > 1 and targets.isin(history.columns).all():  # Each is drawn as a series.
+            history, forecast, actual = (
+                x if x is None else pd.concat({t: x[t] for t in targets}, names=["target"])
+                for x in (history, forecast, actual)
+            )
     is_keyed = isinstance(getattr(forecast, "index", None), pd.MultiIndex)
     if not is_keyed and (forecast is not None or actual is not None):
         raise ValueError("forecast must be that of many series, indexed by their keys and time.")

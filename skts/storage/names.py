@@ -84,6 +84,7 @@ _MODULES = {
     "skts.evaluation.calibration": ["Calibration"],
     "skts.compose.hedging": ["Hedge"],
     "skts.compose.auto.candidates": ["Amount", "Task"],
+    "skts.compose.auto.leads": ["Leads", "Waves"],
     "skts.compose.batched_members": ["BatchedMembers"],
     "skts.compose.hierarchy.covariance": ["ErrorSummary"],
     "skts.compose.hierarchy.level_models": ["LevelModel"],

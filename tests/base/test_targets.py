@@ -2,6 +2,7 @@
 
 import pickle
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -28,6 +29,7 @@ from skts import (
     compare,
 )
 from skts.evaluation import forecast_scorer, mase, rolling_scorer
+from skts.plotting import plot_backtest, plot_panel
 from tests.zoo import lag_model
 
 MODELS = {
@@ -184,6 +186,15 @@ def test_samples_are_joint(model, cross):
             low, high = np.quantile(drawn - drawn.mean(), [0.05, 0.95])
             true = errors @ [1, sign]
             assert 0.85 < np.mean((low < true) & (true < high)) < 0.95
+
+
+def test_each_target_gets_a_picture(y):
+    model = VARRegressor(1).fit(None, y[:80])
+    for forecast in model.forecast(5), model.forecast_interval(5):
+        axes = plot_panel(y[:80], forecast, y[80:])
+        assert sorted(ax.get_title() for ax in axes) == ["a", "b"]
+    assert plot_backtest(backtest(model, None, y, horizon=2), series="a").get_title() == "a"
+    plt.close("all")
 
 
 def test_only_some_models_have_scenarios(y):

@@ -16,6 +16,7 @@ from skts.base import Adjustment, BaseForecaster, Runner
 from skts.base.adjustment import Parts, added, total
 from skts.base.wrapper import fit_member
 from skts.compose.auto.candidates import REASONS, Amount, Task, adjustments_for, member, prior_odds
+from skts.compose.auto.leads import Leads
 from skts.compose.auto.selection import Evidence, farness, gather_evidence
 from skts.compose.auto.statistical import Statistical
 from skts.compose.combination import Combination
@@ -103,7 +104,7 @@ class AutoForecaster(Combination):
     [372.0, 373.0, 374.0]
     """
 
-    _uses_covariates = True
+    _uses_covariates = _reads_targets = True
     _disagreement = 0.5
     _odds: np.ndarray | None = None
     """By (series' number, member, near or far). Without them, all series share ``_weights``."""
@@ -237,20 +238,20 @@ class AutoForecaster(Combination):
 
     def _choose_adjustments(self, data: Data) -> list[Adjustment]:
         bounds = [] if self.bounds is None else [Bounds.of(self.bounds, self.effects)]
-        return [*bounds, Counts(), Floor(), Tracking()]
+        leads = [Leads(self._new_structural())] if Leads.may_exist(data) else []
+        return [*bounds, Counts(), Floor(), Tracking(), *leads]
+
+    def _new_structural(self) -> StructuralForecaster:
+        names = "season_length", "holidays", "effects", "outliers", "series_id"
+        return StructuralForecaster(**{name: getattr(self, name) for name in names})
 
     def _fit(self, data: Data) -> tuple:
         check_jobs(self.n_jobs)
         self._hedge = None
         self.horizon_ = data.layout.horizon(self.horizon)
-        options = {
-            name: getattr(self, name) for name in ("holidays", "effects", "outliers", "series_id")
-        }
         title = "AutoForecaster" if check_flag("progress", self.progress) else None
         with progress_bar(title, 4) as bar:
-            fits = {
-                "structural": fit_member(StructuralForecaster(self.season_length, **options), data)
-            }
+            fits = {"structural": fit_member(self._new_structural(), data)}
             self._members = {"structural": fits["structural"][0]}
             seasons, stated = self._structural.season_lengths_, list(self.effects or ())
             self._task = task = Task(
