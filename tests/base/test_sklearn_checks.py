@@ -37,7 +37,7 @@ def expected_failures(estimator):
     failures = {}
     if has_fit_parameter(estimator, "sample_weight"):
         failures["check_sample_weight_equivalence_on_dense_data"] = "a repeated row is another step"
-    if NAMES[id(estimator)] in ("AutoForecaster", "MSTLForecaster"):
+    if NAMES[id(estimator)] == "MSTLForecaster":
         failures["check_regressor_multioutput"] = "its ARIMA cannot fit 10 covariates to 11 rows"
     if NAMES[id(estimator)] in READ_ROWS_IN_ORDER:
         failures["check_methods_subset_invariance"] = NEXT_STEP

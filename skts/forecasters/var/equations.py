@@ -147,7 +147,11 @@ def _shrunk(
     no ``shrinkage`` given, the kinds' variances follow the marginal likelihood (MacKay, 1992).
     Each counts one more coefficient of 0, since unrelated trends often look related.
     """
-    variances = np.array([1, 1, 0.25, 0.25, 1e6 if shrinkage else 1]) / (shrinkage or 25)
+    # From a tight start, the search would miss a lead that several columns share. From a wide one,
+    # it would find chance fits among many targets.
+    variances = np.full(5, 10 / max(np.count_nonzero(kind == 2), 1) ** 2)
+    if shrinkage:
+        variances = np.array([1, 1, 0.25, 0.25, 1e6]) / shrinkage
     for _ in range(1 if shrinkage else _ROUNDS):
         prior = variances[kind] * decay
         inverse = np.linalg.inv(gram + np.diag(1 / prior))
