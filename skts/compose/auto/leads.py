@@ -140,5 +140,6 @@ def _shares(errors: np.ndarray, span: int) -> np.ndarray:
         means = squares.sum(axis=2) / counts + 1e-300
         relative = squares / means[:, :, None]
         doubts = np.sqrt(((relative[1:] - relative[0]) ** 2).sum(axis=2) / counts / independent)
+        doubts *= 1 + np.sqrt(2 * np.log(len(counts)))  # Among many series, some win by chance.
         gains = np.expm1((np.log(means[1:] / means[0]) - doubts).min(axis=0).clip(0, 50))
     return np.nan_to_num(gains**2 / (gains**2 + _HALF_GAIN**2)) * (independent >= 3)
