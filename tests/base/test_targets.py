@@ -188,6 +188,16 @@ def test_samples_are_joint(model, cross):
             assert 0.85 < np.mean((low < true) & (true < high)) < 0.95
 
 
+def test_anomalies_and_health_by_target(y):
+    model = NaiveForecaster().fit(None, y[:80])
+    alone = NaiveForecaster().fit(None, y["a"][:80])
+    expected = alone.score_anomalies(None, y["a"][80:])
+    assert_frame_equal(model.score_anomalies(None, y[80:])["a"], expected, check_freq=False)
+    health = model.update(None, y[80:]).health()
+    assert health.index.name == "target"
+    assert health.loc["a"].tolist() == alone.update(None, y["a"][80:]).health().iloc[0].tolist()
+
+
 def test_each_target_gets_a_picture(y):
     model = VARRegressor(1).fit(None, y[:80])
     for forecast in model.forecast(5), model.forecast_interval(5):
