@@ -76,10 +76,8 @@ def plot_panel(
     if isinstance(forecast, pd.DataFrame) and isinstance(history, pd.DataFrame):
         targets = forecast.columns.unique(0)
         if len(targets) > 1 and targets.isin(history.columns).all():  # Each is drawn as a series.
-            history, forecast, actual = (
-                x if x is None else pd.concat({t: x[t] for t in targets}, names=["target"])
-                for x in (history, forecast, actual)
-            )
+            history, forecast = _by_target(history, targets), _by_target(forecast, targets)
+            actual = None if actual is None else _by_target(pd.DataFrame(actual), targets)
     is_keyed = isinstance(getattr(forecast, "index", None), pd.MultiIndex)
     if not is_keyed and (forecast is not None or actual is not None):
         raise ValueError("forecast must be that of many series, indexed by their keys and time.")
@@ -123,6 +121,10 @@ def plot_panel(
         entries = axes[0].get_legend_handles_labels()
         axes[0].figure.legend(*entries, loc="outside lower center", ncols=7, frameon=False)
     return axes
+
+
+def _by_target(table: pd.DataFrame, targets: pd.Index) -> pd.DataFrame:
+    return pd.concat({name: table[name] for name in targets}, names=["target"])
 
 
 def _ids_across_sizes(keys: pd.DataFrame, values: pd.DataFrame, count: int) -> list[Hashable]:

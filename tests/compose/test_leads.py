@@ -38,3 +38,12 @@ def test_unrelated_targets_are_forecast_as_ids():
     apart = AutoForecaster(series_id="id").fit(None, pd.concat(dict(y.items()), names=["id"]))
     together = AutoForecaster().fit(None, y).forecast(6)
     assert_allclose(together, apart.forecast(6).unstack("id")[y.columns], atol=0.05)
+
+
+def test_a_lead_beside_holidays_and_a_new_shop():
+    data = leader_and_follower(0.5)[0].set_axis(pd.date_range("2023-01-01", periods=250))
+    y = pd.concat({"old": data[:150], "young": data[148:150]}, names=["shop"])
+    model = AutoForecaster(series_id="shop", holidays="US").fit(None, y)
+    forecast = model.update(None, pd.concat({"new": data[149:150]}, names=["shop"])).forecast(3)
+    assert_allclose(forecast.loc["old", "follower"], data["leader"][147:150], atol=0.5)
+    assert forecast.shape == (9, 2) and forecast.notna().all(axis=None)

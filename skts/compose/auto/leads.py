@@ -124,7 +124,7 @@ def _var(structural: BaseForecaster, data: Data, apart: bool) -> Adjusted:
     layout, past = data.layout, [] if apart else _numeric_past(data)
     known, effects = [name for name in layout.names if name not in layout.past], []
     if structural.holidays is not None or structural.effects or set(known) & set(layout.categories):
-        known, effects = [], [StructuralEffects(structural, yearly=False)]
+        known, effects = [], [StructuralEffects(structural)]
     model = TolerantVAR(past_covariates=past, series_id=structural.series_id)
     return Adjusted(model, [*effects, Waves(structural.season_lengths_, past + known, apart)])
 

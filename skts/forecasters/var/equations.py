@@ -149,7 +149,7 @@ def _shrunk(
     """
     # From a tight start, the search would miss a lead that several columns share. From a wide one,
     # it would find chance fits among many targets.
-    variances = np.full(5, 10 / max(np.count_nonzero(kind == 2), 1) ** 2)
+    variances = np.full(5, 10 / max(int(np.sum(kind == 2)), 1) ** 2)
     if shrinkage:
         variances = np.array([1, 1, 0.25, 0.25, 1e6]) / shrinkage
     for _ in range(1 if shrinkage else _ROUNDS):
