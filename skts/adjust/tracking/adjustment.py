@@ -17,6 +17,7 @@ from skts.adjust.tracking.learning import (
     Correction,
     learn,
     tail_reach,
+    tail_weight,
 )
 from skts.adjust.tracking.response import gains_after, gains_up_to
 from skts.base.adjustment import Adjustment, Predict, Removal, rows_read
@@ -114,11 +115,11 @@ class _Corrected(Reshaped):
         super().__init__(source, (mean + self.bias)[:, 0], self._reshape, noise)
 
     @cached_property
-    def _middle(self) -> np.ndarray:
-        return self.source.quantiles(LEVELS[1:-1])
+    def _known(self) -> np.ndarray:
+        return self.source.quantiles(LEVELS)
 
     def _reshape(self, rows: np.ndarray, values: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        low, median, high = np.split(self._middle[rows], 3, axis=1)
+        lowest, low, median, high, highest = np.split(self._known[rows], len(LEVELS), axis=1)
         by, noise = Correction(*(x[rows] for x in self.by)), self.noise[rows]
         side, spread = np.where(scores > 0, high - median, median - low), high - low
         # Today's stretch is for the part of the spread that is there from the first step.
@@ -128,8 +129,10 @@ class _Corrected(Reshaped):
             1 + near * np.expm1(2 * by.stretch) + (1 - near) * np.expm1(2 * by.far_stretch)
         )
         reach = np.hypot(width * (values - median), noise * scores)
-        heavy = np.hypot(width * side, noise * EDGE) * tail_reach(scores, by.tail)
-        reach += by.tail_trust * np.maximum(heavy - reach, 0) * (np.abs(scores) > EDGE)
+        own = np.where(scores > 0, highest - median, median - lowest)
+        weight = tail_weight(np.divide(own, side, out=np.ones(side.shape), where=side > 0))
+        tail = np.hypot(width * side, noise * EDGE) * tail_reach(scores, weight + by.tail)
+        reach += by.tail_trust * (tail - reach) * (np.abs(scores) > EDGE) * (tail > 0)
         moved = median + self.bias[rows] + np.sign(scores) * reach
         are_counts = (values % 1 == 0) & (side % 1 == 0) & (by.noise == 0)
         is_changed = (self.bias[rows] != 0) | (width != 1) | (by.tail_trust + noise > 0)

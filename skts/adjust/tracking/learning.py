@@ -7,7 +7,7 @@ they have most of the weight, so a model that is right is left exactly as it is.
 
     level    a bias that is smoothed exponentially, in the ways of ``_BIASES``
     spread   a factor on the model's interval, smoothed at the rates of ``_RATES``
-    tails    beyond the 80% interval, a value at normal score z lies at ``tail_reach(z, weight)``
+    tails    beyond the 80% interval, a change of the weight in ``tail_reach``
 
 Last, each value outside the 80% interval widens it a little and each one inside narrows it, which
 holds its coverage at 80% in the long run whatever the shape of the errors.
@@ -42,8 +42,8 @@ _BIASES = np.array(
     ]
 )
 _RATES = np.array([0.0, 0.015, 0.06, 0.2])
-_TAILS = np.array([0.0, 0.5, 1.0, 1.5, 2.0])
-"""0 is the normal's. 0.5 and 1 are close to Student's t with 8 and 4 degrees of freedom."""
+_TAILS = np.array([0.0, -1.2, -0.6, -0.3, 0.4, 0.9, 1.4, 2.0])
+"""What is added to the weight of the model's own tails."""
 _PRIOR = 0.9
 """That the model is right."""
 _SWITCHING, _TAIL_SWITCHING = 0.01, 0.001
@@ -110,9 +110,20 @@ class Beliefs(NamedTuple):
 
 
 def tail_reach(scores: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """How far out these normal scores lie, as multiples of the 80% interval's reach."""
+    """How far out these normal scores lie, as multiples of the 80% interval's reach.
+
+    A weight of 0 is the normal's; 0.5 and 1 are close to Student's t with 8 and 4 degrees.
+    """
     weight = np.maximum(weight, _ROUNDING)
     return 1 + np.expm1(weight * (np.abs(scores) - EDGE)) / (weight * EDGE)
+
+
+@helper
+def tail_weight(reach: np.ndarray) -> np.ndarray:
+    """The weight by which the last of the ``LEVELS`` has this reach; at least 0."""
+    # This inverts log(expm1(x) / x), which is close to x / 2 + x * x / 24.
+    logarithm = np.log(np.maximum((reach - 1) * EDGE / (FAR - EDGE), 1.0))
+    return (np.sqrt(36 + 24 * logarithm) - 6) / (FAR - EDGE)
 
 
 @compiled
@@ -190,7 +201,8 @@ def _learn(
         reach = high - median if miss > 0 else median - low
         _learn_spread(spreads, EDGE * abs(miss) / reach)
         if abs(miss) > width * reach:
-            _learn_tail(tails, abs(miss) / (width * reach))
+            own_reach = (highest - median if miss > 0 else median - lowest) / reach
+            _learn_tail(tails, abs(miss) / (width * reach), FAR / EDGE if noise else own_reach)
         score = min(EDGE * abs(miss + passing) / reach, (_CLIP - 1) * width)
         usual[5] = excess = excess + _FAR_RATE * (score * score - 1 - excess)
         beyond = abs(miss) - width * reach
@@ -247,12 +259,14 @@ def _learn_spread(spreads: np.ndarray, score: float) -> None:
 
 
 @helper
-def _learn_tail(tails: np.ndarray, reach: float) -> None:
-    """Weigh by the density of this reach, from the inverse of ``tail_reach``."""
+def _learn_tail(tails: np.ndarray, reach: float, own_reach: float) -> None:
+    """Weigh by the density of this reach. ``own_reach`` is that of the model's last quantile."""
+    own = tail_weight(own_reach)
     for k in range(len(tails)):
-        weight = max(_TAILS[k], _ROUNDING)
-        log_slope = math.log1p(weight * EDGE * (reach - 1))
-        tails[k, 0] *= math.exp(-((EDGE + log_slope / weight) ** 2) / 2 - log_slope) + _GROSS
+        weight = own + _TAILS[k] + _ROUNDING
+        log_slope = math.log(max(1 + weight * EDGE * (reach - 1), _ROUNDING))
+        score = EDGE + log_slope / weight
+        tails[k, 0] *= math.exp(-score * score / 2 - log_slope) + _GROSS
     _normalise(tails, _TAIL_SWITCHING)
 
 
