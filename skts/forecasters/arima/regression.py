@@ -43,7 +43,7 @@ class Regression:
     def __init__(self, y: np.ndarray, design: np.ndarray, order: Order) -> None:
         check_work_space(len(design), len(y))
         self.order, self.n_holes, self.offset, plain = order, 0, 0.0, None
-        levels, sizes = scaled(np.array(y), design, 0, len(y))
+        levels, sizes = scaled(np.array(y), np.array(design, order="C"), 0, len(y))
         if math.isnan(levels[-1] @ levels[-1]):
             plain = filter_series(WHITE_NOISE, order.difference, None, levels)
             changes = plain.whitened().compress(plain.precisions != 0, axis=1)
