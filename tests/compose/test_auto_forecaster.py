@@ -117,4 +117,6 @@ def test_long_series_and_seasons(n, period):
 @given(st.lists(st.integers(0, 50), min_size=2, max_size=30), st.sampled_from([1, 4]))
 def test_any_counts_give_ordered_bounds_above_zero(y, period):
     frame = AutoForecaster(period).fit(None, y).forecast_interval(8)
-    assert (np.diff(frame[["lower", "forecast", "upper"]], prepend=0) >= -1e-9).all()
+    assert frame.lower.between(0, frame.upper).all() and (frame.forecast >= 0).all()
+    # The bounds of small counts are rounded, and the expected value is not.
+    assert frame.forecast.between(frame.lower - 0.5, frame.upper + 0.5).all()

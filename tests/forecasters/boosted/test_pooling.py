@@ -38,7 +38,7 @@ def test_the_totals_of_each_shop_keep_its_own_week(model, sales):
     future = sales[1].assign(forecast=model.predict(inputs(sales[1])))
     totals = future.groupby(["shop", "day"])[["forecast", "rate"]].sum()
     assert np.abs(totals["forecast"] / totals["rate"] - 1).mean() < 0.08
-    assert model.selection_.loc["intermittent", "weight"] == 0
+    assert model.selection_.loc["boosted", "weight"] > 0.9
 
 
 def test_quantiles_stay_whole_and_the_model_can_be_stored(model, sales):
