@@ -80,7 +80,8 @@ def with_target_key(estimator: BaseEstimator) -> Any:
             changes[f"{path}series_id"] = [*keys, TARGET]
         if own.needs.totals is not None:  # No total adds up different targets.
             changes[f"{path}levels"] = [[*level, TARGET] for level in parts[path].levels]
-    return clone(estimator).set_params(**changes) if changes else per_series(estimator, [TARGET])
+    model = clone(estimator).set_params(**changes)
+    return model if changes else per_series(model, [TARGET])
 
 
 @dataclass

@@ -108,6 +108,13 @@ def test_updates_origins_backtests_and_pickles_agree(model, y):
         model = pickle.loads(pickle.dumps(model)).update(None, y.iloc[[80 + origin], ::-1])
 
 
+def test_skops(model, y):
+    skops_io = pytest.importorskip("skops.io")
+    data = skops_io.dumps(model.fit(None, y))
+    loaded = skops_io.loads(data, trusted=skops_io.get_untrusted_types(data=data))
+    assert_frame_equal(loaded.forecast(2), model.forecast(2))
+
+
 def test_wrong_targets_are_refused_and_change_nothing(model, y):
     before = model.fit(None, y[:80]).forecast(2)
     new = y[80:]

@@ -66,7 +66,8 @@ class Equations:
         # y[t-1] has its own coefficient and the random walk's 1; a change is two lags' difference.
         slopes = np.diff([-by_lag[0] - np.eye(size), *by_lag[1:], 0 * by_lag[0]], axis=0)
         effects, intercept = coefs[lags * size :], intercept - means @ coefs
-        return cls(slopes[::-1].reshape(-1, size), effects, intercept, _root(residuals))
+        parts = slopes[::-1].reshape(-1, size), effects, intercept, _root(residuals)
+        return cls(*(part.copy("C") for part in parts))  # As when loaded, so that rounding agrees.
 
     @property
     def lags(self) -> int:
