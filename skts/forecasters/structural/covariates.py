@@ -15,6 +15,8 @@ from skts.validation import warn
 EFFECTS = ("elasticity", "linear", "positive", "negative")
 _KNOTS = np.array([-1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2.2])
 """Where a curve may bend, in standard deviations from the series' mean."""
+_WILD = 6.0
+"""Further out, values have a slope of their own: they may be campaigns, or mistakes."""
 _MOST_LEVELS = 40
 N_ECHOES = 2
 
@@ -98,15 +100,14 @@ class Drivers:
 
     def ranges(self, data: Panel) -> Ranges:
         """Of the rows that have a value of ``y``. Flags have one range for all series."""
-        X, firsts = (
-            np.where(np.isnan(data.y)[:, None], np.nan, self.numbers(data)),
-            data.bounds[:-1],
-        )
-        count = np.maximum(np.add.reduceat(~np.isnan(X), firsts, dtype=float), 1)
-        mean = np.add.reduceat(np.nan_to_num(X), firsts) / count
-        squares = np.nan_to_num(X - mean.repeat(data.lengths, axis=0)) ** 2
-        low, high = (np.nan_to_num(f.reduceat(X, firsts)) for f in (np.fmin, np.fmax))
-        spread = np.where(high > low, np.sqrt(np.add.reduceat(squares, firsts) / count), np.inf)
+        X = np.where(np.isnan(data.y)[:, None], np.nan, self.numbers(data))
+        low, high = (np.nan_to_num(f.reduceat(X, data.bounds[:-1])) for f in (np.fmin, np.fmax))
+        mean, spread = _moments(X, data)
+        for _ in range(2):  # Without the wild values, if anything else varies.
+            far = np.abs(X - mean.repeat(data.lengths, 0)) > _WILD * spread.repeat(data.lengths, 0)
+            tame = _moments(np.where(far, np.nan, X), data)
+            mean, spread = np.where(tame[1] > 1e-9 * np.abs(tame[0]), tame, (mean, spread))
+        spread[high == low] = np.inf
         for at, each in enumerate(self.covariates):
             if each.kind == "flag":
                 mean[:, at], spread[:, at] = each.levels[0], np.ptp(each.levels)
@@ -138,7 +139,7 @@ class Drivers:
                 width *= 1.5
                 x = inside + width * np.tanh(np.clip(x - inside, -9 * width, 9 * width) / width)
             features[:, at, 0] = (x - mean) / spread
-            known = np.nan_to_num(features[:, at, 0])
+            known = np.nan_to_num(features[:, at, 0]).clip(-_WILD, _WILD)
             for k, life in enumerate((0.7 * self.pace, 5 * self.pace)):
                 decay = np.exp(-1 / life)
                 features[:, at, 1 + k], last[:, at, k] = _echo(known, data, echoes[:, at, k], decay)
@@ -155,6 +156,8 @@ class Drivers:
 
     def groups(self, features: np.ndarray, waves: np.ndarray) -> Iterator[ColumnGroup]:
         """The columns of some rows. ``waves`` are those of the day or the week."""
+        # The more covariates there are, the less each is likely to matter.
+        unit = (3 / max(len(self.covariates), 3)) ** 0.5
         for each, own in zip(self.covariates, features.swapaxes(0, 1)):
             name, missing, own = each.name, np.isnan(own[:, :1]), np.nan_to_num(own)
             x = own[:, :1]
@@ -162,19 +165,32 @@ class Drivers:
                 labels = tuple(map(str, each.levels[1:]))
                 yield ColumnGroup(name, one_hot(x[:, 0], each.levels[1:]) & ~missing, 0.7, labels)
                 continue
-            sign = {"positive": 1, "negative": -1}.get(each.kind, 0)
-            size = {"flag": 1.0, "curve": 0.5, "elasticity": 20}.get(each.kind, 1.5)
+            sign, stated = {"positive": 1, "negative": -1}.get(each.kind, 0), each.kind in EFFECTS
+            if each.kind not in ("elasticity", "linear", "flag"):
+                x = x.clip(-_WILD, _WILD)
+                yield ColumnGroup(name, (own[:, :1] - x) / _WILD, 0.5, ("wild",), sign=sign)
+            size = 20 if each.kind == "elasticity" else 1.5 if stated else unit * (1 + (each.kind == "flag")) / 2
             yield ColumnGroup(name, x, size, ("slope",), sign=sign)
             yield ColumnGroup(name, missing, 0.5, ("missing",))
-            if each.kind in EFFECTS:
+            if stated:
                 continue
-            yield ColumnGroup(name, own[:, 1:], 0.15, ("short echo", "long echo"))
-            yield ColumnGroup(name, x * waves, 0.15 if each.kind == "flag" else 0.05)
+            slight = 0.15 * unit**2
+            yield ColumnGroup(name, own[:, 1:], slight, ("short echo", "long echo"))
+            yield ColumnGroup(name, x * waves, slight if each.kind == "flag" else slight / 3)
             if each.kind == "curve":
-                yield ColumnGroup(name, _bends(x, _KNOTS) * ~missing, 0.15)
-                yield ColumnGroup(name, _bends(own[:, 1:], _KNOTS[1::2]), 0.05)
+                yield ColumnGroup(name, _bends(x, _KNOTS) * ~missing, slight)
+                yield ColumnGroup(name, _bends(own[:, 1:], _KNOTS[1::2]), slight / 3)
                 if self.pace > 1:
-                    yield ColumnGroup(name, crossed(_bends(x, _KNOTS[1::2]), waves[:, :4]), 0.05)
+                    yield ColumnGroup(name, crossed(_bends(x, _KNOTS[1::2]), waves[:, :4]), slight / 3)
+
+
+def _moments(X: np.ndarray, data: Panel) -> tuple[np.ndarray, np.ndarray]:
+    """Each series' mean and standard deviation of each column."""
+    firsts = data.bounds[:-1]
+    count = np.maximum(np.add.reduceat(~np.isnan(X), firsts, dtype=float), 1)
+    mean = np.add.reduceat(np.nan_to_num(X), firsts) / count
+    squares = np.nan_to_num(X - mean.repeat(data.lengths, axis=0)) ** 2
+    return mean, np.sqrt(np.add.reduceat(squares, firsts) / count)
 
 
 def _bends(x: np.ndarray, knots: np.ndarray) -> np.ndarray:

@@ -32,23 +32,15 @@ class Terms(NamedTuple):
     def of(cls, groups: Iterable[ColumnGroup]) -> "Terms":
         """The terms of these groups, in order."""
         rows = [
-            (
-                group.effect,
-                label,
-                group.size,
-                group.period,
-                group.sign,
-                group.sharp,
-                bool(label) or not at,
-            )
-            for group in groups
-            for at, label in enumerate(group.labels or [""] * group.columns.shape[1])
+            (group.effect, label, group.size, group.period, group.sign, group.sharp, number)
+            for number, group in enumerate(groups, 1)
+            for label in group.labels or [""] * group.columns.shape[1]
         ]
         effect = np.fromiter((row[0] for row in rows), object, len(rows))
-        kinds = enumerate((str, float, float, int, bool, bool), 1)
+        kinds = enumerate((str, float, float, int, bool, int), 1)
         fields: list[np.ndarray] = [np.array([row[at] for row in rows], kind) for at, kind in kinds]
-        label, size, period, sign, sharp, begins = fields
-        return cls(effect, label, size, period, sign, sharp, begins.cumsum())
+        label, size, period, sign, sharp, group = fields
+        return cls(effect, label, size, period, sign, sharp, group)
 
     def effect_names(self) -> list[Hashable]:
         """The distinct effects, in order, after the drift."""

@@ -73,20 +73,24 @@ class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
             if state is None:  # A series must begin with a value.
                 firsts, usual = frame.data.bounds[:-1], own.traits.unit * ~own.traits.signed
                 y[firsts] = np.where(np.isnan(y[firsts]), usual, y[firsts])
-            parts.append(
-                (y, offset, factor, frame.cell, frame.echoes, 0 * own.traits.closed.view(np.int8))
-            )
-        y, offset, factor, cell, echoes, sales = map(np.concatenate, zip(*parts))
-        before, owner = (
-            sales if state is None else state[1],
-            np.arange(len(sales)).repeat(data.lengths),
-        )
+            known = [fit.known @ s.terms.named(*names) for s, (fit, *_) in zip(structure.scales, own.estimates)]
+            fitted = own.additive.fit.habits.n_fitted
+            # The effects have absorbed some of the noise, and add their own errors to a forecast.
+            wider = 1 / np.maximum(1 - np.max(known, axis=0) / (fitted + 1), 0.1)
+            wider[own.traits.counts] = 1  # Their zeros must stay.
+            unsold = np.zeros(own.traits.closed.shape, np.int8)
+            parts.append((y, offset, factor, frame.cell, frame.echoes, unsold, wider))
+        y, offset, factor, cell, echoes, sales, wider = map(np.concatenate, zip(*parts))
+        before = sales if state is None else state[1]
+        owner = np.arange(len(sales)).repeat(data.lengths)
 
         def restore(forecast: Distribution) -> Distribution:
             horizon = forecast.mean.shape[1]
             is_open = ~stay_closed(data.y.copy(), cell, owner, before.copy(), origins, horizon)
             ahead = origins[:, None] + np.arange(horizon)
             plus, times = np.where(is_open, offset[ahead], 0), factor[ahead] * is_open
+            extra = (wider[owner[origins], None] - 1) * times
+            times, plus = times + extra, plus - extra * forecast.mean
             return Mapped(forecast, lambda rows, x: x * times[rows, None] + plus[rows, None])
 
         stay_closed(data.y.copy(), cell, owner, sales := before.copy(), NO_ORIGINS, 0)

@@ -61,6 +61,7 @@ def learn_scale(
     _, stack = scale.stack(frame, traits, np.linspace(0, n_series - 1, count).astype(np.intp))
     solver = Solver(stack, scale.recipe._replace(size_updates=3), pool=True)
     estimates, recipe = scale.assess(solver), scale.recipe._replace(prior=solver.recipe.prior)
+    recipe = recipe._replace(sigma=np.median(estimates.fit.sigma))
     if count == n_series:
         return replace(scale, recipe=recipe), estimates
 
@@ -71,7 +72,7 @@ def learn_scale(
     recipe = recipe._replace(settings=np.vstack([mean, fit.noise[some]]))
     if n_rows > VAST:
         recipe = recipe._replace(trials=0, size_updates=1, scoring_steps=0, n_origins=6)
-    elif n_series > 3 * _SAMPLED_SERIES:
+    elif n_series > 3 * _SAMPLED_SERIES or n_rows > 1e5:
         recipe = recipe._replace(trials=1, size_updates=1, scoring_steps=1, n_origins=20)
     # The more series there are to borrow from, the fewer columns each keeps of its own.
     known = fit.known.mean(axis=0)
@@ -83,16 +84,8 @@ def learn_scale(
 def _scale(frame: Frame, logs: bool, selection: Selection, terms: Terms) -> Scale:
     borrowed, pooled = terms.label == _BORROWED, np.ones(len(terms.size), bool)
     pooled[1 : 1 + len(selection.timed)] = False
-    prior = Prior(
-        borrowed * 1.0,
-        terms.size,
-        borrowed,
-        pooled,
-        terms.group,
-        terms.period,
-        terms.sign,
-        terms.sharp,
-    )
+    traits = terms.label != "", terms.group, terms.period, terms.sign, terms.sharp
+    prior = Prior(borrowed * 1.0, terms.size, borrowed, pooled, *traits)
     return Scale(
         logs, selection, terms, FitRecipe(prior, frame.rhythm.usual() + STARTS, frame.design.robust)
     )

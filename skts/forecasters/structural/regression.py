@@ -54,6 +54,8 @@ class FitRecipe(NamedTuple):
     size_updates: int = 2
     scoring_steps: int = 2
     n_origins: int = 100
+    sigma: float = 0.1
+    """The usual noise, over the size of the series."""
 
 
 class SeriesFit(NamedTuple):
@@ -131,7 +133,7 @@ class Solver:
         white = whiten(self.table, rough, self.weights, stack.slots, sum(rhythm.slots))[0]
         gram = white.swapaxes(1, 2) @ white
         for update in range(self.recipe.size_updates):
-            posterior, shift = Posterior.of(gram, self.sizes, self.count), -prior.mean
+            posterior, shift = Posterior.of(gram, self.sizes, self.count, self.recipe.sigma), -prior.mean
             prior = prior if self.given is None else posterior.pooled(prior, self.given)
             self.sizes = np.minimum(posterior.resized(prior, update == 0), self.ceiling)
             if (shift := shift + prior.mean).any():
@@ -139,7 +141,7 @@ class Solver:
                 gram[:, -1] -= shift @ gram[:, :-1]
                 gram[..., -1] -= gram[..., :-1] @ shift
         self.recipe = self.recipe._replace(prior=prior)
-        self.posterior = posterior = Posterior.of(gram, self.sizes, self.count)
+        self.posterior = posterior = Posterior.of(gram, self.sizes, self.count, self.recipe.sigma)
         coefficients, sigma = prior.mean + self.sizes * posterior.mean, posterior.sigma[:, 0]
         coefficients[coefficients * prior.sign < 0] = 0
         errors = self.sizes * np.sqrt(posterior.doubt) * posterior.sigma

@@ -25,6 +25,8 @@ class Prior(NamedTuple):
     """Whether that is so: the column is an effect of the whole panel."""
     pooled: np.ndarray
     """Whether a panel learns the column's mean."""
+    alone: np.ndarray
+    """Whether it has a size of its own."""
     group: np.ndarray
     period: np.ndarray
     sign: np.ndarray
@@ -48,8 +50,11 @@ class Posterior(NamedTuple):
     """The standard deviation of the noise, as a column."""
 
     @classmethod
-    def of(cls, gram: np.ndarray, sizes: np.ndarray, count: np.ndarray) -> "Posterior":
-        """From the products of the whitened columns, whose last one is the target."""
+    def of(cls, gram: np.ndarray, sizes: np.ndarray, count: np.ndarray, sigma: float = 0) -> "Posterior":
+        """From the products of the whitened columns, whose last one is the target.
+
+        ``sigma`` stands in for the noise of a series that has only a few values.
+        """
         root = gram[:, :-1, :-1] * sizes[:, None]
         root *= sizes[..., None]
         np.einsum("sii->si", root)[:] += 1
@@ -58,26 +63,26 @@ class Posterior(NamedTuple):
             lapack.dtrtri(matrix.T, lower=True, overwrite_c=True)
         half = (gram[:, -1:, :-1] * sizes[:, None]) @ root
         rest = gram[:, -1, -1] * (1 + 1e-12) - (half**2).sum(axis=(1, 2))
-        sigma = np.sqrt(np.maximum(rest / count, _LEAST_VARIANCE))[:, None]
+        variance = np.maximum(rest / count, _LEAST_VARIANCE + sigma**2 * 0.5**count)
         mean = (root @ half.swapaxes(1, 2))[..., 0]
-        return cls(sizes, mean, root, np.einsum("sij,sij->si", root, root), sigma)
+        return cls(sizes, mean, root, np.einsum("sij,sij->si", root, root), np.sqrt(variance)[:, None])
 
-    def _evidence(self, prior: Prior) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each column's group: its sum of squares, and its coefficients that are determined.
-
-        Last, how many such coefficients the prior size is worth.
+    def _evidence(self, prior: Prior) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """For the columns that share each one's size: their sum of squares; how many are determined;
+        and how many such the prior size is worth. Last, the share of its variance that the whole
+        group bears out, so that single days stay small where none of their kind matters.
         """
         firsts = np.flatnonzero(np.diff(prior.group, prepend=-1))
         widths = np.diff(firsts, append=len(prior.group))
-        squares, known = (
-            np.add.reduceat(x, firsts, axis=1).repeat(widths, axis=1)
-            for x in ((self.sizes * self.mean / self.sigma) ** 2, 1 - self.doubt)
-        )
-        return squares, known, np.where(widths > 1, 2, 1).repeat(widths)
+        own = np.array([(self.sizes * self.mean / self.sigma) ** 2, 1 - self.doubt])
+        sums = np.add.reduceat(own, firsts, axis=2).repeat(widths, axis=2)
+        share = np.minimum((sums[0] / prior.size**2 + 2) / (sums[1] + 2), 1)
+        squares, known = np.where(prior.alone, own, sums)
+        return squares, known, 2 - prior.alone, np.where(prior.alone & (widths > 4).repeat(widths), share, 1)
 
     def pooled(self, prior: Prior, given: Prior) -> Prior:
         """The prior that these series have in common, drawn towards the ``given`` one."""
-        squares, known, belief = self._evidence(prior)
+        squares, known, belief, _ = self._evidence(prior)
         squares *= np.where(prior.borrowed, self.sigma**2, 1)
         size = np.sqrt(
             (squares.sum(axis=0) + belief * given.size**2) / (known.sum(axis=0) + belief)
@@ -92,15 +97,15 @@ class Posterior(NamedTuple):
         So with ``leap``, a column with a size of its own gets the size of its unshrunk estimate, as
         far as its t statistic shows it. The drift always does.
         """
-        squares, known, belief = self._evidence(prior)
+        squares, known, belief, share = self._evidence(prior)
         usual = prior.size / np.where(prior.borrowed, self.sigma, 1)
-        sizes = np.sqrt((squares + belief * usual**2) / (known + belief))
+        sizes = np.sqrt((squares + belief * share * usual**2) / (known + belief))
         doubt = self.doubt.clip(1e-12, 1 - 1e-9)
         unshrunk = np.abs(self.mean) / (1 - doubt) / self.sigma
         # The smaller an effect is expected to be, the less likely it is to be large.
         odds = unshrunk**2 * (1 - doubt) / doubt - 6 + 2 * np.log(prior.size.clip(0.03, 1))
         shown = unshrunk * self.sizes * expit(odds)
-        sizes = np.maximum(sizes, shown * (leap & (belief == 1)))
+        sizes = np.maximum(sizes, shown * (leap & prior.alone))
         sizes[:, 0] = np.hypot(prior.size[0], shown[:, 0])
         wrong_sign = (prior.mean + self.sizes * self.mean) * prior.sign < 0
         return np.where(wrong_sign, sizes / 100, sizes)

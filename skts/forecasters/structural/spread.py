@@ -42,6 +42,9 @@ def learn_shapes(errors: list[np.ndarray], counts: list[np.ndarray]) -> np.ndarr
         stretch = ((widths[0] + 0.1) / (widths[1] + 0.1)).clip(0.4, 2.5) ** (count / (count + 10))
         in_tail = count * np.minimum(_LEVELS, 1 - _LEVELS)
         trust = in_tail / (in_tail + 20 * np.sqrt(np.minimum(_LEVELS, 1 - _LEVELS)))
+        # The fewer errors there are in a tail, the less a few spikes may stretch it.
+        most = np.where(inner, np.inf, np.abs(shapes[-1]) * stretch * (1 + in_tail / 5))
+        seen = seen.clip(-most, most)
         # On a scale like the logarithm, so that one huge error moves a shape only a little.
         blend = trust * np.arcsinh(seen) + (1 - trust) * np.arcsinh(stretch * shapes[-1])
         shapes.append(np.sort(np.sinh(blend), axis=1))

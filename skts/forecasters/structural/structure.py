@@ -32,7 +32,7 @@ class Parameters(NamedTuple):
         share = expit(multiplicative.evidence - additive.evidence)
         # Many equal zeros would have any density at all, so they speak for the additive scale.
         share = 1 if design.drivers.proportional else share * traits.activity**4
-        share = share * ~traits.signed * (len(estimates) > 1)
+        share = share * (~traits.signed & (additive.fit.centre > 0)) * (len(estimates) > 1)
         return cls(traits, np.column_stack([1 - share, share]), additive, multiplicative)
 
     @property
