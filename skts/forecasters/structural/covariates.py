@@ -169,7 +169,13 @@ class Drivers:
             if each.kind not in ("elasticity", "linear", "flag"):
                 x = x.clip(-_WILD, _WILD)
                 yield ColumnGroup(name, (own[:, :1] - x) / _WILD, 0.5, ("wild",), sign=sign)
-            size = 20 if each.kind == "elasticity" else 1.5 if stated else unit * (1 + (each.kind == "flag")) / 2
+            size = (
+                20
+                if each.kind == "elasticity"
+                else 1.5
+                if stated
+                else unit * (1 + (each.kind == "flag")) / 2
+            )
             yield ColumnGroup(name, x, size, ("slope",), sign=sign)
             yield ColumnGroup(name, missing, 0.5, ("missing",))
             if stated:
@@ -181,7 +187,9 @@ class Drivers:
                 yield ColumnGroup(name, _bends(x, _KNOTS) * ~missing, slight)
                 yield ColumnGroup(name, _bends(own[:, 1:], _KNOTS[1::2]), slight / 3)
                 if self.pace > 1:
-                    yield ColumnGroup(name, crossed(_bends(x, _KNOTS[1::2]), waves[:, :4]), slight / 3)
+                    yield ColumnGroup(
+                        name, crossed(_bends(x, _KNOTS[1::2]), waves[:, :4]), slight / 3
+                    )
 
 
 def _moments(X: np.ndarray, data: Panel) -> tuple[np.ndarray, np.ndarray]:

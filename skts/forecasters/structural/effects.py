@@ -73,7 +73,10 @@ class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
             if state is None:  # A series must begin with a value.
                 firsts, usual = frame.data.bounds[:-1], own.traits.unit * ~own.traits.signed
                 y[firsts] = np.where(np.isnan(y[firsts]), usual, y[firsts])
-            known = [fit.known @ s.terms.named(*names) for s, (fit, *_) in zip(structure.scales, own.estimates)]
+            known = [
+                fit.known @ s.terms.named(*names)
+                for s, (fit, *_) in zip(structure.scales, own.estimates)
+            ]
             fitted = own.additive.fit.habits.n_fitted
             # The effects have absorbed some of the noise, and add their own errors to a forecast.
             wider = 1 / np.maximum(1 - np.max(known, axis=0) / (fitted + 1), 0.1)

@@ -133,7 +133,10 @@ class Solver:
         white = whiten(self.table, rough, self.weights, stack.slots, sum(rhythm.slots))[0]
         gram = white.swapaxes(1, 2) @ white
         for update in range(self.recipe.size_updates):
-            posterior, shift = Posterior.of(gram, self.sizes, self.count, self.recipe.sigma), -prior.mean
+            posterior, shift = (
+                Posterior.of(gram, self.sizes, self.count, self.recipe.sigma),
+                -prior.mean,
+            )
             prior = prior if self.given is None else posterior.pooled(prior, self.given)
             self.sizes = np.minimum(posterior.resized(prior, update == 0), self.ceiling)
             if (shift := shift + prior.mean).any():
@@ -201,8 +204,8 @@ class Solver:
             directions = np.concatenate([directions, draws], axis=2)
         residuals = stack.columns @ directions
         residuals[..., 0] += self.table[..., -1]
-        # Of short steps only some count, or the parameters would suit nothing but the next step.
-        counted = stack.slots[..., 0] % max(round(stack.rhythm.pace), 1) == 0
+        # Of short steps only some pairs count, or the parameters would suit nothing but the next step.
+        counted = stack.slots[..., 0] % (2 * max(round(stack.rhythm.pace), 1)) < 2
         weights = self.weights._replace(precision=self.weights.precision * counted)
         likelihood = Likelihood(residuals, weights, stack.slots, stack.rhythm, settings[0])
         self.noise = likelihood.best_of(settings[:, None].repeat(len(residuals), axis=1))

@@ -10,6 +10,8 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import expit
 
+_BELIEF = 2
+"""The determined coefficients that a prior size is worth."""
 _LARGEST = 1e4
 """The largest size. More would leave the solve too few digits."""
 _LEAST_VARIANCE = 1e-18
@@ -50,7 +52,9 @@ class Posterior(NamedTuple):
     """The standard deviation of the noise, as a column."""
 
     @classmethod
-    def of(cls, gram: np.ndarray, sizes: np.ndarray, count: np.ndarray, sigma: float = 0) -> "Posterior":
+    def of(
+        cls, gram: np.ndarray, sizes: np.ndarray, count: np.ndarray, sigma: float = 0
+    ) -> "Posterior":
         """From the products of the whitened columns, whose last one is the target.
 
         ``sigma`` stands in for the noise of a series that has only a few values.
@@ -65,28 +69,19 @@ class Posterior(NamedTuple):
         rest = gram[:, -1, -1] * (1 + 1e-12) - (half**2).sum(axis=(1, 2))
         variance = np.maximum(rest / count, _LEAST_VARIANCE + sigma**2 * 0.5**count)
         mean = (root @ half.swapaxes(1, 2))[..., 0]
-        return cls(sizes, mean, root, np.einsum("sij,sij->si", root, root), np.sqrt(variance)[:, None])
+        return cls(
+            sizes, mean, root, np.einsum("sij,sij->si", root, root), np.sqrt(variance)[:, None]
+        )
 
-    def _evidence(self, prior: Prior) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """For the columns that share each one's size: their sum of squares; how many are determined;
-        and how many such the prior size is worth. Last, the share of its variance that the whole
-        group bears out, so that single days stay small where none of their kind matters.
-        """
-        firsts = np.flatnonzero(np.diff(prior.group, prepend=-1))
-        widths = np.diff(firsts, append=len(prior.group))
-        own = np.array([(self.sizes * self.mean / self.sigma) ** 2, 1 - self.doubt])
-        sums = np.add.reduceat(own, firsts, axis=2).repeat(widths, axis=2)
-        share = np.minimum((sums[0] / prior.size**2 + 2) / (sums[1] + 2), 1)
-        squares, known = np.where(prior.alone, own, sums)
-        return squares, known, 2 - prior.alone, np.where(prior.alone & (widths > 4).repeat(widths), share, 1)
+    def _evidence(self) -> np.ndarray:
+        """Each coefficient's square, and the share of it that the data has determined."""
+        return np.array([(self.sizes * self.mean / self.sigma) ** 2, 1 - self.doubt])
 
     def pooled(self, prior: Prior, given: Prior) -> Prior:
         """The prior that these series have in common, drawn towards the ``given`` one."""
-        squares, known, belief, _ = self._evidence(prior)
-        squares *= np.where(prior.borrowed, self.sigma**2, 1)
-        size = np.sqrt(
-            (squares.sum(axis=0) + belief * given.size**2) / (known.sum(axis=0) + belief)
-        )
+        evidence = self._evidence()
+        evidence[0] *= np.where(prior.borrowed, self.sigma**2, 1)
+        size = _sizes(evidence.sum(axis=1, keepdims=True), given, given.size)[0]
         # The errors of the series are related, so the mean is shrunk however many there are.
         shift = (self.sizes * self.mean).sum(axis=0) / (1 + (1.1 - self.doubt).sum(axis=0))
         return prior._replace(size=size, mean=prior.mean + prior.pooled * shift)
@@ -97,9 +92,9 @@ class Posterior(NamedTuple):
         So with ``leap``, a column with a size of its own gets the size of its unshrunk estimate, as
         far as its t statistic shows it. The drift always does.
         """
-        squares, known, belief, share = self._evidence(prior)
-        usual = prior.size / np.where(prior.borrowed, self.sigma, 1)
-        sizes = np.sqrt((squares + belief * share * usual**2) / (known + belief))
+        sizes = _sizes(
+            self._evidence(), prior, prior.size / np.where(prior.borrowed, self.sigma, 1)
+        )
         doubt = self.doubt.clip(1e-12, 1 - 1e-9)
         unshrunk = np.abs(self.mean) / (1 - doubt) / self.sigma
         # The smaller an effect is expected to be, the less likely it is to be large.
@@ -109,6 +104,19 @@ class Posterior(NamedTuple):
         sizes[:, 0] = np.hypot(prior.size[0], shown[:, 0])
         wrong_sign = (prior.mean + self.sizes * self.mean) * prior.sign < 0
         return np.where(wrong_sign, sizes / 100, sizes)
+
+
+def _sizes(evidence: np.ndarray, prior: Prior, usual: np.ndarray) -> np.ndarray:
+    """The size of each column, from the evidence of its group or else of itself."""
+    firsts = np.flatnonzero(np.diff(prior.group, prepend=-1))
+    widths = np.diff(firsts, append=len(prior.group))
+    squares, known = np.add.reduceat(evidence, firsts, axis=2).repeat(widths, axis=2)
+    joint = (squares + _BELIEF * usual**2) / (known + _BELIEF)
+    # Single days stay small where none of their kind matters.
+    belief = _BELIEF / widths.repeat(widths)
+    kind = np.minimum((squares + belief * usual**2) / (known + belief), usual**2)
+    own = (evidence[0] + _BELIEF * kind) / (evidence[1] + _BELIEF)
+    return np.sqrt(np.where(prior.alone, own, joint))
 
 
 def ceilings(size: np.ndarray, period: np.ndarray, span: np.ndarray) -> np.ndarray:

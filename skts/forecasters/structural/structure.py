@@ -29,7 +29,9 @@ class Parameters(NamedTuple):
     def of(cls, traits: Traits, estimates: list[Estimates], design: Blueprint) -> "Parameters":
         """Weigh the scales by their evidence."""
         additive, multiplicative = estimates[0], estimates[-1]
-        share = expit(multiplicative.evidence - additive.evidence)
+        # A new series borrows its effects, which fit any level only as factors.
+        new = 4 * 0.8**additive.fit.habits.n_fitted
+        share = expit(multiplicative.evidence - additive.evidence + new)
         # Many equal zeros would have any density at all, so they speak for the additive scale.
         share = 1 if design.drivers.proportional else share * traits.activity**4
         share = share * (~traits.signed & (additive.fit.centre > 0)) * (len(estimates) > 1)

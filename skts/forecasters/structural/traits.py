@@ -40,7 +40,10 @@ class Traits(NamedTuple):
         activity = np.maximum(active, 1) / count
         # Enough to tame the logarithms of the smallest values, unless an elasticity needs them.
         slight = 1e-6 if frame.design.drivers.proportional else 0.05
-        offset = typical * (slight + np.sqrt(1 - activity))
+        changes = np.abs(np.nan_to_num(np.diff(y / unit[frame.owner], prepend=np.nan)))
+        changes[firsts] = 0
+        rough = np.add.reduceat(changes, firsts) / count
+        offset = slight * (typical + 3 * rough) + typical * np.sqrt(1 - activity)
         signed = np.logical_or.reduceat(y < 0, firsts)
         counts = (activity < 0.9) & ~signed & np.logical_and.reduceat(size == size.round(), firsts)
         parts = (firsts[:, None] + data.lengths[:, None] * np.arange(6) // 6).ravel()
