@@ -204,7 +204,7 @@ class Solver:
             directions = np.concatenate([directions, draws], axis=2)
         residuals = stack.columns @ directions
         residuals[..., 0] += self.table[..., -1]
-        # Of short steps only some pairs count, or the parameters would suit nothing but the next step.
+        # Of short steps only some pairs count, or the parameters would suit only the next step.
         counted = stack.slots[..., 0] % (2 * max(round(stack.rhythm.pace), 1)) < 2
         weights = self.weights._replace(precision=self.weights.precision * counted)
         likelihood = Likelihood(residuals, weights, stack.slots, stack.rhythm, settings[0])
