@@ -59,10 +59,12 @@ class Hedge(NamedTuple):
         forecasts = np.array(
             [runner.forecast(None, longer, origins, horizon) for runner in runners]
         )
-        errors = _errors(forecasts[:, position.reshape(rows.shape)], longer, rows)
+        position = position.reshape(rows.shape)
+        errors = _errors(forecasts[:, position], longer, rows)
         weights = np.exp(-_AGES[1:]) * (usable[:, 1:] & ~np.isnan(errors).any(axis=0))
         # A shock that no member foresaw cancels in the logarithms.
-        logs = np.log(np.nan_to_num(errors + errors.mean(axis=0) / 20) + 1e-300)
+        rounding = 1e-9 * np.nan_to_num(np.abs(forecasts).max(axis=(0, 2)))[position] + 1e-300
+        logs = np.log(np.nan_to_num(errors + errors.mean(axis=0) / 20) + rounding[:, 1:])
         scores = (logs * weights).sum(axis=2) / np.maximum(
             weights.sum(axis=1), np.exp(-_AGES[1:]).sum()
         )

@@ -152,7 +152,8 @@ def test_a_model_of_a_constant_follows_later_data(kind, level):
     y = dated(np.append(np.full(60, level), usual(60, swing=0)), "D")
     result = backtest(kind(), None, y, horizon=1, initial=60, coverage=0.9)
     assert (widths(result)[1:] > 1).all()
-    assert_allclose(result["forecast"][3:], 100, atol=15)
+    # In daily data the structural member waits for five values, since a holiday may last for four.
+    assert_allclose(result["forecast"][5 if kind is AutoForecaster else 3 :], 100, atol=15)
     assert result["y"].between(result["lower"], result["upper"])[3:].mean() > 0.8
 
 

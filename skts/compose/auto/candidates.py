@@ -119,6 +119,7 @@ def prior_odds(task: Task, data: Data, amount: Amount) -> dict[str, np.ndarray]:
     n_alike = amount.n_dense + sparsity * (amount.n_values - amount.n_dense)
     learnable = np.maximum(n_alike - _LEAST_TO_LEARN, 0) / (n_alike + _LONG)
     affordable = max(1 - amount.n_series / _MANY_SERIES, 0) * max(1 - amount.longest / _LONG, 0)
+    n_sales = np.add.reduceat(np.abs(data.y) > 0, data.bounds[:-1], dtype=float)
     has_days = task.season >= _LONG_SEASON and task.season in task.seasons
     n_cycles = has_days * np.maximum(data.lengths / task.season - 1, 0)
     return {
@@ -128,7 +129,7 @@ def prior_odds(task: Task, data: Data, amount: Amount) -> dict[str, np.ndarray]:
         # of single series hardly show what that is worth, but those of any total would.
         "boosted": maturity * 2 * learnable * (1 + sparsity * (amount.n_series - 1)),
         "climatology": n_cycles / (n_cycles + 1),
-        "intermittent": maturity * 2 * sparsity,
+        "intermittent": maturity * 2 * sparsity * n_sales / (n_sales + 1),
     }
 
 

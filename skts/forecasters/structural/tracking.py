@@ -173,7 +173,9 @@ def follow(
                 )
                 wider = 1 + seen**2 / (information * spread + 1e-300)
                 rest = (error - seen * size) ** 2 / (spread * wider)
-                odds *= min(_density(rest) / (math.sqrt(wider) * none), _MOST_EVIDENCE)
+                # A run of outliers seldom lasts a third step, if the steps are long.
+                most = _MOST_EVIDENCE / (min(pace, 1.0) if age > 1 else 1.0)
+                odds *= min(_density(rest) / (math.sqrt(wider) * none), most)
                 fresh = _JUMP_RATE / pace / (math.sqrt(square + 9) * none)
                 if (error + adopted) ** 2 < adopted**2 / 4:
                     fresh *= 1 + _RETURN * 100
@@ -253,10 +255,9 @@ def _forecast(
     system: System = read_system(habits.systems[i])
     if covariance[0] > DIFFUSE / 2:
         covariance = add_outer(covariance, (1.0, 0.0, 0.0, 0.0), 1 - covariance[0])
-    chance = watch.odds / (1 + watch.odds)
-    x = _plus(
-        x, signature, watch.size * watch.odds**2 / (1 + watch.odds**2) * (watch.age > 1 + gap)
-    )
+    odds = watch.odds * (watch.age > 1 + gap)  # One value is no sign of a jump.
+    chance = odds / (1 + odds)
+    x = _plus(x, signature, watch.size * odds**2 / (1 + odds**2))
     returning = _RETURN * watch.adopted**2 * math.exp(-4 * rate * watch.since)
     passing = system.noise + system.fast / (1 - system.fast_decay**2)
     # Growth counts from the last observed value, also if a hole follows it.
