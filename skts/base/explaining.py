@@ -61,6 +61,10 @@ class Explainer(Director):
     def _explain(self, record: Record, request: Request) -> Parts:
         check_cells("The forecasts", len(request.series) * request.horizon)
         self._check_horizon(request.horizon)
+        if "level" in set(record.covariates.names) - set(record.covariates.static):
+            raise ValueError(
+                "The covariate 'level' has a component's name. Rename it and fit again."
+            )
         with np.errstate(all="ignore"):
             parts = self.model._explain(record, request)
         self._check_finite(total(parts), record, request.series)

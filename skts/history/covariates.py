@@ -12,6 +12,7 @@ from skts.history.copies import find_copies
 from skts.history.needs import Needs
 from skts.history.segment import Layout, Panel
 from skts.parsing import are_broken_numbers
+from skts.validation import warn
 
 
 @dataclass  # No slots, so that the pickles of 0.1.0 load: one field had another name.
@@ -44,6 +45,8 @@ class Covariates:
             _check_usable(needs, columns, columns.names[at], data.X[:, at])
         names = [columns.names[at] for at in positions]
         static = [columns.names[at] for at in positions if is_static(data, at)]
+        for name in static:
+            _check_blanks(name, data.X[~np.isnan(data.y), columns.names.index(name)])
         unread = [columns.names[at] for at in copies]
         past, optional = [name in needs.past for name in names], [*needs.past, *unread, *static]
         return cls(
@@ -150,6 +153,16 @@ def _check_usable(needs: Needs, columns: Columns, name: Any, values: np.ndarray)
         check_numeric(needs, name)
     if np.isnan(values).all():
         raise ValueError(f"Column {name!r} of X has no values. Drop it.")
+
+
+def _check_blanks(name: Any, values: np.ndarray) -> None:
+    """Warn of a flag that is left blank where it is off, since it reads as a constant."""
+    known = values[~np.isnan(values)]
+    if 1 < len(known) < len(values) / 2 and known.min() == known.max():
+        warn(
+            f"Column {name!r} is {known[0]:g} or blank, so it is read as a constant and has no "
+            "effect. If a blank means none, use fillna(0)."
+        )
 
 
 def check_numeric(needs: Needs, name: Any) -> None:

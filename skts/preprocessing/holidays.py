@@ -196,6 +196,10 @@ def in_each_language(holidays: Any) -> Iterator["HolidayBase"]:
 def _of_table(table: Any) -> Dated:
     table = to_pandas(table)
     if isinstance(table, Mapping):
+        if any(map(_is_collection, table.values())):
+            raise ValueError(
+                f"{_FORMS}. For an event of several days, use dict.fromkeys(dates, name)."
+            )
         table = pd.Series(table)
     if isinstance(table, str) or not np.iterable(table):
         raise ValueError(f"{_FORMS}; got {table!r}.")

@@ -37,6 +37,9 @@ def find_closed(y: np.ndarray, owner: np.ndarray, ways: list[tuple[np.ndarray, i
         chance = ((other_zeros + 1) / (other_rows + 2)) ** zeros[series, cell]
         tried = np.count_nonzero(rows, axis=1)[series]
         found[series, cell] = (chance * tried < _CHANCE) & (other_rows > other_zeros)
+        # A young series is closed when most of the others are, and none has sales.
+        unsold = (rows - zeros <= _EXCEPTIONS * rows).all(axis=0)
+        found |= unsold & (found.sum(axis=0) > np.maximum((rows > 0).sum(axis=0) / 2, 1))
         left &= ~found.take(key)
         closed.append(found[:, 1:])
     return np.hstack(closed)

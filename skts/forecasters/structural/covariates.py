@@ -64,8 +64,8 @@ class Drivers:
             x = x[~np.isnan(x)]
             kind, levels = "curve", np.array([x.min(), x.max()])
             if name in data.layout.categories:
-                counts = np.bincount(x.astype(np.intp))
-                kind, levels = "category", np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
+                codes, counts = np.unique(x.astype(np.intp), return_counts=True)  # A blank is -1.
+                kind, levels = "category", codes[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]]
             elif np.isin(x, levels).all():
                 kind, levels = "flag", levels if (x == levels[0]).mean() >= 0.5 else levels[::-1]
             found.append(Covariate(name, position, effects.get(name, kind), levels))
@@ -77,7 +77,14 @@ class Drivers:
         return any(each.kind == "elasticity" for each in self.covariates)
 
     def check_constants(self, data: Panel) -> None:
-        """Warn of a change in a covariate that never varied."""
+        """Warn of a change in a covariate that never varied, and of a new category."""
+        for name, at, kind, levels in self.covariates:
+            all_kept = kind == "category" and len(levels) < _MOST_LEVELS
+            if all_kept and not (np.isin(data.X[:, at], levels) | np.isnan(data.X[:, at])).all():
+                warn(
+                    f"{name!r} has a category that the training data did not, so its effect is "
+                    "unknown, and is taken as 0. Check its spelling, or fit again."
+                )
         changed = [at for at, x in self.constants.items() if (np.abs(data.X[:, at] - x) > 0).any()]
         if names := [data.layout.names[at] for at in changed]:
             warn(

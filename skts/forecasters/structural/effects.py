@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
+from sklearn.utils.validation import check_is_fitted
 
 from skts.arrays import marked
 from skts.base import BaseForecaster, Director, Runner
@@ -152,6 +153,7 @@ def learned_effects(
     >>> learned_effects(model)["estimate"].round().tolist()
     [0.0, 30.0]
     """
+    check_is_fitted(model)
     structural = getattr(model, "structural_", model)
     if not isinstance(structural, StructuralForecaster) or hasattr(model, "targets_"):
         raise ValueError(
@@ -212,7 +214,7 @@ def _contrasts(
         shut = np.isin(values, x[closed]) & ~np.isin(values, x[~closed]) & (not is_curve)
         standard = values if each.kind == "category" else (values - mean) / spread
         if each.kind == "category":
-            values = frame.data.layout.categories[each.name][values]
+            values = np.array([*frame.data.layout.categories[each.name], "(blank)"], object)[values]
         # A week of rows evens out what varies with the time of the day or week.
         week = rows[~closed][-max(frame.rhythm.slots) :]
         values = np.exp(values) if each.kind == "elasticity" else values

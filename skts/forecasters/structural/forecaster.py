@@ -147,5 +147,5 @@ class StructuralForecaster(BaseForecaster):
     def _parts(self, state: Arrays | None, data: Data, origins: np.ndarray, horizon: int) -> Parts:
         parts = [run.components() for run in self._runs(state, data, origins, horizon)]
         joint = {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
-        closes = self.structure_.parameters.traits.closed.any()
+        closes = self.structure_.parameters.traits.closed.any() or "closed" in data.layout.names
         return {name: part for name, part in joint.items() if closes or name != "closed"}

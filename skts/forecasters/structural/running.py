@@ -131,7 +131,8 @@ class Run:
                     parts[name] += worth * effect
         cut = blend.mean - sum(parts.values())
         parts["level"] += cut * ~self.closed
-        return dict(parts) | {"closed": cut * self.closed}
+        parts["closed"] += cut * self.closed  # A covariate may have this name too.
+        return dict(parts)
 
     def _stage(self, name: Hashable) -> int:
         return 2 if name in self.frame.data.layout.names else int(name in ("calendar", "holidays"))
