@@ -23,6 +23,10 @@ _GROWTH = 1.5
 """A series that joined after ``fit`` is fitted again when its length passes a power of this."""
 
 
+def has_no_rows(X: TableLike, y: TableLike) -> bool:
+    return all(isinstance(x, Sized) and not len(x) for x in (y, y if X is None else X))
+
+
 class Fitting(Runner[Any]):
     """Fits and updates a model, and keeps its ``Record``."""
 
@@ -77,14 +81,10 @@ class Fitting(Runner[Any]):
 
     def update_rows(self, X: TableLike, y: TableLike) -> None:
         old = self.record
-        if all(isinstance(x, Sized) and not len(x) for x in (y, y if X is None else X)):
+        if has_no_rows(X, y):
             return
-        rows, values = read_observations(X, y, self.fitted_keys())
+        record, batch = self.read_update(X, y)
         # New rows continue from the state. A new or revised series is run again from its start.
-        record, clock = old, old.history.clock.with_new_ids(rows)
-        if clock is not old.history.clock:
-            record = replace(old, history=replace(old.history, clock=clock))
-        batch = record.history.timely(self.place(record, rows, values, new=True))
         record, continued, restarted = record.updated(batch)
         if len(continued):
             record = record.after(
@@ -140,6 +140,13 @@ class Fitting(Runner[Any]):
     def place(self, record: Record, rows: Rows, y: np.ndarray | None, *, new: bool) -> Batch:
         table = record.history.columns.read(self.model, rows, record.covariates.optional)
         return record.history.place(rows, y, table, new=new)
+
+    def read_update(self, X: TableLike, y: TableLike) -> tuple[Record, Batch]:
+        """Place new observations. The record's clock has any new ids among them."""
+        record, (rows, values) = self.record, read_observations(X, y, self.fitted_keys())
+        if (clock := record.history.clock.with_new_ids(rows)) is not record.history.clock:
+            record = replace(record, history=replace(record.history, clock=clock))
+        return record, record.history.timely(self.place(record, rows, values, new=True))
 
     def read(self, record: Record, X: TableLike, y: TableLike, *, new: bool) -> Batch:
         """Place later rows; ``y`` counts as observations only if they are ``new``."""

@@ -8,6 +8,7 @@ from scipy.special import ndtr
 
 from skts.arrays import NEVER, distinct
 from skts.base.director import Director
+from skts.base.fitting import has_no_rows
 from skts.base.results import Levels, id_order
 from skts.clock.keys import keyed_index
 from skts.hints import TableLike
@@ -28,11 +29,26 @@ class Monitor(Director):
     """Answers ``health`` and ``score_anomalies``."""
 
     def anomalies(self, X: TableLike, y: TableLike) -> pd.DataFrame:
-        record = self.record
-        batch = self.read(record, X, y, new=True)
-        (series, steps), clock = batch.placed[:2], record.with_rows(batch).history.clock
-        values, hidden = np.asarray(batch.y), np.zeros(len(steps), bool)
-        forecasts, p_values, pending = *np.empty((2, len(steps))), ~hidden
+        record, clock = self.record, self.record.history.clock
+        series, steps, table = *np.zeros((2, 0), np.intp), np.zeros((0, 3))
+        if not has_no_rows(X, y):
+            joined, batch = self.read_update(X, y)
+            clock = joined.history.clock.with_keys(batch.rows, batch.placed)
+            series, steps = batch.placed[:2]
+            table = np.column_stack([np.asarray(batch.y), np.full((len(steps), 2), np.nan)])
+            if (known := series < len(record.first)).any():
+                table[known, 1:] = self._surprises(record, batch.only(known))
+        index = clock.grid.keys(steps)
+        if clock.ids is not None:
+            at, times = index.factorize(sort=True)
+            index = keyed_index(clock.ids, series, times.rename(index.name), at)
+        return pd.DataFrame(table, index, ["y", "forecast", "p_value"])
+
+    def _surprises(self, record: Record, batch: Batch) -> np.ndarray:
+        """The forecast and the p-value of each row."""
+        series, values = batch.placed.series, np.asarray(batch.y)
+        hidden = np.zeros(len(series), bool)
+        forecasts, p_values, pending = *np.empty((2, len(series))), ~hidden
         # Each pass hides the next value of each incident, and scores those series again.
         for _ in range(_LONGEST_INCIDENT):
             shown = batch._replace(y=np.where(hidden, np.nan, values))
@@ -45,11 +61,7 @@ class Monitor(Director):
             hidden = p_values < _INCIDENT
             if not pending.any():
                 break
-        index = clock.grid.keys(steps)
-        if clock.ids is not None:
-            at, times = index.factorize(sort=True)
-            index = keyed_index(clock.ids, series, times.rename(index.name), at)
-        return pd.DataFrame({"y": values, "forecast": forecasts, "p_value": p_values}, index)
+        return np.column_stack([forecasts, p_values])
 
     def _quantiles(self, record: Record, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """The results for these rows, as far into the tails as the model goes; and their scores."""

@@ -80,3 +80,31 @@ def test_other_kinds_of_model_answer_too():
     for model in bare, skts.ConformalForecaster(NaiveForecaster("mean")).fit(None, y[:300]):
         assert model.score_anomalies(None, y[300:303] + 40)["p_value"].max() < 0.001
         assert 0.6 < model.update(None, y[300:]).health()["coverage"].item() < 0.95
+
+
+@pytest.mark.parametrize("missing_rows", ["unknown", "zero"])
+def test_new_series_and_empty_nights_are_scored_as_update_takes_them(missing_rows):
+    y = pd.concat({"b": calm(), "c": calm(1)}, names=["id"])
+    days = y.index.get_level_values("day")
+    model = PerSeriesForecaster(ETSForecaster(), "id", missing_rows=missing_rows)
+    night, new = y[days == DAYS[300]], pd.concat({"a": calm()[300:301]}, names=["id"])
+    expected = model.fit(None, y[days < DAYS[300]]).score_anomalies(None, night)
+    scores = model.score_anomalies(None, rows := pd.concat([new, night]))
+    assert scores["y"].equals(rows) and scores[1:].equals(expected)
+    assert scores.loc["a", ["forecast", "p_value"]].isna().all(axis=None)
+    assert model.score_anomalies(None, new).equals(scores[:1])
+    assert list(model.series_ids_) == ["b", "c"]
+    pd.testing.assert_frame_equal(model.score_anomalies(None, night[:0]), expected[:0])
+    with pytest.warns(UserWarning, match="no observed values"):
+        model.update(None, new * np.nan)
+    assert model.score_anomalies(None, rows).equals(scores)
+
+
+def test_a_post_dated_sale_is_not_scored():
+    y = pd.concat({"a": calm(), "b": calm(1), "c": calm(2)}, names=["id"])
+    days = y.index.get_level_values("day")
+    model = PerSeriesForecaster(ETSForecaster(), "id", missing_rows="zero")
+    night = y[days == DAYS[300]]
+    expected = model.fit(None, y[days < DAYS[300]]).score_anomalies(None, night)
+    with pytest.warns(UserWarning, match="left out"):
+        assert model.score_anomalies(None, pd.concat([night, y[-1:]])).equals(expected)
