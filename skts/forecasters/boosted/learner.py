@@ -41,6 +41,8 @@ class Learner(NamedTuple):
     """The factor on the means of sparse demand."""
     familiar: float = np.inf
     """The largest size of a series to which the corrections apply in full."""
+    surest: float = 0.0
+    """The narrowest interval, as a share of that which the recent noise alone would give."""
 
 
 class Learners(NamedTuple):
@@ -72,7 +74,7 @@ def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -
         start = start or network.untrained(rows, hidden, rng)
         return network.train(start, rows, int(share * n_batches), rng)
 
-    early = plain._replace(networks=[trained(before, None, 0.7)])
+    early = plain._replace(networks=[trained(before, None, 0.7)], surest=0.9)
     correction = _in_units(early._replace(network_share=1.0), after)[0][:, MEDIAN]
     # The final networks will have seen more, so they keep half whatever the result.
     early = early._replace(network_share=(1 + _best_share(after, 0.0, correction)) / 2)
@@ -129,6 +131,9 @@ def _in_units(learner: Learner, table: Table) -> tuple[np.ndarray, np.ndarray]:
     offsets = (offsets + (1 - trust[:, None]) * (plain - offsets)) * learner.widening
     if learner.networks:  # They learn from longer windows, and a few values understate their noise.
         offsets *= np.minimum(1 + (4 / np.expm1(table.traits[:, [LENGTH]])) ** 2, 2.5)
+    # Networks learn to narrow intervals while the noise falls, and would go on once it has settled.
+    least = learner.surest * (1 - table.sparsity) * table.noise * 2 * network.NORMAL[-2]
+    offsets *= np.clip(least / (np.abs(offsets[:, -2] - offsets[:, 1]) + 1e-30), 1, 4)[:, None]
     median = learner.network_share * quantiles[:, MEDIAN]
     if learner.regressor is not None:
         median = median + learner.regressor_share * learner.regressor.predict(

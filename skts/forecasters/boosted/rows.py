@@ -30,8 +30,8 @@ ZERO = 0
 """The term that guesses 0."""
 ZEROS, LENGTH = 3, 8
 """The traits that hold the share of zeros, and ``log1p`` of the number of values."""
-MEASURES = ("baseline", "unit", "change", "size", "lowest", "spread")
-"""What ``describe`` returns. All but the last are on the scale of the series."""
+MEASURES = ("baseline", "unit", "change", "size", "lowest", "spread", "noise")
+"""What ``describe`` returns. All but the last two are on the scale of the series."""
 _N_CYCLES = 12
 """The most cycles in which the target's phase is looked up."""
 _TERMS_PER_SEASON = N_PROFILES + 9
@@ -92,9 +92,10 @@ def describe(
         for at in range(begin, stop):
             ahead = max(clock[origins[at] + steps[at]] - clock[end - 1] - 1, 0)
             expected, term, trait = _describe_level(summary, ahead, settings, terms[at], traits[at])
+            roughness = summary.near_error
             for season in range(len(settings.periods)):
                 phase_terms, phase_traits = terms[at, term:], traits[at, trait:]
-                _describe_phase(
+                own = _describe_phase(
                     summary,
                     values,
                     ahead,
@@ -104,6 +105,7 @@ def describe(
                     phase_terms,
                     phase_traits,
                 )
+                roughness = roughness if season else min(roughness, own)
                 term, trait = term + _TERMS_PER_SEASON, trait + 2
             baseline = expected
             if len(drivers):
@@ -115,7 +117,8 @@ def describe(
             spread = (
                 math.hypot(noise, 0.1 * summary.trend.steady_drift * (ahead + 1)) / summary.unit
             )
-            measured = baseline, summary.unit, summary.change, summary.size, lowest, spread
+            least = roughness / summary.unit
+            measured = baseline, summary.unit, summary.change, summary.size, lowest, spread, least
             for k in range(len(MEASURES)):
                 measures[k, at] = measured[k]
     return measures
@@ -184,8 +187,8 @@ def _describe_phase(
     season: int,
     terms: np.ndarray,
     traits: np.ndarray,
-) -> None:
-    """Write what the target's phase of one season did in earlier cycles."""
+) -> float:
+    """Write what the target's phase of a season did in earlier cycles, and return its noise."""
     plain, adjusted, unit, period = summary.plain, summary.adjusted, summary.unit, periods[season]
     n, phase = len(plain), _phase(ahead, period)
     used = summary.cycles[season, N_PROFILES, phase]
@@ -216,6 +219,7 @@ def _describe_phase(
     at = put(terms, at, (median_of(same[: min(count, 3)]),))
     put(terms, at, (median_of(same[:count]), median_of(moves[:n_moves])))
     traits[0], traits[1] = log_ratio(roughness / count, unit), zeros / count
+    return roughness / count / 1.5**0.5  # A bump holds the noise of three values.
 
 
 @helper

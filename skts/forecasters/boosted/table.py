@@ -61,6 +61,8 @@ class Table:
     lowest: np.ndarray
     spread: np.ndarray
     """The size, in units, of the baseline's errors at this step ahead."""
+    noise: np.ndarray
+    """The mean error, in units, that this phase would have if its level were known."""
     sparsity: np.ndarray
     """How far a row is demand with zeros, whose forecast is a mean, from 0 to 1."""
     actual: np.ndarray
@@ -128,7 +130,7 @@ def make_table(design: Design, data: Panel, origins: np.ndarray, steps: np.ndarr
     # A model loaded from a memory map has read-only arrays, for which numba would compile again.
     settings = settings._replace(periods=np.array(settings.periods), spans=np.array(settings.spans))
     measures = describe(y, drivers, future, clock, firsts, origins, steps, settings, terms, traits)
-    measures[:-1] *= design.typical
+    measures[:-2] *= design.typical
 
     known = standardised(covariates, data.X[rows[:, None], covariates.known], covariates.known)
     past = past_terms(covariates, data.X, firsts, origins, steps)
