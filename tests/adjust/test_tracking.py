@@ -133,3 +133,15 @@ def test_one_bulk_order_is_not_the_new_usual(row):
     model = IntermittentForecaster().fit(None, y)
     assert model.forecast(1).item() < 1.5 * usual
     assert model.update(None, [900, 0, 1100]).forecast(1).item() > 5 * usual
+
+
+def test_a_night_with_no_spread_does_not_widen_the_days():
+    hours, rng = np.arange(24 * 50), np.random.default_rng(0)
+    sun = np.maximum(np.sin((hours - 6) * np.pi / 12), 0).round(6)
+    y = pd.Series(
+        100 * sun * rng.uniform(0.6, 1, len(sun)), pd.date_range("2024", periods=1200, freq="h")
+    )
+    y.iloc[24 * 40 + 1] = 0.01
+    model = AutoForecaster(horizon=24).fit(None, y[: 24 * 40])
+    ahead = model.update(None, y[24 * 40 :]).forecast_interval(24)
+    assert 20 < (ahead["upper"] - ahead["lower"]).max() < 80

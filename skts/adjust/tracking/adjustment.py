@@ -125,9 +125,9 @@ class _Corrected(Reshaped):
         # Today's stretch is for the part of the spread that is there from the first step.
         first = np.take_along_axis(spread, (spread > 0).argmax(axis=2)[..., None], axis=2)
         near = np.divide(first, spread, out=np.ones(spread.shape), where=spread > first) ** 2
-        width = np.sqrt(
-            1 + near * np.expm1(2 * by.stretch) + (1 - near) * np.expm1(2 * by.far_stretch)
-        )
+        # Errors add up no faster than a random walk's, so those of a calm night say little of noon.
+        far = np.minimum(1 - near, near * np.arange(spread.shape[2]))
+        width = np.sqrt(1 + near * np.expm1(2 * by.stretch) + far * np.expm1(2 * by.far_stretch))
         reach = np.hypot(width * (values - median), noise * scores)
         own = np.where(scores > 0, highest - median, median - lowest)
         weight = tail_weight(np.divide(own, side, out=np.ones(side.shape), where=side > 0))

@@ -171,6 +171,8 @@ def _learn(
     own = min(own, _CLIP * narrower / EDGE) if narrower > 0 and lowest < low else own
     correction[-1] = opens = not mean and (y != 0 or low < 0 or (opened != 0 and noise != 0))
     is_gross = False
+    if own > noise:  # It knew of none only for a while, as for solar power at night.
+        noise = 0.0
     if not noise and own <= _ROUNDING * (abs(mean) or abs(y)):  # The model knows of no noise.
         if typical or (mean and not highest) or abs(error) <= _ROUNDING * abs(y):
             return  # A closed day; an item that hardly ever sells; or no error.

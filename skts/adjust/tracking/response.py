@@ -19,7 +19,9 @@ KNOTS = np.array([1, 2, 4, 8, 16, 32])
 _AGE = 14
 """For about how many steps the model has seen the step."""
 _LEAST_LEFT = 0.05
-"""The share of a step that any model is taken to miss, which bounds the gains."""
+"""The share of a step that any model is taken to miss."""
+_MOST_GAIN = 3.0
+"""Most runs of like errors are no lasting step, and a larger gain would magnify them."""
 
 
 def gains_after(data: Data, rows: np.ndarray, steps: np.ndarray, predict: Predict) -> np.ndarray:
@@ -51,7 +53,7 @@ def gains_after(data: Data, rows: np.ndarray, steps: np.ndarray, predict: Predic
     stretches = KNOTS.searchsorted(np.arange(KNOTS[-1]), "right")
     left = pd.DataFrame(left.T).groupby(stretches).mean().bfill().ffill().fillna(1).to_numpy().T
     left = left.clip(0, 2) + _LEAST_LEFT
-    return left / left[:, :1]
+    return np.minimum(left / left[:, :1], _MOST_GAIN)
 
 
 def gains_up_to(gains: np.ndarray, horizon: int) -> np.ndarray:
