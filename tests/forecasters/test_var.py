@@ -88,3 +88,31 @@ def test_scenario_errors():
     by_list = model.forecast_scenario({"a": [55, np.nan]})
     pd.testing.assert_frame_equal(by_list, model.forecast_scenario(by_list[["a"]]))
     assert by_list["a"].iloc[0] == 55
+
+
+@pytest.mark.parametrize("shrinkage", ["auto", 0])
+def test_a_target_seen_at_every_fourth_step_is_a_random_walk(shrinkage):
+    y = simulate(81, 2)
+    y["yearly"] = y.iloc[:, 0].cumsum()[::4]
+    yearly = y["yearly"].dropna()
+    model = VARRegressor(2, shrinkage=shrinkage).fit(None, y)
+    forecast, _, upper = model.forecast_interval(4, coverage=0.95)["yearly"].iloc[-1]
+    assert_allclose(forecast, yearly.iloc[-1] + yearly.diff().mean())
+    assert_allclose(upper - forecast, 1.96 * yearly.diff().std(), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("shrinkage", "values"), [("auto", [3, 4]), (0, [3, 5, 2, 6, 4, 3])])
+def test_a_target_that_has_just_begun_stays_near_its_values(shrinkage, values):
+    y = simulate(80, 2)
+    y["new"] = pd.Series(values, y.index[-len(values) :])
+    model = VARRegressor(2, shrinkage=shrinkage).fit(None, y)
+    forecast, lower, upper = model.forecast_interval(1)["new"].iloc[0]
+    assert_allclose(forecast, values[-1])
+    assert upper - lower > 1
+
+
+def test_a_target_that_was_constant_keeps_its_new_value_beside_a_hole():
+    y = simulate(80, 2).assign(rate=1.0)
+    model = VARRegressor(2).fit(None, y[:-2])
+    y.iloc[-2:, 0], y.iloc[-2:, 2] = np.nan, 2.0
+    assert_allclose(model.update(None, y[-2:]).forecast(2)["rate"], 2)

@@ -41,6 +41,11 @@ class Equations:
         units[units <= 1e-12 * np.abs(means)] = np.inf  # A constant column is left out.
         lag, source = np.divmod(np.arange(len(units)), size)
         coefs, intercept, spare = np.zeros((len(units), size)), np.zeros(size), np.ones(size)
+        # A target with too few changes for an equation, such as a yearly one, is a random walk.
+        spreads = np.zeros(size)
+        for rare in np.flatnonzero(known.sum(axis=0) < 2 + (shrinkage == 0) * len(units)):
+            intercept[rare], spreads[rare] = _random_walk(y[:, rare])
+            known[:, rare], response[:, rare] = False, np.nan
         together = shrinkage == 0 and known.all()
         for own in [slice(None)] if together else np.flatnonzero(known.any(axis=0)):
             holes, values = design[:0], response
@@ -62,6 +67,7 @@ class Equations:
             # A shrunk model's intervals allow for the error of its estimates. statsmodels' do not.
             spare[own] = max(count - used - 1, 1) / (1 + (shrinkage != 0) * (used + 1) / count)
         residuals = np.nan_to_num(response - design @ coefs - intercept) / np.sqrt(spare)
+        residuals = np.vstack([residuals, np.diag(spreads)[spreads > 0]])
         by_lag = coefs[: lags * size].reshape(lags, size, size)
         # y[t-1] has its own coefficient and the random walk's 1; a change is two lags' difference.
         slopes = np.diff([-by_lag[0] - np.eye(size), *by_lag[1:], 0 * by_lag[0]], axis=0)
@@ -100,6 +106,10 @@ class Equations:
         steps, channels = np.isfinite(values[0]).nonzero()
         if not len(steps):
             return mean, mean[:0]
+        if (is_still := ~self.root.any(axis=0)).any():  # No shock can move it to its known values.
+            latest = np.maximum.accumulate(np.isfinite(values[0]) * np.indices(mean.shape[1:])[0])
+            offsets = np.nan_to_num(np.take_along_axis(values - mean, latest[None], axis=1))
+            mean += self.run(np.diff(offsets * is_still, axis=1, prepend=0))
         delays = (steps[:, None] - np.arange(mean.shape[1]))[..., None]
         effect = self.responses(mean.shape[1]).T[channels[:, None], delays[..., 0]] * (delays >= 0)
         effect, units = effect.reshape(len(steps), -1), np.abs(effect).max(axis=(1, 2))
@@ -122,6 +132,14 @@ class Equations:
         shocks = rng.standard_normal((n_paths, *settled.shape[1:]))
         shocks -= np.tensordot(np.tensordot(shocks, settled, ((1, 2), (1, 2))), settled, 1)
         return self.run(shocks @ self.root)
+
+
+def _random_walk(y: np.ndarray) -> tuple[float, float]:
+    """The drift and the standard deviation of one step, from the changes across any holes."""
+    steps = np.flatnonzero(~np.isnan(y))
+    changes, gaps = np.diff(y[steps]), np.diff(steps)
+    drift = changes.sum() / gaps.sum() if len(gaps) > 1 else 0.0
+    return drift, np.sqrt(np.sum((changes - drift * gaps) ** 2 / gaps) / max(len(gaps) - 1, 1))
 
 
 def _root(residuals: np.ndarray) -> np.ndarray:
