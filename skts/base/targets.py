@@ -231,9 +231,15 @@ class Targets:
     def scenario(self, fixed: Any, X: TableLike, coverage: float | None) -> pd.DataFrame:
         """The forecast, or its interval, given the ``fixed`` values of the next steps."""
         director = Director(Runner(self.model).for_scenario())
-        frame = read_targets(pd.DataFrame(to_pandas(fixed)))
-        if not len(frame) or not set(frame) <= set(self.names):
-            raise ValueError(f"fixed must hold values of some of {self.names.tolist()}.")
+        advice = f"fixed must hold a value or NaN at each step for some of {self.names.tolist()}"
+        try:
+            frame = pd.DataFrame(to_pandas(fixed))
+        except ValueError as error:
+            raise ValueError(f"{advice}, in a frame or in lists of one length.") from error
+        if not len(frame := read_targets(frame)) or not set(frame) <= set(self.names):
+            raise ValueError(f"{advice}; got {len(frame)} step(s) of {frame.columns.tolist()}.")
+        if self.keys and X is None and not set(self.keys) <= set(frame.index.names):
+            raise ValueError(f"Index fixed by {self.keys} and the time, as forecast does.")
         y = frame.reindex(columns=self.names)
         y = y.to_numpy() if y.index.equals(pd.RangeIndex(len(y))) else y
         record = director.record

@@ -70,6 +70,12 @@ class JointEngine:
         if self.forms[0].n_warmup:  # The change across a hole is not that of one step.
             missing[1:] |= missing[:-1].copy()
         values = np.where(missing, np.nan, np.transpose(lagged))[:, : self.size]
+        if (is_blank := np.isnan(values[self.n_warmup :]).all(axis=0)).any():
+            name = [*self.targets, *data.layout.past][is_blank.argmax()]
+            raise ValueError(
+                f"No step of {name!r} can be trained on: each is missing, or follows too closely "
+                "on the start or on a missing value. Use fewer lags, or fill the holes."
+            )
         own = Sequences(channels[0], lagged, np.fmax.reduce(values, axis=1), known, self.n_warmup)
         self._fit_models(parts, own, values, options)
         regressor = self.models[0].regressor

@@ -18,6 +18,7 @@ from skts.arrays import chunks, groups, ranges
 from skts.base.steps import Steps
 from skts.estimator import quick_clone
 from skts.history import Data, Panel
+from skts.history.segment import LONE
 from skts.pipeline.parts import cached, has_memory
 from skts.pipeline.pointwise import (
     close,
@@ -223,7 +224,7 @@ class SeriesSteps:
 
 
 def _in_series(error: Exception, data: Data, number: int) -> Exception:
-    if not isinstance(data, Panel):
+    if not isinstance(data, Panel) or data.ids is LONE:
         return error
     return ValueError(f"Series {data.ids.tolist()[data.series[number]]!r}: {error}")
 

@@ -45,7 +45,10 @@ def plot_components(
     ['level', 'season_12']
     """
     if not isinstance(components, pd.DataFrame) or "level" not in components:
-        raise ValueError("components must be what forecast_components or predict_components gives.")
+        raise ValueError(
+            "components must be what forecast_components or predict_components gives. "
+            "Of several targets, select one."
+        )
     frame = choose_series(components, series).sort_index()
     if frame.drop(columns="level").head(2).any(axis=1).tolist() == [False, True]:
         frame = frame.iloc[1:]  # A series' first value is not split, so it is no level.

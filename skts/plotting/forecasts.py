@@ -194,7 +194,7 @@ def plot_anomalies(
     """
     names = ["y", "forecast", "p_value"]
     if not isinstance(scores, pd.DataFrame) or not set(names) <= set(scores):
-        raise ValueError("scores must be what score_anomalies returns.")
+        raise ValueError("scores must be what score_anomalies returns, for one target.")
     if not (isinstance(threshold, float) and 0 < threshold < 1):
         raise ValueError(f"threshold must be a p-value between 0 and 1, got {threshold!r}.")
     scores = choose_series(scores, series)
@@ -216,7 +216,7 @@ def read_forecast(forecast: pd.Series | pd.DataFrame, series: Hashable) -> pd.Da
         raise ValueError(
             "forecast must be what forecast, forecast_interval or forecast_quantiles returns. Give "
             "predictions their times with pd.Series(values, index); for a backtest, use "
-            "plot_backtest."
+            "plot_backtest. Of several targets, select one, or use plot_panel."
         )
     forecast = choose_series(forecast, series)
     return pd.DataFrame({name: read_values(forecast[name], "forecast") for name in columns})

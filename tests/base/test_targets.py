@@ -218,3 +218,23 @@ def test_only_some_models_have_scenarios(y):
     for own, words in (y, "VARRegressor"), (y["a"], "several targets"):
         with pytest.raises(ValueError, match=words):
             NaiveForecaster().fit(None, own).forecast_scenario({"a": [1]})
+
+
+@pytest.mark.parametrize(
+    ("fixed", "words"),
+    [({"a": 1}, "lists of one length"), ({"a": [1], "b": [1, 2]}, "lists"), ({"z": [1]}, "'z'")],
+)
+def test_a_malformed_scenario_is_explained(y, fixed, words):
+    with pytest.raises(ValueError, match=words):
+        VARRegressor(1).fit(None, y).forecast_scenario(fixed)
+
+
+def test_a_scenario_of_many_series_needs_their_ids(y):
+    model = VARRegressor(1, series_id="id").fit(None, pd.concat({1: y, 2: y}, names=["id"]))
+    with pytest.raises(ValueError, match=r"Index fixed by \['id'\]"):
+        model.forecast_scenario({"a": [1]})
+
+
+def test_a_pipeline_names_a_target_that_has_no_step_to_learn(y):
+    with pytest.raises(ValueError, match="No step of 'a'"):
+        lag_model(Differencer(), LagFeaturizer(2), Ridge()).fit(None, y.assign(a=y["a"][::4]))

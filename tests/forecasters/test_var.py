@@ -116,3 +116,9 @@ def test_a_target_that_was_constant_keeps_its_new_value_beside_a_hole():
     model = VARRegressor(2).fit(None, y[:-2])
     y.iloc[-2:, 0], y.iloc[-2:, 2] = np.nan, 2.0
     assert_allclose(model.update(None, y[-2:]).forecast(2)["rate"], 2)
+
+
+def test_covariates_that_are_missing_in_a_gap_are_reported():
+    y, X = simulate(60, 2), simulate(60, 3, seed=1)[["c"]]
+    with pytest.warns(UserWarning, match="carried forward"):
+        VARRegressor(1).fit(X[:50], y[:50]).predict(X[55:])

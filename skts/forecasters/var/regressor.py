@@ -95,7 +95,7 @@ class VARRegressor(WindowForecaster):
     @property
     def _needs(self) -> Needs:
         past = () if self.past_covariates is None else tuple(as_list(self.past_covariates))
-        return super()._needs._replace(past=past)
+        return super()._needs._replace(past=past, hole_covariates=True)
 
     def _learn(self, data: Panel) -> None:
         given = self.shrinkage
