@@ -12,6 +12,8 @@ from scipy.special import expit
 
 _BELIEF = 2
 """The determined coefficients that a prior size is worth."""
+_DOUBTED = 0.03
+"""The same, against evidence that a whole group is smaller."""
 _LARGEST = 1e4
 """The largest size. More would leave the solve too few digits."""
 _LEAST_VARIANCE = 1e-18
@@ -111,12 +113,10 @@ def _sizes(evidence: np.ndarray, prior: Prior, usual: np.ndarray) -> np.ndarray:
     firsts = np.flatnonzero(np.diff(prior.group, prepend=-1))
     widths = np.diff(firsts, append=len(prior.group))
     squares, known = np.add.reduceat(evidence, firsts, axis=2).repeat(widths, axis=2)
-    joint = (squares + _BELIEF * usual**2) / (known + _BELIEF)
-    # Single days stay small where none of their kind matters.
-    belief = _BELIEF / widths.repeat(widths)
-    kind = np.minimum((squares + belief * usual**2) / (known + belief), usual**2)
-    own = (evidence[0] + _BELIEF * kind) / (evidence[1] + _BELIEF)
-    return np.sqrt(np.where(prior.alone, own, joint))
+    # The prior has a long tail towards 0, so that noise becomes no season and no holiday.
+    shown = np.minimum((squares + _DOUBTED * usual**2) / (known + _DOUBTED), usual**2)
+    squares, known = np.where(prior.alone, evidence, [squares, known])
+    return np.sqrt((squares + _BELIEF * shown) / (known + _BELIEF))
 
 
 def ceilings(size: np.ndarray, period: np.ndarray, span: np.ndarray) -> np.ndarray:
