@@ -114,7 +114,10 @@ def _sizes(evidence: np.ndarray, prior: Prior, usual: np.ndarray) -> np.ndarray:
     widths = np.diff(firsts, append=len(prior.group))
     squares, known = np.add.reduceat(evidence, firsts, axis=2).repeat(widths, axis=2)
     # The prior has a long tail towards 0, so that noise becomes no season and no holiday.
-    shown = np.minimum((squares + _DOUBTED * usual**2) / (known + _DOUBTED), usual**2)
+    # One large effect, as of Christmas, says little of the rest of its group.
+    capped = np.minimum(evidence[0], usual**2 * evidence[1])
+    shown = np.add.reduceat(capped, firsts, axis=1).repeat(widths, axis=1) + _DOUBTED * usual**2
+    shown /= known + _DOUBTED
     squares, known = np.where(prior.alone, evidence, [squares, known])
     return np.sqrt((squares + _BELIEF * shown) / (known + _BELIEF))
 
