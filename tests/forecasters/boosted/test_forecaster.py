@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 
 from skts import BoostedForecaster, CalendarFeaturizer, backtest
 from skts.forecasters.boosted.learner import n_held_out
-from tests.awkward import FAMILIES, GROWING, cases
+from tests.simulator import simulate
 
 
 def noise(size, seed=0):
@@ -240,9 +240,9 @@ def test_only_a_series_that_has_been_negative_is_forecast_negative():
     assert lowest[1] < -5
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_no_forecast_of_an_awkward_series_is_absurd(family):
-    for past, future, _ in cases(family):
-        result = BoostedForecaster().fit(None, past).forecast_interval(len(future), coverage=0.8)
-        assert result.forecast.abs().max() < (3 if family in GROWING else 2) * past.abs().max()
-        assert result.abs().max(axis=None) < 10 * past.abs().max()
+@pytest.mark.parametrize("seed", range(60))
+def test_no_forecast_of_a_simulated_series_is_absurd(seed):
+    case = simulate(seed)
+    result = BoostedForecaster().fit(None, case.past).forecast_interval(case.horizon, coverage=0.8)
+    assert result.forecast.abs().max() < 2 * case.largest, case
+    assert result.abs().max(axis=None) < 10 * case.largest, case
