@@ -280,7 +280,7 @@ class AutoForecaster(Combination):
                 fits[name] = fit_member(member(name, task, self._structural, data), data)
             state = self._keep(fits, weights)
             if "statistical" in self._members:
-                names = ["structural", "statistical"]
+                names = [x for x in self._members if x not in ("boosted", "intermittent")]
                 self._hedge = Hedge.of(self._members, names, data, task.season, task.horizon)
         return state
 
