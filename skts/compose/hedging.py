@@ -81,6 +81,8 @@ class Hedge(NamedTuple):
         """These weights of the members, tilted at each origin."""
         own = owners(data, origins)
         series = np.minimum(data.series[own], len(self.ends) - 1)
+        seen = np.append(0, np.flatnonzero(~np.isnan(data.y)) + 1)  # A hole is no new value.
+        origins = np.maximum(seen[seen.searchsorted(origins, "right") - 1], data.bounds[own])
         age = np.abs(origins + (data.starts - data.bounds[:-1])[own] - self.ends[series])
         faded = self.tilts[series].T * np.exp(-age / (_AGES[-1] * self.memory))
         return [weight * np.exp(tilt)[:, None] for weight, tilt in zip(weights, faded)]
@@ -107,6 +109,10 @@ def _errors(forecasts: np.ndarray, data: Data, origins: np.ndarray) -> np.ndarra
     beyond = rows - origins[:, :1, None]
     latest = np.take_along_axis(forecasts[:, :, :1], beyond.clip(0)[None], axis=3)
     errors = np.abs(forecasts[:, :, 1:] - np.where(beyond < 0, data.y[rows], latest))
+    # An error below the best member's usual one is luck, which the logarithm would magnify.
+    first = np.sort(errors[:, :, : len(_AGES) // 2, 0])  # NaN comes last.
+    usual = np.take_along_axis(first, (first >= 0).sum(axis=2, keepdims=True) // 2, axis=2)
+    errors = np.maximum(errors, np.nan_to_num(usual.min(axis=0))[..., None])
     weights = ~np.isnan(errors) / (steps + 1)
     total = weights.sum(axis=3)
     return (np.nan_to_num(errors) * weights).sum(axis=3) / np.where(total > 0, total, np.nan)

@@ -49,6 +49,8 @@ class BoundsTransformer(SeriesStep):
         super()._fit_targets(values, targets)
         # Beside a y, the other columns are covariates, to which its bounds do not apply.
         self._bounded = list(self._copied if targets.size else range(values.shape[1]))
+        if self._bounded and np.isnan(self.data_min_[self._bounded]).all():
+            raise ValueError("BoundsTransformer needs an observed value, but all are NaN.")
         self._check(np.array([self.data_min_, self.data_max_]))
 
     def _check(self, values: np.ndarray) -> Bounds:

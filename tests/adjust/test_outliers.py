@@ -56,7 +56,10 @@ def test_outliers_hardly_change_the_forecast(kind, factor, rows):
     y = times(usual(), factor, rows)
     clean, found = (kind().fit(None, each).forecast_interval(12) for each in (usual(), y))
     assert_allclose(found["forecast"], clean["forecast"], rtol=0.04)
-    assert (widths(found) < 1.3 * widths(clean)).all()
+    if kind is AutoForecaster and rows == [-1]:  # Its structural member fears a shift.
+        assert (found["upper"] > 1.5 * clean["upper"]).all()
+    else:
+        assert (widths(found) < 1.3 * widths(clean)).all()
 
 
 @each_kind

@@ -227,6 +227,8 @@ def test_a_panel_behaves_as_its_series_alone(holes, updates, options):
         StandardScaler(), Differencer(), LagFeaturizer(2), LinearRegression(), **options
     )
     panels = [clone(alone).set_params(series_id="id"), PerSeriesForecaster(alone, "id")]
+    # The ridge that forecasts a past covariate does notice, so it must take the same first step.
+    n_ahead = 1 if "past_covariates" in options else 4
     alone.fit(one[:45], one.y[:45])
     for model in panels:
         model.fit(two[two.index < 45], two.y[two.index < 45])
@@ -236,8 +238,8 @@ def test_a_panel_behaves_as_its_series_alone(holes, updates, options):
         alone.update(new, new.y)
         for model in panels:
             model.update(new.assign(id="b"), new.y)
-    rows = pd.concat([one[:45], one[end : end + 4]])
-    for model in panels:
+    for model, steps in zip(panels, (n_ahead, 4)):
+        rows = pd.concat([one[:45], one[end : end + steps]])
         assert_allclose(model.predict(rows.assign(id="b")), alone.predict(rows), atol=1e-8)
 
 

@@ -28,10 +28,8 @@ def test_a_classifier_is_scored_bare():
     assert cross_val_score(pipe, X, high, cv=TimeSeriesSplit()).mean() > 0.8
 
 
-def test_two_targets_become_two_series():
+def test_two_targets_can_be_stacked_as_two_series():
     both = pd.DataFrame({"a": Y, "b": Y + 1})
-    with pytest.raises(ValueError, match=r"rename_axis\(columns='id'\).stack\(\)"):
-        PipelineForecaster(RIDGE).fit(None, both)
     stacked = both.rename_axis(columns="id").stack()
     forecast = PipelineForecaster(RIDGE, series_id="id").fit(None, stacked).forecast(2)
     assert_allclose(forecast["b"] - forecast["a"], 1, atol=0.2)

@@ -125,5 +125,6 @@ def _sizes(evidence: np.ndarray, prior: Prior, usual: np.ndarray) -> np.ndarray:
 def ceilings(size: np.ndarray, period: np.ndarray, span: np.ndarray) -> np.ndarray:
     """The largest sizes. A season fades in as the span nears one cycle, and passes it."""
     cycles = span / np.maximum(period, 1e-9)
-    overlap = np.clip((cycles - 0.7) / 0.22, 0, 100)
+    # A few values could not tell it from a bend of the trend, and need more overlap.
+    overlap = np.clip((cycles - 0.7 - 6 / span) / 0.22, 0, 100)
     return np.minimum(np.where(period > 0, size * overlap**3, np.inf), _LARGEST)

@@ -255,8 +255,8 @@ def _forecast(
     system: System = read_system(habits.systems[i])
     if covariance[0] > DIFFUSE / 2:
         covariance = add_outer(covariance, (1.0, 0.0, 0.0, 0.0), 1 - covariance[0])
-    odds = watch.odds * (watch.age > 1 + gap)  # One value is no sign of a jump.
-    chance = odds / (1 + odds)
+    chance = watch.odds / (1 + watch.odds)
+    odds = watch.odds * (watch.age > 1 + gap)  # One value raises doubt, but moves nothing.
     x = _plus(x, signature, watch.size * odds**2 / (1 + odds**2))
     returning = _RETURN * watch.adopted**2 * math.exp(-4 * rate * watch.since)
     passing = system.noise + system.fast / (1 - system.fast_decay**2)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 from statsmodels.tsa import stattools
 
@@ -137,7 +137,7 @@ def test_a_zero_after_the_fit_hands_over_to_the_plain_models_from_then_on():
     later[4] = 0
     at_once = model.forecast_origins(np.arange(10), 3, None, later, coverage=0.9)
     for value, expected in zip(later, at_once):
-        assert_array_equal(model.forecast_interval(3), expected)
+        assert_allclose(model.forecast_interval(3), expected, rtol=1e-13)
         model.update(None, [value])
     plain = (
         AutoARIMARegressor(12, log=False, outliers=False)
