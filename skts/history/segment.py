@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from skts.arrays import NEVER, ranges, span
-from skts.clock.grids import Grid
+from skts.clock.grids import FixedGrid, Grid
 from skts.clock.lookup import LookupGrid
 from skts.validation import check_int
 
@@ -61,6 +61,11 @@ class Layout:
     def freq(self) -> Any:
         """The ``freq`` parameter that makes a model step as this data does."""
         return "rows" if isinstance(self.times, LookupGrid) else getattr(self.times, "offset", None)
+
+    @property
+    def is_intraday(self) -> bool:
+        """Whether a step is shorter than a day."""
+        return isinstance(self.times, FixedGrid) and self.times.seconds < 24 * 3600
 
     def season_length(self, given: int | None = None) -> int:
         """Check a ``season_length`` parameter; None comes from the frequency."""
@@ -117,6 +122,11 @@ class Segment:
     def n_observed(self) -> int:
         """The number of values that are not missing."""
         return len(self.y) - int(np.count_nonzero(np.isnan(self.y)))
+
+    @property
+    def is_intraday(self) -> bool:
+        """Whether a step is shorter than a day."""
+        return isinstance(self.times, FixedGrid) and self.times.seconds < 24 * 3600
 
     def season_length(self, given: int | None) -> int:
         """Check a ``season_length`` parameter; None comes from the frequency."""

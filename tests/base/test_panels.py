@@ -227,8 +227,8 @@ def test_a_panel_behaves_as_its_series_alone(holes, updates, options):
         StandardScaler(), Differencer(), LagFeaturizer(2), LinearRegression(), **options
     )
     panels = [clone(alone).set_params(series_id="id"), PerSeriesForecaster(alone, "id")]
-    # The ridge that forecasts a past covariate does notice, so it must take the same first step.
-    n_ahead = 1 if "past_covariates" in options else 4
+    if "past_covariates" in options:  # They are forecast by a ridge, which does notice.
+        two = two[two.id == "b"]
     alone.fit(one[:45], one.y[:45])
     for model in panels:
         model.fit(two[two.index < 45], two.y[two.index < 45])
@@ -238,8 +238,8 @@ def test_a_panel_behaves_as_its_series_alone(holes, updates, options):
         alone.update(new, new.y)
         for model in panels:
             model.update(new.assign(id="b"), new.y)
-    for model, steps in zip(panels, (n_ahead, 4)):
-        rows = pd.concat([one[:45], one[end : end + steps]])
+    rows = pd.concat([one[:45], one[end : end + 4]])
+    for model in panels:
         assert_allclose(model.predict(rows.assign(id="b")), alone.predict(rows), atol=1e-8)
 
 

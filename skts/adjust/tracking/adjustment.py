@@ -25,6 +25,9 @@ from skts.distributions import Distribution, Reshaped
 from skts.history import Data, Panel, owners, steps_of
 from skts.history.states import put_rows
 
+_INTRADAY_REACH = 12
+"""The steps over which a correction fades, where the errors of one day say little of the next."""
+
 
 @dataclass
 class Tracking(Adjustment[tuple[np.ndarray, ...]]):
@@ -80,7 +83,9 @@ class Tracking(Adjustment[tuple[np.ndarray, ...]]):
 
         def restore(forecast: Distribution) -> Distribution:
             gains = gains_up_to(Beliefs(*state).gains[own], forecast.mean.shape[1])
-            return _Corrected(forecast, Correction(*corrections.T[..., None, None]), gains[:, None])
+            by, steps = Correction(*corrections.T[..., None, None]), np.arange(gains.shape[1])
+            lasting = np.exp(-steps * data.layout.is_intraday / _INTRADAY_REACH)
+            return _Corrected(forecast, by, gains[:, None], lasting)
 
         in_force = Correction(*corrections.T)._replace(tail=0 * own)
         return Removal(data, restore, state) if np.any(in_force) else Removal(data, state=state)
@@ -106,12 +111,16 @@ def _learn(
 class _Corrected(Reshaped):
     """A distribution after a ``Correction``. Arrays have the axes (origin, level or path, step)."""
 
-    def __init__(self, source: Distribution, by: Correction, gains: np.ndarray) -> None:
+    def __init__(
+        self, source: Distribution, by: Correction, gains: np.ndarray, lasting: np.ndarray
+    ) -> None:
         mean, steps = source.mean[:, None], np.arange(source.mean.shape[1])
-        self.by, is_open = by, (mean != 0) | (by.opens > 0)
+        self.by, self.lasting, is_open = by, lasting, (mean != 0) | (by.opens > 0)
         trend = by.slope * np.cumsum(DAMPING**steps) + by.passing * PASSING**steps
-        self.bias = ((by.offset + by.factor * mean) * gains + trend) * is_open
-        noise = np.hypot(by.noise * np.exp(by.stretch), by.wander * np.sqrt(steps)) * is_open
+        self.bias = ((by.offset + by.factor * mean) * gains + trend) * is_open * lasting
+        noise = (
+            np.hypot(by.noise * np.exp(by.stretch), by.wander * np.sqrt(steps) * lasting) * is_open
+        )
         super().__init__(source, (mean + self.bias)[:, 0], self._reshape, noise)
 
     @cached_property
@@ -127,12 +136,15 @@ class _Corrected(Reshaped):
         near = np.divide(first, spread, out=np.ones(spread.shape), where=spread > first) ** 2
         # Errors add up no faster than a random walk's, so those of a calm night say little of noon.
         far = np.minimum(1 - near, near * np.arange(spread.shape[2]))
-        width = np.sqrt(1 + near * np.expm1(2 * by.stretch) + far * np.expm1(2 * by.far_stretch))
+        change = near * np.expm1(2 * by.stretch) + far * np.expm1(2 * by.far_stretch)
+        width = np.sqrt(1 + change * self.lasting)
         reach = np.hypot(width * (values - median), noise * scores)
         own = np.where(scores > 0, highest - median, median - lowest)
         weight = tail_weight(np.divide(own, side, out=np.ones(side.shape), where=side > 0))
         tail = np.hypot(width * side, noise * EDGE) * tail_reach(scores, weight + by.tail)
-        reach += by.tail_trust * (tail - reach) * (np.abs(scores) > EDGE) * (tail > 0)
+        reach += (
+            self.lasting * by.tail_trust * (tail - reach) * (np.abs(scores) > EDGE) * (tail > 0)
+        )
         moved = median + self.bias[rows] + np.sign(scores) * reach
         are_counts = (values % 1 == 0) & (side % 1 == 0) & (by.noise == 0)
         is_changed = (self.bias[rows] != 0) | (width != 1) | (by.tail_trust + noise > 0)

@@ -150,7 +150,8 @@ def adjustments_for(
         "climatology": max(x for x in [0, *task.seasons[:2]] if x % task.season == 0),
         "intermittent": 0,
     }
-    effects = StructuralEffects(structural, longest[name])
+    # Within days, one wild afternoon can pass for the effect of a date, and mislead every member.
+    effects = StructuralEffects(structural, longest[name], not data.layout.is_intraday)
     if name in ("climatology", "intermittent"):
         return [effects]
     screen = robustly(data, task.seasons, task.outliers, name == "statistical")[-1]
