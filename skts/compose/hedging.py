@@ -109,10 +109,6 @@ def _errors(forecasts: np.ndarray, data: Data, origins: np.ndarray) -> np.ndarra
     beyond = rows - origins[:, :1, None]
     latest = np.take_along_axis(forecasts[:, :, :1], beyond.clip(0)[None], axis=3)
     errors = np.abs(forecasts[:, :, 1:] - np.where(beyond < 0, data.y[rows], latest))
-    # An error below the best member's usual one is luck, which the logarithm would magnify.
-    first = np.sort(errors[:, :, : len(_AGES) // 2, 0])  # NaN comes last.
-    usual = np.take_along_axis(first, (first >= 0).sum(axis=2, keepdims=True) // 2, axis=2)
-    errors = np.maximum(errors, np.nan_to_num(usual.min(axis=0))[..., None])
     weights = ~np.isnan(errors) / (steps + 1)
     total = weights.sum(axis=3)
     return (np.nan_to_num(errors) * weights).sum(axis=3) / np.where(total > 0, total, np.nan)

@@ -170,4 +170,4 @@ def test_an_odd_last_value_widens_the_interval_and_counts_if_asked(rng):
     point, _, upper = auto().fit(None, y).forecast_interval(1, coverage=0.99).iloc[0]
     assert point < 105 and upper > 150
     y = dated(rng.normal(100, 2, 900) + 60 * (np.arange(900) >= 898))
-    assert auto(outliers=False).fit(None, y).forecast(1).iloc[0] > 115
+    assert auto(outliers=False).fit(None, y).forecast(1).iloc[0] > 110

@@ -19,7 +19,6 @@ DISASTERS = {
     14: "intervals keep the size that they had before a collapse",
     25: "a step that is four hours old is taken to fade",
     72: "a launch that has levelled off goes on growing on logarithms",
-    120: "the structural model explodes after a launch, with under a year of weeks",
     132: "the structural model reverts to the level before a launch",
     206: "intervals keep the size that they had before a collapse",
 }
@@ -54,7 +53,7 @@ def test_a_regret_is_the_loss_over_that_of_the_truth():
     assert_allclose(replace(case, doubt=np.full(2, 4)).fair_loss, 5 * NORMAL_LOSS, rtol=0.02)
 
 
-@pytest.mark.parametrize("seed", seeds(50, DISASTERS))
+@pytest.mark.parametrize("seed", [*seeds(50, DISASTERS), 120])
 def test_the_default_is_never_far_from_the_truth_nor_far_behind_a_naive_forecast(seed):
     case, quantiles = solved(seed)
     assert_not_absurd(quantiles[:, ::2], case)

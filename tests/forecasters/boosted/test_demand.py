@@ -58,7 +58,8 @@ def test_a_rare_peak_is_learned_in_full():
     frame = sales(np.where(fair, 90, 30)[None]).assign(fair=fair).drop(columns="item")
     y = frame.pop("y")
     model = BoostedForecaster(horizon=7).fit(frame[:393], y[:393])
-    assert_allclose(model.forecast(7, frame[393:]), np.where(fair, 90, 30)[393:], rtol=0.12)
+    expected = np.where(fair, y[:393][fair[:393]].mean(), 30)  # Six fairs averaged 85.5.
+    assert_allclose(model.forecast(7, frame[393:]), expected[393:], rtol=0.1)
 
 
 def test_a_shared_level_repeats_the_course_of_earlier_years():
