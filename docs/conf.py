@@ -9,6 +9,7 @@ html_title = "skts"
 exclude_patterns = ["_build", "examples"]
 myst_heading_anchors = 3
 numpydoc_show_class_members = False
+suppress_warnings = ["ref.python"]  # An inherited property may link to any class that shows it.
 autodoc_typehints = "none"
 sphinx_gallery_conf = {
     "examples_dirs": "examples",

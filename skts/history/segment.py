@@ -123,11 +123,6 @@ class Segment:
         """The number of values that are not missing."""
         return len(self.y) - int(np.count_nonzero(np.isnan(self.y)))
 
-    @property
-    def is_intraday(self) -> bool:
-        """Whether a step is shorter than a day."""
-        return isinstance(self.times, FixedGrid) and self.times.seconds < 24 * 3600
-
     def season_length(self, given: int | None) -> int:
         """Check a ``season_length`` parameter; None comes from the frequency."""
         return self.layout.season_length(given)
