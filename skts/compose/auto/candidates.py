@@ -150,8 +150,7 @@ def adjustments_for(
         "climatology": max(x for x in [0, *task.seasons[:2]] if x % task.season == 0),
         "intermittent": 0,
     }
-    # Within days, one wild afternoon can pass for the effect of a date, and mislead every member.
-    effects = StructuralEffects(structural, longest[name], not data.layout.is_intraday)
+    effects = StructuralEffects(structural, longest[name])
     if name in ("climatology", "intermittent"):
         return [effects]
     screen = robustly(data, task.seasons, task.outliers, name == "statistical")[-1]

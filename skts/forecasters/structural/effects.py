@@ -47,8 +47,6 @@ class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
     model: StructuralForecaster
     longest: float = np.inf
     """Seasons of more steps than this are taken out too."""
-    calendar: bool = True
-    """Whether the days of the month and the like are taken out."""
 
     def fit(self, data: Data) -> Removal:
         if not hasattr(self.model, "structure_"):
@@ -108,7 +106,6 @@ class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
         periods = structure.design.timetable.periods
         staying = [f"season_{period:g}" for period in periods if period <= self.longest]
         names = [name for scale in structure.scales for name in scale.terms.effect_names()]
-        staying += [] if self.calendar else ["calendar"]
         return [name for name in names if name not in staying]
 
 
