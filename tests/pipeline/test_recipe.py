@@ -147,7 +147,7 @@ def test_a_stock_step_among_them_is_refused_with_the_fix(stock, position, kind):
     steps = [step for _, step in arima().steps]
     pipe = make_pipeline(*steps[:position], clone(stock), *steps[position:])
     with pytest.raises(ValueError, match=r"PipelineForecaster\(pipe\)"):
-        pipe.fit(as_kind(X.copy(), kind), Y)
+        pipe.fit(as_kind(X, kind).copy(), Y)
     assert PipelineForecaster(pipe).fit(X[:80], Y[:80]).score(X[80:], Y[80:]) > 0.5
 
 

@@ -25,9 +25,6 @@ from skts.distributions import Distribution, Reshaped
 from skts.history import Data, Panel, owners, steps_of
 from skts.history.states import put_rows
 
-_INTRADAY_REACH = 12
-"""The steps over which a correction fades, where the errors of one day say little of the next."""
-
 
 @dataclass
 class Tracking(Adjustment[tuple[np.ndarray, ...]]):
@@ -42,6 +39,8 @@ class Tracking(Adjustment[tuple[np.ndarray, ...]]):
     """By the number of each series, the step after its training data."""
     is_idle: bool = False
     """Whether it lies inside another one, which does the work."""
+    reach: float = 12
+    """The steps over which a correction fades, if they are shorter than a day."""
 
     def fit(self, data: Data) -> Removal:
         self.ends, self.is_idle = self.with_series(Panel.of(data)).ends, data.layout.is_tracked
@@ -84,7 +83,7 @@ class Tracking(Adjustment[tuple[np.ndarray, ...]]):
         def restore(forecast: Distribution) -> Distribution:
             gains = gains_up_to(Beliefs(*state).gains[own], forecast.mean.shape[1])
             by, steps = Correction(*corrections.T[..., None, None]), np.arange(gains.shape[1])
-            lasting = np.exp(-steps * data.layout.is_intraday / _INTRADAY_REACH)
+            lasting = np.exp(-steps * data.layout.is_intraday / self.reach)
             return _Corrected(forecast, by, gains[:, None], lasting)
 
         in_force = Correction(*corrections.T)._replace(tail=0 * own)
