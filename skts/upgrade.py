@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 
 from skts.adjust.bounds import Floor
 from skts.adjust.logarithm import Logarithm, Positive
-from skts.adjust.outliers import Outliers, robustly
+from skts.adjust.outliers import Outliers, screen_for
 from skts.adjust.outliers.cleaning import Findings
 from skts.adjust.seasons import Seasons
 from skts.adjust.tracking import Tracking
@@ -203,7 +203,7 @@ def _boosted(model: BaseForecaster, old: Attributes) -> None:
     learned, data = old["_learned"], _training_data(old)
     if learned.final.regressor is not None or old.pop("_events"):
         return _fit_again(model, old, "trees, or factors for rare events")
-    outliers = robustly(data, old["season_lengths_"], True, limits_trend=False)[-1]
+    outliers = screen_for(data, old["season_lengths_"], True, limits_trend=False)
     outliers.fit(data)
     old["_adjustments"] = Floor(), _tracking(old), Encoded(old.pop("_encoder")), outliers
     final, early = (x._replace(networks=list(map(_without_jump, x.networks))) for x in learned[:2])

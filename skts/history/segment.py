@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from skts.arrays import NEVER, ranges, span
-from skts.clock.grids import FixedGrid, Grid
+from skts.clock.grids import DAY, FixedGrid, Grid
 from skts.clock.lookup import LookupGrid
 from skts.validation import check_int
 
@@ -65,7 +65,7 @@ class Layout:
     @property
     def is_intraday(self) -> bool:
         """Whether a step is shorter than a day."""
-        return isinstance(self.times, FixedGrid) and self.times.seconds < 24 * 3600
+        return isinstance(self.times, FixedGrid) and self.times.seconds < DAY
 
     def season_length(self, given: int | None = None) -> int:
         """Check a ``season_length`` parameter; None comes from the frequency."""

@@ -36,12 +36,18 @@ def robustly(
     data: Data, seasons: Sequence[float], outliers: bool, limits_trend: bool = True, reach: int = 0
 ) -> list[Adjustment]:
     """The adjustments of an automatic forecaster: the floor, ``Tracking`` and ``Outliers``."""
+    return [Floor(lifts=True), Tracking(), screen_for(data, seasons, outliers, limits_trend, reach)]
+
+
+def screen_for(
+    data: Data, seasons: Sequence[float], outliers: bool, limits_trend: bool, reach: int = 0
+) -> "Outliers":
+    """The screen for these seasons, and for the week and the year of dated data."""
     season, *others = [round(period) for period in seasons] or [1]
     if data.layout.times is not None and (seconds := data.layout.times.seconds):
         others += [round(cycle / seconds) for cycle in (WEEK, YEAR)]
     periods = season, *sorted({x for x in others if x > 1} - {season})
-    screens = check_flag("outliers", outliers)
-    return [Floor(lifts=True), Tracking(), Outliers(periods, screens, limits_trend, reach)]
+    return Outliers(periods, check_flag("outliers", outliers), limits_trend, reach)
 
 
 def outliers_of(adjustments: Sequence[Adjustment], record: Record) -> pd.Series:

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 from skts.adjust.adjusted import Adjusted
 from skts.adjust.bounds import Floor
 from skts.adjust.covariates import Hidden
-from skts.adjust.outliers import robustly
+from skts.adjust.outliers import screen_for
 from skts.base import Adjustment
 from skts.compose.auto.climatology import Climatology
 from skts.compose.auto.statistical import Statistical
@@ -153,7 +153,7 @@ def adjustments_for(
     effects = StructuralEffects(structural, longest[name])
     if name in ("climatology", "intermittent"):
         return [effects]
-    screen = robustly(data, task.seasons, task.outliers, name == "statistical")[-1]
+    screen = screen_for(data, task.seasons, task.outliers, limits_trend=name == "statistical")
     hidden = task.stated if name == "boosted" else data.layout.names
     return [Floor(lifts=name == "statistical"), effects, Hidden(hidden), screen]
 

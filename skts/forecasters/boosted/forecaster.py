@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 
 from skts.adjust.bounds import Floor
 from skts.adjust.counts import Counts
-from skts.adjust.outliers import robustly
+from skts.adjust.outliers import screen_for
 from skts.adjust.tracking import Tracking
 from skts.arrays import chunks
 from skts.base import Adjustment, WindowForecaster
@@ -26,7 +26,7 @@ from skts.hints import Freq, Seed, SeriesId
 from skts.history import Data, Needs, Panel, owners
 from skts.pipeline.encoding import Encoder
 from skts.seasons.finder import find_seasons
-from skts.validation import check_flag, check_int
+from skts.validation import check_int
 
 LONGEST_SEASON = 4000
 
@@ -134,9 +134,7 @@ class BoostedForecaster(WindowForecaster):
 
     def _cleaning(self, data: Data) -> list[Adjustment]:
         """A sample of rows holds too few holidays to learn from, so their effect is taken out."""
-        screen = robustly(data, self.season_lengths_, check_flag("outliers", self.outliers), False)[
-            -1
-        ]
+        screen = screen_for(data, self.season_lengths_, self.outliers, limits_trend=False)
         structural = StructuralForecaster(
             self.season_lengths_ or 1, outliers=self.outliers, series_id=self.series_id
         )
