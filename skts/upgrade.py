@@ -20,6 +20,7 @@ from skts.adjust.seasons import Seasons
 from skts.adjust.tracking import Tracking
 from skts.base import BaseForecaster, Runner
 from skts.base.director import Director
+from skts.compose.auto.candidates import Amount
 from skts.compose.batched_members import BatchedMembers
 from skts.compose.per_series import PerSeriesForecaster
 from skts.forecasters.boosted.covariates import Encoded
@@ -234,6 +235,19 @@ def _auto(model: BaseForecaster, old: Attributes) -> None:
     if learned := old["_members"].get("boosted"):  # The default's own screen serves it.
         own = vars(learned)
         own.update(outliers=False, _adjustments=own["_adjustments"][:3:2])
+    _add_structural(model, old)
+
+
+def _add_structural(model: Any, old: Attributes) -> None:
+    """Today's default always has a structural member. With no weight, it changes no forecast."""
+    data, members = _training_data(old), old["_members"]
+    with quietly():
+        model._fit_structural(data)
+    old["_members"] |= members
+    old["_weights"] = {"structural": 0.0} | {name: old["_weights"][name] for name in members}
+    weights = np.array([[weight, weight] for weight in old["_weights"].values()])
+    old["_odds"] = np.tile(weights, (data.series[-1] + 1, 1, 1))
+    old.update(_shifts=np.zeros_like(weights), _amount=Amount.of(data))
 
 
 def _holds_what_is_gone(model: object) -> bool:

@@ -93,6 +93,17 @@ def test_stored_models(path):
             assert_allclose(found[ends], expected[ends], rtol=0.1, err_msg=name)
 
 
+@pytest.mark.parametrize("name", ["AutoForecaster", "panel AutoForecaster"])
+def test_a_default_of_an_earlier_release_has_all_of_todays_methods(name):
+    stored = pickle.loads(gzip.decompress((FOLDER / "0.2.0-models.pickle.gz").read_bytes()))
+    model = pickle.loads(stored[name][0])
+    assert model.weights_["structural"] == 0 and model.outliers_.empty
+    if name.startswith("panel"):
+        model.update(None, pd.concat({"c": 3 * Y[:48]}, names=["id", "month"]))
+        assert_allclose(model.forecast(3)["c"], 3 * Y[48:51], rtol=0.1)
+    assert_allclose(model.forecast_components(3).sum(axis=1), model.forecast(3))
+
+
 def assert_same_as_a_new_fit(kind, name, model):
     """It has kept its settings and its data."""
     record = model._record

@@ -104,10 +104,10 @@ class AutoForecaster(Combination):
     [372.0, 373.0, 374.0]
     """
 
-    _uses_covariates = _reads_targets = True
+    _uses_covariates = _splits_covariates = _reads_targets = True
     _disagreement = 0.5
-    _odds: np.ndarray | None = None
-    """By (series' number, member, near or far). Without them, all series share ``_weights``."""
+    _odds: np.ndarray
+    """By (series' number, member, near or far)."""
 
     def __init__(
         self,
@@ -141,7 +141,7 @@ class AutoForecaster(Combination):
     def set_params(self, **params: object) -> Self:
         """Set parameters. Later dates in ``holidays`` count at once, with no new fit."""
         super().set_params(**params)
-        if "holidays" in params and self._odds is not None:
+        if "holidays" in params and hasattr(self, "_members"):
             steps = [step for each in self._members.values() for step in Runner(each).adjustments]
             readers = [step.model for step in steps if isinstance(step, StructuralEffects)]
             for model in self._structural, *readers:
@@ -180,10 +180,7 @@ class AutoForecaster(Combination):
         record = self._fitted_record()
         data = record.data()
         cleaned: Data = data
-        steps = self._adjustments
-        if self._odds is not None:
-            steps = (*adjustments_for("statistical", self._task, self._structural, data),)
-        for step in steps:
+        for step in adjustments_for("statistical", self._task, self._structural, data):
             seen, cleaned = cleaned, copy(step).fit(cleaned).data
         rows = np.flatnonzero(np.abs(seen.y - cleaned.y) > 0)
         return record.values_at(data, rows)
@@ -200,22 +197,16 @@ class AutoForecaster(Combination):
         return model
 
     @property
-    def structural_(self) -> BaseForecaster | None:
-        """The member that finds the effects. A model that an earlier release fitted has none."""
+    def structural_(self) -> StructuralForecaster:
+        """The member that finds the effects."""
         self._fitted_record()
-        return self._members.get("structural")
-
-    @property
-    def _splits_covariates(self) -> bool:  # type: ignore[override]
-        return self._odds is not None
+        return self._structural
 
     def _parts(self, state: tuple | None, data: Data, origins: np.ndarray, horizon: int) -> Parts:
         """The structural model's parts, and how the other members change its forecast.
 
         The mean of that change over the latest cycle belongs to the level, and the rest is "other".
         """
-        if self._odds is None:
-            return super()._parts(state, data, origins, horizon)
         structural, own = next(self._each(state))
         parts = structural.parts(own, data, origins, horizon)
         change = self._forecast(state, data, origins, horizon) - total(parts)
@@ -245,24 +236,28 @@ class AutoForecaster(Combination):
         names = "season_length", "holidays", "effects", "outliers", "series_id"
         return StructuralForecaster(**{name: getattr(self, name) for name in names})
 
+    def _fit_structural(self, data: Data) -> tuple[BaseForecaster, object]:
+        """Fit the first member, whose seasons go into the task of the others."""
+        model, state = fit_member(self._new_structural(), data)
+        self._members = {"structural": model}
+        self._task = Task(
+            self._structural.season_lengths_,
+            self.horizon_,
+            self.outliers,
+            list(self.effects or ()),
+            list(self._needs.past),
+            self.series_id,
+            self.n_jobs,
+        )
+        return model, state
+
     def _fit(self, data: Data) -> tuple:
         check_jobs(self.n_jobs)
         self._hedge = None
         self.horizon_ = data.layout.horizon(self.horizon)
         title = "AutoForecaster" if check_flag("progress", self.progress) else None
         with progress_bar(title, 4) as bar:
-            fits = {"structural": fit_member(self._new_structural(), data)}
-            self._members = {"structural": fits["structural"][0]}
-            seasons, stated = self._structural.season_lengths_, list(self.effects or ())
-            self._task = task = Task(
-                seasons,
-                self.horizon_,
-                self.outliers,
-                stated,
-                list(self._needs.past),
-                self.series_id,
-                self.n_jobs,
-            )
+            fits, task = {"structural": self._fit_structural(data)}, self._task
             self._amount = Amount.of(opened := self._while_open(data))
             priors = {n: x for n, x in prior_odds(task, opened, self._amount).items() if x.any()}
             bar.update()
@@ -312,23 +307,19 @@ class AutoForecaster(Combination):
         return weights
 
     def _with_series(self, data: Panel) -> Self:
-        model = super()._with_series(data)
-        return model if self._odds is None else model._with_odds(self._odds, data)
+        return super()._with_series(data)._with_odds(self._odds, data)
 
     def _with_odds(self, odds: np.ndarray, data: Panel) -> Self:
         """Add those of new series, which get the evidence that all series share."""
         priors = prior_odds(self._task, self._while_open(data), self._amount)
         self._odds = np.pad(odds, ((0, max(data.series[-1] + 1 - len(odds), 0)), (0, 0), (0, 0)))
-        self._odds[data.series] = _shares(
-            np.column_stack([priors[x] for x in self._members]), self._shifts
-        )
+        table = pd.DataFrame(priors).reindex(columns=list(self._members), fill_value=0)
+        self._odds[data.series] = _shares(table.to_numpy(), self._shifts)
         return self
 
     def _odds_at(self, data: Data, origins: np.ndarray, horizon: int) -> list[Weight]:
-        weights = super()._odds_at(data, origins, horizon)
-        if self._odds is not None:
-            near, far = self._odds[data.series[owners(data, origins)]].T[..., None]
-            weights = list(near + (far - near) * farness(horizon, self.horizon_))
+        near, far = self._odds[data.series[owners(data, origins)]].T[..., None]
+        weights = near + (far - near) * farness(horizon, self.horizon_)
         fading = np.minimum(self.horizon_ / np.arange(1, horizon + 1), 1) ** _FADING
         return [
             x * fading if name in _MADE_FOR_HORIZON else x
