@@ -42,7 +42,7 @@ class Average:
         fits = [Model.at(c.point, c.regression, c.order) for c in ranked[: len(odds)]]
         models = [model for model, _ in fits]
         for model in models:
-            model.counts_estimates = True
+            model.counts_estimates = 1.0
         marks = logarithm.fit(data).state if logarithm else None
         average = cls(models, [x / sum(odds) for x in odds], logarithm)
         return average, (marks, [state for _, state in fits])

@@ -16,6 +16,10 @@ from skts.forecasters.arima.regression import Regression, in_units
 from skts.forecasters.arima.solution import Solution, solve
 from skts.history import Segment
 
+_FEW = 20
+"""Up to this many values for each parameter, intervals allow for all the error of the estimates.
+From twice as many, where it hardly matters, they are the textbook ones, and equal statsmodels'."""
+
 
 def penalty(criterion: str, n_parameters: int, n_observed: int) -> float:
     """What an information criterion adds to minus twice the log-likelihood."""
@@ -42,8 +46,8 @@ class Model:
     n_observed: int
     deviation: float = 0.0
     """The standard deviation of z: the spread given to a phase that was never observed."""
-    counts_estimates: bool = False
-    """Whether intervals allow for the error of the estimates, and of the choice of model."""
+    counts_estimates: float = 0.0
+    """The share, from 0 to 1, of the error of the estimates that intervals allow for."""
 
     @classmethod
     def at(cls, point: np.ndarray, regression: Regression, order: Order) -> tuple[Self, State]:
@@ -57,7 +61,8 @@ class Model:
     ) -> tuple[Self, State]:
         """The same from a solution, and the attributes of its ``Regression``."""
         coefficients, arma, slopes, sigma, deviation, _, loss, state = solution
-        fit = sigma, in_units(loss, n_observed, scale), n_observed, deviation
+        doubt = min(max(2 - n_observed / (_FEW * (len(kept) + len(coefficients) + 1)), 0.0), 1.0)
+        fit = sigma, in_units(loss, n_observed, scale), n_observed, deviation, doubt
         return cls(order, slopes, kept, coefficients, arma, *fit), State._make(state)
 
     def criterion(self, name: str) -> float:
@@ -98,12 +103,12 @@ class Model:
         ahead = self._look_ahead(state, data, origins, horizon, True)
         mean, variances, process = ahead.forecasts, ahead.variances, ahead.state.process
         psi, degrees = shock_response(process, horizon), math.inf
-        if self.counts_estimates:
+        if share := self.counts_estimates:
             n, n_trend = self.n_observed, sum(row < len(self.order.powers) for row in self.kept)
             n_estimated = len(self.kept) + len(self.coefficients)
-            variances = with_doubt(variances, psi, n, n_trend)
-            variances *= regression_inflation(n, n_estimated, n_estimated - n_trend)
-            degrees = freedom(n, n_estimated)
+            inflation = regression_inflation(n, n_estimated, n_estimated - n_trend)
+            variances += share * (inflation * with_doubt(variances, psi, n, n_trend) - variances)
+            degrees = freedom(n, n_estimated) / share
         std = self.sigma * np.sqrt(variances)
 
         def simulate(rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:

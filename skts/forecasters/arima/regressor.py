@@ -22,7 +22,8 @@ class ARIMARegressor(BaseARIMA):
 
     The model is a regression on a trend and on the covariates in ``X``, with ARIMA errors. The
     likelihood is that of the differenced series, and skips missing values exactly. The parameters
-    mean what they do in :class:`statsmodels.tsa.arima.model.ARIMA`.
+    mean what they do in :class:`statsmodels.tsa.arima.model.ARIMA`. On a series that is short for
+    its number of coefficients, intervals also allow for their error.
 
     Parameters
     ----------

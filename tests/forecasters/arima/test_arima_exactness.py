@@ -68,6 +68,7 @@ def test_forecasts_intervals_and_likelihood_are_those_of_an_exact_diffuse_start(
     reference, future = peer(y, X, order, seasonal, use_exact_diffuse=True)
     expected = reference.filter(params, cov_type="none")
     ahead = expected.get_forecast(HORIZON, exog=future)
+    model._model.counts_estimates = 0.0  # As on a long series. statsmodels never counts them.
     ours = model.forecast_interval(HORIZON, X[N:] if X.size else None, coverage=0.8)
     assert_allclose(ours, np.c_[ahead.predicted_mean, ahead.conf_int(alpha=0.2)], rtol=0, atol=1e-6)
     counts = model.residuals_.notna().to_numpy()
@@ -106,3 +107,21 @@ def test_many_origins_equal_a_loop_of_updates_to_the_last_bit(n_missing, seed):
     for value, expected in zip(y[80:], at_once):
         assert_array_equal(model.forecast_interval(4), expected)
         model.update(None, [value])
+
+
+def test_intervals_of_a_long_series_are_statsmodels():
+    y = lfilter([1, 0.3], [1, -0.5], np.random.default_rng(0).normal(size=150)).cumsum()
+    model = ARIMARegressor().fit(None, y)
+    expected = model.to_statsmodels().get_forecast(HORIZON).conf_int(alpha=0.1)
+    assert_allclose(model.forecast_interval(HORIZON)[["lower", "upper"]], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("n", [12, 25, 50])
+def test_intervals_of_a_short_series_hold_what_they_claim(n):
+    """With the coefficients taken as known, they hold 79% at 12 values, and 85% at 25."""
+    held = []
+    for shocks in np.random.default_rng(0).normal(size=(300, n + 4)):
+        y = lfilter([1, 0.3], [1, -0.5], shocks).cumsum()
+        ends = ARIMARegressor().fit(None, y[:n]).forecast_interval(4)
+        held.append((ends["lower"] <= y[n:]) & (y[n:] <= ends["upper"]))
+    assert np.mean(held) == pytest.approx(0.9, abs=0.03)
