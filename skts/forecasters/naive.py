@@ -5,7 +5,7 @@ import numpy as np
 from skts.arrays import forward_fill, latest_known
 from skts.base import BaseForecaster
 from skts.base.adjustment import NO_ORIGINS
-from skts.distributions import Normal
+from skts.distributions import Distribution, Mapped, Normal
 from skts.distributions.uncertainty import freedom
 from skts.hints import Freq
 from skts.history import Data, Panel, owners
@@ -18,12 +18,15 @@ from skts.seasons.wall_clock import (
 )
 from skts.validation import TooShortError, check_choice, check_length
 
-_N_SUMS = 2
-"""The last columns of the state, for ``_running_deviation``."""
+_SUMS, _SIGNED = slice(-3, -1), -1
+"""The state has a row for each series: its last season, and then these columns. They hold the sums
+of ``_running_deviation``, and 1 if the series has been negative."""
 
 
 class NaiveForecaster(BaseForecaster[np.ndarray]):
     """Repeat the last value, the last season or the mean, or continue the average slope.
+
+    A series that has never been negative gets no quantile below 0, or below a negative drift.
 
     Parameters
     ----------
@@ -70,7 +73,7 @@ class NaiveForecaster(BaseForecaster[np.ndarray]):
             return np.zeros(len(data.series), bool)
         lag = self._lag(data)
         has_holes = np.isnan(data.y).any()
-        n_errors = _totals(_changes(data, lag), data)[1] if has_holes else data.lengths - lag
+        n_errors = _totals(_changes(data, lag), data.bounds)[1] if has_holes else data.lengths - lag
         return super()._fits_together(data) & (n_errors > 1)
 
     def _lag(self, data: Data) -> int:
@@ -80,26 +83,23 @@ class NaiveForecaster(BaseForecaster[np.ndarray]):
         data.layout.season_length(self.season_length)
         return 1
 
-    # The state has a row for each series: its last season, and then the sums of ``_later_errors``.
-
     def _fit(self, data: Data) -> np.ndarray:
-        y, lengths, firsts, lasts = data.y, data.lengths, data.bounds[:-1], data.bounds[1:] - 1
+        y, bounds, lengths = data.y, data.bounds, data.lengths
         self.season_length_ = self._n_warmup = lag = self._lag(data)
-        check_length(self, lengths.min(), lag + (self.strategy == "drift"))
-        self._means, self._drifts = np.divide(*_totals(y.copy(), data)), np.zeros(len(firsts))
+        check_length(self, min(lengths.tolist()), lag + (self.strategy == "drift"))
+        self._means, self._drifts = np.divide(*_totals(y, bounds)), np.zeros(len(lengths))
         self._by_wall_clock = keeps_wall_time(data, [lag])
         errors = wall_errors(data.segment(0), lag) if self._by_wall_clock else _changes(data, lag)
+        first, last = y[bounds[:-1]], y[bounds[1:] - 1]
         if self.strategy == "mean":
             errors = y - self._means.repeat(lengths)
         elif self.strategy == "drift":
-            self._drifts = (y[lasts] - y[firsts]) / (lengths - 1)
+            self._drifts = (last - first) / (lengths - 1)
             errors -= self._drifts.repeat(lengths)
-        units, self._n_errors = _totals(np.abs(errors, out=errors), data)
-        errors /= (units + 1e-300).repeat(lengths)  # So that no square overflows.
-        squares = np.add.reduceat(np.square(errors, out=errors), firsts)
+        norms, self._n_errors = _norms(errors, bounds)
         spare = self._n_errors - (n_estimated := self.strategy in ("drift", "mean"))
-        self._sigmas = units * np.sqrt(squares / np.where(spare > 0, spare, np.nan))
-        self._noiseless = self._sigmas <= 1e-12 * np.hypot(y[firsts], y[lasts])
+        self._sigmas = norms / np.sqrt(np.where(spare > 0, spare, np.nan))
+        self._noiseless = self._sigmas <= 1e-12 * np.hypot(first, last)
         self._freedom = freedom(self._n_errors, n_estimated)
         self.drift_, self.mean_, self.sigma_ = self._drifts[0], self._means[0], self._sigmas[0]
         return self._advance(None, data)
@@ -136,7 +136,12 @@ class NaiveForecaster(BaseForecaster[np.ndarray]):
             seasons = last_of_each_phase(earlier, data.segment(0), lag)[None]
         else:
             seasons = self._last_season(state, data, ends, np.arange(len(ends)), lag)
-        return np.concatenate([seasons, self._later_errors(state, data, NO_ORIGINS)[1]], axis=1)
+        after = np.zeros((len(ends), lag + 3)) if state is None else state.copy()
+        after[:, :lag] = seasons
+        after[np.fmin.reduceat(data.y, data.bounds[:-1]) < 0, _SIGNED] = 1
+        if self._noiseless.any():
+            after[:, _SUMS] = self._later_errors(state, data, NO_ORIGINS)[1]
+        return after
 
     def _later_errors(
         self, state: np.ndarray | None, data: Data, origins: np.ndarray
@@ -145,9 +150,9 @@ class NaiveForecaster(BaseForecaster[np.ndarray]):
 
         A series that had no noise in ``fit`` takes its spread from its later errors.
         """
-        series, n_sums = data.series, _N_SUMS
+        series = data.series
         sigmas = self._sigmas[series[owners(data, origins)]]
-        sums = np.zeros((len(series), n_sums)) if state is None else state[:, -n_sums:].copy()
+        sums = np.zeros((len(series), 2)) if state is None else state[:, _SUMS].copy()
         if not (noiseless := self._noiseless[series]).any():
             return sigmas, sums
         rows = np.flatnonzero(noiseless.repeat(data.lengths) & ~np.isnan(data.y))
@@ -174,8 +179,8 @@ class NaiveForecaster(BaseForecaster[np.ndarray]):
 
     def _distribution(
         self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
-    ) -> Normal:
-        lag, series = self.season_length_, data.series[owners(data, origins)]
+    ) -> Distribution:
+        lag, series = self.season_length_, data.series[own := owners(data, origins)]
         if np.isnan(self._sigmas[series]).any():
             least = lag + 1 + (self.strategy == "drift")
             raise TooShortError(f"An interval needs at least {least} consecutive observations.")
@@ -192,7 +197,16 @@ class NaiveForecaster(BaseForecaster[np.ndarray]):
                 errors[:, step] += errors[:, step - lag]
             return mean[rows, None] + errors * (std[rows, None] / np.sqrt(n_shocks))
 
-        return Normal(mean, std, simulate, self._freedom[series])
+        normal = Normal(mean, std, simulate, self._freedom[series])
+        if data.layout.is_tracked:  # The outer model has a floor, on the scale of the series.
+            return normal
+        negative = (data.y < 0).nonzero()[0]
+        is_signed = negative.searchsorted(origins) > negative.searchsorted(data.bounds[own])
+        is_signed |= state is not None and state[own, _SIGNED] > 0
+        floor = np.where(is_signed[:, None], -np.inf, np.minimum(mean, 0))[:, None]
+        result = Mapped(normal, lambda rows, values: np.maximum(values, floor[rows]))
+        result.floor = floor.min(axis=(1, 2))
+        return result
 
 
 def _first_season(data: Data, lag: int) -> np.ndarray:
@@ -200,12 +214,22 @@ def _first_season(data: Data, lag: int) -> np.ndarray:
     return forward_fill(data.y.take(data.bounds[:-1] + np.arange(lag)[:, None], mode="clip")).T
 
 
-def _totals(values: np.ndarray, data: Data) -> tuple[np.ndarray, np.ndarray]:
-    """Each series' sum of the values that are not NaN, and their number. Overwrites the NaN."""
-    missing = np.isnan(values).nonzero()[0]
-    values[missing], bounds = 0, data.bounds
+def _totals(values: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each series' sum of the values that are not NaN, and their number."""
+    if len(missing := np.isnan(values).nonzero()[0]):
+        values = values.copy()
+        values[missing] = 0
     n_before = bounds - missing.searchsorted(bounds)
     return np.add.reduceat(values, bounds[:-1]), n_before[1:] - n_before[:-1]
+
+
+@np.errstate(over="ignore", under="ignore")
+def _norms(errors: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The root of each series' sum of squared errors, and their number."""
+    squares, counts = _totals(errors * errors, bounds)
+    if squares.min() > 1e-280 and squares.max() < np.inf:
+        return np.sqrt(squares), counts
+    return np.hypot.reduceat(np.nan_to_num(np.abs(errors)), bounds[:-1]), counts  # Slow but safe.
 
 
 def _running_deviation(sums: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -43,3 +43,13 @@ def test_too_short():
         NaiveForecaster("seasonal", 12).fit(None, Y)
     with pytest.raises(ValueError, match="at least 2"):
         NaiveForecaster().fit(None, [1]).forecast_interval(1)
+
+
+@pytest.mark.parametrize("strategy", ["last", "seasonal", "drift", "mean"])
+def test_quantiles_are_negative_only_after_a_negative_value(strategy):
+    model = NaiveForecaster(strategy, 2).fit(None, [0, 9, 0, 0, 5, 0, 0, 1])
+    assert model.forecast_quantiles(4).min(axis=None) == 0
+    assert model.forecast_samples(4, random_state=0).min(axis=None) == 0
+    lowest = model.forecast_origins([0, 1], 1, None, [-1, 0], quantiles=[0.01])[:, 0, 1]
+    assert lowest[0] == 0 > lowest[1]
+    assert model.update(None, [-1, 0]).update(None, [0, 0]).forecast_quantiles(1).iloc[0, 0] < 0
