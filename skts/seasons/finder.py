@@ -47,7 +47,10 @@ def repeating_lags(series: list[np.ndarray]) -> list[float]:
     totals, chance = np.append(0, differences.cumsum()), 3 / np.sqrt(n_values)
     around = (totals[lags + lags // 2 + 1] - totals[lags - lags // 2]) / (2 * (lags // 2) + 1)
     depths = 1 - differences[lags] / around
-    if depths.max() < 0.03 + chance:
+    # A series that wanders has few independent values, so chance alone makes deeper dips in it.
+    persistence = np.maximum(differences[lags] / differences[1], 1)
+    depths *= depths > 0.03 + chance * np.sqrt(persistence)
+    if not depths.any():
         return []
     shortest = lags[np.argmax(depths > 0.6 * depths.max())]
     nearby = np.arange(shortest, min(int(1.4 * shortest), lags[-1]) + 1)

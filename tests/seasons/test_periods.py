@@ -2,10 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 from statsmodels.tsa.seasonal import seasonal_decompose
 
 from skts.adjust.seasons.patterns import evaluate, fit_patterns
 from skts.clock.frequency import find_grid
+from skts.seasons.finder import repeating_lags
 from skts.seasons.periods import (
     check_seasons,
     positions,
@@ -93,3 +95,9 @@ def test_days_follow_the_local_clock_and_tides_do_not():
     assert_allclose(np.round(24 * day) % 24, hours.hour)
     assert_allclose(tide, steps / 12.42)
     assert_allclose(positions(grid, steps, [24], local=False)[0], steps / 24)
+
+
+@pytest.mark.parametrize("persistence", [0, 0.9, 1])
+def test_a_wandering_series_rarely_shows_a_period(persistence):
+    walks = lfilter([1], [1, -persistence], np.random.default_rng(0).normal(size=(60, 1000)))
+    assert np.mean([bool(repeating_lags([y])) for y in walks]) < 0.15
