@@ -19,8 +19,10 @@ from skts.history.copies import check_untransformed, is_lag_table
 from skts.history.table import read_observations
 from skts.validation import all_or_nothing, check_length
 
-_GROWTH = 1.5
-"""A series that joined after ``fit`` is fitted again when its length passes a power of this."""
+
+def growth_stage(lengths: np.ndarray) -> np.ndarray:
+    """A series that joined after ``fit`` is fitted again when its length passes a power of 1.5."""
+    return np.log(np.maximum(lengths, 1)) // np.log(1.5)
 
 
 def has_no_rows(X: TableLike, y: TableLike) -> bool:
@@ -107,10 +109,7 @@ class Fitting(Runner[Any]):
         Otherwise its parameters would always be those estimated from its first few values.
         """
         joined, grown = slice(n_fitted, len(old.first)), np.zeros(len(record.first), bool)
-        lengths = [
-            np.maximum((each.observed_end - each.first)[joined], 1) for each in (old, record)
-        ]
-        before, after = np.log(lengths) // np.log(_GROWTH)
+        before, after = (growth_stage((x.observed_end - x.first)[joined]) for x in (old, record))
         grown[joined] = after > before
         if grown.any():
             with suppress(ValueError):  # Then the earlier fit stays, as for any other series.

@@ -1,6 +1,7 @@
 """Forecasts from rolling origins, as a tidy frame."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
@@ -8,7 +9,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from skts.base import BaseForecaster, Director, Runner
+from skts.arrays import NEVER
+from skts.base import Director, Runner
+from skts.base.fitting import growth_stage
 from skts.base.results import asked_levels, width_of
 from skts.base.targets import Targets, has_targets
 from skts.base.wrapper import clone_best, fit_long_enough, forecaster_of
@@ -18,10 +21,10 @@ from skts.clock.keys import TARGET, key_columns
 from skts.evaluation.plan import Initial, Plan
 from skts.evaluation.rolling import forecast_rolling
 from skts.hints import Freq, TableLike
-from skts.history import History, Needs, Panel
+from skts.history import History, Needs, Panel, Record
 from skts.history.record import Request
 from skts.parallel import map_in_batches
-from skts.validation import warn
+from skts.validation import quietly, warn
 
 _COLUMNS = ("cutoff", "time", "step", "y", "forecast", "lower", "upper")
 
@@ -63,7 +66,8 @@ def backtest(
         The steps that are skipped between a cutoff and its first forecast.
     refit : bool or int, default=False
         Fit at the first cutoff only (False, ``"never"``), at all (True, ``"always"``), or at
-        every ``refit``-th. Between fits the model takes in the values as by ``update``.
+        every ``refit``-th. Between fits the model takes in values, and series that begin
+        late, as by ``update``.
     window : int, optional
         Fit to this many steps before the cutoff. None is all of them.
     coverage : float, optional
@@ -154,8 +158,8 @@ def run_plan(
     forecasts = np.concatenate(map_in_batches(run, plan.blocks(), n_jobs, label), axis=1)
     if np.isnan(forecasts[:, :, 0, 0]).all():
         raise ValueError(
-            "No series that the model was fitted to has a step left to forecast. Raise initial, "
-            "or set refit."
+            "No series that the model can serve has a step left to forecast. Raise initial, or set "
+            "refit."
         )
     return forecasts
 
@@ -172,24 +176,65 @@ def _run_block(
     result = np.full((len(clock.ends), len(origins), plan.horizon, width), np.nan)
     begin = np.maximum(clock.starts, origins[0] - plan.window)
     stop = np.minimum(clock.ends, origins[0])
-    series, which = np.nonzero(plan.can_forecast(clock, origins) & (begin < stop)[:, None])
-    if not len(series):
+    wanted = plan.can_forecast(clock, origins)
+    if not wanted.any() or not (begin < stop).any():
         return result
 
-    def fit(data: Panel) -> BaseForecaster:
-        model = clone_best(estimator, data)
-        Director(model).fit_history(history, data)
-        return model
+    def fit(data: Panel) -> Director:
+        director = Director(clone_best(estimator, data))
+        director.fit_history(history, data)
+        return director
+
+    def write(director: Director, record: Record, pairs: np.ndarray) -> None:
+        series, which = np.nonzero(pairs & wanted)
+        if len(series):
+            request = Request(series, origins[which], plan.last_step)
+            forecasts = forecast_rolling(director, record, request, levels)
+            result[series, which] = forecasts[:, plan.gap :]
 
     try:
-        model = fit_long_enough(fit, history.read(begin, stop))
-        request = Request(series, origins[which], plan.last_step)
-        forecasts = forecast_rolling(model, history, request, levels)
+        fitted = fit_long_enough(fit, history.read(begin, stop))
+        write(fitted, fitted.record, (fitted.record.first < NEVER)[:, None])
+        for joined in _late_series(fitted, origins, wanted, begin):
+            write(*joined)
     except Exception as error:
         error.add_note(f"This was the backtest's fit at cutoff {plan.times[origins[0] - 1]}.")
         raise
-    result[series, which] = forecasts[:, plan.gap :]
     return result
+
+
+def _late_series(
+    fitted: Director, origins: np.ndarray, wanted: np.ndarray, begin: np.ndarray
+) -> Iterator[tuple[Director, Record, np.ndarray]]:
+    """Let the series that the fit lacks join as by ``update``, each from its step in ``begin``.
+
+    Yields a model that also serves some of them, its record, and the (series, origin) pairs that
+    it answers for: those until the series has grown enough to be fitted again.
+    """
+    record = fitted.record
+    waiting = wanted & (record.first == NEVER)[:, None]
+    while waiting.any():
+        at = waiting.any(axis=0).argmax()
+        data = record.history.read(begin, np.where(waiting[:, at], origins[at], begin))
+        first, end, waiting[:, at] = record.first.copy(), record.observed_end.copy(), False
+        first[data.series], end[data.series] = data.observed_extent()
+        wider = replace(record, first=first, observed_end=end, state=None)
+        if not (new := (first < NEVER) & (record.first == NEVER)).any():
+            continue
+        try:
+            with quietly():
+                model, data = fit_long_enough(
+                    lambda some: (fitted.with_series(some), some), wider.data(new)
+                )
+        except ValueError:  # They are still too short, or the model takes no new series.
+            continue
+        director, series = Director(model), data.series
+        ready = series[data.lengths >= director.warmups(series)]
+        stages = growth_stage(origins - first[ready, None])
+        pairs = np.zeros_like(wanted)
+        pairs[ready, at:] = (stages == stages[:, [at]])[:, at:]
+        waiting &= ~pairs
+        yield director, wider, pairs
 
 
 def report_left_out(clock: Clock, plan: Plan, is_made: np.ndarray) -> None:
@@ -202,8 +247,8 @@ def report_left_out(clock: Clock, plan: Plan, is_made: np.ndarray) -> None:
     if clock.ids is not None and lacking.any():
         warn(
             f"{lacking.sum()} series, such as {clock.ids[lacking][:5].tolist()}, are left out at "
-            "some cutoffs, since they were too short or had not begun when the model was last "
-            "fitted. Raise initial, or set refit so that they join later."
+            "some cutoffs, where they are too short for the model or it cannot add them. Raise "
+            "initial, or set refit so that they join later."
         )
 
 

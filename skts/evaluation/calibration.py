@@ -114,12 +114,12 @@ class Calibration:
     ) -> np.ndarray:
         data, own, origins = self.data, self.series[chosen], self.origins[chosen]
         series, steps = data.series[own], data.starts[own] + origins
+        director, request = Director(model), Request(series, steps, horizon, None, "ignore")
         with quietly():
-            request = Request(series, steps, horizon, None, "ignore")
-            forecasts = forecast_rolling(model, history, request, levels, finite=False)
-        director = Director(model)
+            record = replace(director.record, history=history)
+            forecasts = forecast_rolling(director, record, request, levels, finite=False)
         # A forecast that came out as NaN counts as an infinite error, and not as a missing one.
-        past_warmup = steps >= director.record.first[series] + director.warmups(series)
+        past_warmup = steps >= record.first[series] + director.warmups(series)
         forecasts[np.isnan(forecasts) & past_warmup[:, None, None]] = np.inf
         rows = origins[:, None, None] + np.arange(horizon)[:, None]
         actual = data.y.take(data.bounds[own, None, None] + rows, mode="clip")

@@ -17,6 +17,7 @@ from skts.evaluation.plan import Plan
 from skts.evaluation.scales import scales_of
 from skts.forecasters.naive import NaiveForecaster
 from skts.history import History, Needs
+from skts.seasons.finder import find_season
 
 
 class Backtests:
@@ -49,9 +50,11 @@ class Backtests:
             self.errors[name] = f"{type(error).__name__}: {error}"
         self.seconds[name] = time.perf_counter() - started
 
-    def add_baselines(self, season: int, taken_names: Container[str]) -> list[str]:
+    def add_baselines(self, season_length: int | None, taken_names: Container[str]) -> list[str]:
         """Run the baselines, and return their names. One that the user has taken gets a suffix."""
         plan, width = self.plan, width_of(self.levels)
+        seen = np.clip(plan.origins[0] - self.data.starts, 0, self.data.lengths)
+        season = find_season(self.data.head(seen), season_length)
         forecasts = np.full((len(self.data.series), len(plan.origins), plan.horizon, width), np.nan)
         lags = {"naive": 1, "seasonal naive": season} if 1 < season <= plan.origins[-1] else None
         for name, lag in (lags or {"naive": 1}).items():
@@ -102,8 +105,10 @@ class Scores:
         self.metrics = losses.NAMES + (() if self.levels is None else losses.QUANTILE_NAMES)
         self.series, self.origin, self.step = series[known], origin[known], step[known]
         self.actual = actual[known]
-        # A series' scale comes from its values before its first forecast.
+        # A series' scale comes from its values before its first forecast. One that begins after the
+        # first cutoff has too few of those, so all its values count.
         stops = np.minimum(plan.origins[is_made.argmax(axis=1)], clock.ends)
+        stops = np.where(clock.starts < plan.origins[0], stops, clock.ends)
         before = clock.offsets + clock.starts, clock.offsets + stops
         self.scales = {
             name: scales_of(name, y, *before, season)[self.series] for name in losses.SCALED_NAMES

@@ -56,7 +56,8 @@ def compare(
         Adds the columns ``pinball`` and ``wql``, at these levels; ranking by one of them implies
         0.1 to 0.9. A model with no quantiles is scored as if all of them were its forecast.
     season_length : int, optional
-        For the seasonal baseline and for MASE. None takes it from the frequency.
+        For the seasonal baseline and for MASE. None takes it from the frequency. Without dates, the
+        baseline's is found in the values before the first cutoff.
     alpha : float, default=0.05
         The level of the test.
     freq, n_jobs, progress
@@ -103,14 +104,13 @@ def compare(
         needs = needs._replace(series_id=[*keys, TARGET])
     history = History.of_rows(SimpleNamespace(), X, y, needs)[0]
     plan = Plan.of(history.clock, horizon, initial, stride, gap, refit, window)
-    season = history.layout.season_length(season_length)
 
     backtests = Backtests(history, needs, plan, levels)
-    baselines = backtests.add_baselines(season, taken_names=estimators)
+    baselines = backtests.add_baselines(season_length, taken_names=estimators)
     for name, estimator in estimators.items():
         backtests.add(name, estimator, n_jobs, str(name) if progress else None)
 
-    scoring = Scores(backtests, season)
+    scoring = Scores(backtests, history.layout.season_length(season_length))
     scores = {name: scoring.of(name) for name in backtests.forecasts}
     if np.isnan(scores[baselines[0]][metric]):
         raise ValueError(

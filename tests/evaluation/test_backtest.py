@@ -15,8 +15,11 @@ from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.preprocessing import OneHotEncoder
 
 from skts import (
+    AutoForecaster,
     CalendarFeaturizer,
     Differencer,
+    ETSForecaster,
+    IntermittentForecaster,
     LagFeaturizer,
     NaiveForecaster,
     PerSeriesForecaster,
@@ -320,13 +323,41 @@ def test_forms_of_a_panel():
     assert result["time"].tolist() == expected["time"].dt.day_of_year.tolist()
 
 
-def test_a_late_series_joins_at_the_first_refit_after_its_start():
+@pytest.mark.parametrize("refit", [False, 4, True])
+def test_a_late_series_is_forecast_from_its_start(refit):
     X, y = panel(a=(0, 30), late=(21, 30))
-    options = {"horizon": 1, "initial": 20}
-    result = backtest(global_model(), X, y, refit=True, **options)
+    result = backtest(global_model(), X, y, horizon=1, initial=20, refit=refit)
     assert result.groupby("shop").size().to_dict() == {"a": 10, "late": 8}
-    with pytest.warns(UserWarning, match="set refit"):
-        assert set(backtest(global_model(), X, y, **options)["shop"]) == {"a"}
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        PerSeriesForecaster(NaiveForecaster("mean"), "shop"),
+        PerSeriesForecaster(ETSForecaster(), "shop"),
+        IntermittentForecaster(series_id="shop"),
+        AutoForecaster(series_id="shop"),
+        global_model(),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_late_series_joins_as_by_update(model):
+    X, y = panel(early=(22, 34), main=(0, 34), new=(25, 34))
+    result = backtest(model, X, y, horizon=1, initial=20)
+    model = clone(model).fit(X[seen := X["day"] <= result["cutoff"].min()], y[seen])
+    for cutoff, rows in result.groupby("cutoff"):
+        if (new := ~seen & (X["day"] == cutoff)).any():
+            model.update(X[new], y[new])
+        assert_allclose(rows["forecast"], model.forecast(1), rtol=1e-6)
+
+
+def test_a_late_series_waits_until_it_is_long_enough():
+    X, y = panel(a=(0, 30), late=(19, 30))
+    model = PerSeriesForecaster(NaiveForecaster("seasonal", 7), "shop")
+    with pytest.warns(UserWarning, match="too short for the model"):
+        result = backtest(model, X, y, horizon=1, initial=20)
+    first_days = X[X["shop"] == "late"].sort_values("day").index[:4]
+    assert_allclose(result["forecast"][result["shop"] == "late"], y[first_days])
 
 
 def test_no_series_gives_away_its_later_values():

@@ -148,3 +148,9 @@ def test_mase_scales_each_series_by_its_own_history():
 def test_bad_input(options, message):
     with pytest.raises(ValueError, match=message):
         compare(**{"estimators": {"a": DRIFT}, "X": None, "y": range(9), "horizon": 1, **options})
+
+
+def test_the_baseline_finds_the_season_of_undated_data():
+    y = series(120).to_numpy()
+    board = compare({"twelve": NaiveForecaster("seasonal", 12)}, None, y, horizon=3)
+    assert board.loc["seasonal naive", "mae"] == pytest.approx(board.loc["twelve", "mae"])
