@@ -8,6 +8,7 @@ its results get a column for each on the way out.
 from collections.abc import Callable, Sized
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib import import_module
 from inspect import signature
 from typing import Any
@@ -17,6 +18,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import r2_score
 
+from skts.arrays import extent
 from skts.base.coupling import FEWEST_COUPLED, coupled
 from skts.base.director import Director
 from skts.base.model import ForecastModel
@@ -30,6 +32,8 @@ from skts.estimator import unwrap_search
 from skts.hints import TableLike
 from skts.history.record import Request
 from skts.validation import as_floats, as_list, check_int, read_seed, read_weight
+
+_signature = cache(signature)
 
 
 def has_targets(y: object) -> bool:
@@ -120,7 +124,23 @@ class Targets:
         """With a model that has taken in these observations."""
         if isinstance(y, Sized) and not len(y):
             return self
-        return replace(self, model=copy(self.model).update(*self.stack(X, y)[:2]))
+        rows, values, _ = self.stack(X, y)
+        return replace(self, model=copy(self.model).update(rows, self._with_stored(rows, values)))
+
+    def _with_stored(self, rows: Rows, values: np.ndarray) -> np.ndarray:
+        """NaN keeps a stored value, so that one target's late figure erases no other's."""
+        if not np.isnan(values).any():
+            return values
+        director = Director(self.model)
+        record, old = director.record, director.record.history
+        grown = replace(record, history=replace(old, clock=old.clock.with_new_ids(rows)))
+        series, steps, _ = director.place(grown, rows, values, new=True).placed
+        blank = np.flatnonzero(np.isnan(values) & (series < len(old.clock.ends)))
+        blank = blank[steps[blank] < old.clock.ends[series[blank]]]
+        stored = old.read(*extent(series[blank], steps[blank], len(old.clock.ends)))
+        values = values.copy()
+        values[blank] = stored.y[stored.rows_at(series[blank], steps[blank])]
+        return values
 
     def shown(self, model: BaseEstimator) -> dict[str, Any]:
         """The fitted attributes that the user's model gets, so that its own properties work."""
@@ -169,13 +189,14 @@ class Targets:
 
     def answer(self, method: Callable[..., Any], *args: Any, **options: Any) -> Any:
         """The result of a public method."""
-        call = signature(method).bind(self.model, *args, **options)
+        call = _signature(method).bind(self.model, *args, **options)
         call.apply_defaults()
         given, name = call.arguments, method.__name__
         if name == "score":
             return self._score(*call.args[1:])
         if given.get("X") is not None or given.get("y") is not None:
             rows, y, _ = self.stack(given["X"], given.get("y"), keep_blank=name == "locate")
+            y = self._with_stored(rows, y) if name == "forecast_origins" and y is not None else y
             given |= {"X": rows} if y is None else {"X": rows, "y": y}
         if given.get("history") is not None:
             columns = dict(read_targets(given["history"], self.names).items())
@@ -209,15 +230,22 @@ class Targets:
             return result.reshape(len(self.names), -1, *result.shape[1:]).swapaxes(0, 1)
         if result.index.names[-1] == TARGET:  # A row for each series, and no times.
             return result.rename_axis(index={TARGET: "target"})
-        rows, columns = result.index.droplevel(TARGET), self.names
-        index, target = rows.unique(), columns.get_indexer(result.index.get_level_values(TARGET))
+        long, columns = result.index, self.names
+        at = long.names.index(TARGET)
+        places = {name: place for place, name in enumerate(columns.tolist())}
+        target = np.array([places[name] for name in long.levels[at].tolist()])[long.codes[at]]
+        if self.keys:
+            row, index = pd.factorize(rows := long.droplevel(TARGET))
+            index = index.set_names(rows.names)
+        else:
+            row, steps = pd.factorize(long.codes[-1])
+            clock, index = Director(self.model).record.history.clock, long.levels[-1].take(steps)
+            following = clock.grid.span(clock.end, clock.end + len(index))
+            index = following if following.equals(index) else index  # The same, but with its freq.
         values = np.full((len(index), len(columns), *result.shape[1:]), np.nan)
-        values[index.get_indexer(rows), target] = result
+        values[row, target] = result.to_numpy()
         if result.ndim == 2:
             columns = pd.MultiIndex.from_product([columns, result.columns])
-        clock = Director(self.model).record.history.clock
-        following = clock.grid.span(clock.end, clock.end + (0 if self.keys else len(index)))
-        index = following if following.equals(index) else index  # The same, but with its freq.
         return pd.DataFrame(values.reshape(len(index), -1), index, columns, copy=False)
 
     def _score(self, X: TableLike, y: TableLike, weight: TableLike) -> float:
@@ -231,29 +259,45 @@ class Targets:
     def scenario(self, fixed: Any, X: TableLike, coverage: float | None) -> pd.DataFrame:
         """The forecast, or its interval, given the ``fixed`` values of the next steps."""
         director = Director(Runner(self.model).for_scenario())
-        advice = f"fixed must hold a value or NaN at each step for some of {self.names.tolist()}"
-        try:
-            frame = pd.DataFrame(to_pandas(fixed))
-        except ValueError as error:
-            raise ValueError(f"{advice}, in a frame or in lists of one length.") from error
-        if not len(frame := read_targets(frame)) or not set(frame) <= set(self.names):
-            raise ValueError(f"{advice}; got {len(frame)} step(s) of {frame.columns.tolist()}.")
+        record, past = director.record, list(director.record.layout.past)
+        frame = _read_fixed(fixed, [*self.names, *past])
         if self.keys and X is None and not set(self.keys) <= set(frame.index.names):
             raise ValueError(f"Index fixed by {self.keys} and the time, as forecast does.")
         y = frame.reindex(columns=self.names)
         y = y.to_numpy() if y.index.equals(pd.RangeIndex(len(y))) else y
-        record = director.record
-        batch = director.read(record, *self.stack(X, y)[:2], new=True)
+        batch = director.read(record, *self.stack(X, y, keep_blank=True)[:2], new=True)
         ends, series = record.history.clock.ends, np.unique(batch.placed.series)
         if (ahead := batch.placed.steps - ends[batch.placed.series]).min() < 0:
             raise ValueError("A scenario must come after the data. To revise the data, use update.")
         request = Request(series, ends[series], ahead.max() + 1, None, batch.on_missing("raise"))
         record, levels = record.with_rows(batch), asked_levels(coverage, None)
+        if past:
+            # This reports any missing covariate that is known in advance, as forecast does.
+            director.record.with_rows(batch._replace(y=None)).window(request)
+            names = record.history.columns.names
+            table = np.tile(frame.reindex(columns=names), (len(self.names), 1))
+            is_past = np.array([name in past for name in names])
+            table = table if batch.table is None else np.where(is_past, table, batch.table)
+            # A past covariate's free steps must reach the model as NaN, and not be carried forward.
+            record = director.record.with_rows(batch._replace(table=table))
+            record = replace(record, covariates=replace(record.covariates, takes_missing=True))
+            request = request._replace(on_missing="ignore")
         index, order = index_of(record, request)
         values = director.checked_run(record, request, levels)[order].reshape(len(index), -1)
         if coverage is None:
             return self._unstack(pd.Series(values[:, 0], index))
         return self._unstack(pd.DataFrame(values, index, ["forecast", "lower", "upper"]))
+
+
+def _read_fixed(fixed: Any, names: list) -> pd.DataFrame:
+    advice = f"fixed must hold a value or NaN at each step for some of {names}"
+    try:
+        frame = pd.DataFrame(to_pandas(fixed))
+    except ValueError as error:
+        raise ValueError(f"{advice}, in a frame or in lists of one length.") from error
+    if not len(frame := read_targets(frame)) or not set(frame) <= set(names):
+        raise ValueError(f"{advice}; got {len(frame)} step(s) of {frame.columns.tolist()}.")
+    return frame
 
 
 def forget_fit(model: BaseEstimator) -> None:

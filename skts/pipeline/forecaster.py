@@ -284,7 +284,7 @@ class PipelineForecaster(BaseForecaster):
         if not isinstance(self._inner, JointEngine) or self._inner.max_horizon:
             return super()._for_scenario()
         model, inner = copy(self), copy(self._inner)
-        inner.n_fixed = len(inner.targets)
+        inner.is_scenario = True
         model._engine = inner if self._engine is self._inner else replace(self._engine, inner=inner)
         return model
 

@@ -39,11 +39,12 @@ class JointEngine:
     encoder: Encoder
     max_horizon: int | None
     """None for the recursive strategy, which forecasts the past covariates too."""
-    n_fixed: int = 0
-    """In a scenario, the number of targets."""
+    is_scenario: bool = False
     models: list[TableModel] = field(default_factory=list)
     scalers: list[tuple[int, OriginScaler]] = field(default_factory=list)
     """For ``scale_by_origin``: the first column of each channel, and its scaler."""
+    unread: np.ndarray | None = None
+    """By channel and column of the table: what a channel's own models get as 0."""
 
     def fit(
         self, parts: Parts, data: Data, options: FitOptions, require_length: Callable[[int], None]
@@ -77,7 +78,8 @@ class JointEngine:
                 "on the start or on a missing value. Use fewer lags, or fill the holes."
             )
         own = Sequences(channels[0], lagged, np.fmax.reduce(values, axis=1), known, self.n_warmup)
-        self._fit_models(parts, own, values, options)
+        counts = np.maximum((~missing).sum(axis=0) - self.n_warmup, 1)
+        self._fit_models(parts, own, values, counts, options)
         regressor = self.models[0].regressor
         self.guards = [ExplosionGuard.of(x, x.y, known, regressor) for x in channels[: self.size]]
         return self.advance(None, data)
@@ -110,7 +112,12 @@ class JointEngine:
         return np.transpose(found, (1, 2, 0))[:, :, : self.size, None]
 
     def _fit_models(
-        self, parts: Parts, own: Sequences, values: np.ndarray, options: FitOptions
+        self,
+        parts: Parts,
+        own: Sequences,
+        values: np.ndarray,
+        counts: np.ndarray,
+        options: FitOptions,
     ) -> None:
         name, regressor = parts.final[0], unfitted_copy(parts.final[1])
         steps, ahead = [*parts.table, (name, regressor)], np.arange(self.max_horizon or 1)
@@ -135,9 +142,11 @@ class JointEngine:
             rows = rows._replace(target=rows.target.reshape(size, -1), weight=weight)
             self.models = [TableModel(steps, self.table.columns).fit(rows, options)]
             return
+        self.unread = _unread(self.table, counts)
         for rows in map(examples, ahead[:, None]):
-            for target in rows.target[..., 0].T:
+            for target, unread in zip(rows.target[..., 0].T, self.unread):
                 some = rows._replace(target=target).take(~np.isnan(target))
+                some.table[:, unread] = 0
                 self.models.append(TableModel(steps, self.table.columns).fit(some, options))
 
     def with_series(self, parts: Parts, data: Panel) -> "JointEngine":
@@ -184,13 +193,13 @@ class JointEngine:
                 scores = np.stack([np.roll(scores, at, axis=0) for at in range(self.size)], axis=1)
             result = np.empty((len(each), horizon, self.size))
             for some in chunks(len(each), (memory + HOLE_STEPS + horizon) * len(self.forms)):
-                values = asked.windows(each[some], memory, horizon, self.n_fixed)[0]
+                values = asked.windows(each[some], memory, horizon, self.is_scenario)[0]
                 values[:, :memory] = np.where(np.isnan(x := values[:, :memory]), self.typical, x)
                 own = None if scores is None else scores[np.arange(len(each))[some] % n_paths]
                 with unchecked(), np.errstate(all="ignore"):
                     self._fill(values, wide, known, asked.rows[each[some]], own)
                 result[some] = values[:, -horizon:, : self.size]
-                is_free = scores is None and not (self.max_horizon or self.n_fixed)
+                is_free = scores is None and not (self.max_horizon or self.is_scenario)
                 for guard, y in zip(self.guards, values.transpose(2, 0, 1)) if is_free else ():
                     guard.check(y[:, -horizon:], y[:, -horizon:], y[:, :-horizon], known)
             paths = result.reshape(len(needed), n_paths, horizon, self.size)
@@ -236,8 +245,10 @@ class JointEngine:
             covariates = self.table.covariates(known, rows + step, last)
             table = self.table.build(lagged, positions, covariates)[0]
             level, spread = self._scaled(table)
-            for model in self.models[step * self.size :][: self.size]:
+            for channel, model in enumerate(self.models[step * self.size :][: self.size]):
                 own = table.copy("K")  # A step may work in place.
+                if self.unread is not None:
+                    own[:, self.unread[channel]] = 0
                 is_point = scores is None
                 outputs += [
                     model.predict_point(own)[:, None] if is_point else model.predict_quantiles(own)
@@ -251,3 +262,22 @@ class JointEngine:
             drawn = scores[..., :n_steps].reshape(len(rows), 1, -1)
             joined = Quantiles(flat[:, 0], levels, flat)._at(flat, drawn)
         return (level + spread * joined.reshape(len(rows), self.size, n_steps)).swapaxes(0, 1)
+
+
+def _unread(table: LagTable, counts: np.ndarray) -> np.ndarray:
+    """The columns to hide from the model of each channel, given the rows that it can learn from.
+
+    The user's table suits the fullest channel, and would overfit one with far fewer values. Such a
+    channel gets at most twice the columns per row, or else one for every ten rows (Harrell, 2001):
+    its own latest lags first, then the covariates. The others read as few of its lags.
+    """
+    plan, width = table.lags.plan_, len(table.columns.names)
+    source, age, column = np.full(width, -1), np.zeros(width), 0
+    for channel, lags in plan.lags_of(len(counts)):
+        size = len(lags) + len(plan.windows) * len(plan.stats)
+        source[column : column + size] = channel
+        age[column : column + size] = [*range(len(lags))[::-1], *range(len(lags), size)]
+        column += size
+    affordable = np.maximum(counts // 10, 2 * width * counts // counts.max())
+    ranks = np.array([np.lexsort((age, source != own)).argsort() for own in range(len(counts))])
+    return (ranks >= affordable[:, None]) | ((source >= 0) & (age >= affordable[source]))

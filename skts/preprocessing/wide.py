@@ -24,15 +24,19 @@ def targets_of(data: Panel) -> list:
     """The names of the targets, which for a single one may be None."""
     if TARGET not in data.ids.names:
         return [data.layout.target]
-    return data.ids[data.series].unique(TARGET).tolist()
+    return list(dict.fromkeys(_target_of_each(data)))
+
+
+def _target_of_each(data: Panel) -> list:
+    return data.ids.get_level_values(TARGET).to_numpy(object)[data.series].tolist()
 
 
 def _places(data: Panel, targets: list) -> tuple[np.ndarray, np.ndarray, pd.Index]:
     """The wide series and the channel of each series of ``data``; and the wide series' ids."""
     if TARGET not in data.ids.names:
         return data.series, 0 * data.series, data.ids
-    names = data.ids.get_level_values(TARGET)[data.series]
-    if (channel := pd.Index(targets).get_indexer(names)).min() < 0:
+    names, places = _target_of_each(data), {name: at for at, name in enumerate(targets)}
+    if (channel := np.array([places.get(name, -1) for name in names])).min() < 0:
         raise ValueError(f"fit saw no value of the target {names[channel.argmin()]!r}. Fit again.")
     if data.ids.nlevels == 1:
         return 0 * channel, channel, LONE
@@ -56,10 +60,11 @@ def widen(data: Panel, targets: list) -> Panel:
         X[span(firsts, data.lengths)] = data.X
     if weight is not None:
         weight[span(firsts, data.lengths)] = data.weight
-    X, past = forward_fill(X), np.array([name in layout.past for name in layout.names], bool)
+    past = np.array([name in layout.past for name in layout.names], bool)
     layout = layout.keeping([name for name in layout.names if name not in layout.past])
     values = np.hstack([y.T, X[:, past]]) if past.any() else y.T
-    return Panel(values, X[:, ~past], bounds, begin[series], series, ids, layout, weight)
+    known = forward_fill(X[:, ~past])
+    return Panel(values, known, bounds, begin[series], series, ids, layout, weight)
 
 
 class WideOrigins(NamedTuple):
@@ -84,17 +89,17 @@ class WideOrigins(NamedTuple):
         return cls(wide, filled, *np.unique(rows, return_inverse=True), channel[own])
 
     def windows(
-        self, some: slice | np.ndarray, memory: int, horizon: int, n_fixed: int
+        self, some: slice | np.ndarray, memory: int, horizon: int, is_scenario: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         """Values of shape (origin, step, channel), NaN where to be forecast; and their rows.
 
-        The first ``memory`` steps are whole. From the origin on, only the first ``n_fixed``
-        channels are read, as a scenario needs.
+        The first ``memory`` steps are whole. Only a scenario reads values from the origin on.
         """
         origins, wide = self.rows[some], self.wide
         own, ahead = owners(wide, origins)[:, None], np.arange(-memory - HOLE_STEPS, horizon)
         rows = (origins[:, None] + ahead).clip(wide.bounds[own], wide.bounds[own + 1] - 1)
         is_early = (ahead < -HOLE_STEPS) | (rows == wide.bounds[own])
         values = np.where(is_early[..., None], self.filled[rows], wide.y[rows])
-        values[:, -horizon:, n_fixed:] = np.nan
+        if not is_scenario:
+            values[:, -horizon:] = np.nan
         return values, rows

@@ -108,6 +108,36 @@ def test_updates_origins_backtests_and_pickles_agree(model, y):
         model = pickle.loads(pickle.dumps(model)).update(None, y.iloc[[80 + origin], ::-1])
 
 
+def test_a_late_figure_erases_no_other(model, y):
+    expected = clone(model).fit(None, y[:80]).update(None, y[80:]).forecast(3)
+    early, late = y[80:].assign(a=np.nan), y[78:].assign(b=np.nan)
+    model.fit(None, y[:80]).update(None, early)
+    assert_allclose(model.forecast_origins([0], 3, None, late)[0], expected)
+    assert_allclose(model.update(None, late).forecast(3), expected)
+    assert late["b"].isna().all()
+
+
+def test_a_late_figure_beside_a_new_series(y):
+    model = VARRegressor(1, series_id="id").fit(None, pd.concat({1: y}, names=["id"]))
+    before, blank = model.forecast(2), y.assign(a=y["a"][1:-1])
+    after = model.update(None, pd.concat({0: blank, 1: blank}, names=["id"])).forecast(2)
+    assert_frame_equal(after.loc[[1]], before)
+
+
+@pytest.mark.parametrize("kind", ["var", "pipeline"])
+@pytest.mark.parametrize("has_known", [False, True])
+def test_a_scenario_fixes_a_past_covariate_as_it_would_a_target(kind, has_known):
+    y = simulate(84, 3)
+    X = pd.DataFrame({"x": np.sin(np.arange(84))} if has_known else {}, y.index)
+    model = VARRegressor(2) if kind == "var" else lag_model(LagFeaturizer(2), Ridge())
+    fixed, later = {"c": [55, np.nan, 45, np.nan], "a": [np.nan, 48, np.nan, np.nan]}, X[80:]
+    expected = model.fit(X[:80], y[:80]).forecast_scenario(fixed, later)[["b", "a"]]
+    model.set_params(past_covariates=["c"]).fit(X.join(y["c"])[:80], y[["b", "a"]][:80])
+    for given in later if has_known else None, later.assign(c=0.0):
+        assert_allclose(model.forecast_scenario(fixed, given), expected)
+    assert_allclose(model.forecast_scenario({"a": [np.nan] * 4}, later), model.forecast(4, later))
+
+
 def test_skops(model, y):
     skops_io = pytest.importorskip("skops.io")
     data = skops_io.dumps(model.fit(None, y))

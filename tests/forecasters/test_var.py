@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.stats import t
 from statsmodels.tsa.api import VAR, VARMAX
 
 from skts import VARRegressor, backtest
@@ -98,7 +99,11 @@ def test_a_target_seen_at_every_fourth_step_is_a_random_walk(shrinkage):
     model = VARRegressor(2, shrinkage=shrinkage).fit(None, y)
     forecast, _, upper = model.forecast_interval(4, coverage=0.95)["yearly"].iloc[-1]
     assert_allclose(forecast, yearly.iloc[-1] + yearly.diff().mean())
-    assert_allclose(upper - forecast, 1.96 * yearly.diff().std(), rtol=1e-4)
+    assert_allclose(
+        upper - forecast,
+        t.ppf(0.975, len(yearly) - 2) * yearly.diff().std() * (21 / 20) ** 0.5,
+        rtol=1e-4,
+    )
 
 
 @pytest.mark.parametrize(("shrinkage", "values"), [("auto", [3, 4]), (0, [3, 5, 2, 6, 4, 3])])
@@ -122,3 +127,14 @@ def test_covariates_that_are_missing_in_a_gap_are_reported():
     y, X = simulate(60, 2), simulate(60, 3, seed=1)[["c"]]
     with pytest.warns(UserWarning, match="carried forward"):
         VARRegressor(1).fit(X[:50], y[:50]).predict(X[55:])
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 5, 8])
+def test_the_interval_of_a_new_target_holds_its_next_value(count):
+    held = []
+    for seed in range(100):
+        y = simulate(41, 2, seed)
+        model = VARRegressor(1).fit(None, y[:40].assign(a=y["a"][40 - count : 40]))
+        _, lower, upper = model.forecast_interval(1)["a"].iloc[0]
+        held.append(lower < y["a"].iloc[40] < upper)
+    assert np.mean(held) > 0.8

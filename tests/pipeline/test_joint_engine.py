@@ -86,3 +86,21 @@ def test_past_covariates_are_forecast_with_the_target(steps):
     assert_allclose(model.fit(y[["c"]], y[["b", "a"]]).forecast(6), expected[["b", "a"]])
     model = clone(model).set_params(past_covariates=["c", "b"])
     assert_allclose(model.fit(y[["c", "b"]], y["a"]).forecast(6), expected["a"], atol=0.15)
+
+
+@pytest.mark.parametrize("count", [10, 20, 40])
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_target_with_few_values_spoils_no_forecast(count, has_ended):
+    """The targets have a standard deviation of 1.6, and their table has 21 columns."""
+    for seed in range(5):
+        y = simulate(200, 3, seed)
+        y["a"] = y["a"][:count] if has_ended else y["a"][-count:]
+        forecast = lag_model(LagFeaturizer(7), LinearRegression()).fit(None, y).forecast(20)
+        assert_allclose(forecast, 50, atol=6)
+
+
+def test_a_target_with_a_few_holes_gets_the_whole_table():
+    y = simulate(60, 3)
+    y.iloc[[20, 30], 0] = np.nan
+    model = lag_model(LagFeaturizer(7), Ridge()).fit(None, y)
+    assert all(own.coef_.all() for own in model.regressors_)

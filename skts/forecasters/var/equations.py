@@ -15,7 +15,9 @@ from skts.arrays import forward_fill
 
 _JITTER = 1e-10
 """A penalty that only keeps constant or repeated columns solvable."""
-_ROUNDS = 8
+_ROUNDS, _N_KINDS = 8, 5
+_NORMAL = 1e12
+"""So many degrees of freedom make Student's distribution the normal one."""
 
 
 @dataclass
@@ -26,6 +28,8 @@ class Equations:
     effects: np.ndarray
     intercept: np.ndarray
     root: np.ndarray
+    freedom: np.ndarray | float = _NORMAL
+    """The degrees of freedom of each channel's spread. Few values give Student's wide tails."""
 
     @classmethod
     def fit(cls, y: np.ndarray, X: np.ndarray, lags: int, shrinkage: float | None) -> "Equations":
@@ -42,17 +46,19 @@ class Equations:
         lag, source = np.divmod(np.arange(len(units)), size)
         coefs, intercept, spare = np.zeros((len(units), size)), np.zeros(size), np.ones(size)
         # A target with too few changes for an equation, such as a yearly one, is a random walk.
-        spreads = np.zeros(size)
-        for rare in np.flatnonzero(known.sum(axis=0) < 2 + (shrinkage == 0) * len(units)):
-            intercept[rare], spreads[rare] = _random_walk(y[:, rare])
-            known[:, rare], response[:, rare] = False, np.nan
+        spreads, freedom = np.zeros(size), np.full(size, _NORMAL)
+        for rare in np.flatnonzero(
+            known.sum(axis=0) < 2 + (len(units) if shrinkage == 0 else _N_KINDS)
+        ):
+            intercept[rare], spreads[rare], freedom[rare] = _random_walk(y[:, rare])
+            known[:, rare] = False
+        response[~known] = 0
         together = shrinkage == 0 and known.all()
         for own in [slice(None)] if together else np.flatnonzero(known.any(axis=0)):
-            holes, values = design[:0], response
-            if not together:
-                holes, values = design[~known[:, own]], response[:, own]
-            count, drift = len(design) - len(holes), np.nanmean(values, axis=0)
-            values, shift = np.nan_to_num(values - drift), holes.sum(axis=0) / count
+            holes = design[:0] if together else design[~known[:, own]]
+            count = len(design) - len(holes)
+            drift, shift = response[:, own].sum(axis=0) / count, holes.sum(axis=0) / count
+            values = (response[:, own] - drift) * known[:, own]
             squares = gram - holes.T @ holes - count * np.outer(shift, shift)
             sums = squares / np.outer(units, units), (values.T @ design / units).T
             if shrinkage == 0:
@@ -65,14 +71,18 @@ class Equations:
             coefs[:, own] = (found.T / units).T
             intercept[own] = drift + shift @ coefs[:, own]
             # A shrunk model's intervals allow for the error of its estimates. statsmodels' do not.
-            spare[own] = max(count - used - 1, 1) / (1 + (shrinkage != 0) * (used + 1) / count)
-        residuals = np.nan_to_num(response - design @ coefs - intercept) / np.sqrt(spare)
-        residuals = np.vstack([residuals, np.diag(spreads)[spreads > 0]])
+            spare[own] = max(count - used - 1, 1)
+            if shrinkage != 0:
+                freedom[own], spare[own] = spare[own], spare[own] / (1 + (used + 1) / count)
+        response -= (coefs.T @ design.T).T  # Both are stored by columns.
+        response -= intercept
+        response *= known
+        products = response.T @ response / np.sqrt(np.outer(spare, spare)) + np.diag(spreads**2)
         by_lag = coefs[: lags * size].reshape(lags, size, size)
         # y[t-1] has its own coefficient and the random walk's 1; a change is two lags' difference.
         slopes = np.diff([-by_lag[0] - np.eye(size), *by_lag[1:], 0 * by_lag[0]], axis=0)
         effects, intercept = coefs[lags * size :], intercept - means @ coefs
-        parts = slopes[::-1].reshape(-1, size), effects, intercept, _root(residuals)
+        parts = slopes[::-1].reshape(-1, size), effects, intercept, _root(products), freedom
         return cls(*(part.copy("C") for part in parts))  # As when loaded, so that rounding agrees.
 
     @property
@@ -134,17 +144,40 @@ class Equations:
         return self.run(shocks @ self.root)
 
 
-def _random_walk(y: np.ndarray) -> tuple[float, float]:
-    """The drift and the standard deviation of one step, from the changes across any holes."""
+def lags_by_aic(y: np.ndarray, X: np.ndarray, most: int) -> int:
+    """The number of lags, up to ``most``, with the least AIC. A hole repeats the value before it.
+
+    The regressions are nested, so one Cholesky factor holds the residuals' products of them all.
+    """
+    size, y = y.shape[1], np.nan_to_num(forward_fill(y, leading=True))
+    table = np.hstack([X[most:], *(y[most - lag : -lag] for lag in range(1, most + 1)), y[most:]])
+    table -= table.mean(axis=0)
+    table /= np.maximum(np.linalg.norm(table, axis=0), 1e-300)
+    factor = np.linalg.cholesky(table.T @ table + _JITTER * np.eye(table.shape[1]))
+
+    def aic(lags: int) -> float:
+        unexplained = factor[-size:, X.shape[1] + lags * size :]
+        return np.linalg.slogdet(unexplained @ unexplained.T)[1] + 2 * lags * size**2 / len(table)
+
+    return min(range(1, most + 1), key=aic)
+
+
+def _random_walk(y: np.ndarray) -> tuple[float, float, int]:
+    """The drift, the standard deviation of one step and its degrees of freedom, across any holes.
+
+    A lone value shows no change, so its own size stands in, as in the other models.
+    """
     steps = np.flatnonzero(~np.isnan(y))
+    if len(steps) < 2:
+        return 0.0, np.abs(y[steps]).sum() or 1.0, 1
     changes, gaps = np.diff(y[steps]), np.diff(steps)
-    drift = changes.sum() / gaps.sum() if len(gaps) > 1 else 0.0
-    return drift, np.sqrt(np.sum((changes - drift * gaps) ** 2 / gaps) / max(len(gaps) - 1, 1))
+    drift, freedom = changes.sum() / gaps.sum() if len(gaps) > 1 else 0.0, max(len(gaps) - 1, 1)
+    variance = np.sum((changes - drift * gaps) ** 2 / gaps) / freedom
+    return drift, np.sqrt(variance * (1 + (len(gaps) > 1) / len(gaps))), freedom
 
 
-def _root(residuals: np.ndarray) -> np.ndarray:
+def _root(products: np.ndarray) -> np.ndarray:
     """A root of the residuals' sums of products, which may be singular and of any units."""
-    products = residuals.T @ residuals
     units = np.sqrt(products.diagonal())
     sizes, vectors = np.linalg.eigh(products / np.maximum(np.outer(units, units), 1e-300))
     return (vectors * np.sqrt(sizes.clip(0))).T * units
@@ -168,7 +201,7 @@ def _shrunk(
     """
     # From a tight start, the search would miss a lead that several columns share. From a wide one,
     # it would find chance fits among many targets.
-    variances = np.full(5, 10 / max(int(np.sum(kind == 2)), 1) ** 2)
+    variances = np.full(_N_KINDS, 10 / max(int(np.sum(kind == 2)), 1) ** 2)
     if shrinkage:
         variances = np.array([1, 1, 0.25, 0.25, 1e6]) / shrinkage
     for _ in range(1 if shrinkage else _ROUNDS):
@@ -176,6 +209,6 @@ def _shrunk(
         inverse = np.linalg.inv(gram + np.diag(1 / prior))
         coefs, used = inverse @ products, 1 - inverse.diagonal() / prior
         noise = max(total - coefs @ products, 1e-12 * total, 1e-300) / max(count - 1, 1)
-        shown = np.bincount(kind, coefs**2 / decay, 5) / noise
-        variances = (shown / (np.bincount(kind, used, 5) + 1)).clip(1e-9, 1e6)
+        shown = np.bincount(kind, coefs**2 / decay, _N_KINDS) / noise
+        variances = (shown / (np.bincount(kind, used, _N_KINDS) + 1)).clip(1e-9, 1e6)
     return coefs, used.sum()

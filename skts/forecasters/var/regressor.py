@@ -12,7 +12,7 @@ from skts.arrays import chunks, groups
 from skts.base import WindowForecaster
 from skts.clock.keys import in_series
 from skts.distributions import Distribution, Normal
-from skts.forecasters.var.equations import Equations
+from skts.forecasters.var.equations import Equations, lags_by_aic
 from skts.hints import Freq, SeriesId
 from skts.history import Needs, Panel, Segment, owners
 from skts.history.segment import LONE
@@ -62,7 +62,7 @@ class VARRegressor(WindowForecaster):
     """
 
     _uses_covariates = _reads_targets = _is_joint = True
-    _n_fixed = 0
+    _is_scenario = False
 
     def __init__(
         self,
@@ -115,13 +115,7 @@ class VARRegressor(WindowForecaster):
             most = max(most, data.season_length(None) + 1)
             return max(min(most, length // (2 * size + 2), _MOST_SLOPES // size), 1)
         most = max(min(most, (length - size - data.X.shape[1] - 2) // (size + 1)), 1)
-
-        def aic(lags: int) -> float:
-            root, count = self._fit_one(data[most - lags :], lags).root, length - most
-            share = 1 - (lags * size + data.X.shape[1] + 1) / count
-            return np.linalg.slogdet(root * share**0.5)[1] + lags * size**2 / count
-
-        return min(range(1, most + 1), key=aic)
+        return lags_by_aic(data.y, data.X, most) if most > 1 else 1
 
     def _fit_one(self, data: Segment, lags: int, where: str = "") -> Equations:
         if self.lags is None:
@@ -147,7 +141,7 @@ class VARRegressor(WindowForecaster):
 
     def _for_scenario(self) -> Self:
         model = copy(self)
-        model._n_fixed = len(self._names)
+        model._is_scenario = True
         return model
 
     def _expected(
@@ -160,7 +154,7 @@ class VARRegressor(WindowForecaster):
             system = self._systems[numbers[own[0]]]
             width = (self._n_context + horizon) * (wide.y.shape[1] + wide.X.shape[1])
             for some in (own[part] for part in chunks(len(own), width)):
-                values, rows = asked.windows(some, system.lags, horizon, self._n_fixed)
+                values, rows = asked.windows(some, system.lags, horizon, self._is_scenario)
                 values[:, : system.lags] = np.nan_to_num(values[:, : system.lags])
                 # Start from the last run of whole steps: no earlier value can add to it.
                 holes = np.isnan(values[:, :-horizon]).any(axis=2).cumsum(axis=1)
@@ -186,7 +180,9 @@ class VARRegressor(WindowForecaster):
         asked = WideOrigins.of(data, origins, self._names)
         sources: dict[int, tuple[Equations, np.ndarray]] = {}
         means, stds = np.empty((2, len(asked.rows), horizon, asked.wide.y.shape[1]))
+        freedom = np.empty(means[:, 0].shape)
         for some, system, mean, settled in self._expected(asked, horizon):
+            freedom[some] = system.freedom
             means[some], stds[some] = mean, system.deviations(settled)[-horizon:]
             sources |= dict.fromkeys(some.tolist(), (system, settled))
         position, channel = asked.position, asked.channel
@@ -199,7 +195,8 @@ class VARRegressor(WindowForecaster):
                 paths[at] = means[at] + system.noise(settled, len(shocks), rng)[:, -horizon:]
             return np.array([paths[position[row]][..., channel[row]] for row in rows])
 
-        return _JointNormal(means[position, :, channel], stds[position, :, channel], simulate)
+        mean, std = means[position, :, channel], stds[position, :, channel]
+        return _JointNormal(mean, std, simulate, freedom[position, channel])
 
 
 class _JointNormal(Normal):
