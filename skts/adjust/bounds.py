@@ -5,10 +5,15 @@ from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 
 from skts.base.adjustment import Adjustment, Predict, Removal, Rescaling
+from skts.base.model import ForecastModel
+from skts.base.steps import flatten
 from skts.clock.keys import in_series
 from skts.distributions import Distribution, Mapped, floored
+from skts.estimator import Estimator, unwrap_search
 from skts.history import Data, Panel, owners, steps_of
 
 Limits = tuple[float | None, float | None]
@@ -127,6 +132,25 @@ class Bounds(Rescaling[np.ndarray]):
                     moved = bound - gap * (1 - curve(share))
                 values = np.where((share > 0) & (gap != 0), moved, values)
         return values
+
+
+def bounded_parts(estimator: BaseEstimator) -> list[BaseEstimator]:
+    """The estimator, or those inside it, whose ``bounds`` are in the units of its ``y``."""
+    if isinstance(estimator, Pipeline):  # A later step sees transformed values.
+        return [part for _, step in flatten(estimator)[:1] for part in bounded_parts(step)]
+    if getattr(estimator, "bounds", None) is not None and isinstance(estimator, Estimator):
+        return [estimator]
+    if not isinstance(own := unwrap_search(estimator), ForecastModel):
+        return []
+    inside = [getattr(own, "estimator", None), *(x for _, x in getattr(own, "estimators", ()))]
+    return [part for each in inside for part in bounded_parts(each)]
+
+
+def stated_bounds(estimator: BaseEstimator) -> list[Bounds]:
+    """What a wrapper cuts its forecasts at, since a model inside has bounds; or an empty list."""
+    if not (each := [Bounds.of(part.bounds) for part in bounded_parts(estimator)]):
+        return []
+    return [Bounds(max(x.low for x in each), min(x.high for x in each), (True, True))]
 
 
 def extremes_after(state: np.ndarray, data: Data) -> np.ndarray:

@@ -110,32 +110,47 @@ class Splitter:
         whole, found = model.forecast(state, data, origins, horizon), Parts()
         # One origin's future is a later one's past, which must stay as it was.
         since_first = origins - origins[origins.searchsorted(data.bounds[owners(data, origins)])]
-        for some in groups(since_first % max(np.max(model.n_warmup) + horizon, _APART)):
-            for name, part in self._measure(model, state, data, origins[some], whole[some]).items():
+        memory = np.max(model.n_warmup)
+        reach = max(horizon, memory + 1, data.layout.season_length() + 1)  # See with_seasons.
+        for some in groups(since_first % max(memory + reach, _APART)):
+            parts = self._measure(model, state, data, origins[some], whole[some], reach)
+            for name, part in parts.items():
                 found.setdefault(name, np.zeros(whole.shape))[some] = part
         return Split(found)
 
     def _measure(
-        self, model: Runner, state: object, data: Data, origins: np.ndarray, whole: np.ndarray
+        self,
+        model: Runner,
+        state: object,
+        data: Data,
+        origins: np.ndarray,
+        whole: np.ndarray,
+        reach: int,
     ) -> Parts:
-        rows, horizon = origins[:, None] + np.arange(whole.shape[1]), whole.shape[1]
-        usual = self._usual[data.series[owners(data, origins)], None]
+        own, horizon = owners(data, origins), whole.shape[1]
+        rows = np.minimum(origins[:, None] + np.arange(reach), data.bounds[own + 1, None] - 1)
+        columns, plain = list(self.changing), data.X.copy()
+        plain[rows] = self._usual[data.series[own], None]
 
-        def with_usual(columns: list[int]) -> Data:
+        def with_usual(chosen: int | list[int]) -> Data:
             X = data.X.copy()
-            X[rows[..., None], columns] = usual[..., columns]
+            X[:, chosen] = plain[:, chosen]
             return replace(data, X=X)
 
-        rest = model.parts(state, with_usual(list(self.changing)), origins, horizon)
+        rest = model.parts(state, with_usual(columns), origins, horizon)
         joint = whole - total(rest)
         changes = joint[None]
         if len(self.changing) > 1:
             runs = (model.forecast(state, with_usual([x]), origins, horizon) for x in self.changing)
             changes = whole - np.array(list(runs))
+        sizes = np.abs(changes)
         # Where no covariate matters alone, those that are unusual share equally.
-        unusual = np.moveaxis((data.X[rows] != usual)[..., list(self.changing)], 2, 0)
-        sizes = np.where(changes.any(axis=0), np.abs(changes), unusual)
-        changes = changes + (joint - changes.sum(axis=0)) * np.nan_to_num(sizes / sizes.sum(axis=0))
+        only_together = ~changes.any(axis=0)
+        at = rows[:, :horizon][only_together]
+        sizes[:, only_together] = (data.X[at] != plain[at])[:, columns].T
+        changes = changes + sizes * np.nan_to_num(
+            (joint - changes.sum(axis=0)) / sizes.sum(axis=0), posinf=0, neginf=0
+        )
         unshared: Parts = {"level": joint - changes.sum(axis=0)}
         return added(rest, dict(zip(self.changing.values(), changes)), unshared)
 

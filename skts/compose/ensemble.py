@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from skts.base import Runner
+from skts.adjust.bounds import Floor, stated_bounds
+from skts.base import Adjustment, Runner
 from skts.base.wrapper import Wrapper, fit_member, forecaster_of
 from skts.clock import key_names
 from skts.compose.combination import Combination
@@ -28,7 +29,8 @@ _WANTED_HORIZONS = 8
 class EnsembleForecaster(Wrapper, Combination):
     """A weighted average of forecasters, which is itself a full forecaster.
 
-    It has quantiles if all its members do. Their disagreement widens them.
+    It has quantiles if all its members do. Their disagreement widens them. No result leaves a
+    member's ``bounds``, or is negative unless its series has been.
 
     Parameters
     ----------
@@ -108,6 +110,11 @@ class EnsembleForecaster(Wrapper, Combination):
         if params.keys() & self._named.keys():
             self.estimators = [(name, params.pop(name, model)) for name, model in self.estimators]
         return super().set_params(**params)
+
+    def _choose_adjustments(self, data: Data) -> list[Adjustment]:
+        """The members' disagreement widens the quantiles, which must stay possible values."""
+        members = self._checked_members().values()
+        return [*(bounds for member in members for bounds in stated_bounds(member)), Floor()]
 
     def _fit(self, data: Data) -> tuple:
         members, horizon = self._checked_members(), data.layout.horizon(self.horizon)

@@ -12,9 +12,11 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
-from skts.adjust.bounds import Bounds
+from skts.adjust.bounds import stated_bounds
 from skts.base import Adjustment, BaseForecaster, Director, Runner
+from skts.base.adjustment import Parts, total
 from skts.base.members import Members
+from skts.base.parts import with_seasons
 from skts.base.recipe import recipe_of
 from skts.base.steps import flatten
 from skts.distributions import Distribution
@@ -27,8 +29,9 @@ from skts.pipeline.joint_engine import JointEngine
 from skts.pipeline.level_effects import EffectEngine
 from skts.pipeline.parts import split
 from skts.pipeline.regressors import quantile_levels
-from skts.preprocessing.bounds import BoundsTransformer
+from skts.preprocessing.differencer import Differencer
 from skts.preprocessing.lags import LagFeaturizer
+from skts.seasons.periods import suggested_seasons
 from skts.validation import all_or_nothing, check_fraction, check_int, check_length
 
 
@@ -226,10 +229,8 @@ class PipelineForecaster(BaseForecaster):
         return routing.with_requests_of_steps(super().get_metadata_routing(), self.estimator)
 
     def _choose_adjustments(self, data: Data) -> list[Adjustment]:
-        """The step bends the forecasts, but only this knows the time of a value that is outside."""
-        first = [step for _, step in split(self.estimator).series[:1]]
-        bounds = [Bounds.of(step.bounds) for step in first if isinstance(step, BoundsTransformer)]
-        return [replace(each, sharp=(True, True)) for each in bounds]
+        """A step bends the forecasts, but only this knows the time of a value that is outside."""
+        return [*stated_bounds(self.estimator)]
 
     def _fit(self, data: Data) -> Any:
         parts = split(self.estimator)
@@ -269,6 +270,19 @@ class PipelineForecaster(BaseForecaster):
         self, state: object, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
         return self._engine.distribution(state, data, origins, horizon)
+
+    def _parts(self, state: object, data: Data, origins: np.ndarray, horizon: int) -> Parts:
+        """The seasons are those that the lags, the differences or the last step can see."""
+        reach, steps = np.max(self._n_warmup), split(self.estimator).series
+        if self._member is not None or self.covariates is not None:
+            reach = max(reach, data.layout.season_length())
+        periods = [round(m) for m in suggested_seasons(data.layout.times) if round(m) <= reach]
+        periods = periods or sorted({x.lag for _, x in steps if isinstance(x, Differencer)})
+        parts = with_seasons(partial(super()._parts, state), periods, data, origins, horizon)
+        if self.covariates is None or len(parts) == 1:
+            return parts
+        # Features of the dates may hold holidays too, which cannot be told from the seasons.
+        return {"level": parts.pop("level"), "calendar": total(parts)}
 
     def _with_series(self, data: Panel) -> Self:
         model = copy(self)

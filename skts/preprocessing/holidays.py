@@ -119,11 +119,14 @@ def _numbered(days: list[dt.date | np.datetime64]) -> np.ndarray:
 
 def _parts(holidays: Any) -> list[Any]:
     """The countries, calendars and tables in a ``holidays`` parameter."""
-    listed = isinstance(holidays, list | tuple) and len(holidays) > 0
-    if listed and all(_is_code(part) or _is_collection(part) for part in holidays):
-        pairs = all(isinstance(part, list | tuple) and len(part) == 2 for part in holidays)
-        return [holidays] if pairs else list(holidays)
-    return [holidays]
+    if not isinstance(holidays, list | tuple):
+        return [holidays]
+    if all(isinstance(part, list | tuple) and len(part) == 2 for part in holidays):
+        return [holidays]  # Pairs of a date and a name.
+    dates = [part for part in holidays if not (_is_code(part) or _is_collection(part))]
+    return [part for part in holidays if _is_code(part) or _is_collection(part)] + [dates] * bool(
+        dates
+    )
 
 
 def _is_collection(value: Any) -> bool:
@@ -198,7 +201,8 @@ def _of_table(table: Any) -> Dated:
     if isinstance(table, Mapping):
         if any(map(_is_collection, table.values())):
             raise ValueError(
-                f"{_FORMS}. For an event of several days, use dict.fromkeys(dates, name)."
+                "A dict in holidays goes from each date to its event's name. For an event of "
+                "several days, use dict.fromkeys(dates, name)."
             )
         table = pd.Series(table)
     if isinstance(table, str) or not np.iterable(table):
@@ -206,15 +210,22 @@ def _of_table(table: Any) -> Dated:
     frame = pd.DataFrame(table)
     if not len(frame):
         return []
+    if frame.iloc[:, :2].isna().all(axis=1).any() and not isinstance(table, pd.Series):
+        raise ValueError("holidays has a missing date. Drop it.")
     columns = [frame.index, *(column for _, column in frame.items())]
     times = [as_times(column) for column in columns]
     dates = [found for found in times if found is not None]
     names = [column for column, found in zip(columns[1:], times[1:]) if found is None]
     names = [column for column in names if column.dtype.kind not in "fiub"]
-    if len(dates) != 1 or len(names) > 1 or frame.shape[1] > 2:
+    if not dates:
         raise ValueError(
-            f"{_FORMS}. Its columns are {frame.columns.tolist()}, with {len(dates)} of dates. "
-            "Select those two, and convert dates that are not ISO 8601 with pd.to_datetime."
+            f"holidays holds {frame.iloc[:3].to_numpy().ravel().tolist()} where dates should be. "
+            "Write them as '2024-12-24', or convert them with pd.to_datetime."
+        )
+    if len(dates) > 1 or len(names) > 1 or frame.shape[1] > 2:
+        raise ValueError(
+            "A table in holidays needs one column of dates and at most one of names, but has "
+            f"{frame.columns.tolist()}. Give each day of an event a row."
         )
     stamps = dates[0].to_timestamp() if isinstance(dates[0], pd.PeriodIndex) else dates[0]
     labels = ["" if pd.isna(name) else str(name) for name in names[0]] if names else None

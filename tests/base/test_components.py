@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeRegressor
 
 import skts
 from skts import BaseForecaster, Differencer, LagFeaturizer, PipelineForecaster
@@ -45,6 +46,7 @@ MODELS = {
     "Differences": (lags(Differencer()), DRIVEN),
     "Bare": (make_pipeline(Differencer(), skts.ARIMARegressor((0, 0, 1))), DRIVEN),
     "Boosted": (skts.BoostedForecaster(horizon=H, random_state=0), DRIVEN),
+    "Seasonal lags": (lags(Differencer(7)), list(TRUTH)),
     "Ensemble": (skts.EnsembleForecaster([("arima", ARIMA), ("lags", lags())]), DRIVEN),
     "Conformal": (skts.ConformalForecaster(ARIMA, n_fits=1), DRIVEN),
 }
@@ -74,6 +76,32 @@ def test_a_covariate_acts_through_later_lags_in_the_units_of_y():
     model = lags(FunctionTransformer(np.log, np.exp)).fit(X[["offer"]][:N], 100 * np.exp(logs))
     parts = model.forecast_components(4, pd.DataFrame({"offer": [0, 1, 0, 0]}, DAYS[N : N + 4]))
     assert_allclose(parts["offer"] / parts["level"], np.expm1([0, 0.4, 0.2, 0.1]), atol=0.005)
+
+
+@pytest.mark.parametrize("horizon", [1, 5, 200])
+@pytest.mark.parametrize("is_dated", [True, False])
+def test_the_seasons_of_a_pipeline_at_any_horizon(horizon, is_dated):
+    t = np.arange(700 + horizon)
+    week = np.array([3, -1, 0, 4, -6, 2, -2]).repeat(24) * is_dated
+    day, level = 5 * np.sin(2 * np.pi * t / 24), 100 + t / 10
+    y = pd.Series(level + day + week[t % 168], pd.date_range("2024", periods=len(t), freq="h"))
+    model = lags(Differencer(168 if is_dated else 24))
+    parts = model.fit(None, y[:700] if is_dated else y.values[:700]).forecast_components(horizon)
+    assert list(parts) == ["level", "season_24", "season_168"][: 2 + is_dated]
+    assert_allclose(parts["level"], level[700:], atol=1e-6)
+    assert_allclose(parts.sum(axis=1), y[700:], atol=1e-6)
+    assert is_dated or np.allclose(parts["season_24"], day[700:], atol=1e-6)
+
+
+def test_calendar_features_have_a_part_in_each_series():
+    y = pd.concat(
+        {n: 100 + n * TRUTH["season_7"][:N] + NOISE[:N] / 5 for n in (1, 2)}, names=["shop"]
+    )
+    trees = make_pipeline(LagFeaturizer(2), DecisionTreeRegressor(min_samples_leaf=20))
+    model = PipelineForecaster(trees, covariates=skts.CalendarFeaturizer(), series_id="shop")
+    parts = model.fit(None, y).forecast_components(3).loc[2]
+    assert list(parts) == ["level", "calendar"]
+    assert_allclose(parts, np.column_stack([[100] * 3, 2 * TRUTH["season_7"][N:][:3]]), atol=0.5)
 
 
 class Product(BaseForecaster):

@@ -11,12 +11,14 @@ from sklearn.tree import DecisionTreeRegressor
 
 from skts import (
     ARIMARegressor,
+    BoundsTransformer,
     ConformalForecaster,
     Differencer,
     EnsembleForecaster,
     LagFeaturizer,
     NaiveForecaster,
     PerSeriesForecaster,
+    StructuralForecaster,
     backtest,
 )
 from skts.compose.weighing import weigh
@@ -154,3 +156,22 @@ def test_weights_near_the_best_blend():
     assert_allclose(weigh(errors[:2] / [[1], [1.9]], np.ones(2), 0), [0.5, 0.5], atol=0.01)
     errors[0, 7], errors[1, 9] = np.inf, np.nan
     assert_allclose(weigh(errors, np.ones(3), 5000), [0, 1, 0], atol=0.02)
+
+
+def test_sales_that_were_never_negative_get_no_negative_quantile():
+    y = np.random.default_rng(0).poisson(1, 60)
+    model = EnsembleForecaster([("last", NaiveForecaster()), ("mean", NaiveForecaster("mean"))])
+    assert model.fit(None, y).forecast_quantiles(9, quantiles=[0.01]).min(axis=None) == 0
+    assert model.forecast_samples(9, random_state=0).min(axis=None) == 0
+    assert model.fit(None, y - 1).forecast_quantiles(9, quantiles=[0.01]).max(axis=None) < -1
+
+
+@pytest.mark.parametrize("is_step", [False, True])
+def test_the_bounds_of_a_member_hold_for_the_ensemble(is_step):
+    y = np.linspace(60, 95, 80) + np.random.default_rng(0).normal(size=80)
+    bounded = StructuralForecaster(1, bounds=(0, 100))
+    if is_step:
+        bounded = lag_model(BoundsTransformer((0, 100)), NaiveForecaster())
+    model = EnsembleForecaster([("a", bounded), ("b", NaiveForecaster("drift"))]).fit(None, y)
+    for result in model.forecast_interval(40), model.forecast_samples(40, random_state=0):
+        assert result.max(axis=None) == 100

@@ -113,6 +113,10 @@ def test_a_forecast_sees_the_holidays_of_later_years():
         ({"holidays": "US-ZZ"}, "subdivision ZZ"),
         ({"holidays": True}, "must be a country"),
         ({"holidays": ["01/02/2021"]}, "pd.to_datetime"),
+        ({"holidays": ["US", 5]}, r"holds \[5\] where dates should be"),
+        ({"holidays": ["2021-01-01", None]}, "missing date"),
+        ({"holidays": {"fair": ["2021-01-01"]}}, "from each date to its event's name"),
+        ({"holidays": pd.DataFrame({"start": DAYS[:1], "end": DAYS[:1]})}, "each day of an event"),
         ({"holidays": "US", "days_before": -1}, "days_before"),
         ({"days_after": 1}, "need holidays"),
         ({"holidays": "US", "label": "left"}, "'start', 'end'"),
@@ -121,6 +125,11 @@ def test_a_forecast_sees_the_holidays_of_later_years():
 def test_bad_settings(options, message):
     with pytest.raises(ValueError, match=message):
         CalendarFeaturizer(**options).fit(DAYS)
+
+
+def test_dates_may_stand_beside_a_country():
+    loose, listed = ["US", "2021-03-03"], ["US", ["2021-03-03"]]
+    assert_allclose(*(CalendarFeaturizer(holidays=x).fit_transform(DAYS) for x in (loose, listed)))
 
 
 def test_holidays_need_times():

@@ -6,8 +6,9 @@ from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
+from skts.adjust.bounds import Bounds, bounded_parts, stated_bounds
 from skts.arrays import chunks, groups
 from skts.base import Runner
 from skts.base.adjustment import Parts, total
@@ -36,7 +37,7 @@ class _BaseForecasts(NamedTuple):
 
     mean: np.ndarray
     floor: np.ndarray
-    """0 for a series that has never been negative, and else minus infinity."""
+    """The least value of each series: its lower bound, or 0 if it has never been negative."""
     reconcile: Reconciler
     parts: list[tuple[np.ndarray, Distribution, np.ndarray]]
     """For each level, if more is wanted: its series, a distribution, and their rows in that."""
@@ -47,7 +48,8 @@ class HierarchicalForecaster(Wrapper):
 
     The data holds the bottom series only. Results hold the totals too, and there a key that is
     summed over reads ``"all"``. No forecast is negative unless its series has been. Samples add up
-    as the forecasts do, and quantiles are those of the samples.
+    as the forecasts do, and quantiles are those of the samples. The estimator's ``bounds`` hold for
+    the bottom series.
 
     Parameters
     ----------
@@ -91,6 +93,9 @@ class HierarchicalForecaster(Wrapper):
     dtype: float64
     """
 
+    _bounds = Bounds()
+    """Those of the bottom series."""
+
     def __init__(
         self,
         estimator: BaseEstimator,
@@ -121,10 +126,17 @@ class HierarchicalForecaster(Wrapper):
                 "HierarchicalForecaster cannot be inside another forecaster, whose results would "
                 "not add up. Make that forecaster its estimator instead."
             )
-        estimator = self._for_panels(data)
+        self._bounds = next(iter(stated_bounds(self.estimator)), Bounds())
+        self._bounds.fit(data.only(structure.is_bottom[data.series]))  # Refuses a value outside.
+        bottom = self._for_panels(data)
         # The bottom level comes first, so that an error names one of the user's own series.
         numbers = [len(kept), *range(0 if self.method == "bottom_up" else len(kept))]
-        fits = {at: LevelModel.fit(estimator, structure.level == at, data) for at in numbers}
+        fits = {
+            at: LevelModel.fit(
+                _for_totals(bottom) if at < len(kept) else bottom, structure.level == at, data
+            )
+            for at in numbers
+        }
         self._set_levels({at: level for at, (level, _) in fits.items()}, structure)
         self._method = self.method
         # Even "bottom_up" needs the errors, to make its sampled paths move together.
@@ -139,7 +151,7 @@ class HierarchicalForecaster(Wrapper):
         if needs.series_id is None:
             # Fit the longest series with no fallback, so that an invalid setting raises an error.
             with quietly():
-                fit_member(self.estimator, data.segment(int(data.lengths.argmax())))
+                fit_member(_for_totals(self.estimator), data.segment(int(data.lengths.argmax())))
             fallback = NaiveForecaster("mean")
             return PerSeriesForecaster(self.estimator, self.series_id, fallback=fallback)
         if set(key_names(needs.series_id)) != set(key_names(self.series_id)):
@@ -174,7 +186,9 @@ class HierarchicalForecaster(Wrapper):
         with np.errstate(all="ignore"):
             for pairs, base in self._base_forecasts(record, request, how):
                 series = request.series[pairs]
-                result[pairs, :, 0] = base.reconcile(base.mean, base.floor)[series]
+                result[pairs, :, 0] = base.reconcile(base.mean, base.floor, self._bounds.high)[
+                    series
+                ]
                 if levels is not None:
                     for _, distribution, _ in base.parts:
                         distribution.check(np.sort(levels))
@@ -202,7 +216,7 @@ class HierarchicalForecaster(Wrapper):
                     parts.setdefault(name, np.zeros(base.mean.shape))[members] = part[rows]
             parts = {name: base.reconcile(x, base.floor - np.inf) for name, x in parts.items()}
             parts["level"] = 0 * base.mean
-            parts["level"] = base.reconcile(base.mean, base.floor) - total(parts)
+            parts["level"] = base.reconcile(base.mean, base.floor, self._bounds.high) - total(parts)
             for name, part in parts.items():
                 found.setdefault(name, np.zeros(shape))[pairs] = part[series]
         return found
@@ -222,7 +236,7 @@ class HierarchicalForecaster(Wrapper):
         paths = np.empty((len(series), horizon, n_paths or joint.n_paths))
         for some in chunks(paths.shape[2], base.mean.size):
             drawn = joint.draw(paths[..., some].shape[2], rng)
-            coherent = base.reconcile(drawn.reshape(size, -1), base.floor)
+            coherent = base.reconcile(drawn.reshape(size, -1), base.floor, self._bounds.high)
             paths[..., some] = coherent.reshape(drawn.shape)[series]
         return paths
 
@@ -240,6 +254,7 @@ class HierarchicalForecaster(Wrapper):
         earliest, last_used = record.first + Runner(self).warmups(np.arange(size)), None
         for some in chunks(len(origins), size * request.horizon):
             active, latest, floor = history.status_at(origins[some])
+            floor = np.maximum(floor, self._bounds.low)
             # A bottom series that no model can forecast yet stays at its latest value.
             means = np.repeat(latest[..., None], request.horizon, axis=2)
             used, parts = active & history.structure.is_bottom[:, None], []
@@ -261,6 +276,13 @@ class HierarchicalForecaster(Wrapper):
                     last_used, reconcile = used[:, at], reconciler(used[:, at])
                 here = [(s[which == at], d, np.flatnonzero(which == at)) for s, which, d in parts]
                 yield asked, _BaseForecasts(means[:, at], floor[:, at, None], reconcile, here)
+
+
+def _for_totals(estimator: BaseEstimator) -> BaseEstimator:
+    """A copy without its ``bounds``, which a sum of bounded series may well pass."""
+    for part in bounded_parts(estimator := clone(estimator)):
+        part.set_params(bounds=(None, None))
+    return estimator
 
 
 def _request_for(request: Request, series: np.ndarray, origins: np.ndarray) -> Request:

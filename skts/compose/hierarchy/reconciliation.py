@@ -59,8 +59,11 @@ class Reconciler:
             self._solved_CF = self._sparse.solve(self._CF)
             self._dense = cho_factor(np.eye(factor.shape[1]) + self._CF.T @ self._solved_CF)
 
-    def __call__(self, base: np.ndarray, floor: np.ndarray) -> np.ndarray:
-        """Reconcile each column of ``base``, which like ``floor`` has a row for each series."""
+    def __call__(self, base: np.ndarray, floor: np.ndarray, ceiling: float = np.inf) -> np.ndarray:
+        """Reconcile each column of ``base``, which like ``floor`` has a row for each series.
+
+        Both limits are those of the bottom series.
+        """
         bottom, totals, floor = base[self.bottom], base[self.totals], floor[self.bottom]
         if self.projects:
             bottom = self._projected(bottom, totals)
@@ -70,7 +73,7 @@ class Reconciler:
                 bottom[:, low] = self._disaggregated(own, self.members @ own, floor)
         else:
             bottom = self._disaggregated(bottom, totals, floor)
-        return self.summing @ bottom
+        return self.summing @ np.minimum(bottom, ceiling)
 
     def _projected(self, bottom: np.ndarray, totals: np.ndarray) -> np.ndarray:
         """The bottom series' rows of the least-squares formula above."""

@@ -20,7 +20,7 @@ from skts.forecasters.structural.covariates import N_ECHOES
 from skts.forecasters.structural.design import Frame
 from skts.forecasters.structural.forecaster import StructuralForecaster
 from skts.forecasters.structural.regression import posterior_of
-from skts.forecasters.structural.scales import Scale, take
+from skts.forecasters.structural.scales import Scale, SeriesFit, take
 from skts.forecasters.structural.structure import Parameters
 from skts.forecasters.structural.traits import Traits
 from skts.hints import Ids
@@ -144,7 +144,8 @@ def learned_effects(
     DataFrame
         Indexed by any series keys, and by the covariate's name or ``"holidays"``. ``value`` is the
         covariate's value or the holiday's name. ``estimate``, ``lower`` and ``upper`` are in the
-        units of ``y``, at its mean. A covariate's is that of a lasting change from its usual value.
+        units of ``y``, at the mean that it would have without that effect. A covariate's is that of
+        a lasting change from its usual value.
 
     Examples
     --------
@@ -175,6 +176,7 @@ def _effects_table(model: StructuralForecaster, data: Data) -> pd.DataFrame:
     for frame, own, _ in structure.frames(data, model.holidays):
         traits = own.traits
         for scale, (fit, *_), weights in zip(structure.scales, own.estimates, own.weights.T):
+            bases = _bases(scale, frame, fit, traits) if scale.logs else {}
             for series, _, stack in scale.stacks(frame, traits):
                 posterior = posterior_of(stack, take(fit, series))
                 for i, root in zip(series, posterior.sizes[..., None] * posterior.root):
@@ -183,12 +185,23 @@ def _effects_table(model: StructuralForecaster, data: Data) -> pd.DataFrame:
                         error = np.linalg.norm(columns @ root) * fit.sigma[i]
                         worth = weights[i] * traits.unit[i]
                         if scale.logs:
-                            worth *= 1 + traits.offset[i]
+                            worth *= bases[effect][i] if effect in bases else 1 + traits.offset[i]
                             size, error = np.expm1(size), error * np.exp(size)
                         found = (-worth, 0) if closes else (worth * size, worth * error)
                         table.append((frame.data.series[i], effect, value, *found))
     names = ["series", "effect", "value", "estimate", "standard_error"]
     return pd.DataFrame(table, columns=names).groupby(names[:3], sort=False).sum().reset_index()
+
+
+def _bases(
+    scale: Scale, frame: Frame, fit: SeriesFit, traits: Traits
+) -> dict[Hashable, np.ndarray]:
+    """What each effect multiplies, by series: the mean value with that effect divided out."""
+    names, known = scale.terms.effect_names(), ~np.isnan(frame.y)
+    effects = scale.each_effect(frame, fit, list(map(scale.terms.named, names)))
+    factors = np.add.reduceat(np.exp(effects) * known, frame.data.bounds[:-1], axis=1)
+    counts = np.add.reduceat(known, frame.data.bounds[:-1], dtype=float)
+    return dict(zip(names, (1 + traits.offset) * np.maximum(counts, 1) / np.maximum(factors, 1e-9)))
 
 
 def _contrasts(

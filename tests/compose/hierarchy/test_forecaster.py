@@ -20,6 +20,7 @@ from skts import (
     NaiveForecaster,
     PerSeriesForecaster,
     PipelineForecaster,
+    StructuralForecaster,
     backtest,
     compare,
 )
@@ -294,3 +295,21 @@ def test_a_search_tunes_the_method_and_the_estimator():
 def test_bad_settings_are_refused(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(sales(), sales()["units"])
+
+
+@pytest.mark.parametrize("series_id", [None, "hotel"])
+@pytest.mark.parametrize("method", ["mint", "top_down", "bottom_up"])
+def test_bounds_hold_for_the_bottom_series_and_not_for_their_total(method, series_id):
+    noise = np.random.default_rng(0).normal(size=(80, 2))
+    y = pd.DataFrame(np.linspace([60, 20], [95, 60], 80) + noise).rename_axis(columns="hotel")
+    y = y.set_axis(pd.date_range("2024", periods=80)).unstack()
+    base = StructuralForecaster(1, bounds=(10, 100), series_id=series_id)
+    model = HierarchicalForecaster(base, [[]], series_id="hotel", method=method).fit(None, y)
+    assert not getattr(model.estimators_.get("total"), "failures_", None)
+    samples, forecast = model.forecast_samples(40, random_state=0), model.forecast(40)
+    for result in samples, forecast:
+        assert 97 < result.loc[[0, 1]].max(axis=None) <= 100 < result.loc["all"].min(axis=None)
+        assert_allclose(result.loc["all"], result.loc[0] + result.loc[1])
+    assert_allclose(model.forecast_components(40).sum(axis=1), forecast)
+    with pytest.raises(ValueError, match="2024-01-04.* in series 1, outside the bounds"):
+        model.fit(None, y.mask(np.arange(160) == 83, 101))

@@ -140,3 +140,14 @@ def test_the_table_of_a_panel_shows_closures_and_text():
     assert table[2, "sky", "rain"] == pytest.approx(-40, abs=4)
     assert table[2, "open", 0] == pytest.approx(-2 * y[y > 0].mean(), rel=0.06)
     assert len(table) == 4
+
+
+@pytest.mark.parametrize("share", [0.1, 0.4])
+def test_a_factor_is_measured_from_the_level_without_it(share):
+    X = pd.DataFrame({"offer": np.random.default_rng(1).random(len(DAYS)) < share}, DAYS)
+    y = 100 * np.where(DAYS.day_of_week < 5, 0.6, 2) * (1 + 0.5 * X["offer"]) * NOISE
+    model = StructuralForecaster().fit(X, y.rename(None))
+    estimate = learned_effects(model).set_index("value").loc[1, "estimate"]
+    assert estimate == pytest.approx(50, abs=1.5)
+    parts = model.forecast_components(28, pd.DataFrame({"offer": [True] * 28}))
+    assert estimate == pytest.approx(parts["offer"].mean(), abs=1.5)
