@@ -1,7 +1,8 @@
 """Amazon's pretrained Chronos models. PyTorch is imported at the first ``fit`` or forecast."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from skts.base import WindowForecaster
 from skts.distributions import Quantiles
 from skts.hints import Freq, SeriesId
 from skts.history import Needs, Panel, owners
+from skts.parallel import is_watched
 from skts.validation import check_cells, check_int, warn
 
 if TYPE_CHECKING:
@@ -186,6 +188,20 @@ def _rescaled(values: np.ndarray, n_past: int) -> tuple[np.ndarray, float, float
     return ((values - level) / (spread or 1)).astype(np.float32), level, spread
 
 
+@contextmanager
+def _without_bars_in_logs() -> Iterator[None]:
+    """transformers draws a progress bar while it loads, even if no one is watching."""
+    from transformers.utils import logging
+
+    if hides := logging.is_progress_bar_enabled() and not is_watched():
+        logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if hides:
+            logging.enable_progress_bar()
+
+
 @cache
 def _load(model: str, device: str) -> "BaseChronosPipeline":
     """The package's pipeline for a model."""
@@ -196,7 +212,8 @@ def _load(model: str, device: str) -> "BaseChronosPipeline":
             f"ChronosForecaster needs chronos-forecasting, and {error.name} is missing. "
             'In a clone of skts, run: pip install ".[pretrained]"'
         ) from error
-    pipeline = BaseChronosPipeline.from_pretrained(model, device_map=device)
+    with _without_bars_in_logs():
+        pipeline = BaseChronosPipeline.from_pretrained(model, device_map=device)
     if (kind := type(pipeline).__name__) not in _OPTIONS:
         raise ValueError(
             f"{model} needs {kind}, which skts has not checked for leaks between forecasts. Use a "

@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -54,6 +55,16 @@ model.fit(None, [1, 2, 3])
     assert 'pip install ".[pretrained]"' in errors
 
 
+def test_loading_leaves_no_progress_bar_in_a_log(chronos):
+    script = f"""
+import skts, transformers
+skts.ChronosForecaster({TINY!r}).fit(None, [1, 2, 3])
+assert transformers.utils.logging.is_progress_bar_enabled()
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert "%|" not in run.stderr
+
+
 def test_a_series_with_holes_is_forecast_as_by_the_package(model, package_forecast):
     holed = Y.mask(np.arange(120) % 17 == 5)
     expected = package_forecast(holed, 12)
@@ -81,6 +92,15 @@ def test_a_backtest_reads_nothing_after_its_origins(model, package_forecast):
     found = model.fit(None, Y[:100]).forecast_origins(origins, 6, None, Y[100:])
     expected = [package_forecast(Y[: 100 + origin], 6)[:, 1] for origin in origins]
     assert_allclose(found, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", [TINY, "amazon/chronos-2"])
+def test_later_origins_in_a_batch_do_not_move_earlier_ones(chronos, name):
+    model, origins = ChronosForecaster(name).fit(None, Y[:100]), np.array([0, 7, 14])
+    plain, changed = (model.forecast_origins(origins, 6, None, y) for y in (Y[100:], -Y[100:]))
+    assert_allclose(changed[0], plain[0], rtol=1e-6)
+    assert_allclose(plain[0], model.forecast(6), rtol=1e-6)
+    assert changed[2].max() < plain[2].min()
 
 
 @pytest.mark.parametrize(("unit", "shift"), [(1e-100, 0), (1e100, 0), (1, 1e9)])
@@ -183,6 +203,7 @@ def serve(monkeypatch):
         base = SimpleNamespace(from_pretrained=lambda *_, **__: type(kind, (), own)())
         monkeypatch.setitem(sys.modules, "chronos", SimpleNamespace(BaseChronosPipeline=base))
         monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(from_numpy=np.asarray))
+        monkeypatch.setattr("skts.forecasters.chronos._without_bars_in_logs", nullcontext)
         return calls
 
     return install
