@@ -6,20 +6,21 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from skts.arrays import NEVER, distinct
+from skts.arrays import NEVER, distinct, extent, marked
 from skts.base.director import Director
 from skts.base.fitting import has_no_rows
 from skts.base.results import Levels, id_order
+from skts.clock import Placement, Rows
 from skts.clock.keys import keyed_index
 from skts.hints import TableLike
-from skts.history import Batch, Record, steps_of
+from skts.history import Batch, History, Record, owners, steps_of
 from skts.history.record import Request
 from skts.history.table import OnMissing
 
 _SCORES = np.linspace(-3.25, 3.25, 27)
 """The normal scores of the quantiles that p-values are read from."""
 _INCIDENT, _LONGEST_INCIDENT = 1e-5, 24
-"""The p-value below which a value is hidden from later forecasts; and for how many in a row."""
+"""The p-value below which a value is hidden from later forecasts; and the most passes."""
 _RECENT = 28
 _SIGNIFICANT = 3.5
 """In standard errors. It is strict, since a model is checked every night."""
@@ -31,9 +32,11 @@ class Monitor(Director):
     def anomalies(self, X: TableLike, y: TableLike) -> pd.DataFrame:
         record, clock = self.record, self.record.history.clock
         series, steps, table = *np.zeros((2, 0), np.intp), np.zeros((0, 3))
-        if not has_no_rows(X, y):
+        if not (has_no_rows(X, y) or (isinstance(X, Rows) and not X.size)):
             joined, batch = self.read_update(X, y)
             clock = joined.history.clock.with_keys(batch.rows, batch.placed)
+            if record.history.zero_filled:
+                batch = _with_absent_rows(joined.history, batch)
             series, steps = batch.placed[:2]
             table = np.column_stack([np.asarray(batch.y), np.full((len(steps), 2), np.nan)])
             if (known := series < len(record.first)).any():
@@ -47,20 +50,30 @@ class Monitor(Director):
     def _surprises(self, record: Record, batch: Batch) -> np.ndarray:
         """The forecast and the p-value of each row."""
         series, values = batch.placed.series, np.asarray(batch.y)
-        hidden = np.zeros(len(series), bool)
-        forecasts, p_values, pending = *np.empty((2, len(series))), ~hidden
-        # Each pass hides the next value of each incident, and scores those series again.
-        for _ in range(_LONGEST_INCIDENT):
+        forecasts, p_values = np.empty((2, len(series)))
+
+        def score(hidden: np.ndarray, changed: np.ndarray) -> None:
+            if not (rows := np.isin(series, series[changed])).any():
+                return
             shown = batch._replace(y=np.where(hidden, np.nan, values))
-            results, scores = self._quantiles(record.with_rows(shown), batch.only(pending))
-            forecasts[pending], found = results[:, 0], values[pending, None]
-            above = _chance_above(results[:, 1:], found, scores)
-            below = _chance_above(-results[:, :0:-1], -found, scores)
-            p_values[pending] = np.minimum(2 * np.minimum(above, below), 1)
-            pending = np.isin(series, series[hidden != (p_values < _INCIDENT)])
-            hidden = p_values < _INCIDENT
-            if not pending.any():
-                break
+            results, scores = self._quantiles(record.with_rows(shown), batch.only(rows))
+            above = _chance_above(results[:, 1:], values[rows, None], scores)
+            below = _chance_above(-results[:, :0:-1], -values[rows, None], scores)
+            forecasts[rows], p_values[rows] = (
+                results[:, 0],
+                (2 * np.minimum(above, below)).clip(max=1),
+            )
+
+        hidden = np.zeros(len(series), bool)
+        score(hidden, ~hidden)
+        is_followed = (
+            batch.placed.steps < extent(*batch.placed[:2], len(record.first))[1][series] - 1
+        )
+        for _ in range(_LONGEST_INCIDENT):  # Each pass hides the next value of each incident.
+            hidden, before = (p_values < _INCIDENT) & is_followed, hidden
+            score(hidden, hidden != before)
+        ended = _ended(hidden, values - forecasts, batch.placed)
+        score(ended, ended != hidden)
         return np.column_stack([forecasts, p_values])
 
     def _quantiles(self, record: Record, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
@@ -110,6 +123,33 @@ class Monitor(Director):
         )
 
 
+def _with_absent_rows(history: History, batch: Batch) -> Batch:
+    """These rows of a table of sales, and then the zeros that an update would add to them."""
+    clock, (series, steps) = history.clock, batch.placed[:2]
+    begin = np.where(clock.starts < clock.ends, clock.ends, NEVER)
+    stop = np.full(len(begin), max(steps.max() + 1, clock.end))
+    data, is_later = history.updated(batch).read(begin, stop), steps >= begin[series]
+    absent = np.flatnonzero(~marked(data.rows_at(series[is_later], steps[is_later]), len(data)))
+    series = np.append(series, data.series[owners(data, absent)])
+    placed = Placement(series, np.append(steps, steps_of(data)[absent]))
+    table = None if batch.table is None else np.vstack([batch.table, data.X[absent]])
+    return Batch(Rows(len(series)), placed, np.append(np.asarray(batch.y), data.y[absent]), table)
+
+
+def _ended(hidden: np.ndarray, errors: np.ndarray, placed: Placement) -> np.ndarray:
+    """The ``hidden`` rows whose run is followed by a value that is back near its forecast.
+
+    Any other run may be a lasting shift, which the model must see as it would in updates.
+    """
+    order = np.lexsort((placed.steps, placed.series))
+    order = order[~np.isnan(errors[order])]
+    series, sizes, rows = placed.series[order], np.abs(errors[order]), hidden[order].nonzero()[0]
+    shown = np.append(np.flatnonzero(~hidden[order]), len(order) - 1)
+    after = shown[shown.searchsorted(rows)]
+    is_back = (series[after] == series[rows]) & (2 * sizes[after] < sizes[after - 1])
+    return marked(order[rows[is_back & ~hidden[order[after]]]], len(hidden))
+
+
 def _judged(table: pd.DataFrame) -> pd.DataFrame:
     """Each series' health. A fault must be both large and significant."""
     errors, by_series = table["error"], table.assign(miss=table["error"].abs()).groupby(level=0)
@@ -128,7 +168,8 @@ def _judged(table: pd.DataFrame) -> pd.DataFrame:
         mean["miss"] > naive * (1 + margin),
         largest > _SIGNIFICANT * by_series["miss"].quantile(0.8),
     )
-    columns = n, mean["error"] / mean["size"], mean["inside"], mean["miss"] / naive
+    size, naive = mean["size"].replace(0, np.nan), naive.replace(0, np.nan)
+    columns = n, mean["error"] / size, mean["inside"], mean["miss"] / naive
     names = "n", "bias", "coverage", "relative_error"
     return pd.DataFrame(dict(zip(names, columns))).assign(refit=np.any(faults, axis=0))
 

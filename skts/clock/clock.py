@@ -247,6 +247,13 @@ class Clock:
         unchanged = times is self.times and labels is self.labels
         return self if unchanged else replace(self, times=times, labels=labels)
 
+    def cut_to(self, placed: Placement) -> "Clock":
+        """The clock if the series had ended with these rows, which are all but their last ones."""
+        starts = self.starts.clip(max=placed.steps.max() + 1)
+        ends = np.maximum(extent(*placed[:2], len(starts))[1], starts)
+        holes = self.holes[self.holes % _CODE_STRIDE < ends[self.holes // _CODE_STRIDE]]
+        return replace(self, starts=starts, ends=ends, holes=holes)
+
     def without_holes(self) -> "Clock":
         """The clock if every series that has begun had a row at each step up to the data's end."""
         ends = np.where(self.starts < self.ends, self.end, self.ends)

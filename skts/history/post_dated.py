@@ -1,6 +1,7 @@
-"""Stray rows dated after the rest of a table of sales, such as a pre-order.
+"""Stray rows dated after the rest of a panel, such as a pre-order.
 
-With ``missing_rows="zero"`` they would give every other series a 0 at each step up to their time.
+They would move the start of their series' forecasts. With ``missing_rows="zero"`` they would also
+give every other series a 0 at each step up to their time.
 """
 
 import numpy as np
@@ -30,26 +31,34 @@ def timely_end(used: np.ndarray, counts: np.ndarray, known_end: int = 0) -> int:
     return end if 2 * stray.sum() <= n_steps + 1 and chance < _CHANCE else used[-1] + 1
 
 
-def timely_rows(clock: Clock, placed: Placement, earlier: np.ndarray) -> np.ndarray:
-    """Which rows to keep. ``earlier`` are the steps of the recent rows that came before them."""
+def timely_rows(clock: Clock, placed: Placement, earlier: np.ndarray, sparse: bool) -> np.ndarray:
+    """Which rows to keep. ``earlier`` are the steps of the recent rows that came before them.
+
+    Unless the table is ``sparse``, a series may run ahead of the others if it skips no step.
+    """
     (series, steps), known_end = placed[:2], clock.end if len(earlier) else 0
     if clock.ids is None or isinstance(clock.times, LookupGrid):
         return np.ones(len(steps), bool)
     at, used = pd.factorize(np.append(earlier, steps[steps >= known_end]), sort=True)
-    kept = steps < timely_end(used, np.bincount(at), known_end)
-    row = f"{clock.grid.keys(used[-1:])[0]}{in_series(clock.ids, series[steps.argmax()])}"
-    if not kept.any():  # Alone and on the next step, they may be the first of a day's files.
-        if used[-1] > known_end:
-            warn(f"The row at {row} makes all other series 0 up to then. Is its time right?")
-        return ~kept
-    if not kept.all():
+    kept = steps < (end := timely_end(used, np.bincount(at), known_end))
+    if not sparse:
+        kept |= np.isin(series, series[steps == end])
+    if kept.all():
+        return kept
+    last = np.where(kept, 0, steps).argmax()
+    row = f"{clock.grid.keys(steps[[last]])[0]}{in_series(clock.ids, series[last])}"
+    if kept.any():
         warn_of_strays(row, int(np.count_nonzero(~kept)))
-    return kept
+        return kept
+    if used[-1] > known_end:  # Alone, they may be the first of a day's files.
+        moved = "makes all other series 0 up to then" if sparse else "lies after all other series"
+        warn(f"The row at {row} {moved}. Is its time right?")
+    return ~kept
 
 
 def warn_of_strays(row: object, count: int) -> None:
     """Say that rows were left out."""
     warn(
-        f"The row at {row} lies after nearly all others, and would make the other series 0 up to "
-        f"then. Such rows ({count} in all) are left out: pass them again when their time has come."
+        f"The row at {row} lies after nearly all others, and forecasts would start after it. "
+        f"Such rows ({count} in all) are left out: pass them again when their time has come."
     )

@@ -79,9 +79,11 @@ class History:
         clock, steps = Clock.fit(rows, needs.freq, zero_filled)
         batch = Batch(rows, Placement(rows.numbers, steps), values, table)
         kept: slice | np.ndarray = slice(None)
-        if zero_filled and not (timely := timely_rows(clock, batch.placed, steps[:0])).all():
-            batch, kept, end = batch.only(timely), timely, steps[timely].max() + 1
-            clock = replace(clock, starts=clock.starts.clip(max=end), ends=clock.ends.clip(max=end))
+        if zero_filled or len(clock.holes):
+            kept = timely_rows(clock, batch.placed, steps[:0], zero_filled)
+            if not kept.all():
+                batch = batch.only(kept)
+                clock = clock.cut_to(batch.placed)
         history = cls(clock, columns, target, (), zero_filled)._with_first_block(batch)
         if needs.totals is not None:
             history = needs.totals.added_to(history)
@@ -244,13 +246,16 @@ class History:
         return Batch(rows, placed, y if new else None, table)
 
     def timely(self, batch: Batch) -> Batch:
-        """These observations, without stray rows that would move every series on too far."""
-        clock = self.clock
-        if not self.zero_filled or batch.placed.steps.max() < clock.end:
+        """These observations, without any that are dated after the rest of the panel."""
+        clock, (series, steps) = self.clock, batch.placed[:2]
+        ahead = steps - clock.ends[series]
+        skips = ahead >= np.bincount(series, ahead >= 0)[series]
+        if clock.ids is None or steps.max() < clock.end or not (self.zero_filled or skips.any()):
             return batch
         some = max(4 * self.layout.season_length(), 28)
         recent = self.read(np.maximum(clock.starts, clock.end - some), clock.ends)
-        return batch.only(timely_rows(clock, batch.placed, steps_of(recent)[recent.y != 0]))
+        earlier = steps_of(recent)[recent.y != 0 if self.zero_filled else ~np.isnan(recent.y)]
+        return batch.only(timely_rows(clock, batch.placed, earlier, self.zero_filled))
 
     def with_rows(self, batch: Batch) -> "History":
         """The history as a forecast sees it, given further rows. Its clock does not move on."""

@@ -43,6 +43,37 @@ def test_an_incident_does_not_poison_later_scores(kind):
     assert scores.index[scores["p_value"] < 0.001].equals(DAYS[rows])
 
 
+@pytest.mark.parametrize("kind", [ETSForecaster, NaiveForecaster, skts.AutoForecaster])
+@pytest.mark.parametrize("shift", [25, 80])
+def test_a_lasting_shift_is_scored_alike_at_once_and_night_by_night(kind, shift):
+    y = calm(1) + shift * (DAYS[305] <= DAYS)
+    model, nights = kind().fit(None, y[:300]), []
+    at_once = model.score_anomalies(None, y[300:325])
+    for day in range(300, 325):
+        nights.append(model.score_anomalies(None, y[day : day + 1]))
+        model.update(None, y[day : day + 1])
+    assert_allclose(at_once, pd.concat(nights), rtol=1e-6, atol=1e-12)
+    assert at_once["p_value"].iloc[5] < 1e-4 and at_once["p_value"][-10:].min() > 0.001
+
+
+def test_an_absent_row_of_a_table_of_sales_is_scored_as_zero():
+    y = pd.concat({key: calm(seed) for seed, key in enumerate("abc")}, names=["id"])
+    days, X = y.index.get_level_values("day"), pd.DataFrame({"size": 1.0}, y.index)
+    model = PerSeriesForecaster(ETSForecaster(), "id", missing_rows="zero")
+    model.fit(X[days < DAYS[300]], y[days < DAYS[300]])
+    nights, absent = y[days.isin(DAYS[300:304])].copy(), ("b", DAYS[301])
+    nights[absent] = 0
+    expected, sold = model.score_anomalies(None, nights), nights.drop(absent)
+    scores = model.score_anomalies(X.loc[sold.index], sold)
+    assert scores.index[scores["p_value"] < 1e-6].tolist() == [absent] == [scores.index[-1]]
+    assert_allclose(scores.sort_index(), expected)
+
+
+def test_health_gives_no_share_of_nothing():
+    health = NaiveForecaster("mean").fit(None, [1] + [0] * 50).update(None, [0] * 9).health()
+    assert health[["bias", "relative_error"]].isna().all(axis=None)
+
+
 def test_health_agrees_with_a_backtest():
     y = calm()
     y.iloc[350] = np.nan
@@ -92,7 +123,7 @@ def test_new_series_and_empty_nights_are_scored_as_update_takes_them(missing_row
     scores = model.score_anomalies(None, rows := pd.concat([new, night]))
     assert scores["y"].equals(rows) and scores[1:].equals(expected)
     assert scores.loc["a", ["forecast", "p_value"]].isna().all(axis=None)
-    assert model.score_anomalies(None, new).equals(scores[:1])
+    assert model.score_anomalies(None, new)[:1].equals(scores[:1])
     assert list(model.series_ids_) == ["b", "c"]
     pd.testing.assert_frame_equal(model.score_anomalies(None, night[:0]), expected[:0])
     with pytest.warns(UserWarning, match="no observed values"):

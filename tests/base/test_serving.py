@@ -146,6 +146,35 @@ def test_a_post_dated_row_moves_no_other_series(n_items, ahead, item):
     assert updated.forecast(1)[item].index[0] == DAYS[51 + ahead]
 
 
+@pytest.mark.parametrize(("n_items", "ahead"), [(30, 2), (3, 9)])
+def test_a_post_dated_row_does_not_move_its_own_series(n_items, ahead):
+    def fitted(rows):
+        return PerSeriesForecaster(NaiveForecaster(), "id").fit(rows, rows["y"])
+
+    table = sales(n_items)
+    past, night = table[table["day"] < DAYS[50]], table[table["day"] == DAYS[50]]
+    expected = fitted(pd.concat([past, night])).forecast(2)
+    night = pd.concat([night, pd.DataFrame({"id": [0], "day": DAYS[50 + ahead], "y": 1})])
+    with pytest.warns(UserWarning, match=f"{DAYS[50 + ahead]} in series 0") as caught:
+        models = fitted(past).update(night, night["y"]), fitted(pd.concat([past, night]))
+    assert len(caught) == 2
+    for model in models:
+        pd.testing.assert_series_equal(model.forecast(2), expected)
+    with pytest.warns(UserWarning, match="Is its time right"):
+        models[0].update(night[-1:], night["y"][-1:])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_series_may_run_ahead_of_the_others():
+    table = sales(30)
+    table = table[(table["day"] <= DAYS[50]) | ((table["id"] == 0) & (table["day"] == DAYS[51]))]
+    table = table[(table["day"] != DAYS[49]) | (table["id"] != 1)]
+    past, night = table[table["day"] < DAYS[49]], table[table["day"] >= DAYS[49]]
+    model = PerSeriesForecaster(NaiveForecaster(), "id").fit(past, past["y"])
+    assert model.update(night, night["y"]).forecast(1)[0].index[0] == DAYS[52]
+    assert model.fit(table, table["y"]).forecast(1)[0].index[0] == DAYS[52]
+
+
 @pytest.mark.filterwarnings("error")
 def test_quiet_sundays_and_closures_are_not_post_dated():
     table = sales(30)
