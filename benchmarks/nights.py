@@ -41,15 +41,29 @@ def replays(folder):
 
 
 def scores(updated, refitted, horizon):
-    """The error of updating over that of refitting, and how often the intervals are left."""
+    """The error of updating over that of refitting, the flips, and what the intervals hold."""
     both = updated.merge(refitted, on=["cutoff", "step"], suffixes=("", " refitted"))
     errors = both[["forecast", "forecast refitted"]].sub(both["y"], axis=0).abs().mean()
-    row = {"error over refitting": errors.iloc[0] / errors.iloc[1]}
+    row = {"error over refitting": errors.iloc[0] / errors.iloc[1], "flips": flips(updated)}
     for name, step in ("first", 1), ("last", horizon):
         own = updated[(updated["step"] == step) & (updated[0.1] < updated[0.9])].dropna()
         row[f"80% holds, {name} step"] = own.y.between(own[0.1], own[0.9]).mean()
+        # Whole numbers often equal an end. Honest ends hold 80% or more with those, less without.
+        row[f"without its ends, {name} step"] = own.y.between(own[0.1], own[0.9], "neither").mean()
         row[f"99% is left, {name} step"] = 1 - own.y.between(own[0.005], own[0.995]).mean()
     return row
+
+
+def flips(results):
+    """The share of updates that move the forecasts by half their MAE, and are then undone.
+
+    The moves are those of the mean over the steps that three origins in a row all forecast.
+    """
+    table = results.pivot(index="cutoff", columns="step", values="forecast").to_numpy()
+    before, now, after = table[:-2, 2:], table[1:-1, 1:-1], table[2:, :-2]
+    there, back = (now - before).mean(axis=1), (after - now).mean(axis=1)
+    least = (results["forecast"] - results["y"]).abs().mean() / 2
+    return np.mean((there * back < 0) & (np.minimum(np.abs(there), np.abs(back)) > least))
 
 
 def main():

@@ -128,8 +128,7 @@ class MSTLForecaster(Wrapper[object]):
         self.season_length_ = periods[0] if periods else 1
         # The forecasts of the user's own model are not drawn towards the long-run level.
         seasons = Seasons(periods, check_flag("outliers", self.outliers), self.estimator is None)
-        # Those of the default are, so its bias after a shift lasts for long.
-        outer = [Floor(), Tracking(reach=48)] if self.estimator is None else [Floor()]
+        outer = [Floor(), Tracking()] if self.estimator is None else [Floor()]
         return [*outer, seasons] if periods else [*outer]
 
     @property

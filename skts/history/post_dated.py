@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import pdtr
 
-from skts.clock import Clock, Placement
+from skts.clock import Clock, Placement, Rows
 from skts.clock.keys import in_series
 from skts.clock.lookup import LookupGrid
 from skts.validation import warn
@@ -31,7 +31,9 @@ def timely_end(used: np.ndarray, counts: np.ndarray, known_end: int = 0) -> int:
     return end if 2 * stray.sum() <= n_steps + 1 and chance < _CHANCE else used[-1] + 1
 
 
-def timely_rows(clock: Clock, placed: Placement, earlier: np.ndarray, sparse: bool) -> np.ndarray:
+def timely_rows(
+    clock: Clock, rows: Rows, placed: Placement, earlier: np.ndarray, sparse: bool
+) -> np.ndarray:
     """Which rows to keep. ``earlier`` are the steps of the recent rows that came before them.
 
     Unless the table is ``sparse``, a series may run ahead of the others if it skips no step.
@@ -51,6 +53,7 @@ def timely_rows(clock: Clock, placed: Placement, earlier: np.ndarray, sparse: bo
         warn_of_strays(row, int(np.count_nonzero(~kept)))
         return kept
     if used[-1] > known_end:  # Alone, they may be the first of a day's files.
+        clock.extended(rows, placed, sparse)  # Raises if the time is surely mistyped.
         moved = "makes all other series 0 up to then" if sparse else "lies after all other series"
         warn(f"The row at {row} {moved}. Is its time right?")
     return ~kept

@@ -80,7 +80,7 @@ class History:
         batch = Batch(rows, Placement(rows.numbers, steps), values, table)
         kept: slice | np.ndarray = slice(None)
         if zero_filled or len(clock.holes):
-            kept = timely_rows(clock, batch.placed, steps[:0], zero_filled)
+            kept = timely_rows(clock, rows, batch.placed, steps[:0], zero_filled)
             if not kept.all():
                 batch = batch.only(kept)
                 clock = clock.cut_to(batch.placed)
@@ -255,7 +255,7 @@ class History:
         some = max(4 * self.layout.season_length(), 28)
         recent = self.read(np.maximum(clock.starts, clock.end - some), clock.ends)
         earlier = steps_of(recent)[recent.y != 0 if self.zero_filled else ~np.isnan(recent.y)]
-        return batch.only(timely_rows(clock, batch.placed, earlier, self.zero_filled))
+        return batch.only(timely_rows(clock, batch.rows, batch.placed, earlier, self.zero_filled))
 
     def with_rows(self, batch: Batch) -> "History":
         """The history as a forecast sees it, given further rows. Its clock does not move on."""

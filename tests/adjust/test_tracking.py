@@ -89,6 +89,28 @@ def test_intervals_follow_a_change_of_noise(factor):
         assert 0.76 < held(result[result["step"] == step][50:]) < 0.85
 
 
+@pytest.mark.parametrize("factor", [0.05, 3])
+def test_a_change_of_noise_reaches_the_next_day_of_hourly_data(factor):
+    y = 500 + noise(1500) * np.where(np.arange(1500) < 300, 1, factor)
+    y = pd.Series(y, pd.date_range("2024", periods=1500, freq="h"))
+    result = backtest(ETSForecaster(), None, y, horizon=24, initial=300, coverage=0.8)
+    assert 0.75 < held(result[result["step"] == 24][200:]) < 0.85
+
+
+@pytest.mark.parametrize("freq", ["D", "h"])
+def test_a_bias_is_carried_as_far_as_biases_have_lasted(freq):
+    def carried(bias):
+        """The share of the first step's correction that is left at step 48."""
+        y = pd.Series(np.append(np.zeros(200), bias) + noise(2200))
+        y.index = pd.date_range("2020", periods=2200, freq=freq)
+        model = tracked(NaiveForecaster("mean")).fit(None, y[:200]).update(None, y[200:])
+        first, last = model.forecast(48).iloc[[0, -1]]
+        return last / first
+
+    spells = np.random.default_rng(1).choice([-3, 3], 200).repeat(10)
+    assert carried(np.full(2000, 3)) > 0.9 and abs(carried(spells)) < 0.25
+
+
 def test_far_tails_are_as_heavy_as_the_errors():
     y = np.random.default_rng(0).standard_t(3, 6000)
     options = {"horizon": 1, "initial": 1000, "quantiles": [0.0005, 0.005, 0.995, 0.9995]}

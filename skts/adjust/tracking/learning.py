@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from skts.adjust.tracking.persistence import LAGS, N_SUMS, learn_persistence
 from skts.adjust.tracking.response import KNOTS
 from skts.compiled.compilation import compiled, helper
 
@@ -85,28 +86,35 @@ class Beliefs(NamedTuple):
     """The state. Each array has a row for each series."""
 
     correction: np.ndarray
+    """The fields of a ``Correction``."""
+    lasting: np.ndarray
+    """For the bias and for the stretch, the share that lasts to each of the ``LAGS``."""
     biases: np.ndarray
     """For each hypothesis: its weight, and the first four fields of its ``Correction``."""
     spreads: np.ndarray
     """For each hypothesis: its weight and its factor."""
     tails: np.ndarray
-    gains: np.ndarray
-    """How a lasting bias grows with the horizon; 0 until the first is found."""
+    persistence: np.ndarray
     usual: np.ndarray
     """The mean and deviation of the forecasts; the model's deviation; the steering; the noise;
     the errors' mean square less 1; the last surprise, and how many like it have come in a row."""
+    gains: np.ndarray
+    """How a lasting bias grows with the horizon; 0 until the first is found."""
 
     @classmethod
     def prior(cls, size: int) -> "Beliefs":
         """Before any error."""
-        shapes = [(len(_BIASES), 5), (len(_RATES), 2), (len(_TAILS), 1)]
-        biases, spreads, tails = tables = [np.zeros((size, *shape)) for shape in shapes]
+        shapes: list[tuple[int, ...]] = [(len(_BIASES), 5), (len(_RATES), 2), (len(_TAILS), 1)]
+        _, spreads, _ = tables = [np.zeros((size, *shape)) for shape in shapes]
         for table in tables:
             table[..., 0], table[:, 0, 0] = (1 - _PRIOR) / (table.shape[1] - 1), _PRIOR
-        spreads[..., 1], correction = 1.0, np.zeros((size, len(Correction._fields)))
-        return cls(
-            correction, biases, spreads, tails, np.zeros((size, len(KNOTS))), np.zeros((size, 8))
+        spreads[..., 1] = 1.0
+        shapes = [(2, len(LAGS), N_SUMS), (8,), (len(KNOTS),)]
+        correction, lasting = (
+            np.zeros((size, len(Correction._fields))),
+            np.ones((size, 2, len(LAGS))),
         )
+        return cls(correction, lasting, *tables, *(np.zeros((size, *shape)) for shape in shapes))
 
 
 def tail_reach(scores: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -128,49 +136,36 @@ def tail_weight(reach: np.ndarray) -> np.ndarray:
 
 @compiled
 def learn(
-    corrections: np.ndarray,
-    biases: np.ndarray,
-    spreads: np.ndarray,
-    tails: np.ndarray,
-    usual: np.ndarray,
-    series: np.ndarray,
-    y: np.ndarray,
-    forecasts: np.ndarray,
-) -> np.ndarray:
-    """Change ``Beliefs`` in place, and return the correction after each value.
+    beliefs: Beliefs, series: np.ndarray, y: np.ndarray, forecasts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Change ``beliefs`` in place, and return ``correction`` and ``lasting`` after each value.
 
     ``forecasts`` has the model's forecast of each value, and its quantiles at ``LEVELS``.
     """
-    after = np.empty((len(y), corrections.shape[1]))
+    corrections = np.empty((len(y), beliefs.correction.shape[1]))
+    lasting = np.empty((len(y), 2, len(LAGS)))
     for t in range(len(y)):
         i = series[t]
-        _learn(corrections[i], biases[i], spreads[i], tails[i], usual[i], y[t], forecasts[t])
-        for field in range(after.shape[1]):
-            after[t, field] = corrections[i, field]
-    return after
+        _learn(beliefs, i, y[t], forecasts[t])
+        for field in range(corrections.shape[1]):
+            corrections[t, field] = beliefs.correction[i, field]
+        for k in range(len(LAGS)):
+            lasting[t, 0, k], lasting[t, 1, k] = beliefs.lasting[i, 0, k], beliefs.lasting[i, 1, k]
+    return corrections, lasting
 
 
 @helper
-def _learn(
-    correction: np.ndarray,
-    biases: np.ndarray,
-    spreads: np.ndarray,
-    tails: np.ndarray,
-    usual: np.ndarray,
-    y: float,
-    forecast: np.ndarray,
-) -> None:
+def _learn(beliefs: Beliefs, i: int, y: float, forecast: np.ndarray) -> None:
+    correction, usual = beliefs.correction[i], beliefs.usual[i]
+    biases, spreads, tails = beliefs.biases[i], beliefs.spreads[i], beliefs.tails[i]
     offset, factor, slope, passing, stretch, _, _, _, _, _, opened = correction
     mean, lowest, low, median, high, highest = forecast
     centre, swing, typical, steering, noise, excess, surprise, n_run = usual
-    own, error, narrower = (
-        (highest - lowest) / (2 * FAR),
-        y - mean,
-        min(high - median, median - low),
-    )
-    own = min(own, _CLIP * narrower / EDGE) if narrower > 0 and lowest < low else own
+    own, narrower = (highest - lowest) / (2 * FAR), min(high - median, median - low)
+    if narrower > 0 and lowest < low:  # One very long tail does not make the deviation.
+        own = min(own, _CLIP * narrower / EDGE)
     correction[-1] = opens = not mean and (y != 0 or low < 0 or (opened != 0 and noise != 0))
-    is_gross = False
+    error, is_gross = y - mean, False
     if own > noise:  # It knew of none only for a while, as for solar power at night.
         noise = 0.0
     if not noise and own <= _ROUNDING * (abs(mean) or abs(y)):  # The model knows of no noise.
@@ -181,8 +176,8 @@ def _learn(
         return
     if noise:
         own, low, median, high = noise, mean - EDGE * noise, mean, mean + EDGE * noise
-    bias, width = offset + factor * mean + slope + passing, math.exp(stretch)
-    unit = own * max(width, math.sqrt(width))
+    level, width = offset + factor * mean, math.exp(stretch)
+    bias, unit = level + slope + passing, own * max(width, math.sqrt(width))
 
     if n_run and (error - bias) / surprise > 0.5:
         usual[-1] = n_run = n_run + 1
@@ -190,7 +185,7 @@ def _learn(
             return
     else:
         usual[-2], usual[-1] = error - bias, is_gross or abs(error - bias) > _CLIP * unit
-        error = bias + min(max(error - bias, -_CLIP * unit), _CLIP * unit) * (not is_gross)
+        error = bias + _clipped(error - bias, _CLIP * unit) * (not is_gross)
     centre, typical = (centre, typical + _USUAL_RATE * (own - typical)) if typical else (mean, own)
     swing = _blend(swing, mean - centre)
     # If the model often expects one value, as 0 sales, a few errors show little.
@@ -198,10 +193,15 @@ def _learn(
     if not is_sparse or usual[-1] > _PATIENCE or _trust(biases):
         _learn_bias(biases, error, unit, mean, centre, math.hypot(swing, unit))
     centre += _USUAL_RATE * (mean - centre)
+    size = math.hypot(unit, level)  # So a large bias counts no more than a clear one.
+    made, needed = level / size, level / size + _clipped((error - level) / size, _CLIP)
+    learn_persistence(beliefs.persistence[i, 0], made, needed, beliefs.lasting[i, 0])
+    needed = stretch
     if not is_sparse:
         miss = y - bias - median
         reach = high - median if miss > 0 else median - low
         _learn_spread(spreads, EDGE * abs(miss) / reach)
+        needed += _excess_size(EDGE * abs(miss) / (width * reach))
         if abs(miss) > width * reach:
             own_reach = (highest - median if miss > 0 else median - lowest) / reach
             _learn_tail(tails, abs(miss) / (width * reach), FAR / EDGE if noise else own_reach)
@@ -209,19 +209,31 @@ def _learn(
         usual[5] = excess = excess + _FAR_RATE * (score * score - 1 - excess)
         beyond = abs(miss) - width * reach
         # A count on the interval's end is half outside it.
-        outside = min(max(beyond + 0.5, 0.0), 1.0) if reach == round(reach) else 1.0 * (beyond > 0)
-        steering = min(max(steering + _STEERING * (outside - 2 * LEVELS[1]), -1.0), 1.0)
+        outside = 0.5 + _clipped(beyond, 0.5) if reach == round(reach) else 1.0 * (beyond > 0)
+        steering = _clipped(steering + _STEERING * (outside - 2 * LEVELS[1]), 1.0)
+    learn_persistence(beliefs.persistence[i, 1], stretch, needed, beliefs.lasting[i, 1])
 
     for field in range(4):
         correction[field] = _trust(biases) * _rival(biases, biases[:, field + 1])
     stretch = _trust(spreads) * math.log(_rival(spreads, spreads[:, 1]))
-    correction[4] = stretch = stretch + steering - min(max(steering, -_SLACK), _SLACK)
+    correction[4] = stretch = stretch + steering - _clipped(steering, _SLACK)
     correction[5], correction[6], correction[7] = _rival(tails, _TAILS), _trust(tails), noise
     gain = _rival(biases, _BIASES[:, 0]) + _rival(biases, _BIASES[:, 1])
     correction[8] = _trust(biases) * gain * typical * math.exp(stretch)
     far = min(math.log1p(excess) / 2, stretch + 1) if excess > -1 else stretch
     correction[9] = far * min(max(abs(far) / _SLACK - 2, 0.0), 1.0)
     usual[0], usual[1], usual[2], usual[3], usual[4] = centre, swing, typical, steering, noise
+
+
+@helper
+def _clipped(value: float, most: float) -> float:
+    return min(max(value, -most), most)
+
+
+@helper
+def _excess_size(score: float) -> float:
+    """By what share an error of so many deviations is larger than normal ones are on average."""
+    return math.sqrt(math.pi / 2) * min(score, _CLIP) - 1
 
 
 @helper
@@ -255,8 +267,7 @@ def _learn_spread(spreads: np.ndarray, score: float) -> None:
     for k in range(len(spreads)):
         weight, factor = spreads[k]
         spreads[k, 0] = weight * _likelihood(score / factor) / factor
-        change = math.sqrt(math.pi / 2) * min(score / factor, _CLIP) - 1
-        spreads[k, 1] = max(factor * (1 + _RATES[k] * change), _ROUNDING)
+        spreads[k, 1] = max(factor * (1 + _RATES[k] * _excess_size(score / factor)), _ROUNDING)
     _normalise(spreads, _SWITCHING)
 
 

@@ -16,12 +16,11 @@ from skts.history import Data, Panel, owners
 
 KNOTS = np.array([1, 2, 4, 8, 16, 32])
 """The last step of each stretch of the horizon over which the bias is averaged."""
+MIDDLES = (np.append(0, KNOTS[:-1]) + KNOTS + 1) / 2
 _AGE = 14
 """For about how many steps the model has seen the step."""
 _LEAST_LEFT = 0.05
 """The share of a step that any model is taken to miss."""
-_MOST_GAIN = 3.0
-"""Most runs of like errors are no lasting step, and a larger gain would magnify them."""
 
 
 def gains_after(data: Data, rows: np.ndarray, steps: np.ndarray, predict: Predict) -> np.ndarray:
@@ -53,11 +52,4 @@ def gains_after(data: Data, rows: np.ndarray, steps: np.ndarray, predict: Predic
     stretches = KNOTS.searchsorted(np.arange(KNOTS[-1]), "right")
     left = pd.DataFrame(left.T).groupby(stretches).mean().bfill().ffill().fillna(1).to_numpy().T
     left = left.clip(0, 2) + _LEAST_LEFT
-    return np.minimum(left / left[:, :1], _MOST_GAIN)
-
-
-def gains_up_to(gains: np.ndarray, horizon: int) -> np.ndarray:
-    """The gain at each step, from those at the ``KNOTS``."""
-    steps, middles = np.arange(horizon), (np.append(0, KNOTS[:-1]) + KNOTS - 1) / 2
-    shares = np.array([np.interp(steps, middles, x) for x in np.eye(len(KNOTS))])
-    return gains @ shares
+    return left / left[:, :1]
