@@ -129,8 +129,8 @@ class _Corrected(Reshaped):
         mean, steps = source.mean[:, None], np.arange(source.mean.shape[1])
         self.by, self.lasting, is_open = by, lasting_stretch, (mean != 0) | (by.opens > 0)
         trend = by.slope * np.cumsum(DAMPING**steps) + by.passing * PASSING**steps
-        # A gain is that of a lasting step, so it counts only where a bias nearly always lasts.
-        gains = 1 + (gains - 1) * lasting**2
+        # A gain is that of a lasting step, so it counts only as far as biases last.
+        gains = 1 + (gains - 1) * lasting
         whole = ((by.offset + by.factor * mean) * gains + trend) * is_open
         # The bias is either still there or gone, which adds to the doubt.
         self.bias, doubt = whole * lasting, whole * np.sqrt(np.maximum(lasting - lasting**2, 0))

@@ -19,7 +19,7 @@ KNOTS = np.array([1, 2, 4, 8, 16, 32])
 MIDDLES = (np.append(0, KNOTS[:-1]) + KNOTS + 1) / 2
 _AGE = 14
 """For about how many steps the model has seen the step."""
-_LEAST_LEFT = 0.05
+_LEAST_LEFT = 0.1
 """The share of a step that any model is taken to miss."""
 
 
@@ -51,5 +51,5 @@ def gains_after(data: Data, rows: np.ndarray, steps: np.ndarray, predict: Predic
     left = np.where(plain == 0, np.nan, 1 - (moved - plain) / steps[:, None])  # 0 if it is closed.
     stretches = KNOTS.searchsorted(np.arange(KNOTS[-1]), "right")
     left = pd.DataFrame(left.T).groupby(stretches).mean().bfill().ffill().fillna(1).to_numpy().T
-    left = left.clip(0, 2) + _LEAST_LEFT
+    left = left.clip(_LEAST_LEFT, 2)
     return left / left[:, :1]
