@@ -1,4 +1,4 @@
-"""Benchmarks and studies. Run each as a module, such as ``python -m benchmarks.lag_models``."""
+"""Benchmarks and studies. ``python -m benchmarks`` runs them; each is also a module of its own."""
 
 import os
 

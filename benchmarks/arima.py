@@ -1,4 +1,7 @@
-"""The time to fit an ARIMA of a given order, beside five peers."""
+"""ARIMA of a given order beside five peers: the time of a fit, and the likelihood that it finds.
+
+The starting points of skts were chosen on M3, so the likelihood is judged on M1.
+"""
 
 import argparse
 import warnings
@@ -16,6 +19,15 @@ from skts.datasets import load_co2, load_sunspots
 
 LONGEST_REFEREED = 3000
 """The referee builds the whole covariance matrix."""
+RIVALS = {"skts": fit_skts, **PEERS}
+MARGIN = 0.1
+PLAIN = [(1, 1, 1), (2, 1, 2), (1, 0, 1), (2, 0, 2), (3, 1, 1), (0, 1, 3), (0, 2, 2), (1, 1, 2)]
+SEASONAL = [
+    ((0, 1, 1), (0, 1, 1)),
+    ((2, 1, 1), (1, 1, 1)),
+    ((1, 0, 1), (1, 1, 1)),
+    ((1, 1, 1), (1, 0, 1)),
+]
 
 
 def simulate(n, ar, ma, d=0, season=0, seasonal_ar=0.0, seasonal_ma=0.0):
@@ -45,7 +57,7 @@ def standard_cases():
 
 
 def other_cases():
-    """Cases that played no part in its design."""
+    """Cases that played no part in its design, but for that of 90 points."""
     co2, sunspots = load_co2().to_numpy(), load_sunspots().to_numpy()
     yearly, quarterly = (load("Tourism", kind)[100].train for kind in ("yearly", "quarterly"))
     weekly = simulate(520, [0.6], [], season=52, seasonal_ma=-0.5)
@@ -71,35 +83,52 @@ def measure(name, y, order, seasonal):
     def run(rival, fit):
         found[rival] = fit(y, order, seasonal)
 
-    rivals = {"skts": fit_skts, **PEERS}
-    times = race({rival: partial(run, rival, fit) for rival, fit in rivals.items()})
+    times = race({rival: partial(run, rival, fit) for rival, fit in RIVALS.items()})
     lead = ""
     if len(y) <= LONGEST_REFEREED:
         ours, *theirs = (referee(y, order, seasonal, read()) for read in found.values())
         lead = f"{ours - max(theirs):+.2f}"
     ratio = min(times[peer] for peer in PEERS) / times["skts"]
     case = {"series": name, "n": len(y), "order": label(order, seasonal)}
-    return case | times | {"speed-up": ratio, "likelihood lead": lead}
+    return case | times | {"times faster": ratio, "likelihood lead": lead}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--every", type=int, default=1, help="use every n-th case")
-    every = parser.parse_args().every
-    warnings.simplefilter("ignore")
-    ratios = {}
-    for group, cases in {"standard": standard_cases(), "other": other_cases()}.items():
-        rows = [measure(*case) for case in cases[::every]]
-        print_table(rows)
-        ratios[group] = [row["speed-up"] for row in rows]
-    ratios["all"] = ratios["standard"] + ratios["other"]
-    print_table(
-        [
-            {"cases": group, "least speed-up": min(values), "geometric mean": gmean(values)}
-            for group, values in ratios.items()
-        ]
-    )
+def speed(every):
+    print_table(rows := [measure(*case) for case in (standard_cases() + other_cases())[::every]])
+    ratios = [row["times faster"] for row in rows]
+    print(f"Times faster: {gmean(ratios):.3g} in geometric mean, and at least {min(ratios):.3g}")
+
+
+def competition_fits(every):
+    """Each series of M1 with one order, taken in turn from those that its length allows."""
+    for number, case in enumerate(load("M1", every=every)):
+        orders = [(order, NO_SEASON) for order in PLAIN]
+        if case.season > 1 and len(case.train) >= 4 * case.season + 4:
+            orders += [(order, (*seasonal, case.season)) for order, seasonal in SEASONAL] * 2
+        yield case.train, *orders[number % len(orders)]
+
+
+def score(fit, *job):
+    """The referee's log-likelihood for a rival's fit; minus infinity if the fit fails."""
+    try:
+        return referee(*job, fit(*job)())
+    except Exception:
+        return -np.inf
+
+
+def likelihood(every):
+    jobs = list(competition_fits(every))
+    scores = np.array([[score(fit, *job) for fit in RIVALS.values()] for job in jobs])
+    is_short = scores < scores[:, 1:].max(axis=1, keepdims=True) - MARGIN
+    print(f"Percent of {len(jobs):,} fits more than {MARGIN} below the best peer's likelihood\n")
+    print_table([dict(zip(RIVALS, 100 * is_short.mean(axis=0)))])
 
 
 if __name__ == "__main__":
-    main()
+    parts = {"speed": speed, "likelihood": likelihood}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", default="speed", choices=parts)
+    parser.add_argument("--every", type=int, default=1, help="use every n-th case")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    parts[options.part](options.every)

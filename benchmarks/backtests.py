@@ -40,10 +40,10 @@ def measure(case, peer, ours, theirs, column):
     return {
         "case": case,
         "skts, ms": times["skts"],
-        f"{peer}, ms": times[peer],
+        "peer, ms": times[peer],
         "times faster": times[peer] / times["skts"],
         "skts MAE": float(np.abs(result["y"] - result["forecast"]).mean()),
-        f"{peer} MAE": float(np.abs(result["y"] - forecasts).mean()),
+        "peer MAE": float(np.abs(result["y"] - forecasts).mean()),
     }
 
 

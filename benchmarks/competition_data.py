@@ -34,8 +34,3 @@ def errors(cases, forecasts):
         for case, f in zip(cases, forecasts)
     ]
     return np.transpose(scores)
-
-
-def accuracy(cases, forecasts):
-    """The mean sMAPE (in percent) and the mean seasonal MASE."""
-    return tuple(errors(cases, forecasts).mean(axis=1))

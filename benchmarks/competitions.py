@@ -5,7 +5,7 @@
 
 Each time is for a fit and a point forecast of one series. Ours and the peer's take turns on each
 series, so that a busy machine slows both alike. Intervals are computed outside the timing.
-Beside the mean MASE stands its tail: the 99th percentile, and the worst series with its name.
+Each measure gets a table, with a row for each kind of series and a column for each model.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import warnings
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.competition_data import errors, load
 from benchmarks.timing import print_table
@@ -26,10 +27,10 @@ KINDS = {
     "Tourism": ["yearly", "quarterly", "monthly"],
 }
 MODELS = {
+    "auto": (AutoForecaster, ["AutoARIMA", "AutoETS", "AutoTheta"]),
     "arima": (AutoARIMARegressor, ["AutoARIMA"]),
     "ets": (ETSForecaster, ["AutoETS"]),
     "theta": (ThetaForecaster, ["AutoTheta"]),
-    "auto": (AutoForecaster, ["AutoARIMA", "AutoETS", "AutoTheta"]),
 }
 """Each of ours, and the peer's models whose summed time it is held against."""
 
@@ -76,41 +77,40 @@ def summary(cases, results):
         coverages.append(0.0 if bounds is None else interval_coverage(case.test, bounds))
     smape, mase = errors(cases, forecasts)
     return {
-        "sMAPE": f"{smape.mean():.3f}",
-        "MASE": f"{mase.mean():.4f}",
+        "MASE": f"{mase.mean():.3f}",
+        "sMAPE": f"{smape.mean():.2f}",
         "99th percentile": f"{np.quantile(mase, 0.99):.2f}",
         "worst": f"{mase.max():.2f} ({cases[mase.argmax()].name})",
         "90% coverage": f"{100 * np.mean(coverages):.1f}",
         "failures": sum(any(part is None for part in result) for result in results),
+        "CPU ms": 1000 * float(np.mean([seconds for seconds, *_ in results])),
     }
 
 
 def compete(cases, chosen, peers):
     """For each series, each model's result by name."""
-    rivals = {MODELS[key][0].__name__: partial(ours, MODELS[key][0]) for key in chosen}
-    rivals |= {f"statsforecast {name}": partial(peer, name) for name in peers}
+    rivals = {key: partial(ours, MODELS[key][0]) for key in chosen}
+    rivals |= {name: partial(peer, name) for name in peers}
     for run in rivals.values():  # Load compiled code.
         attempt(run, cases[0])
     return [{name: attempt(run, case) for name, run in rivals.items()} for case in cases]
 
 
-def report(title, cases, outcomes):
-    """Print one row for each model."""
-    results = {name: [outcome[name] for outcome in outcomes] for name in outcomes[0]}
-    ms = {name: 1000 * float(np.mean([r[0] for r in own])) for name, own in results.items()}
-    ratios = {}
-    for kind, against in MODELS.values():
-        names = [kind.__name__, *(f"statsforecast {name}" for name in against)]
-        if set(names) <= set(ms):
-            ratios[names[0]] = sum(ms[name] for name in names[1:]) / ms[names[0]]
-    print(f"{title}: {len(cases):,} series\n")
-    print_table(
-        [
-            {"model": name, "CPU ms": ms[name], "times faster": ratios.get(name, "")}
-            | summary(cases, own)
-            for name, own in results.items()
-        ]
-    )
+def measures(cases, outcomes):
+    """For each model, its summary. Ours also get their lead in time, if the peer ran."""
+    models = {name: summary(cases, [each[name] for each in outcomes]) for name in outcomes[0]}
+    for name, (_, peers) in MODELS.items():
+        if {name, *peers} <= set(models):
+            slow = sum(models[peer]["CPU ms"] for peer in peers)
+            models[name]["times faster"] = slow / models[name]["CPU ms"]
+    return pd.DataFrame(models)
+
+
+def report(tables):
+    """From a table for each kind of series, print a table for each measure."""
+    for measure, table in pd.concat(tables, names=["series", None]).groupby(level=1, sort=False):
+        print(f"{measure}\n")
+        print_table(table.droplevel(1).dropna(axis=1).reset_index().to_dict("records"))
 
 
 def main():
@@ -136,16 +136,18 @@ def main():
     if peers:
         import statsforecast.models  # noqa: F401  A missing peer is an error, not a failed forecast.
     warnings.filterwarnings("ignore", module="statsforecast|statsmodels|scipy|numpy")
+    tables = {}
     for competition in dict(sets):
         all_cases, all_outcomes = [], []
         for kind in (kind for name, kind in sets if name == competition):
             cases = load(competition, kind, options.every)
             outcomes = compete(cases, options.models, peers)
-            report(f"{competition} {kind}", cases, outcomes)
+            tables[f"{competition} {kind}"] = measures(cases, outcomes)
             all_cases += cases
             all_outcomes += outcomes
         if options.kind == "all":
-            report(f"{competition}, all kinds", all_cases, all_outcomes)
+            tables[f"{competition}, all"] = measures(all_cases, all_outcomes)
+    report(tables)
 
 
 if __name__ == "__main__":

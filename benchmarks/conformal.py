@@ -1,4 +1,4 @@
-"""The coverage of 90% conformal intervals, on M3 monthly and on simulated series.
+"""The coverage of 90% conformal intervals, on M3 monthly.
 
 Run ``python -m benchmarks.conformal``; ``--every 10`` takes every tenth series.
 """
@@ -9,7 +9,6 @@ from itertools import compress
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -41,20 +40,6 @@ def local_models():
             make_pipeline(Differencer(), conformal(skts.ARIMARegressor((1, 0, 0))))
         ),
     }
-
-
-def global_models():
-    return {"global Ridge": ConformalForecaster(ridge(series_id="id"))}
-
-
-def simulated(count, length=150):
-    """Seasonal series with AR(1) or random-walk noise, from normal or heavy-tailed shocks."""
-    rng, t = np.random.default_rng(0), np.arange(length + HORIZON)
-    for number in range(count):
-        shocks = rng.normal(size=len(t)) if number % 2 else rng.standard_t(3, len(t))
-        noise = lfilter([1], [1, -(0.0, 0.7, 1.0)[number % 3]], shocks)
-        values = 100 + rng.uniform(0, 4) * np.sin(2 * np.pi * t / 12) + noise
-        yield values[:length], values[length:]
 
 
 def monthly(values):
@@ -109,23 +94,14 @@ def measure(name, run, model, pairs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--every", type=int, default=1)
-    every = parser.parse_args().every
-    collections = {
-        "M3 monthly": [(case.train, case.test) for case in load("M3", "monthly", every)],
-        "Simulated": list(simulated(1200 // every)),
-    }
-    for title, pairs in collections.items():
-        print(f"{title}: {len(pairs)} series, {HORIZON} steps, {COVERAGE:.0%} intervals\n")
-        groups = (one_by_one, local_models()), (all_at_once, global_models())
-        for model in local_models().values():
-            one_by_one(model, pairs[:1])  # Compile before timing.
-        print_table(
-            [
-                measure(name, run, model, pairs)
-                for run, models in groups
-                for name, model in models.items()
-            ]
-        )
+    pairs = [(case.train, case.test) for case in load("M3", "monthly", parser.parse_args().every)]
+    for model in local_models().values():
+        one_by_one(model, pairs[:1])  # Compile before timing.
+    rows = [measure(name, one_by_one, model, pairs) for name, model in local_models().items()]
+    rows.append(
+        measure("global Ridge", all_at_once, ConformalForecaster(ridge(series_id="id")), pairs)
+    )
+    print_table(rows)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def bars(ratios, is_ahead, title, ticks, name):
 
 
 if __name__ == "__main__":
-    errors = first_table("accuracy.md", "MASE ratio")
+    errors = first_table("accuracy.md", "MASE ratio").drop("all")
     title = "AutoForecaster's error over a pretrained transformer's"
     bars(errors, errors <= 1, title, [0.65, 0.7, 0.8, 0.9, 1, 1.1], "accuracy.png")
     speeds = first_table("speed.md", "times faster")

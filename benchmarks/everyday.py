@@ -53,9 +53,9 @@ MODELS = {
 }
 
 
-def jobs(folder):
+def jobs(folder, every=1):
     """Each row of the tasks, with its past and its future."""
-    for row in pd.read_csv(folder / "tasks.csv").itertuples():
+    for row in pd.read_csv(folder / "tasks.csv")[::every].itertuples():
         frame = pd.read_parquet(folder / f"{row.task}.parquet", filters=[("id", "==", str(row.id))])
         days = frame.drop(columns="id").set_index("time").astype(float).asfreq("D")
         cut = days.index.get_loc(row.start)
@@ -96,8 +96,9 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--models", nargs="+", default=list(MODELS), choices=MODELS)
     parser.add_argument("--plot", type=Path, help="a file for the first model's worst forecasts")
+    parser.add_argument("--every", type=int, default=1, help="use every n-th forecast")
     options = parser.parse_args()
-    each = list(jobs(options.folder))
+    each = list(jobs(options.folder, options.every))
     for name in options.models:  # Compile and load everything before the clock runs.
         measure(name, *max(each, key=lambda job: len(job[1])))
     results = pd.DataFrame([measure(name, *job) for job in each for name in options.models])
@@ -112,6 +113,8 @@ def main():
         table = own.groupby("task")[["inside", "seconds"]].mean()
         table.loc["all"] = table.inside.mean(), own.seconds.mean()
         print_table(np.exp(logs).join(table).reset_index(names=name).to_dict("records"))
+        if name == "default":
+            print("Score: MASE {:.3f}, WQL {:.3f}\n".format(*np.exp(logs.loc["all"])))
     if options.plot:
         plot_worst(results[results.model == options.models[0]], options.plot)
 

@@ -73,6 +73,8 @@ def forecasters(n):
     yield "ETS", skts.ETSForecaster(SEASON), ("AutoETS", season)
     yield "Theta", skts.ThetaForecaster(SEASON), ("AutoTheta", season)
     yield "Auto", skts.AutoForecaster(SEASON), None
+    yield "Structural", skts.StructuralForecaster(SEASON), None
+    yield "VAR", skts.VARRegressor(), None
     yield "MSTL", skts.MSTLForecaster(season_length=SEASON), ("MSTL", season)
     yield "Intermittent", skts.IntermittentForecaster(), ("CrostonOptimized", {})
     yield "Boosted", skts.BoostedForecaster(season_length=SEASON), None
@@ -260,14 +262,16 @@ def time_functions(y):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[100, 10_000, 1_000_000])
-    parser.add_argument("--only", default="", help="a part of a forecaster's name, or 'rest'")
+    parser.add_argument("--only", default="", help="forecasters, a part of one's name, or rest")
     args = parser.parse_args()
     plt.switch_backend("agg")
     warnings.simplefilter("ignore")
     for size in args.sizes:
         print(f"### {size:,} points\n")
         y = series(size)
-        if chosen := [job for job in forecasters(size) if args.only in job[0]]:
+        if chosen := [
+            job for job in forecasters(size) if args.only.removeprefix("forecasters") in job[0]
+        ]:
             print_table([time_forecaster(*job, y) for job in chosen])
         if args.only in ("", "rest"):
             print_table(list(time_transformers(y)))

@@ -1,6 +1,6 @@
-"""Lag models beside skforecast and mlforecast, and beside their floors."""
+"""Lag models beside skforecast and mlforecast, and VAR beside statsmodels."""
 
-import tracemalloc
+import argparse
 
 import numpy as np
 import pandas as pd
@@ -9,15 +9,15 @@ from mlforecast.lag_transforms import RollingMax, RollingMean, RollingMin, Rolli
 from mlforecast.target_transforms import Differences
 from numpy.lib.stride_tricks import sliding_window_view
 from skforecast.recursive import ForecasterRecursive
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import clone
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVR
+from statsmodels.tsa.api import VAR
 
-from benchmarks.timing import print_table, race
-from skts import Differencer, LagFeaturizer, PipelineForecaster
+from benchmarks.timing import print_table, race, traced_megabytes
+from skts import Differencer, LagFeaturizer, PipelineForecaster, VARRegressor
 
 LAGS, HORIZON = 24, 48
 
@@ -58,63 +58,23 @@ def fit_and_forecast(regressor, y):
     }
 
 
-class DoNothing(RegressorMixin, BaseEstimator):
-    def __init__(self, alpha=1.0, estimator=None):
-        self.alpha = alpha
-        self.estimator = estimator
-
-    def fit(self, X, y):
-        return self
-
-    def predict(self, X):
-        return np.zeros(len(X))
-
-
-def grid_search(y):
-    alphas, cv = [0.01, 0.1, 1, 10], TimeSeriesSplit(5, test_size=HORIZON)
-    tables = [table(y.iloc[train]) for train, _ in cv.split(y)] * len(alphas) + [table(y)]
-
-    def search(estimator, name):
-        grid = GridSearchCV(estimator, {name: alphas}, cv=cv, scoring="neg_mean_absolute_error")
-        return lambda: grid.fit(y.index, y)
-
-    rivals = {
-        "skts": search(ours(Ridge()), "estimator__ridge__alpha"),
-        "empty search": search(DoNothing(), "alpha"),
-        # The search's own cloning and setting of the pipeline, which is then never used.
-        "empty search of the pipeline": search(
-            DoNothing(estimator=ours(Ridge()).estimator), "estimator__ridge__alpha"
-        ),
-        "bare fits": lambda: [Ridge().fit(*bare) for bare in tables],
-    }
-    ms = race(rivals, seconds=4)
-    floors = {name: ms[name] + ms["bare fits"] for name in rivals if name.startswith("empty")}
-    return {
-        **{f"{name} (ms)": value for name, value in ms.items()},
-        **{f"over {name} + fits": ms["skts"] / floor for name, floor in floors.items()},
-    }
-
-
-def million_points():
-    y = series(1_000_000)
+def long_series(y):
     bare = table(y)
     ms = race({"skts": lambda: ours(Ridge()).fit(y.index, y), "bare": lambda: Ridge().fit(*bare)})
-    tracemalloc.start()
-    ours(Ridge()).fit(y.index, y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    megabytes, _ = traced_megabytes(lambda: ours(Ridge()).fit(y.index, y))
     return {
+        "n": len(y),
         "skts (ms)": ms["skts"],
         "bare fit (ms)": ms["bare"],
         "time over bare": ms["skts"] / ms["bare"],
-        "peak memory over table": peak / bare[0].nbytes,
+        "peak memory over table": 1e6 * megabytes / bare[0].nbytes,
     }
 
 
-def panel_features(by_time, windows):
-    """24 lags of 10,000 series of 200 days, with or without four statistics of a week."""
+def panel_features(n_series, by_time, windows):
+    """24 lags of series of 200 days, with or without four statistics of a week."""
     days = pd.date_range("2024", periods=200)
-    long = pd.MultiIndex.from_product([range(10_000), days], names=["unique_id", "ds"])
+    long = pd.MultiIndex.from_product([range(n_series), days], names=["unique_id", "ds"])
     long = long.to_frame(index=False).assign(y=np.random.default_rng(0).normal(size=len(long)))
     long = long.sort_values(["ds", "unique_id"], ignore_index=True) if by_time else long
     rolling = [kind(7) for kind in (RollingMean, RollingStd, RollingMin, RollingMax)]
@@ -133,10 +93,29 @@ def panel_features(by_time, windows):
     }
 
 
+def vector_autoregression(n):
+    """Three targets and four lags, by least squares on both sides."""
+    values = np.random.default_rng(0).normal(size=(n, 3))
+    y = pd.DataFrame(values, series(n).index, ["a", "b", "c"])
+    rivals = {
+        "skts": lambda: VARRegressor(4, shrinkage=0).fit(None, y).forecast(HORIZON),
+        "statsmodels": lambda: VAR(y).fit(4).forecast(values[-4:], HORIZON),
+    }
+    np.testing.assert_allclose(*(run() for run in rivals.values()), atol=1e-6)
+    ms = race(rivals)
+    times = {f"{name} (ms)": value for name, value in ms.items()}
+    return {"VAR, n": n, **times, "times faster": ms["statsmodels"] / ms["skts"]}
+
+
 if __name__ == "__main__":
-    cases = [(Ridge(), 1000), (KernelRidge(kernel="rbf"), 1000), (SVR(), 1000)]
-    cases += [(Ridge(), 100), (Ridge(), 100_000), (KernelRidge(kernel="rbf"), 150), (SVR(), 150)]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="one small case of each kind")
+    quick = parser.parse_args().quick
+    cases = [(Ridge(), 1000), (Ridge(), 100_000), (KernelRidge(kernel="rbf"), 1000), (SVR(), 1000)]
+    layouts = [(by_time, windows) for by_time in (False, True) for windows in (None, 7)]
+    if quick:
+        cases, layouts = cases[:1], layouts[-1:]
     print_table([fit_and_forecast(regressor, series(n)) for regressor, n in cases])
-    print_table([grid_search(series(1000))])
-    print_table([million_points()])
-    print_table([panel_features(by_time, w) for by_time in (False, True) for w in (None, 7)])
+    print_table([long_series(series(1000 if quick else 1_000_000))])
+    print_table([panel_features(10 if quick else 10_000, *layout) for layout in layouts])
+    print_table([vector_autoregression(n) for n in (200, 5000)])

@@ -8,10 +8,8 @@ early stopping. Times are CPU seconds. Needs the keras extra, and Linux for ``me
 
 import argparse
 import gc
-import multiprocessing
 import resource
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +17,7 @@ import pandas as pd
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 
-from benchmarks.timing import print_table, race
+from benchmarks.timing import in_new_process, print_table, race
 from skts import KerasLSTMRegressor, LagFeaturizer, PipelineForecaster
 
 OURS, PLAIN = "skts", "plain scikeras"
@@ -72,8 +70,7 @@ def timed(task, rivals, least):
 
 
 def cold_search(side, epochs):
-    """The time to import TensorFlow, and then to search, in a process that has done neither."""
-    start = time.process_time()
+    """The time of a search, in a process that has only imported TensorFlow."""
     import scikeras.wrappers  # noqa: F401
 
     imported = time.process_time()
@@ -85,18 +82,12 @@ def cold_search(side, epochs):
         scoring="neg_mean_absolute_error",
         error_score="raise",
     ).fit(*table(side, 600))
-    return imported - start, time.process_time() - imported
-
-
-def in_new_process(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+    return time.process_time() - imported
 
 
 def search(sides, epochs):
     times = {side: in_new_process(cold_search, side, epochs) for side in sides}
-    yield row("grid search from cold, n = 600", {side: times[side][1] for side in sides})
-    yield row("the same, with TensorFlow's import", {side: sum(times[side]) for side in sides})
+    yield row("grid search from cold, n = 600", times)
 
 
 def fits(sides, n, epochs, units=32, lags=12):
@@ -107,8 +98,7 @@ def fits(sides, n, epochs, units=32, lags=12):
 
 
 def fit(sides, epochs):
-    for n, least in (200, 2), (5000, 1):
-        yield timed(f"repeated fit, n = {n:,}", fits(sides, n, epochs)[2], least)
+    yield timed("repeated fit, n = 5,000", fits(sides, 5000, epochs)[2], 1)
 
 
 def forecast(sides, epochs):
@@ -130,9 +120,8 @@ def forecast(sides, epochs):
 def large(sides, epochs):
     models, data, rivals = fits(sides, 1000, max(epochs // 20, 1), units=256, lags=96)
     yield timed("256 units, 96 lags: fit, n = 1,000", rivals, 1)
-    for n in 1, 1000:
-        rivals = {s: lambda s=s, n=n: models[s].predict(data[s][0][:n]) for s in sides}
-        yield timed(f"256 units, 96 lags: predict, n = {n:,}", rivals, 2)
+    rivals = {side: lambda side=side: models[side].predict(data[side][0]) for side in sides}
+    yield timed("256 units, 96 lags: predict, n = 1,000", rivals, 2)
 
 
 def resident_mb():
@@ -159,12 +148,12 @@ def main():
     parts = {part.__name__: part for part in (search, fit, forecast, large, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(parts)}")
-    parser.add_argument("--quick", action="store_true", help="5 epochs instead of 100")
+    parser.add_argument("--quick", action="store_true", help="1 epoch instead of 100")
     parser.add_argument("--ours", action="store_true", help="leave out plain scikeras")
     options = parser.parse_args()
     sides = [OURS] if options.ours else [OURS, PLAIN]
     for name in options.parts or parts:
-        print_table(list(parts[name](sides, 5 if options.quick else 100)))
+        print_table(list(parts[name](sides, 1 if options.quick else 100)))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ first series of the panel, since their time is in proportion to the number.
 
 import argparse
 import time
-import tracemalloc
 import warnings
 
 import numpy as np
@@ -19,8 +18,7 @@ from sklearn.pipeline import make_pipeline
 from statsforecast import StatsForecast, models
 
 import skts
-from benchmarks import competition_data
-from benchmarks.timing import print_table, race
+from benchmarks.timing import print_table, race, traced_megabytes
 
 LAGS, HORIZON, LENGTH = 12, 12, 200
 
@@ -37,14 +35,6 @@ def long_frame(n_series):
     )
 
 
-def peak_megabytes(run):
-    tracemalloc.start()
-    result = run()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6, np.asarray(result)
-
-
 def global_model(regressor, frame):
     pipe = make_pipeline(skts.Differencer(), skts.LagFeaturizer(LAGS), regressor)
     model = skts.PipelineForecaster(pipe, series_id="unique_id")
@@ -55,16 +45,16 @@ def global_model(regressor, frame):
         "mlforecast": lambda: peer.fit(frame).predict(HORIZON)["model"],
     }
     ms = race(rivals, least=2)
-    (memory, forecast), (peer_memory, peer_forecast) = map(peak_megabytes, rivals.values())
+    (memory, forecast), (peer_memory, peer_forecast) = map(traced_megabytes, rivals.values())
     return {
         "regressor": type(regressor).__name__,
         "series": len(frame) // LENGTH,
         "skts (ms)": ms["skts"],
         "mlforecast (ms)": ms["mlforecast"],
-        "ratio": ms["mlforecast"] / ms["skts"],
+        "times faster": ms["mlforecast"] / ms["skts"],
         "skts (MB)": memory,
         "mlforecast (MB)": peer_memory,
-        "largest difference": np.abs(forecast - peer_forecast).max(),
+        "largest difference": np.abs(forecast.to_numpy() - peer_forecast.to_numpy()).max(),
     }
 
 
@@ -125,42 +115,13 @@ def each_series(name, frame, length):
     }
 
 
-def per_series_arima(every, n_jobs):
-    cases = competition_data.load("M3", "monthly", every)
-    months = pd.date_range("1980-01-01", periods=200, freq="MS")
-    frame = pd.concat(
-        pd.DataFrame({"unique_id": c.name, "ds": months[: len(c.train)], "y": c.train})
-        for c in cases
-    ).reset_index(drop=True)
-    model = skts.PerSeriesForecaster(skts.AutoARIMARegressor(), "unique_id", n_jobs)
-    peer = StatsForecast([models.AutoARIMA(season_length=12)], "MS", n_jobs)
-    rivals = {
-        "skts": lambda data: model.fit(data, data["y"]).forecast(18),
-        "StatsForecast": lambda data: peer.forecast(18, data)["AutoARIMA"],
-    }
-    row = {"series": len(cases), "n_jobs": n_jobs}
-    for name, run in rivals.items():
-        run(frame[frame["unique_id"].isin([case.name for case in cases[:8]])])
-        start = time.perf_counter()
-        forecasts = np.reshape(run(frame), (-1, 18))
-        row[f"{name} (s)"] = time.perf_counter() - start
-        row[f"{name} sMAPE, MASE"] = "{:.2f}, {:.3f}".format(
-            *competition_data.accuracy(cases, forecasts)
-        )
-    return row | {"ratio": row["StatsForecast (s)"] / row["skts (s)"]}
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["global", "each", "arima"])
+    parser.add_argument("part", choices=["global", "each"])
     parser.add_argument("--series", type=int, nargs="+", default=[10_000, 100_000])
-    parser.add_argument("--every", type=int, default=1, help="use every n-th M3 series")
     parser.add_argument("--length", type=int, default=365, help="of the series, for each")
-    parser.add_argument("--n-jobs", type=int, default=2)
     args = parser.parse_args()
-    if args.part == "arima":
-        print_table([per_series_arima(args.every, args.n_jobs)])
-    elif args.part == "each":
+    if args.part == "each":
         warnings.simplefilter("ignore")
         frame = daily_sales(args.series[0], args.length)
         print_table([each_series(name, frame, args.length) for name in EACH])

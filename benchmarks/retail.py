@@ -1,25 +1,20 @@
-"""Demand planning: M5's California stores against mlforecast, new items, and holidays.
+"""Demand planning: M5's California stores against mlforecast.
 
-python -m benchmarks.retail m5 DATA [--only skts] [--items 300] [--back 0 28 56 84]
-python -m benchmarks.retail new-items DATA [--items 300]
-python -m benchmarks.retail holidays DATA
+python -m benchmarks.retail DATA [--only skts] [--items 300] [--back 0 28 56 84]
 
-DATA is a folder with m5_california.parquet, PJM_Load_hourly.csv and suite/us_births_daily.parquet.
+DATA is a folder with ``m5_california.parquet``: the M5 competition's sales (Walmart; Makridakis,
+Spiliotis and Assimakopoulos) as a long frame of store, item, time, y and covariates.
 """
 
 import argparse
-import resource
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
-import holidays
 import numpy as np
 import pandas as pd
 
-from benchmarks.timing import print_table
-from skts import AutoForecaster, HierarchicalForecaster, backtest
+from benchmarks.timing import in_new_process, peak_gigabytes, print_table
+from skts import AutoForecaster
 from skts.evaluation import rmsse
 
 KEYS, STATIC, HORIZON = ["store", "item"], ["department", "category"], 28
@@ -44,24 +39,7 @@ def read_m5(folder, n_items, back=0):
 
 def default(train, future):
     model = AutoForecaster(series_id=KEYS, horizon=HORIZON, progress=False)
-    forecast = model.fit(train.drop(columns="y"), train["y"]).forecast(HORIZON, future)
-    print(model.selection_.to_string(), end="\n\n")
-    return forecast
-
-
-def reconciled(train, future):
-    """The default at each level, with MinT. The item level is left to add up from the bottom."""
-    keys = ["store", "category", "department", "item"]
-    auto = AutoForecaster(series_id=keys, horizon=HORIZON, progress=False)
-    model = HierarchicalForecaster(auto, LEVELS[:5], series_id=keys)
-    forecast = model.fit(train.drop(columns="y"), train["y"]).forecast(HORIZON, future)
-    return forecast.drop("all", level="item").droplevel(STATIC)
-
-
-def seasonal_naive(train, future):
-    last_week = train[train["time"] > train["time"].max() - pd.Timedelta(days=7)]
-    week = last_week.set_index([*KEYS, "time"])["y"].unstack()
-    return pd.DataFrame(np.tile(week, 4), week.index, np.unique(future["time"])).stack()
+    return model.fit(train.drop(columns="y"), train["y"]).forecast(HORIZON, future)
 
 
 def tweedie_lightgbm(train, future):
@@ -102,12 +80,7 @@ def tweedie_lightgbm(train, future):
     return future.merge(forecast).set_index([*KEYS, "time"])["forecast"]
 
 
-SIDES = {
-    "skts": default,
-    "mlforecast": tweedie_lightgbm,
-    "skts-mint": reconciled,
-    "seasonal-naive": seasonal_naive,
-}
+SIDES = {"skts": default, "mlforecast": tweedie_lightgbm}
 
 
 def beside(test, forecast):
@@ -136,7 +109,7 @@ def run_side(name, folder, n_items, back):
     started = time.process_time()
     forecast = SIDES[name](train, test.drop(columns="y"))
     seconds = time.process_time() - started
-    gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # Linux counts in kB.
+    gigabytes = peak_gigabytes()
     test = beside(test, forecast)
     assert test["forecast"].notna().all()
     scores = {"/".join(keys) or "total": series_rmsse(train, test, keys) for keys in LEVELS}
@@ -153,69 +126,16 @@ def run_side(name, folder, n_items, back):
     }
 
 
-def m5(options):
-    """Each side runs in a process of its own, which shows its peak memory."""
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        runs = [
-            pool.submit(run_side, name, options.folder, options.items, back)
-            for back in options.back
-            for name in options.only
-        ]
-        print_table([run.result() for run in runs])
-
-
-def new_items(options):
-    """A tenth of the items keep only their last 1 to 14 days."""
-    (train, test), rng = read_m5(options.folder, options.items), np.random.default_rng(0)
-    items = train["item"].drop_duplicates().sample(frac=0.1, random_state=0)
-    days = pd.Series(rng.integers(1, 15, len(items)), items.to_numpy())
-    age = (train["time"].max() - train["time"]).dt.days
-    cut = train[~(age >= train["item"].map(days).astype(float))]
-    scored = beside(test, default(cut, test.drop(columns="y")))[test["item"].isin(items)]
-    own_mean = scored.join(cut.groupby(KEYS, observed=True)["y"].mean().rename("mean"), on=KEYS)
-    rows = []
-    for name, frame in ("skts", scored), ("own mean", own_mean.assign(forecast=own_mean["mean"])):
-        errors = frame["forecast"] - frame["y"]
-        rows.append(
-            {
-                "model": name,
-                "RMSSE": series_rmsse(train[train["item"].isin(items)], frame, KEYS).mean(),
-                "RMSE": float((errors**2).mean() ** 0.5),
-                "MAE": float(errors.abs().mean()),
-                "bias": float(errors.mean()),
-            }
-        )
-    print_table(rows)
-
-
-def with_holidays(options):
-    """The MAE over the last year, and on its days within one of a holiday."""
-    births = pd.read_parquet(options.folder / "suite/us_births_daily.parquet").set_index("time")
-    load = pd.read_csv(options.folder / "PJM_Load_hourly.csv")
-    load = load.iloc[:, 1].set_axis(pd.to_datetime(load.iloc[:, 0], format="%d/%m/%y %H:%M"))
-    rows = []
-    for name, y, horizon in ("US births", births["y"], 30), ("PJM load", load, 24):
-        plan = {"initial": y.index.max() - pd.Timedelta(days=366), "stride": horizon}
-        dates = pd.to_datetime(list(holidays.US(years=range(1960, 2030))))
-        near = np.concatenate([dates + pd.Timedelta(days=days) for days in (-1, 0, 1)])
-        for country in None, "US":
-            model = AutoForecaster(horizon=horizon, holidays=country, progress=False)
-            results = backtest(model, None, y, horizon=horizon, progress=False, **plan)
-            errors = (results["y"] - results["forecast"]).abs()
-            around = errors[results["time"].dt.normalize().isin(near)].mean()
-            rows.append(
-                {"data": name, "holidays": country, "MAE": errors.mean(), "around holidays": around}
-            )
-    print_table(rows)
-
-
 if __name__ == "__main__":
-    studies = {"m5": m5, "new-items": new_items, "holidays": with_holidays}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=studies)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", nargs="+", choices=SIDES, default=["skts", "mlforecast"])
+    parser.add_argument("--only", nargs="+", choices=SIDES, default=list(SIDES))
     parser.add_argument("--items", type=int, help="a sample of the 3,048 items")
-    parser.add_argument("--back", type=int, nargs="+", default=[0], help="earlier cutoffs, in days")
-    arguments = parser.parse_args()
-    studies[arguments.study](arguments)
+    parser.add_argument("--back", type=int, nargs="+", default=[0, 28, 56, 84], help="the cutoffs")
+    options = parser.parse_args()
+    runs = [
+        (name, options.folder, options.items, back)
+        for back in options.back
+        for name in options.only
+    ]
+    print_table([in_new_process(run_side, *run) for run in runs])

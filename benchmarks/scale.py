@@ -9,12 +9,9 @@ Each case runs in a process of its own, whose peak memory includes Python and th
 
 import argparse
 import logging
-import resource
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -24,26 +21,17 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import skts
-from benchmarks.timing import print_table
+from benchmarks.timing import in_new_process, peak_gigabytes, print_table
 
 YEAR, HORIZON = 365, 28
 MOST_STEPS, MOST_SIMULATED = 1_000_000, 125_000
 SERIES_PER_FILE, BYTES_PER_ROW = 2000, 24
 
 
-def peak_gigabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # Linux counts in kB.
-
-
 def timed(run):
     start = time.perf_counter()
     run()
     return time.perf_counter() - start
-
-
-def each_alone(function, cases):
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        return list(pool.map(function, cases))
 
 
 def sales(n_series, n_days=YEAR, first_id=0):
@@ -77,7 +65,7 @@ def auto_case(n_series):
 
 def auto(options):
     """A year of days, a forecast of 28, and then a night's update."""
-    print_table(each_alone(auto_case, options.series))
+    print_table([in_new_process(auto_case, n_series) for n_series in options.series])
 
 
 def write_file(folder, number):
@@ -156,7 +144,8 @@ def limit_case(name):
 
 def limits(options):
     """The longest lag, window, gap, horizon and simulated interval."""
-    print_table(each_alone(limit_case, [name for name in limit_cases() if options.only in name]))
+    names = [name for name in limit_cases() if options.only in name]
+    print_table([in_new_process(limit_case, name) for name in names])
 
 
 if __name__ == "__main__":

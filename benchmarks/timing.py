@@ -1,6 +1,10 @@
-"""Time rivals in one run, and print the result as a Markdown table."""
+"""Measure time and memory, and print the result as a Markdown table."""
 
+import resource
 import time
+import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 
 def race(rivals, seconds=1.0, least=3, clock=time.process_time):
@@ -18,6 +22,26 @@ def race(rivals, seconds=1.0, least=3, clock=time.process_time):
                 if time.perf_counter() > deadline:
                     break
     return best
+
+
+def traced_megabytes(run):
+    """The peak of the memory that ``run`` allocates, and its result."""
+    tracemalloc.start()
+    result = run()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6, result
+
+
+def peak_gigabytes():
+    """The most memory that this process has held, with Python and the data."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # Linux counts in kB.
+
+
+def in_new_process(function, *arguments):
+    """The function's result, from a process that has imported and allocated nothing else."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def print_table(rows):

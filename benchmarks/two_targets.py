@@ -6,7 +6,7 @@ Both read 24 hours of the targets and the weather, and forecast 24 hours from ea
 1,000. Errors are in standard deviations of each target; times are CPU seconds of the fit.
 """
 
-import sys
+import argparse
 import time
 
 import keras
@@ -48,7 +48,13 @@ def with_skts(data):
 
 
 if __name__ == "__main__":
-    table = pd.read_csv(sys.argv[1], sep=";", decimal=",").dropna(subset="Date")
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("path")
+    parser.add_argument("--rows", type=int, help="read only the first rows")
+    options = parser.parse_args()
+    table = pd.read_csv(options.path, sep=";", decimal=",", nrows=options.rows).dropna(
+        subset="Date"
+    )
     table = table[TARGETS + WEATHER].replace(-200, np.nan)
     table = table.fillna(table[WEATHER].ffill())
     table = (table - table[:-TESTED].mean()) / table[:-TESTED].std()

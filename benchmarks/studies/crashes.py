@@ -5,6 +5,11 @@ python -m benchmarks.studies.crashes PATH [--weeks 48] [--seeds 3] [--epochs 100
 PATH is the CSV "Airplane Crashes and Fatalities Since 1908". The models are those of Mackarov,
 "Time Series Analysis: yesterday, today, tomorrow" (arXiv:2406.06453). --seeds 0 leaves out the
 networks, and needs no TensorFlow.
+
+The last 20% of the bins is held out, or 10% at 48 weeks. Each model runs with no transform and with
+both arcsins. ARIMA has the paper's two orders, a seasonal one, and those chosen by
+``suggest_orders`` and by AIC. The kernels read 3 lags, and are tuned on the task at hand. The
+networks read 3 lags or the time index, and each of their figures is the median over the seeds.
 """
 
 import argparse

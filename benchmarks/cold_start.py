@@ -19,9 +19,10 @@ PROGRAMS = {
         "from skts import ARIMARegressor as M; M((0,1,1), (0,1,1,12)).fit(None, y).forecast(12)",
         "from statsforecast.models import ARIMA as M; M((0,1,1), 12, (0,1,1)).fit(y).predict(12)",
     ),
-    "automatic ARIMA": (
-        "from skts import AutoARIMARegressor as M; M(12).fit(None, y).forecast(12)",
-        "from statsforecast.models import AutoARIMA as M; M(season_length=12).fit(y).predict(12)",
+    "`AutoForecaster`": (
+        "from skts import AutoForecaster as M; M(12).fit(None, y).forecast(12)",
+        "from statsforecast.models import AutoARIMA, AutoETS, AutoTheta\n"
+        "for M in AutoARIMA, AutoETS, AutoTheta: M(season_length=12).fit(y).predict(12)",
     ),
 }
 
@@ -54,7 +55,6 @@ def main():
                 "skts, first run ever (s)": first[0],
                 "skts, later (s)": ours,
                 "statsforecast, later (s)": theirs,
-                "ratio": ours / theirs,
             }
         )
     print_table(rows)
