@@ -1,6 +1,6 @@
 """ARIMA of an order that the data chooses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
 
 import numpy as np
@@ -155,7 +155,8 @@ class AutoARIMARegressor(BaseARIMA):
         if self.log == "auto" and suits_logarithms(data.y):
             # Two differences of a logarithm forecast growth that speeds up without end.
             once = base if self.d is not None else base._replace(d=min(base.d, 1))
-            rankings[True] = self._search(_logarithm(data), once, True)
+            shortlist = rankings[False][:MAX_MEMBERS] if once == base else []
+            rankings[True] = self._search(_logarithm(data), once, True, shortlist)
             self._log_share = self._weigh_logs(rankings[False][0], rankings[True][0])
         self._averages, states = [], []
         for on_logs, ranked in rankings.items():
@@ -208,12 +209,12 @@ class AutoARIMARegressor(BaseARIMA):
         check_size(base)
         return base
 
-    def _search(self, data: Segment, base: Order, on_logs: bool) -> list[Candidate]:
+    def _search(
+        self, data: Segment, base: Order, on_logs: bool, shortlist: Sequence[Candidate] = ()
+    ) -> list[Candidate]:
         seasonal = (self.max_P, self.max_Q) if base.season > 1 else (0, 0)
         most = self.max_p, self.max_q, *seasonal
-        # The density of y is that of its logarithm, divided by y.
-        jacobian = data.y[~np.isnan(data.y)] if on_logs else np.zeros(0)
-        return search_orders(data, base, most, self.criterion, self.stepwise, jacobian)
+        return search_orders(data, base, most, self.criterion, self.stepwise, on_logs, shortlist)
 
     def _weigh_logs(self, plain: Candidate, logged: Candidate) -> float:
         """The share of the forecast that goes to logs, given the best model on each scale."""

@@ -1,6 +1,7 @@
 """The search over orders, for a series whose differences are settled."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import product
@@ -51,19 +52,26 @@ class Candidate(NamedTuple):
 
 
 def search_orders(
-    data: Segment, base: Order, most: Shape, criterion: str, stepwise: bool, jacobian: np.ndarray
+    data: Segment,
+    base: Order,
+    most: Shape,
+    criterion: str,
+    stepwise: bool,
+    on_logs: bool = False,
+    shortlist: Sequence[Candidate] = (),
 ) -> list[Candidate]:
     """The candidates that a search fits, the admissible ones first, by their criterion.
 
-    ``base`` gives the differences and the season, and ``most`` the largest p, q, P and Q.
-    ``jacobian`` is what a change of scale takes from the log-likelihood of each observation.
+    ``base`` gives the differences and the season, and ``most`` the largest p, q, P and Q. If
+    ``data`` is ``on_logs``, likelihoods are still those of the series itself. A stepwise search
+    that has a ``shortlist``, found on another scale, tries only those orders.
     """
     if not stepwise and (count := math.prod(x + 1 for x in most)) > _MAX_CANDIDATES:
         raise ValueError(
             f"An exhaustive search would fit {count:,} orders, and the limit is "
             f"{_MAX_CANDIDATES:,}. Lower max_p, max_q, max_P or max_Q, or use stepwise=True."
         )
-    search = _Search(data, base, most, criterion, jacobian)
+    search = _Search(data, base, most, criterion, on_logs)
     if not search.open():
         return search.ranked()
     if not stepwise:
@@ -72,11 +80,9 @@ def search_orders(
         for leader in search.leaders(search.stand_in()):
             search.visit(_shape_of(leader.order), leader.point, climbs=False)
     elif data.n_observed > 2 * (recent := max(_RECENT, 20 * base.season)):
-        latest = data[np.flatnonzero(~np.isnan(data.y))[-recent] :]
-        for leader in search.leaders(latest):
-            # Start a little inside the peak: an MA root on the unit circle has no gradient to
-            # move it.
-            search.visit(_shape_of(leader.order), 0.97 * leader.point)
+        search.try_again(search.leaders(data[np.flatnonzero(~np.isnan(data.y))[-recent] :]))
+    elif shortlist:
+        search.try_again(shortlist)
     else:
         search.stepwise()
     return search.ranked()
@@ -86,7 +92,7 @@ class _Search:
     """Fits candidates to one series, each at most once."""
 
     def __init__(
-        self, data: Segment, base: Order, most: Shape, criterion: str, jacobian: np.ndarray
+        self, data: Segment, base: Order, most: Shape, criterion: str, on_logs: bool
     ) -> None:
         self.data, self.n_observed = data, data.n_observed
         self.base, self.criterion = base, criterion
@@ -97,7 +103,9 @@ class _Search:
         for constant in constants:
             order = _order_of((0, 0, 0, 0, constant), base)
             self.regressions[constant] = Regression(data.y, order.design(data), order)
-        self.shift = float(jacobian[-self.regressions[constant].n_observed :].sum())
+        # The density of y is that of its logarithm, divided by y.
+        counted = data.y[~np.isnan(data.y)][-self.regressions[constant].n_observed :]
+        self.shift = float(counted.sum()) if on_logs else 0.0
         self.candidates: dict[Shape, Candidate] = {}
         self.seen: set[Shape] = set()
         self.best: Shape = self.least
@@ -149,8 +157,12 @@ class _Search:
 
     def leaders(self, stand_in: Segment) -> list[Candidate]:
         """The best candidates for a cheaper stand-in for the series."""
-        rough = search_orders(stand_in, self.base, self.most[:4], self.criterion, True, np.zeros(0))
-        return rough[:_SHORTLIST]
+        return search_orders(stand_in, self.base, self.most[:4], self.criterion, True)[:_SHORTLIST]
+
+    def try_again(self, leaders: Sequence[Candidate]) -> None:
+        """Climb from near each one's peak. At the peak, an MA root of 1 would have no gradient."""
+        for leader in leaders:
+            self.visit(_shape_of(leader.order), 0.97 * leader.point)
 
     def ranked(self) -> list[Candidate]:
         """The admissible candidates and then the others, each by their criterion."""
