@@ -40,10 +40,9 @@ class Adjusted(Wrapper[object]):
         return state
 
     def _with_series(self, data: Panel) -> Self:
-        model = copy(self)
-        model.estimator_ = Runner(self.estimator_).with_series(data)
-        model._n_warmup = Runner(model.estimator_).n_warmup
-        return model
+        self.estimator_ = Runner(self.estimator_).with_series(data)
+        self._n_warmup = Runner(self.estimator_).n_warmup
+        return self
 
     def _advance(self, state: object, data: Data) -> object:
         return Runner(self.estimator_).advance(state, data)

@@ -42,7 +42,8 @@ class Fitting(Runner[Any]):
     def fit_rows(self, X: TableLike, y: TableLike, sample_weight: TableLike) -> None:
         with all_or_nothing(self.model):
             if not self.fit_recipe(recipe_of(X, y), y, sample_weight is not None):
-                check_steps_have_effect(self.model, X, y)
+                if X is not None:  # The check reads the call stack, which is slow.
+                    check_steps_have_effect(self.model, X, y)
                 self.fit_history(*History.of_rows(self.model, X, y, self.needs, sample_weight))
 
     def fit_recipe(self, recipe: Recipe | None, y: TableLike, has_params: bool) -> bool:

@@ -47,11 +47,10 @@ class ForecastModel(Estimator, Generic[State]):
 
     @property
     def _has_intervals(self) -> bool:
-        own = type(self)
-        return (
-            own._simulate is not ForecastModel._simulate
-            or own._distribution is not ForecastModel._distribution
-        )
+        return self._overrides("_simulate") or self._overrides("_distribution")
+
+    def _overrides(self, method: str) -> bool:
+        return getattr(type(self), method) is not getattr(ForecastModel, method)
 
     def _fit(self, data: Any) -> State:
         """Estimate the parameters, and return the state after ``data``, whose ends are observed."""
@@ -94,8 +93,9 @@ class ForecastModel(Estimator, Generic[State]):
         return {"level": self._forecast(state, data, origins, horizon)}
 
     def _with_series(self, data: Panel) -> Self:
-        """A copy that also serves these whole series, which ``fit`` never saw.
+        """The model that also serves these whole series, which ``fit`` never saw.
 
+        ``self`` is already a shallow copy, so set its attributes, but change no array in place.
         A series may be passed again when it has grown, and is then fitted anew.
         """
         raise ValueError(

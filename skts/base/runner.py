@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from skts.arrays import NEVER, after_observed
-from skts.base.adjustment import NO_ORIGINS, Parts, no_forecasts
+from skts.base.adjustment import NO_ORIGINS, Parts, Removal, no_forecasts
 from skts.base.model import ForecastModel
 from skts.clock.keys import require
 from skts.distributions import Distribution, Gathered, Point
@@ -113,19 +113,13 @@ class Runner(Generic[AnyModel]):
 
     def advance(self, state: object, data: Data) -> Any:
         """The state after ``data``."""
-        data, after = self.own_columns(data), []
-        for depth, adjustment in enumerate(self.adjustments):
-            predict = partial(self._predict, state, depth + 1)
-            data, _, own = adjustment.remove(
-                self._state_at(state, depth), data, NO_ORIGINS, predict
-            )
-            after.append(own)
+        data, removals = self._remove(0, state, self.own_columns(data), NO_ORIGINS)
         own = self.model._advance(self._state_at(state, -1), data)
-        return (*after, own) if after else own
+        return (*(removal.state for removal in removals), own) if removals else own
 
     def forecast(self, state: object, data: Data, origins: np.ndarray, horizon: int) -> np.ndarray:
         """Point forecasts, of shape (origin, step)."""
-        stage: Stage = partial(self._through, self._point, 0)
+        stage: Stage = partial(self._through, 0, spread=False)
         if any(adjustment.follows_forecast for adjustment in self.adjustments):
             stage = partial(self._across_holes, stage)
         return stage(state, self.own_columns(data), origins, horizon).mean
@@ -135,7 +129,7 @@ class Runner(Generic[AnyModel]):
     ) -> Distribution:
         """What may follow each origin, where the step before each is observed."""
         data = self.own_columns(data)
-        return self._through(self.model._distribution, 0, state, data, origins, horizon)
+        return self._through(0, state, data, origins, horizon)
 
     def distribution_across_holes(
         self, state: object, data: Data, origins: np.ndarray, horizon: int
@@ -186,11 +180,7 @@ class Runner(Generic[AnyModel]):
         return {name: Gathered(own, result.source, horizon).mean for name, own in each.items()}
 
     def _parts(self, state: object, data: Data, origins: np.ndarray, horizon: int) -> Parts:
-        data, removals = self.own_columns(data), []
-        for depth, adjustment in enumerate(self.adjustments):
-            predict = partial(self._predict, state, depth + 1)
-            removals.append(adjustment.remove(self._state_at(state, depth), data, origins, predict))
-            data = removals[-1].data
+        data, removals = self._remove(0, state, self.own_columns(data), origins)
         parts = self.model._parts(self._state_at(state, -1), data, origins, horizon)
         for adjustment, removal in zip(self.adjustments[::-1], removals[::-1]):
             parts = adjustment.explain(removal, parts)
@@ -216,22 +206,33 @@ class Runner(Generic[AnyModel]):
     def _state_at(self, state: Any, depth: int) -> Any:
         return state[depth] if self.adjustments and state is not None else state
 
-    def _point(self, state: object, data: Data, origins: np.ndarray, horizon: int) -> Point:
-        return Point(self.model._forecast(state, data, origins, horizon))
+    def _remove(
+        self, depth: int, state: object, data: Data, origins: np.ndarray
+    ) -> tuple[Data, list[Removal]]:
+        """What the model sees behind the adjustments from ``depth`` on, and their passes."""
+        removals = []
+        for at, adjustment in enumerate(self.adjustments[depth:], depth):
+            predict = partial(self._predict, state, at + 1)
+            removals.append(adjustment.remove(self._state_at(state, at), data, origins, predict))
+            data = removals[-1].data
+        return data, removals
 
     def _through(
-        self, stage: Stage, depth: int, state: object, data: Data, origins: np.ndarray, horizon: int
+        self,
+        depth: int,
+        state: object,
+        data: Data,
+        origins: np.ndarray,
+        horizon: int,
+        spread: bool = True,
     ) -> Distribution:
-        """The model's ``stage``, behind the adjustments from ``depth`` on."""
-        if depth == len(self.adjustments):
-            return stage(self._state_at(state, -1), data, origins, horizon)
-        predict = partial(self._predict, state, depth + 1)
-        removal = self.adjustments[depth].remove(
-            self._state_at(state, depth), data, origins, predict
-        )
-        return removal.restore(
-            self._through(stage, depth + 1, state, removal.data, origins, horizon)
-        )
+        """The forecast behind the adjustments from ``depth`` on; with no ``spread``, a Point."""
+        data, removals = self._remove(depth, state, data, origins)
+        asked, model = (self._state_at(state, -1), data, origins, horizon), self.model
+        forecast = model._distribution(*asked) if spread else Point(model._forecast(*asked))
+        for removal in removals[::-1]:
+            forecast = removal.restore(forecast)
+        return forecast
 
     def _predict(
         self,
@@ -249,12 +250,11 @@ class Runner(Generic[AnyModel]):
         asked = state, data, origins[ready], horizon
         if levels is not None and self.has_intervals:
             with suppress(TooShortError):
-                stage = partial(self._through, self.model._distribution, depth)
-                forecast = self._across_holes(stage, *asked)
+                forecast = self._across_holes(partial(self._through, depth), *asked)
                 result[ready, :, 0] = forecast.mean
                 result[ready, :, 1:] = forecast.quantiles(levels).swapaxes(1, 2)
                 return result
-        mean = self._through(self._point, depth, *asked).mean
+        mean = self._through(depth, *asked, spread=False).mean
         result[ready] = mean if levels is None else mean[..., None]
         return result
 

@@ -127,12 +127,19 @@ def fit_long_enough(fit: Callable[[Panel], Result], data: Panel) -> Result:
     At an early cutoff some series have only just begun. How many values a model needs shows
     only when it is fitted, in an error that states the least length.
     """
-    counts = np.add.reduceat(~np.isnan(data.y), data.bounds[:-1], dtype=np.intp)
-    kept = counts >= min(counts.max(), 1)
+    kept = data if data.ends_are_observed else _with_values(data, 1) or data
     while True:
         try:
-            return fit(data.only(kept))
+            return fit(kept)
         except TooShortError as error:
-            kept = counts >= max(error.least, counts[kept].min() + 1)
-            if not kept.any():
+            if not (kept := _with_values(kept, max(error.least, count_observed(kept).min() + 1))):
                 raise
+
+
+def _with_values(data: Panel, least: int) -> Panel:
+    return data.only(count_observed(data) >= least)
+
+
+def count_observed(data: Data) -> np.ndarray:
+    """How many values each series has."""
+    return np.add.reduceat(~np.isnan(data.y), data.bounds[:-1], dtype=np.intp)

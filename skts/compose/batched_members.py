@@ -18,6 +18,7 @@ from skts.history.states import box_rows, unbox_rows
 from skts.parallel import map_in_batches
 
 _BATCH_ROWS = 30_000
+"""Enough to repay a batch's fixed cost. A large panel gets batches up to four times as long."""
 _ALONE = -1
 
 
@@ -44,7 +45,8 @@ class BatchedMembers(Members):
         self.places[data.series] = _ALONE
         state = np.empty(len(data.series), object)
         longer = data.only(Runner(self.estimator).fits_together(data))
-        batches = longer.batches(_BATCH_ROWS) if len(longer) else []
+        size = int(np.clip(len(longer) // 16, _BATCH_ROWS, 4 * _BATCH_ROWS))
+        batches = longer.batches(size) if len(longer) else []
         fit = partial(_fit_batch, self.estimator)
         for fitted in map_in_batches(fit, batches, n_jobs, "batches of series", "threads"):
             if fitted is not None:

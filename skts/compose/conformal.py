@@ -1,7 +1,6 @@
 """Prediction intervals for any forecaster, from its errors in a backtest."""
 
 import math
-from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -110,11 +109,10 @@ class ConformalForecaster(Wrapper[State]):
         return state, last_rows(None, data, self._level_window)
 
     def _with_series(self, data: Panel) -> Self:
-        model = copy(self)
-        model.estimator_ = Runner(self.estimator_).with_series(data)
-        model._n_warmup = Runner(model.estimator_).n_warmup
-        model._scales = _mean_changes(self._scales, data)
-        return model
+        self.estimator_ = Runner(self.estimator_).with_series(data)
+        self._n_warmup = Runner(self.estimator_).n_warmup
+        self._scales = _mean_changes(self._scales, data)
+        return self
 
     def _initial_lengths(self, data: Data) -> np.ndarray:
         """How many rows of each series come before its first origin."""
@@ -162,15 +160,7 @@ class ConformalForecaster(Wrapper[State]):
             return self._too_few_message(name, step, count, abs(2 * level - 1))
 
         mean = self._forecast(state, data, origins, horizon)
-        return Empirical(
-            mean,
-            errors=errors[each],
-            series=position,
-            factors=factors,
-            pool=pool,
-            units=self._units[each],
-            too_few=too_few,
-        )
+        return Empirical(mean, errors[each], position, factors, pool, self._units[each], too_few)
 
     @property
     def _units(self) -> np.ndarray:

@@ -170,4 +170,4 @@ def _backtest_weights(members: list[BaseEstimator], data: Data, horizon: int) ->
         )
     scales = mase_scales(data.y, data.bounds[:-1], data.bounds[1:], 1)[:, None, None]
     errors = np.array([(backtest.errors(horizon) / scales).ravel() for backtest in backtests])
-    return weigh(errors, np.ones(len(members)), spans.sum() / horizon)
+    return weigh(errors, spans.sum() / horizon)

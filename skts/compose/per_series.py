@@ -1,6 +1,5 @@
 """A separate model for each of many series."""
 
-from copy import copy
 from functools import cached_property
 from typing import Any, Self
 
@@ -98,9 +97,8 @@ class PerSeriesForecaster(Wrapper):
         return state
 
     def _with_series(self, data: Panel) -> Self:
-        model = copy(self)
-        model._keep(self._members.with_series(self._models, data, self.n_jobs), data)
-        return model
+        self._keep(self._members.with_series(self._models, data, self.n_jobs), data)
+        return self
 
     def _keep(self, members: Members, data: Panel) -> None:
         self._members, self.failures_ = members, members.failures

@@ -48,6 +48,8 @@ class Distribution:
 
     def check(self, levels: np.ndarray) -> None:
         """Raise if the paths are too few to show quantiles at these levels."""
+        if (source := getattr(self, "source", None)) is not None:  # What this one is made from.
+            source.check(levels)
 
     def samples(self, n_samples: int, rng: np.random.Generator) -> np.ndarray:
         """Random paths, independent from origin to origin."""
@@ -77,10 +79,6 @@ class Paths(Distribution):
 
     def paths(self, rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
         return self.simulate(rows, shocks)
-
-    def check(self, levels: np.ndarray) -> None:
-        if self.source is not None:
-            self.source.check(levels)
 
 
 @dataclass
@@ -132,14 +130,15 @@ class Quantiles(Distribution):
     """Of the normal scores of any two steps of a path: one number, or one for each origin."""
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
-        return self._at(self.values, ndtri(levels)[None, :, None])
+        return self.at(self.values, ndtri(levels)[None, :, None])
 
     def paths(self, rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
         shared = np.broadcast_to(self.correlation, len(self.mean))[rows, None, None]
         common = ndtri(spread_evenly(shocks.shape[-2], 3**0.5))[:, None]
-        return self._at(self.values[rows], shared**0.5 * common + (1 - shared) ** 0.5 * shocks)
+        return self.at(self.values[rows], shared**0.5 * common + (1 - shared) ** 0.5 * shocks)
 
-    def _at(self, values: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    def at(self, values: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Interpolate ``values``, which are known at the levels, at these normal scores."""
         known = ndtri(self.levels)
         below = known[1:-1].searchsorted(scores, "right")
         low, high = (np.take_along_axis(values, below + side, axis=1) for side in (0, 1))
@@ -167,9 +166,6 @@ class Mapped(Distribution):
 
     def paths(self, rows: np.ndarray, shocks: np.ndarray) -> np.ndarray:
         return self.function(rows, self.source.paths(rows, shocks))
-
-    def check(self, levels: np.ndarray) -> None:
-        self.source.check(levels)
 
 
 class Reshaped(Distribution):
@@ -200,9 +196,6 @@ class Reshaped(Distribution):
         # Each path takes its noise from another's shocks, which are independent of its own.
         order = (paths + self.noise[rows] * np.roll(shocks, 1, axis=0)).argsort(axis=1)
         return np.take_along_axis(values, order.argsort(axis=1), axis=1)
-
-    def check(self, levels: np.ndarray) -> None:
-        self.source.check(levels)
 
 
 def floored(source: Distribution, floor: np.ndarray) -> Distribution:

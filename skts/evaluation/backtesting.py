@@ -19,7 +19,6 @@ from skts.clock import Clock, key_names
 from skts.clock.frequency import is_rows
 from skts.clock.keys import TARGET, key_columns
 from skts.evaluation.plan import Initial, Plan
-from skts.evaluation.rolling import forecast_rolling
 from skts.hints import Freq, TableLike
 from skts.history import History, Needs, Panel, Record
 from skts.history.record import Request
@@ -189,8 +188,11 @@ def _run_block(
         series, which = np.nonzero(pairs & wanted)
         if len(series):
             request = Request(series, origins[which], plan.last_step)
-            forecasts = forecast_rolling(director, record, request, levels)
-            result[series, which] = forecasts[:, plan.gap :]
+            if record.covariates.positions:  # Steps after a series' end need no covariates.
+                steps = request.origins[:, None] + np.arange(request.horizon)
+                pair, step = np.nonzero(steps < clock.ends[series, None])
+                request = request._replace(wanted=(series[pair], steps[pair, step]))
+            result[series, which] = director.run_rolling(record, request, levels)[:, plan.gap :]
 
     try:
         fitted = fit_long_enough(fit, history.read(begin, stop))

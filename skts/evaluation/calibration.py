@@ -10,9 +10,8 @@ from sklearn.base import BaseEstimator
 from skts.arrays import ranges
 from skts.base import BaseForecaster, Director
 from skts.base.results import width_of
-from skts.base.wrapper import fit_long_enough, fit_member
+from skts.base.wrapper import count_observed, fit_long_enough, fit_member
 from skts.clock.lookup import LookupGrid
-from skts.evaluation.rolling import forecast_rolling
 from skts.history import Data, History, Layout, Panel
 from skts.history.record import Request
 from skts.validation import check_cells, quietly
@@ -72,8 +71,8 @@ class Calibration:
             with quietly():  # The fit to all the data gives its own warnings.
                 self.fits.append((fit_long_enough(fit, training), chosen))
         except ValueError as error:
-            counts = np.add.reduceat(~np.isnan(training.y), training.bounds[:-1], dtype=np.intp)
-            self.failure, lacking = str(error), getattr(error, "least", 0) - counts
+            self.failure = str(error)
+            lacking = getattr(error, "least", 0) - count_observed(training)
             longer = np.minimum(lengths + lacking, whole.lengths)
             if lacking.min() > 0 and (later := origins >= longer[series]).any():
                 self._add_fit(estimator, longer, chosen[later])
@@ -100,30 +99,20 @@ class Calibration:
         stop = int((data.starts + data.lengths).max()) + horizon
         history = History.of_panel(replace(data, layout=with_times(data.layout, stop)))
         for model, chosen in self.fits:
-            places = self.series[chosen], self.slots[chosen]
-            misses[places] = self._errors_of(model, history, chosen, horizon, levels)
-        return misses
-
-    def _errors_of(
-        self,
-        model: BaseForecaster,
-        history: History,
-        chosen: np.ndarray,
-        horizon: int,
-        levels: np.ndarray | None,
-    ) -> np.ndarray:
-        data, own, origins = self.data, self.series[chosen], self.origins[chosen]
-        series, steps = data.series[own], data.starts[own] + origins
-        director, request = Director(model), Request(series, steps, horizon, None, "ignore")
-        with quietly():
+            director, own, origins = Director(model), self.series[chosen], self.origins[chosen]
+            series, steps = data.series[own], data.starts[own] + origins
             record = replace(director.record, history=history)
-            forecasts = forecast_rolling(director, record, request, levels, finite=False)
-        # A forecast that came out as NaN counts as an infinite error, and not as a missing one.
-        past_warmup = steps >= record.first[series] + director.warmups(series)
-        forecasts[np.isnan(forecasts) & past_warmup[:, None, None]] = np.inf
-        rows = origins[:, None, None] + np.arange(horizon)[:, None]
-        actual = data.y.take(data.bounds[own, None, None] + rows, mode="clip")
-        return np.where(rows < data.lengths[own, None, None], actual - forecasts, np.nan)
+            with quietly():
+                request = Request(series, steps, horizon, None, "ignore")
+                forecasts = director.run_rolling(record, request, levels, finite=False)
+            # A forecast that came out as NaN counts as an infinite error, and not as a missing one.
+            past_warmup = steps >= record.first[series] + director.warmups(series)
+            forecasts[np.isnan(forecasts) & past_warmup[:, None, None]] = np.inf
+            rows = origins[:, None, None] + np.arange(horizon)[:, None]
+            actual = data.y.take(data.bounds[own, None, None] + rows, mode="clip")
+            is_inside = rows < data.lengths[own, None, None]
+            misses[own, self.slots[chosen]] = np.where(is_inside, actual - forecasts, np.nan)
+        return misses
 
 
 def _origins(

@@ -51,7 +51,8 @@ def compare(
     metric : str, default="mae"
         What ranks the models, and what the test compares: ``"mae"``, ``"mse"``, ``"rmse"``,
         ``"mape"``, ``"smape"``, ``"mase"``, ``"rmsse"``, ``"bias"`` (by its size), ``"pinball"``
-        or ``"wql"``.
+        or ``"wql"``. MASE and RMSSE scale a series by its naive errors before its first cutoff, or
+        by all of them if it begins late, and leave out one that never changed.
     quantiles : sequence of float, optional
         Adds the columns ``pinball`` and ``wql``, at these levels; ranking by one of them implies
         0.1 to 0.9. A model with no quantiles is scored as if all of them were its forecast.

@@ -126,7 +126,7 @@ class MSTLForecaster(Wrapper[object]):
             )
         self.season_lengths_ = periods = self._choose_seasons(data)
         self.season_length_ = periods[0] if periods else 1
-        # The forecasts of the user's own model are not drawn towards the long-run level.
+        # Only the default estimator's forecasts are drawn towards the long-run level.
         seasons = Seasons(periods, check_flag("outliers", self.outliers), self.estimator is None)
         outer = [Floor(), Tracking()] if self.estimator is None else [Floor()]
         return [*outer, seasons] if periods else [*outer]

@@ -16,7 +16,7 @@ from skts.seasons.wall_clock import (
     repeat_phases,
     wall_errors,
 )
-from skts.validation import TooShortError, check_choice, check_length
+from skts.validation import TooShortError, check_choice, check_int, check_length
 
 _SUMS, _SIGNED = slice(-3, -1), -1
 """The state has a row for each series: its last season, and then these columns. They hold the sums
@@ -80,14 +80,17 @@ class NaiveForecaster(BaseForecaster[np.ndarray]):
         check_choice("strategy", self.strategy, ("last", "seasonal", "drift", "mean"))
         if self.strategy == "seasonal":
             return find_season(data, self.season_length)
-        data.layout.season_length(self.season_length)
+        if self.season_length is not None:
+            check_int("season_length", self.season_length)
         return 1
 
     def _fit(self, data: Data) -> np.ndarray:
         y, bounds, lengths = data.y, data.bounds, data.lengths
         self.season_length_ = self._n_warmup = lag = self._lag(data)
         check_length(self, min(lengths.tolist()), lag + (self.strategy == "drift"))
-        self._means, self._drifts = np.divide(*_totals(y, bounds)), np.zeros(len(lengths))
+        self._means, self._drifts = np.add.reduceat(y, bounds[:-1]) / lengths, 0.0 * lengths
+        if np.count_nonzero(np.isnan(self._means)):
+            self._means = np.divide(*_totals(y.copy(), bounds))
         self._by_wall_clock = keeps_wall_time(data, [lag])
         errors = wall_errors(data.segment(0), lag) if self._by_wall_clock else _changes(data, lag)
         first, last = y[bounds[:-1]], y[bounds[1:] - 1]
@@ -116,12 +119,12 @@ class NaiveForecaster(BaseForecaster[np.ndarray]):
 
         def read(rows: np.ndarray) -> np.ndarray:
             values, is_earlier = data.y.take(rows, mode="clip"), rows < firsts
-            if not is_earlier.any():
+            if not np.count_nonzero(is_earlier):
                 return values
             earlier = _first_season(data, lag) if state is None else state
             return np.where(is_earlier, earlier[own[:, None], (rows - firsts) % lag], values)
 
-        if not np.isnan(values := read(rows)).any():
+        if not np.count_nonzero(np.isnan(values := read(rows))):
             return values
         known = np.append(~np.isnan(data.y), np.zeros(-len(data) % lag, bool)).reshape(-1, lag)
         latest = (latest_known(known) * lag + np.arange(lag)).take(rows, mode="wrap")
@@ -139,7 +142,7 @@ class NaiveForecaster(BaseForecaster[np.ndarray]):
         after = np.zeros((len(ends), lag + 3)) if state is None else state.copy()
         after[:, :lag] = seasons
         after[np.fmin.reduceat(data.y, data.bounds[:-1]) < 0, _SIGNED] = 1
-        if self._noiseless.any():
+        if np.count_nonzero(self._noiseless):
             after[:, _SUMS] = self._later_errors(state, data, NO_ORIGINS)[1]
         return after
 
@@ -215,9 +218,8 @@ def _first_season(data: Data, lag: int) -> np.ndarray:
 
 
 def _totals(values: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each series' sum of the values that are not NaN, and their number."""
+    """Each series' sum of the values that are not NaN, and their number. Overwrites the NaN."""
     if len(missing := np.isnan(values).nonzero()[0]):
-        values = values.copy()
         values[missing] = 0
     n_before = bounds - missing.searchsorted(bounds)
     return np.add.reduceat(values, bounds[:-1]), n_before[1:] - n_before[:-1]
@@ -227,7 +229,7 @@ def _totals(values: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndar
 def _norms(errors: np.ndarray, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The root of each series' sum of squared errors, and their number."""
     squares, counts = _totals(errors * errors, bounds)
-    if squares.min() > 1e-280 and squares.max() < np.inf:
+    if not np.count_nonzero((squares < 1e-280) | (squares == np.inf)):
         return np.sqrt(squares), counts
     return np.hypot.reduceat(np.nan_to_num(np.abs(errors)), bounds[:-1]), counts  # Slow but safe.
 

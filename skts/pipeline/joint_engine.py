@@ -260,7 +260,7 @@ class JointEngine:
         if scores is not None and (levels := self.models[0].levels) is not None:
             flat = joined.reshape(*joined.shape[:2], -1)
             drawn = scores[..., :n_steps].reshape(len(rows), 1, -1)
-            joined = Quantiles(flat[:, 0], levels, flat)._at(flat, drawn)
+            joined = Quantiles(flat[:, 0], levels, flat).at(flat, drawn)
         return (level + spread * joined.reshape(len(rows), self.size, n_steps)).swapaxes(0, 1)
 
 

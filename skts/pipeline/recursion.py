@@ -257,4 +257,4 @@ class Recursion:
     def _at_scores(self, quantiles: np.ndarray, scores: np.ndarray) -> np.ndarray:
         levels = self.models[0].levels
         assert levels is not None
-        return Quantiles(quantiles[:, 0], levels, quantiles)._at(quantiles, scores)
+        return Quantiles(quantiles[:, 0], levels, quantiles).at(quantiles, scores)

@@ -151,5 +151,5 @@ def test_weights_find_the_best_blend_as_evidence_grows():
     rng = np.random.default_rng(0)
     errors = rng.normal(size=(3, 20_000)) * [[1], [2], [30]]
     # Independent errors are best weighted by one over their variances.
-    assert_allclose(weigh(errors, np.ones(3), 1e6), [0.8, 0.2, 0], atol=0.03)
-    assert_allclose(weigh(errors[:2] / [[1], [1.6]], np.ones(2), 0), [0.5, 0.5], atol=0.1)
+    assert_allclose(weigh(errors, 1e6), [0.8, 0.2, 0], atol=0.03)
+    assert_allclose(weigh(errors[:2] / [[1], [1.6]], 0), [0.5, 0.5], atol=0.1)

@@ -152,10 +152,10 @@ def test_bad_parameters(options, message):
 
 def test_weights_near_the_best_blend():
     errors = np.random.default_rng(0).normal(size=(3, 5000)) * [[1], [2], [50]]
-    assert_allclose(weigh(errors, np.ones(3), 5000), [0.8, 0.2, 0], atol=0.03)
-    assert_allclose(weigh(errors[:2] / [[1], [1.9]], np.ones(2), 0), [0.5, 0.5], atol=0.01)
+    assert_allclose(weigh(errors, 5000), [0.8, 0.2, 0], atol=0.03)
+    assert_allclose(weigh(errors[:2] / [[1], [1.9]], 0), [0.5, 0.5], atol=0.01)
     errors[0, 7], errors[1, 9] = np.inf, np.nan
-    assert_allclose(weigh(errors, np.ones(3), 5000), [0, 1, 0], atol=0.02)
+    assert_allclose(weigh(errors, 5000), [0, 1, 0], atol=0.02)
 
 
 def test_sales_that_were_never_negative_get_no_negative_quantile():

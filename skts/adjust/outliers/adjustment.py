@@ -9,16 +9,15 @@ from scipy.special import ndtri
 
 from skts.adjust.bounds import Floor
 from skts.adjust.growth import largest_so_far, level_off, survey
-from skts.adjust.outliers.cleaning import Findings, clean, clean_training, lone_stand_ins
+from skts.adjust.outliers.cleaning import Findings, Screened, clean, clean_training, lone_stand_ins
 from skts.adjust.outliers.screen import Memory, Verdicts
 from skts.adjust.outliers.shifts import N_FIELDS, without_shifts
 from skts.adjust.tracking import Tracking
-from skts.arrays import ranges
+from skts.arrays import span
 from skts.base.adjustment import NO_ORIGINS, Adjustment, Predict, Removal, no_forecasts, rows_read
 from skts.clock.grids import WEEK, YEAR
-from skts.clock.keys import keyed_index
 from skts.distributions import Distribution, Mapped, Reshaped
-from skts.history import Data, Panel, Record, owners, steps_of
+from skts.history import Data, Panel, Record, owners
 from skts.validation import check_flag
 
 _TAIL_REACH = 6.0
@@ -27,6 +26,7 @@ _BATCH_ROWS = 100_000
 """Series are screened about this many rows at a time, which bounds the work space."""
 _SHIFT_CHANCES = np.array([0.0, 0.04, 1 / 3])
 """The chance that the series has shifted, after so many suspects in a row."""
+_UNKNOWN = Findings.blank(1, 0)
 
 State = tuple[np.ndarray, ...]
 """The largest size of a value that was not an outlier; the shifts; and the screen's ``Memory``."""
@@ -52,19 +52,13 @@ def screen_for(
 
 def outliers_of(adjustments: Sequence[Adjustment], record: Record) -> pd.Series:
     """The values that a model set aside, by time, given its adjustments and its record."""
-    clock, data = record.history.clock, record.data()
-    seen, rows = record.view(data), NO_ORIGINS
+    seen, rows = record.view(data := record.data()), NO_ORIGINS
     for adjustment in adjustments:
         if isinstance(adjustment, Outliers):
             rows = adjustment.rows_set_aside(seen)
             break
         seen = adjustment.remove(None, seen, NO_ORIGINS, no_forecasts).data
-    index = clock.grid.keys(steps_of(data)[rows])
-    if clock.ids is not None:
-        at, times = index.factorize(sort=True)
-        series = data.series[owners(data, rows)]
-        index = keyed_index(clock.ids, series, times.rename(index.name), at)
-    return pd.Series(data.y[rows], index, name=record.history.target)
+    return record.values_at(data, rows)
 
 
 @dataclass
@@ -73,6 +67,7 @@ class Outliers(Adjustment[State]):
 
     A shift that an update confirms is taken off the data and added to the forecasts, since it
     would spoil the model's trend and season. Until then, it stretches one end of the intervals.
+    If the series has closed days or hours, the shift is a factor, so that they stay at 0.
     """
 
     name = "level"
@@ -83,7 +78,7 @@ class Outliers(Adjustment[State]):
     """Whether a trend that was not steady is continued only so far."""
     reach: int = 0
     """If not 0, the model reads only so many of the latest values in ``fit``."""
-    findings: Findings = field(default_factory=lambda: Findings.blank(1, 0))
+    findings: Findings = _UNKNOWN
     unsteady: np.ndarray = field(default_factory=lambda: np.zeros(1, bool))
     """These two go by the number of each series. The last entry serves any that come later."""
     decided: np.ndarray = field(default_factory=lambda: np.zeros((4, 0)))
@@ -91,23 +86,22 @@ class Outliers(Adjustment[State]):
     def fit(self, data: Data) -> Removal:
         if not self.screens:
             return Removal(data)
-        panel, y, size = Panel.of(data), data.y.copy(), data.series[-1] + 2
-        firsts = data.bounds[:-1]
-        if self.reach and data.lengths.max() > self.reach:
+        latest, y = Panel.of(data), data.y.copy()
+        series, firsts, size = latest.series, latest.bounds[:-1], latest.series[-1] + 2
+        if 0 < self.reach < len(y) and data.lengths.max() > self.reach:
             observed = np.flatnonzero(~np.isnan(y))
             edges = observed.searchsorted(data.bounds)
             firsts = observed[np.maximum(edges[1:] - self.reach, edges[:-1])]
-        latest = panel.part(firsts - data.bounds[:-1], data.bounds[1:] - firsts)
+            latest = latest.part(firsts - data.bounds[:-1], data.bounds[1:] - firsts)
         parts = [clean_training(x, self.periods) for x in latest.batches(_BATCH_ROWS)]
-        cleaned, findings, decided, memories = zip(*parts)
-        y[ranges(firsts, latest.lengths)], self.decided = np.hstack(cleaned), np.hstack(decided)
+        y[span(firsts, latest.lengths)], findings, self.decided, memory = Screened.joined(parts)
         self.findings = Findings.blank(size, data.X.shape[1])
-        for table, found in zip(self.findings, zip(*findings)):
-            table[data.series] = np.concatenate(found)
+        for table, found in zip(self.findings, findings):
+            table[series] = found
         largest, steady = survey(y, np.array(data.bounds), self.periods[0])
         self.unsteady = np.zeros(size, bool)
-        self.unsteady[data.series] = ~steady & (self.limits_trend and not data.X.shape[1])
-        state = largest, self._no_shifts(len(largest)), *map(np.concatenate, zip(*memories))
+        self.unsteady[series] = ~steady & (self.limits_trend and not data.X.shape[1])
+        state = largest, self._no_shifts(len(largest)), *memory
         return Removal(replace(data, y=y), state=state)
 
     def rows_set_aside(self, data: Data) -> np.ndarray:

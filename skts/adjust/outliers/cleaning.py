@@ -37,7 +37,7 @@ class Findings(NamedTuple):
         """For series that ``fit`` never saw. With covariates, those are not screened."""
         slopes, leeway = np.zeros(n_covariates), np.inf if n_covariates else 0.0
         fields = -np.inf, False, leeway, 0.0, 0, np.nan, 0, slopes, slopes
-        return cls(*(np.repeat([x], size, axis=0) for x in fields))
+        return cls(*(np.array([x]).repeat(size, axis=0) for x in fields))
 
     def at(self, series: np.ndarray) -> "Findings":
         """Those of these series. The last row serves any with a higher number."""
@@ -63,6 +63,15 @@ class Screened(NamedTuple):
     decided: np.ndarray
     """Where later values gave the verdict: rows of series, steps, values and stand-ins (or NaN)."""
     memory: Memory
+
+    @classmethod
+    def joined(cls, parts: list["Screened"]) -> "Screened":
+        """The series of each part after those of the one before."""
+        if len(parts) == 1:
+            return parts[0]
+        y, findings, decided, memories = zip(*parts)
+        found, memory = (map(np.concatenate, zip(*each)) for each in (findings, memories))
+        return cls(np.hstack(y), Findings(*found), np.hstack(decided), Memory(*memory))
 
 
 def clean_training(data: Panel, periods: Sequence[int]) -> Screened:
@@ -182,7 +191,7 @@ def _unmasked(
     periods: Sequence[int],
     stand_ins: np.ndarray,
 ) -> np.ndarray:
-    """The stand-ins, with those of the outliers that the first ones had hidden."""
+    """Screen again without the outliers so far, whose large errors may have hidden smaller ones."""
     stand_ins, rows, found = stand_ins.copy(), np.arange(len(y)), ~np.isnan(stand_ins)
     for _ in range(_MORE_ROUNDS):
         if not found.any():
@@ -192,7 +201,7 @@ def _unmasked(
         rows, bounds = rows[ranges(bounds[:-1][again], lengths)], np.append(0, lengths.cumsum())
         cleaned = np.where(np.isnan(stand_ins[rows]), y[rows], stand_ins[rows])
         more = _from_both_sides(cleaned, bounds, leeway[rows], periods)[0]
-        # The last values stay as the screen's memory has them.
+        # The last values keep their verdicts, since an update may yet confirm them as a shift.
         more[bounds[1:, None] - 1 - np.arange(N_CONFIRMING)] = np.nan
         found = ~np.isnan(more)
         stand_ins[rows[found]] = more[found]

@@ -43,12 +43,10 @@ class Seasons(Adjustment[np.ndarray]):
             own = data.segment(i)
             # With more covariates than this, no outlier could be seen.
             if self.outliers and 2 * own.X.shape[1] < len(own):
-                own = replace(
-                    own, y=clean_training(Panel.of(own), list(map(round, self.periods))).y
-                )
-            fits[number] = Decomposition.fit(
-                own, self.periods, plain & ~np.isnan(own.X).any(axis=0)
-            )
+                screened = clean_training(Panel.of(own), list(map(round, self.periods)))
+                own = replace(own, y=screened.y)
+            usable = plain & ~np.isnan(own.X).any(axis=0)
+            fits[number] = Decomposition.fit(own, self.periods, usable)
             fits[number].reversion = fits[number].reversion if self.reverts else None
         return fits
 

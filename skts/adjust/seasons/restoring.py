@@ -108,6 +108,3 @@ class SeasonalDistribution(Distribution):
         return self.at_origins.seasons.restore(
             paths, self.at_origins.effects(rows, paths, centre[:, 0])
         )
-
-    def check(self, levels: np.ndarray) -> None:
-        self.source.check(levels)

@@ -160,8 +160,9 @@ class AutoARIMARegressor(BaseARIMA):
             self._log_share = self._weigh_logs(rankings[False][0], rankings[True][0])
         self._averages, states = [], []
         for on_logs, ranked in rankings.items():
-            if self._log_share or not on_logs:  # Keep plain models: y may yet reach 0.
-                share = self._log_share if on_logs else 1.0  # A small share needs few models.
+            if self._log_share or not on_logs:  # Plain models take over if y reaches 0.
+                share = self._log_share if on_logs else 1.0
+                # A scale that has little weight gets few models, to save time.
                 count = 1 + round((MAX_MEMBERS - 1) * min(1.5 * share, 1)) * self.average
                 leaders = [c for c in ranked[:count] if c.admissible]
                 logarithm = Logarithm(base.season, self._needs_logs) if on_logs else None

@@ -64,7 +64,8 @@ def search_orders(
 
     ``base`` gives the differences and the season, and ``most`` the largest p, q, P and Q. If
     ``data`` is ``on_logs``, likelihoods are still those of the series itself. A stepwise search
-    that has a ``shortlist``, found on another scale, tries only those orders.
+    that has a ``shortlist``, found on another scale, tries only those orders. On a series that is
+    very long, or long with holes or many covariates, it makes its own from a cheaper stand-in.
     """
     if not stepwise and (count := math.prod(x + 1 for x in most)) > _MAX_CANDIDATES:
         raise ValueError(

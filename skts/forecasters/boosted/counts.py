@@ -64,7 +64,7 @@ class Sales(Distribution):
     def _shifts(self, rows: np.ndarray) -> np.ndarray:
         """The shift at which the mean of the sales is the forecast, as (origin, step)."""
         known = ndtri(self.source.levels)
-        basis = self.source._at(np.eye(len(known))[None], _SCORES[None, :, None])[0]
+        basis = self.source.at(np.eye(len(known))[None], _SCORES[None, :, None])[0]
         sales = self._rounded(rows, basis @ self.source.values[rows]).clip(self.least[rows])
         # From the forecast, so that a value that is certain gives exact zeros, and no shift.
         excess = _CHANCES @ (sales - self.mean[rows, None].clip(self.least[rows]))

@@ -20,7 +20,8 @@ _BOX = np.array(
         [0, 30, 0, 0, 0, 0, 0],
     ]
 )
-"""The prior on beta keeps a short series from bending its trend to the last few values."""
+"""The rows: where a search starts, its lower and upper bounds, and the precision of the prior.
+The prior on beta keeps a short series from bending its trend to the last few values."""
 _THETA_PRECISION = 64.0
 """Theta's slope is half that of the regression line, give or take an eighth."""
 _MIN_MULTIPLICATIVE = 1e-100

@@ -33,6 +33,8 @@ class ETSForecaster(BaseSmoother):
 
     The rates and the initial state maximise the likelihood, under weak priors that steady short
     series. The initial season comes from a classical decomposition. Covariates are ignored.
+    A form that forecasts a whole season badly gets no weight. The variance of a multiplicative
+    form is a first-order approximation.
 
     Parameters
     ----------
@@ -176,7 +178,7 @@ def _forms(given: tuple[str | None, ...]) -> tuple[Form, ...]:
     """The forms that this error, trend and season allow, simplest first."""
     options: Any = [all_ if x == "auto" else [x] for x, all_ in zip(given, _CHOICES.values())]
     forms = [Form(*parts) for parts in product(*options)]
-    # Errors of a constant size sit badly with a season that grows.
+    # Additive errors with a multiplicative season are unstable, so "auto" leaves that pair out.
     return tuple(f for f in forms if not (given[0] == "auto" and f.error == "add" and f.scales))
 
 

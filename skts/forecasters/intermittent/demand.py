@@ -65,7 +65,8 @@ class Demand(Distribution):
         origins = rows[some.nonzero()[0]]
         size, tails = size[some], tails[some] / chance[some]
         spread, whole = self.spread[origins], self.whole[origins]
-        # A count cannot vary less than Poisson's, which would not do for steady packs of 12.
+        # A negative binomial varies at least as much as a Poisson count. Sizes that vary less, as
+        # when every order is a pack of 12, are rounded lognormal ones instead.
         counted = whole & (size < _LARGE) & ((size < 3) | (spread > np.sqrt(np.abs(size - 1))))
         variance = np.log1p((spread / size) ** 2)
         sizes = size * np.exp(-ndtri(tails) * np.sqrt(variance) - variance / 2)
@@ -92,7 +93,7 @@ def _counts(means: np.ndarray, variances: np.ndarray, tails: np.ndarray) -> np.n
     for i in range(len(means)):
         if means[i] <= 0:
             continue
-        # The variance of a mean near 0 would put all of it in a far tail.
+        # Limit the dispersion, or a mean near 0 would come from rare, huge counts alone.
         success = max(min(means[i] / max(variances[i], 1e-300), 1 - 1e-9), 0.02 / (1 + means[i]))
         shape = means[i] * success / (1 - success)
         probability = math.exp(shape * math.log(success))

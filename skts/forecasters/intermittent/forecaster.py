@@ -11,7 +11,6 @@ multiply it by ``1 - beta / 2``. Each estimate starts as a plain mean, until its
 """
 
 import math
-from copy import copy
 from numbers import Real
 from typing import Self
 
@@ -95,15 +94,10 @@ class IntermittentForecaster(BaseForecaster[np.ndarray]):
             if rate is not None and not (isinstance(rate, Real) and 0 < float(rate) <= 1):
                 raise ValueError(f"{name} must be None, or above 0 and at most 1; got {rate!r}.")
         self._rates = np.zeros((0, 2))
-        self._estimate(Panel.of(data))
+        self._with_series(Panel.of(data))
         return self._advance(None, data)
 
     def _with_series(self, data: Panel) -> Self:
-        model = copy(self)
-        model._estimate(data)
-        return model
-
-    def _estimate(self, data: Panel) -> None:
         chosen = np.array([self.alpha, self.beta], float)
         if np.isnan(chosen).any():
             chosen = np.where(np.isnan(chosen), self._likely_rates(data, chosen), chosen)
@@ -111,6 +105,7 @@ class IntermittentForecaster(BaseForecaster[np.ndarray]):
         self._rates[data.series] = chosen
         shown = self._rates[0] if self.series_id is None else self._rates.T
         self.alpha_, self.beta_ = shown[0], shown[1]
+        return self
 
     def _likely_rates(self, data: Panel, given: np.ndarray) -> np.ndarray:
         """Average the candidate rates by likelihood: a few demands cannot single one out."""
@@ -150,9 +145,8 @@ class IntermittentForecaster(BaseForecaster[np.ndarray]):
         self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
         rates = self._rates[data.series]
-        chance, size, spread, fraction, lowest = self._smooth(state, data, origins, rates, data.y)[
-            1
-        ]
+        _, expected, _ = self._smooth(state, data, origins, rates, data.y)
+        chance, size, spread, fraction, lowest = expected
         alpha, beta = rates[owners(data, origins)].T
         return Demand(chance, size, spread, fraction == 0, lowest < 0, alpha, beta, horizon)
 
@@ -173,12 +167,13 @@ def _smooth(
     expected, found = np.empty((5, len(origins))), 0
     for series in range(len(states)):
         alpha, beta = rates[series]
-        # The timing is the chance for TSB, and else the interval.
+        # ``timing`` is the chance for TSB, and else the interval. ``fraction`` is 0 for counts.
         timing, size, spread, fraction, lowest, waited, n_steps, n_demands, largest = states[series]
         for t in range(bounds[series], bounds[series + 1]):
             chance = timing if tsb or not timing else (1 - sba * beta / 2) / timing
             if found < len(origins) and origins[found] == t:
-                # The first few steps cannot show that a sale is certain. The mean stays the same.
+                # A sale in each of a few steps does not make the next one certain. So lower the
+                # chance and raise the size, which keeps the mean.
                 doubt = 1 + max(1 / max(n_steps, 1) - 0.125, 0)
                 shown = chance / doubt, size * doubt, spread, fraction, lowest
                 for number, value in enumerate(shown):
@@ -198,19 +193,14 @@ def _smooth(
                 if not tsb:
                     timing += max(beta, 1 / n_demands) * (waited - timing)
                 # One demand shows no spread, so half its size stands in.
-                miss, share = (
-                    demand - size if n_demands > 1 else demand / 2,
-                    max(alpha / 2, 2 / (n_demands + 1)),
-                )
+                miss = demand - size if n_demands > 1 else demand / 2
+                share = max(alpha / 2, 2 / (n_demands + 1))
                 unit = max(abs(demand), abs(size), 1e-300)  # So that no square overflows.
                 old, new = spread / unit, miss / unit
                 spread = unit * math.sqrt((1 - share) * old * old + share * new * new)
                 size += max(alpha, 1 / n_demands) * (demand - size)
-                fraction, lowest, waited = (
-                    max(fraction, demand - np.floor(demand)),
-                    min(lowest, demand),
-                    0.0,
-                )
+                fraction = max(fraction, demand - np.floor(demand))
+                lowest, waited = min(lowest, demand), 0.0
         state = timing, size, spread, fraction, lowest, waited, n_steps, n_demands, largest
         for number, value in enumerate(state):
             after[series, number] = value

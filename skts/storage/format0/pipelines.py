@@ -20,7 +20,7 @@ def _pipeline(old: dict[str, Any]) -> None:
 def _lag_engine(old: dict[str, Any]) -> Any:
     """In 0.1.0 the engine held the names of the table's columns. Now its ``LagTable`` does."""
     lags, names = old.pop("lags"), old.pop("names")
-    n_lags, categories = lags._width * (1 + len(old["past"])), old["models"][0].categories
+    n_lags, categories = vars(lags)["_width"] * (1 + len(old["past"])), old["models"][0].categories
     columns = build("TableColumns", names=names, n_lags=n_lags, categories=categories)
     old["models"] = [_table_model(model, columns) for model in old["models"]]
     table = build("LagTable", lags=lags, columns=columns)
