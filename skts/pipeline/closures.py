@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
-from scipy.signal import correlate
 from scipy.special import pdtrc
 
 from skts.clock.grids import FixedGrid, Grid
 from skts.clock.lookup import LookupGrid
 from skts.history import Data, owners, steps_of
+from skts.seasons.finder import repeating_lags
 
 _MAX_OBSERVED = 0.1
 """A *phase* of a cycle is closed if at most this share of its steps has a value."""
@@ -69,19 +69,16 @@ class Closures:
     ) -> "Closures":
         """Find the phases that are missing more regularly than chance would have them."""
         found = cls()
-        for cycle in [*(_CALENDAR if _has_calendar(grid) else ()), None]:
+        for named in [*(_CALENDAR if _has_calendar(grid) else ()), None]:
             if np.count_nonzero(missing) < 2:
                 break
-            if (cycle := cycle or _period(missing)) == 0:
-                break
-            codes = _codes(cycle, series, steps, grid)
-            if len(closed := _always_missing(codes, missing, 2 if isinstance(cycle, str) else 3)):
-                found.cycles.append(cycle)
-                found.codes.append(closed)
-                left = ~np.isin(codes, closed)
-                if not missing[left].any():
-                    break
-                missing = missing & left
+            # Holes that the calendar does not explain may have a season of their own.
+            for cycle in [named] if named else map(int, repeating_lags([1.0 * missing])):
+                codes = _codes(cycle, series, steps, grid)
+                if len(closed := _always_missing(codes, missing, 2 if named else 3)):
+                    found.cycles.append(cycle)
+                    found.codes.append(closed)
+                    missing = missing & ~np.isin(codes, closed)
         return found
 
     def at(self, series: np.ndarray, steps: np.ndarray, grid: Grid | None) -> np.ndarray:
@@ -135,21 +132,3 @@ def _always_missing(codes: np.ndarray, missing: np.ndarray, least: int) -> np.nd
     chance = pdtrc(np.maximum(number - 1, 0), by_chance)
     is_significant = (number > 2 * by_chance) & (chance < np.where(explains_most, 0.1, 0.001))
     return distinct[closed & is_significant[series]]
-
-
-def _period(missing: np.ndarray) -> int:
-    """The number of steps after which the holes repeat best, or 0 if they do not."""
-    holes = missing[-100_000:] - missing[-100_000:].mean()
-    size = len(holes)
-    autocorrelation = correlate(holes, holes, method="fft")[size - 1 :][: size // 2 + 1]
-    if not autocorrelation[0] > 0 or not (autocorrelation < 0).any():
-        return 0
-    autocorrelation = (
-        autocorrelation / (size - np.arange(len(autocorrelation))) / (autocorrelation[0] / size)
-    )
-    autocorrelation[: (autocorrelation < 0).argmax()] = 0  # Short lags correlate within one hole.
-    near_best = autocorrelation >= max(autocorrelation.max() - 0.02, 0.5)
-    if not near_best.any():
-        return 0
-    first = int(near_best.argmax())
-    return first + int(autocorrelation[first : first + first // 2 + 1].argmax())

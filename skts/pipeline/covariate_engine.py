@@ -1,6 +1,5 @@
 """A regressor on the covariates alone, as a forecaster."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -32,9 +31,7 @@ class CovariateEngine:
     """Those that changed within a series."""
     n_warmup: int = 1
 
-    def fit(
-        self, parts: Parts, data: Data, options: FitOptions, require_length: Callable[[int], None]
-    ) -> np.ndarray:
+    def fit(self, parts: Parts, data: Data, options: FitOptions) -> np.ndarray:
         """Fit the steps to the rows that have a value."""
         steps, layout = [*parts.table, parts.final], data.layout
         known, first = self.encoder.fit_transform(data), steps[0][1]

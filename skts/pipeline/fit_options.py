@@ -1,5 +1,6 @@
 """The rows that a regressor learns from, and the settings of its fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -53,6 +54,8 @@ class FitOptions:
     validation: tuple[Data, np.ndarray] | None = None
     """The data with the user's validation rows added, and which rows those are."""
     scale_by_origin: bool = False
+    require_length: Callable[[int], None] = lambda least: None
+    """Raises if no series has so many steps."""
 
     def of_step(self, name: str, examples: Examples) -> dict[str, Any]:
         """The keyword arguments of one step's ``fit``."""

@@ -32,7 +32,7 @@ from skts.pipeline.regressors import quantile_levels
 from skts.preprocessing.differencer import Differencer
 from skts.preprocessing.lags import LagFeaturizer
 from skts.seasons.periods import suggested_seasons
-from skts.validation import all_or_nothing, check_fraction, check_int, check_length
+from skts.validation import all_or_nothing, as_list, check_fraction, check_int, check_length
 
 
 class _WeightsIfRegressor:
@@ -240,15 +240,16 @@ class PipelineForecaster(BaseForecaster):
             state = engine.fit([self._of_one_series()], Panel.of(data))
             self._n_warmup = engine.n_warmup
             return state
+        longest, fix = data.lengths.max(), "use fewer lags and differences"
         options = replace(
             self._options or FitOptions(),
             validation_fraction=check_fraction("validation_fraction", self.validation_fraction),
             memory=getattr(self.estimator, "memory", None),
             scale_by_origin=self.scale_by_origin,
+            require_length=partial(check_length, self, longest, fix=fix),
         )
         data, options = routing.in_data_order(data, options, parts.final[0])
-        longest, fix = data.lengths.max(), "use fewer lags and differences"
-        state = engine.fit(parts, data, options, partial(check_length, self, longest, fix=fix))
+        state = engine.fit(parts, data, options)
         self._n_warmup = engine.n_warmup
         if isinstance(data, Panel) and self._member is None:
             # A series shorter than the warm-up is still forecast, by what the model has learnt from
@@ -277,7 +278,8 @@ class PipelineForecaster(BaseForecaster):
         if self._member is not None or self.covariates is not None:
             reach = max(reach, data.layout.season_length())
         periods = [round(m) for m in suggested_seasons(data.layout.times) if round(m) <= reach]
-        periods = periods or sorted({x.lag for _, x in steps if isinstance(x, Differencer)})
+        lags = [lag for _, x in steps if isinstance(x, Differencer) for lag in as_list(x.lag)]
+        periods = periods or sorted(set(lags))
         parts = with_seasons(partial(super()._parts, state), periods, data, origins, horizon)
         if self.covariates is None or len(parts) == 1:
             return parts

@@ -46,10 +46,8 @@ class JointEngine:
     unread: np.ndarray | None = None
     """By channel and column of the table: what a channel's own models get as 0."""
 
-    def fit(
-        self, parts: Parts, data: Data, options: FitOptions, require_length: Callable[[int], None]
-    ) -> np.ndarray:
-        """Fit every step; ``require_length(least)`` raises if no series is that long."""
+    def fit(self, parts: Parts, data: Data, options: FitOptions) -> np.ndarray:
+        """Fit every step, and return the state after ``data``."""
         if getattr(parts.final[1], "stateful", False):
             raise ValueError("A stateful network takes one target. Set stateful=False.")
         if named := set(data.layout.past) & set(data.layout.categories):
@@ -60,13 +58,13 @@ class JointEngine:
         self.size = len(self.targets) if self.max_horizon else wide.y.shape[1]
         channels, self.forms = self._channels(wide), [SeriesSteps() for _ in wide.y.T]
         lagged = [
-            form.fit_transform(self._steps(parts, at), own, require_length, options.memory)
+            form.fit_transform(self._steps(parts, at), own, options)
             for at, (form, own) in enumerate(zip(self.forms, channels))
         ]
         self.encoder.known = list(range(wide.X.shape[1]))
         known = self.encoder.fit_transform(channels[0])
         self._plan_table(parts, data, options.scale_by_origin)
-        require_length(self.n_warmup + horizon)
+        options.require_length(self.n_warmup + horizon)
         missing = np.isnan(wide.y)
         if self.forms[0].n_warmup:  # The change across a hole is not that of one step.
             missing[1:] |= missing[:-1].copy()
@@ -257,10 +255,10 @@ class JointEngine:
         if len(self.models) > 1:  # They come by step, and a network's outputs by channel.
             joined = joined.reshape(*joined.shape[:2], n_steps, -1).swapaxes(2, 3)
         joined = joined.reshape(*joined.shape[:2], self.size, -1)[..., :n_steps]
-        if scores is not None and (levels := self.models[0].levels) is not None:
+        if scores is not None:
             flat = joined.reshape(*joined.shape[:2], -1)
             drawn = scores[..., :n_steps].reshape(len(rows), 1, -1)
-            joined = Quantiles(flat[:, 0], levels, flat).at(flat, drawn)
+            joined = self.models[0].at_scores(flat, drawn)
         return (level + spread * joined.reshape(len(rows), self.size, n_steps)).swapaxes(0, 1)
 
 

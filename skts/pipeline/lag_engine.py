@@ -1,6 +1,5 @@
 """A regressor on lags, as a forecaster."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -16,9 +15,10 @@ from skts.history import Data, Panel
 from skts.pipeline.closures import Closures
 from skts.pipeline.explosion import ExplosionGuard
 from skts.pipeline.fit_options import Examples, FitOptions
-from skts.pipeline.lag_run import LagFit, LagRun, State
+from skts.pipeline.lag_run import LagRun, State
 from skts.pipeline.lag_table import LagTable
 from skts.pipeline.parts import Parts
+from skts.pipeline.recursion import LagFit
 from skts.pipeline.scaling import OriginScaler
 from skts.pipeline.series_steps import SeriesSteps
 from skts.pipeline.table_model import TableModel
@@ -37,10 +37,8 @@ from skts.preprocessing.lag_plan import LagPlan
 class LagEngine(LagFit):
     """Fits the series steps and the regressor, and forecasts through a ``LagRun``."""
 
-    def fit(
-        self, parts: Parts, data: Data, options: FitOptions, require_length: Callable[[int], None]
-    ) -> State:
-        """Fit every step; ``require_length(least)`` raises if no series is that long."""
+    def fit(self, parts: Parts, data: Data, options: FitOptions) -> State:
+        """Fit every step, and return the state after ``data``."""
         lags, final = quick_clone(parts.lags[0][1]), [*parts.table, parts.final]
         lags.plan_ = plan = LagPlan.of(lags)
         if getattr(parts.final[1], "stateful", False) and (
@@ -54,13 +52,8 @@ class LagEngine(LagFit):
         horizon, with_closures = self.max_horizon or 1, self.closures.filled(data)
         at_once = bool(self.max_horizon) and predicts_all_steps(final, bool(known.shape[1]))
         needed = plan.n_warmup + (1 if at_once else horizon)
-        series = self.steps.fit_transform(
-            parts.series,
-            with_closures,
-            lambda least: require_length(least - 1 + needed),
-            options.memory,
-        )
-        require_length(self.steps.n_warmup + needed)
+        series = self.steps.fit_transform(parts.series, with_closures, options, needed)
+        options.require_length(self.steps.n_warmup + needed)
         self.n_warmup = self.steps.n_warmup + plan.n_warmup
         self.memory = max(self.n_warmup, self.encoder.n_warmup)
         past = self._fit_past(parts, data)
@@ -88,7 +81,7 @@ class LagEngine(LagFit):
             at, levels = data.layout.names.index(name), data.layout.categories.get(name)
             if levels is None:
                 own = SeriesSteps()
-                own.fit_transform(steps_of_past(parts), _column(data, at), lambda least: None)
+                own.fit_transform(steps_of_past(parts), _column(data, at), FitOptions())
             self.past_forms += [own] if levels is None else range(len(levels))
             names += [name] if levels is None else [f"{name}={level}" for level in levels]
             self.past_at += [at] * (len(names) - len(self.past_at))
@@ -161,7 +154,7 @@ class LagEngine(LagFit):
         self, state: State | None, data: Data, origins: np.ndarray, horizon: int
     ) -> np.ndarray:
         """Forecasts from rows of ``data``."""
-        run, positions = self._start_run(state, data, origins, horizon)
+        run, positions = self._start_run(state, data, origins)
         return run.forecast(positions, horizon)
 
     def distribution(
@@ -172,10 +165,7 @@ class LagEngine(LagFit):
         Its quantiles are used as they are for the first step, and for all the steps of a direct
         model with no differencing. Elsewhere errors add up, so the quantiles come from paths.
         """
-        (run, positions), levels = (
-            self._start_run(state, data, origins, horizon),
-            self.models[0].levels,
-        )
+        (run, positions), levels = self._start_run(state, data, origins), self.models[0].levels
         assert levels is not None
         mean = run.forecast(positions, horizon)
         exact = 1 if self.steps.n_warmup else min(horizon, self.max_horizon or 1)
@@ -188,7 +178,7 @@ class LagEngine(LagFit):
         return _Continued(mean, lambda rows, shocks: run.paths(positions[rows], shocks), first)
 
     def _start_run(
-        self, state: State | None, data: Data, origins: np.ndarray, horizon: int
+        self, state: State | None, data: Data, origins: np.ndarray
     ) -> tuple[LagRun, np.ndarray]:
         """A run with its holes filled, and the origins' positions."""
         run = LagRun(self, state, data)

@@ -1,7 +1,6 @@
 """One pass of a lag model over some data: its history, its holes and its origins."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,13 +9,7 @@ from sklearn import config_context
 
 from skts.arrays import chunks
 from skts.history import Data
-from skts.pipeline.closures import Closures
-from skts.pipeline.encoding import Encoder
-from skts.pipeline.explosion import ExplosionGuard
-from skts.pipeline.lag_table import LagTable
-from skts.pipeline.recursion import Origins, Recursion
-from skts.pipeline.series_steps import SeriesSteps
-from skts.pipeline.table_model import TableModel
+from skts.pipeline.recursion import LagFit, Origins, Recursion
 from skts.pipeline.timeline import MAX_FILL_STEPS, Timeline
 
 State = tuple[np.ndarray, ...]
@@ -24,38 +17,6 @@ State = tuple[np.ndarray, ...]
 
 The age is the number of steps since the series began, up to the engine's memory.
 """
-
-
-@dataclass
-class LagFit:
-    """What a lag model has learned."""
-
-    encoder: Encoder
-    past: list[Any]
-    max_horizon: int | None
-    """None for the recursive strategy."""
-    steps: SeriesSteps = field(default_factory=SeriesSteps)
-    closures: Closures = field(default_factory=Closures)
-    table: LagTable = None  # type: ignore[assignment]
-    models: list[TableModel] = field(default_factory=list)
-    past_at: list[int] = field(default_factory=list)
-    n_warmup: int = 0
-    """The values that one row of the table is made from."""
-    memory: int = 0
-    """The last steps of each series that the state keeps."""
-    guard: ExplosionGuard | None = None
-    imputer: tuple[LagTable, TableModel] | None = None
-    """The linear model, with its table, that filled the holes in the training data."""
-
-    past_forms: list[SeriesSteps | int] = field(default_factory=list)
-    """For each of ``past_at``, its own series steps, or the level of a category that it marks."""
-    past_model: np.ndarray | None = None
-    """From ``fit_past_model``. Without one, past covariates keep their last values."""
-
-    @property
-    def is_stateful(self) -> bool:
-        """Whether the regressor is a network that carries a state along the series."""
-        return bool(getattr(self.models[0].regressor, "stateful", False))
 
 
 class LagRun:
@@ -83,19 +44,8 @@ class LagRun:
     @cached_property
     def recursion(self) -> Recursion:
         """The engine's fitted parts, on this data."""
-        own = self.engine
-        known, grid = own.encoder.transform(self.data, self.X_tail), self.data.layout.times
-        return Recursion(
-            own.steps,
-            own.table,
-            own.models,
-            own.max_horizon,
-            own.closures,
-            known,
-            grid,
-            own.past_forms,
-            own.past_model,
-        )
+        known = self.engine.encoder.transform(self.data, self.X_tail)
+        return Recursion(self.engine, known, self.data.layout.times)
 
     def state(self) -> State:
         """The state after the data."""

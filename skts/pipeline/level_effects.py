@@ -5,7 +5,6 @@ make a one-day offer last for ever. So ``b x`` is taken out before the first ste
 is put back afterwards. The last step still gets ``x``, and learns any effect on the change.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -52,12 +51,10 @@ class EffectEngine:
         """The steps of history that a forecast needs."""
         return self.inner.n_warmup
 
-    def fit(
-        self, parts: Parts, data: Data, options: FitOptions, require_length: Callable[[int], None]
-    ) -> Any:
-        """Fit every step; ``require_length(least)`` raises if no series is that long."""
+    def fit(self, parts: Parts, data: Data, options: FitOptions) -> Any:
+        """Fit every step, and return the state after ``data``."""
         parts = _from_first_filter(parts)
-        self.steps.fit_transform(parts.applied, data, require_length, options.memory)
+        self.steps.fit_transform(parts.applied, data, options)
         encoded = Panel.of(replace(data, X=self.encoder.fit_transform(data)))
         for at, name in enumerate(self.encoder.names):
             levels = self.encoder.categories.get(name)
@@ -72,7 +69,7 @@ class EffectEngine:
             new = Panel.of(later).only(~np.isin(later.series, data.series))
             engine = self._with_effects(parts, new) if len(new) else self
             options = replace(options, validation=(engine.removed(later)[0], chosen))
-        state = self.inner.fit(parts, self.removed(data)[0], options, require_length)
+        state = self.inner.fit(parts, self.removed(data)[0], options)
         return state, self.encoder.tails(data, None)
 
     def with_series(self, parts: Parts, data: Panel) -> "EffectEngine":

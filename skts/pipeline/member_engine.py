@@ -17,7 +17,7 @@ from skts.pipeline.encoding import Encoder
 from skts.pipeline.fit_options import FitOptions
 from skts.pipeline.parts import Parts
 from skts.pipeline.series_steps import SeriesSteps
-from skts.pipeline.timeline import INITIAL_STATE, Timeline
+from skts.pipeline.timeline import Timeline
 from skts.validation import TooShortError
 
 
@@ -27,17 +27,11 @@ class MemberEngine:
     def __init__(self, parts: Parts, encoder: Encoder) -> None:
         self.encoder, self.steps, self.member = encoder, SeriesSteps(), clone(parts.final[1])
 
-    def fit(
-        self,
-        parts: Parts,
-        data: Data,
-        options: FitOptions,
-        require_length: Callable[[int], None],
-    ) -> Any:
-        """Fit every step; ``require_length(least)`` raises if the series is not that long."""
-        series = self.steps.fit_transform(parts.series, data, require_length, options.memory)
+    def fit(self, parts: Parts, data: Data, options: FitOptions) -> Any:
+        """Fit every step, and return the state after ``data``."""
+        series = self.steps.fit_transform(parts.series, data, options)
         self._check_lengths(data)
-        inner = self._inner(data, series, self.encoder.fit_transform(data))
+        inner = self.member_data(data, series, self.encoder.fit_transform(data))
         try:
             state = Runner(self.member).fit_member(inner)
         except TooShortError as error:
@@ -60,7 +54,9 @@ class MemberEngine:
         self._check_lengths(data)
         other = copy(self)
         other.steps = self.steps.with_series(parts.series, data)
-        inner = self._inner(data, other.steps.transform(data), self.encoder.transform(data, None))
+        inner = self.member_data(
+            data, other.steps.transform(data), self.encoder.transform(data, None)
+        )
         other.member = Runner(self.member).with_series(inner.between(*inner.observed_extent()))
         other.n_warmup = self.steps.n_warmup + Runner(other.member).n_warmup
         return other
@@ -71,7 +67,8 @@ class MemberEngine:
             problem = f"is too short, since the series steps use up {used} values. Leave it out."
             require(data.lengths > used, data.ids[data.series], problem)
 
-    def _inner(self, data: Data, series: np.ndarray, known: np.ndarray) -> Any:
+    def member_data(self, data: Data, series: np.ndarray, known: np.ndarray) -> Any:
+        """What the member reads: the transformed series, and the encoded covariates."""
         return replace(data, y=series, X=known, layout=self.encoder.layout(data.layout))
 
     def advance(self, state: Any, data: Data, fitted: tuple[Any] | None = None) -> Any:
@@ -121,7 +118,8 @@ class _MemberRun:
 
     def __init__(self, engine: MemberEngine, state: Any, data: Data) -> None:
         self.engine, warmup = engine, engine.steps.n_warmup
-        tail, X_tail, self.state = state or INITIAL_STATE
+        initial: Any = None, None, None
+        tail, X_tail, self.state = state or initial
         self.line = Timeline(data, tail, engine.memory, warmup + 1 if state is None else 0)
         self.skipped = warmup if state is None else 0
         line, known = self.line, engine.encoder.transform(data, X_tail)
@@ -132,12 +130,12 @@ class _MemberRun:
             whole = engine.steps.transform(
                 replace(data, y=line.values, bounds=bounds, starts=starts)
             )
-            inner = engine._inner(data, whole[ranges(line.firsts, data.lengths)], known)
+            inner = engine.member_data(data, whole[ranges(line.firsts, data.lengths)], known)
             self.inner = inner.between(data.starts + self.skipped, data.starts + data.lengths)
         else:
             values = line.values[None, engine.memory - warmup :].copy()
             series = engine.steps.forward(values, data.series, data.starts - warmup)[0][0]
-            self.inner = engine._inner(data, series, known)[self.skipped :]
+            self.inner = engine.member_data(data, series, known)[self.skipped :]
         if state is None:  # The member cannot fill a hole in its own warm-up.
             own = np.take(engine.n_warmup, data.series, mode="clip")
             early = ranges(line.firsts, np.minimum(own, data.lengths))

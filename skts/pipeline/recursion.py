@@ -1,16 +1,49 @@
 """Forecasts from a batch of origins, with one call of the regressor for each step ahead."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skts.clock.grids import Grid
-from skts.distributions import Quantiles
 from skts.pipeline.closures import Closures
+from skts.pipeline.encoding import Encoder
+from skts.pipeline.explosion import ExplosionGuard
 from skts.pipeline.lag_table import LagTable
 from skts.pipeline.series_steps import SeriesSteps, Undo
 from skts.pipeline.table_model import TableModel
+
+
+@dataclass
+class LagFit:
+    """What a lag model has learned."""
+
+    encoder: Encoder
+    past: list[Any]
+    max_horizon: int | None
+    """None for the recursive strategy."""
+    steps: SeriesSteps = field(default_factory=SeriesSteps)
+    closures: Closures = field(default_factory=Closures)
+    table: LagTable = None  # type: ignore[assignment]
+    models: list[TableModel] = field(default_factory=list)
+    past_at: list[int] = field(default_factory=list)
+    n_warmup: int = 0
+    """The values that one row of the table is made from."""
+    memory: int = 0
+    """The last steps of each series that the state keeps."""
+    guard: ExplosionGuard | None = None
+    imputer: tuple[LagTable, TableModel] | None = None
+    """The linear model, with its table, that filled the holes in the training data."""
+
+    past_forms: list[SeriesSteps | int] = field(default_factory=list)
+    """For each of ``past_at``, its own series steps, or the level of a category that it marks."""
+    past_model: np.ndarray | None = None
+    """From ``fit_past_model``. Without one, past covariates keep their last values."""
+
+    @property
+    def is_stateful(self) -> bool:
+        """Whether the regressor is a network that carries a state along the series."""
+        return bool(getattr(self.models[0].regressor, "stateful", False))
 
 
 class Origins(NamedTuple):
@@ -53,16 +86,9 @@ class Origins(NamedTuple):
 class Recursion:
     """The fitted parts of a lag model, with the covariates and times of some data."""
 
-    steps: SeriesSteps
-    table: LagTable
-    models: list[TableModel]
-    max_horizon: int | None
-    """None for the recursive strategy."""
-    closures: Closures
+    fit: LagFit
     known: np.ndarray
     grid: Grid | None
-    past_forms: list[SeriesSteps | int]
-    past_model: np.ndarray | None
 
     def forecast(self, origins: Origins, horizon: int) -> tuple[np.ndarray, np.ndarray]:
         """The regressor's forecasts, and the same in the series' units."""
@@ -72,16 +98,18 @@ class Recursion:
         """Paths (origin, path, step) that take the quantile of a normal score at each step."""
         size, (n_paths, horizon) = len(origins.rows), scores.shape
         outputs = None
-        if self.max_horizon and horizon <= self.max_horizon:  # All paths share their quantiles.
+        if horizon <= (self.fit.max_horizon or 0):  # All paths share their quantiles.
             quantiles = self._direct(self.windows(origins)[0], origins, horizon, True)
-            outputs = self._at_scores(quantiles, scores[None]).reshape(-1, horizon)
+            outputs = self.fit.models[0].at_scores(quantiles, scores[None]).reshape(-1, horizon)
         paths = self._run(origins.repeated(n_paths), horizon, np.tile(scores, (size, 1)), outputs)
         return paths[1].reshape(size, n_paths, horizon)
 
     def windows(self, origins: Origins) -> tuple[np.ndarray, Undo]:
         """The lagged series as (series, origin, step), and how to undo the series steps."""
         history = origins.history
-        own, undo = self.steps.forward(history, origins.series, origins.steps - history.shape[1])
+        own, undo = self.fit.steps.forward(
+            history, origins.series, origins.steps - history.shape[1]
+        )
         if not origins.past.shape[1]:
             return own[None], undo
         return np.concatenate([own[None], self._past(origins, 0)]), undo
@@ -90,10 +118,10 @@ class Recursion:
         """The past covariates as (covariate, origin, step), up to ``ahead`` of the origins."""
         given = origins.past_carried(ahead).swapaxes(0, 1)
         result, first = (
-            given[..., self.steps.n_warmup :].copy(),
+            given[..., self.fit.steps.n_warmup :].copy(),
             origins.steps - origins.past.shape[2],
         )
-        for at, form in enumerate(self.past_forms):
+        for at, form in enumerate(self.fit.past_forms):
             if isinstance(form, SeriesSteps):
                 result[at] = form.forward(given[at], origins.series, first)[0]
             else:
@@ -105,19 +133,23 @@ class Recursion:
     ) -> tuple[np.ndarray, np.ndarray | float, np.ndarray | float]:
         """The table at these origins, with the level and spread of its targets."""
         positions = np.arange(1, windows.shape[1] + 1) * windows.shape[2]
-        covariates = self.table.covariates(self.known, origins.rows, origins.last_rows)
-        return self.table.build(list(windows.reshape(len(windows), -1)), positions, covariates)
+        covariates = self._covariates(origins, 0)
+        return self.fit.table.build(list(windows.reshape(len(windows), -1)), positions, covariates)
+
+    def _covariates(self, origins: Origins, step: int) -> np.ndarray:
+        return self.fit.table.covariates(self.known, origins.rows + step, origins.last_rows)
 
     def _run(
         self, origins: Origins, horizon: int, scores: np.ndarray | None, outputs: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """As ``forecast``. ``scores`` choose quantiles, and ``outputs`` are a direct model's."""
-        if self.max_horizon and horizon > self.max_horizon:
-            return self._in_stages(origins, horizon, scores, self.max_horizon)
+        if (most := self.fit.max_horizon) and horizon > most:
+            return self._in_stages(origins, horizon, scores, most)
         windows, undo = self.windows(origins)
-        if self.max_horizon and outputs is None:
+        if most and outputs is None:
             own = self._direct(windows, origins, horizon, scores is not None)
-            outputs = (own if scores is None else self._at_scores(own, scores[:, None]))[:, 0]
+            outputs = own if scores is None else self.fit.models[0].at_scores(own, scores[:, None])
+            outputs = outputs[:, 0]
         if (closed := self._closed(origins, horizon)) is not None:
             return self._across_closures(origins, closed, scores, outputs)
         if outputs is None:
@@ -138,11 +170,11 @@ class Recursion:
 
     def _closed(self, origins: Origins, horizon: int) -> np.ndarray | None:
         """How far back the value of each step ahead comes from, if any of them is closed."""
-        if not self.closures:
+        if not self.fit.closures:
             return None
         history, size = origins.history, origins.history.shape[1]
         steps = origins.steps[:, None] + np.arange(-size, horizon)
-        back = self.closures.at(origins.series[:, None], steps, self.grid)
+        back = self.fit.closures.at(origins.series[:, None], steps, self.grid)
         # A series whose closed steps have values of their own again has reopened.
         source = np.arange(size) - back[:, :size]
         closed = (back[:, :size] > 0) & (source >= 0)
@@ -180,10 +212,10 @@ class Recursion:
     def _next_past(self, windows: np.ndarray, origins: Origins) -> np.ndarray:
         """The past covariates' next values in their own units. A category keeps its level."""
         values, first = origins.past[..., -1].copy(), origins.steps - origins.past.shape[2]
-        if self.past_model is None:
+        if (linear := self.fit.past_model) is None:
             return values
-        outputs = self.rows(windows, origins)[0] @ self.past_model[:-1] + self.past_model[-1]
-        for at, form in enumerate(self.past_forms):
+        outputs = self.rows(windows, origins)[0] @ linear[:-1] + linear[-1]
+        for at, form in enumerate(self.fit.past_forms):
             if isinstance(form, SeriesSteps):
                 undo = form.forward(origins.past[:, at], origins.series, first)[1]
                 values[:, at] = undo(outputs[:, [at]])[:, 0]
@@ -193,7 +225,7 @@ class Recursion:
         self, windows: np.ndarray, origins: Origins, horizon: int, scores: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """Feed each output back as a lag. The second result is a network's last state."""
-        model, table, (_, size, reach) = self.models[0], self.table, windows.shape
+        model, table, (_, size, reach) = self.fit.models[0], self.fit.table, windows.shape
         if model.is_linear and len(windows) == 1 and not (table.lags.windows_ or table.scaler):
             return self._recurse_linear(windows[0], origins, horizon), None
         buffer = np.empty((len(windows), size, reach + horizon))
@@ -203,14 +235,14 @@ class Recursion:
         lagged, state = list(buffer.reshape(len(buffer), -1)), origins.network
         positions = np.arange(size) * (reach + horizon) + reach
         for step in range(horizon):
-            covariates = table.covariates(self.known, origins.rows + step, origins.last_rows)
+            covariates = self._covariates(origins, step)
             rows, level, spread = table.build(lagged, positions + step, covariates)
-            if self.past_model is not None:
-                buffer[1:, :, reach + step] = (rows @ self.past_model[:-1] + self.past_model[-1]).T
+            if (linear := self.fit.past_model) is not None:
+                buffer[1:, :, reach + step] = (rows @ linear[:-1] + linear[-1]).T
             if state is not None:
                 output, state = model.regressor.predict_with_state(model.features(rows), state)
             elif scores is not None:
-                output = self._at_scores(model.predict_quantiles(rows), scores[:, None, [step]])
+                output = model.at_scores(model.predict_quantiles(rows), scores[:, None, [step]])
             else:
                 output = model.predict_point(rows)
             values = level + spread * output.reshape(size, 1)
@@ -222,7 +254,7 @@ class Recursion:
 
     def _recurse_linear(self, windows: np.ndarray, origins: Origins, horizon: int) -> np.ndarray:
         """The recursion of a linear regressor on plain lags, which needs no table."""
-        lags, regressor = self.table.lags.lags_, self.models[0].regressor
+        lags, regressor = self.fit.table.lags.lags_, self.fit.models[0].regressor
         reach, taps = lags[0], np.zeros(lags[0])
         taps[reach - lags] = regressor.coef_[: len(lags)]
         series = np.empty((reach + horizon, len(windows)))
@@ -241,11 +273,9 @@ class Recursion:
     ) -> np.ndarray:
         """Outputs of shape (origin, level, step); one level unless ``quantiles``."""
         (rows, level, spread), parts = self.rows(windows, origins), []
-        for step, model in enumerate(self.models[:horizon]):
+        for step, model in enumerate(self.fit.models[:horizon]):
             if step:
-                covariates = self.table.covariates(
-                    self.known, origins.rows + step, origins.last_rows
-                )
+                covariates = self._covariates(origins, step)
                 rows[:, rows.shape[1] - covariates.shape[1] :] = covariates
             own = rows if model.is_linear else rows.copy("K")  # A step may work in place.
             parts.append(
@@ -253,8 +283,3 @@ class Recursion:
             )
         outputs = np.concatenate(parts, axis=2)[..., :horizon]
         return np.expand_dims(level, -1) + np.expand_dims(spread, -1) * outputs
-
-    def _at_scores(self, quantiles: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        levels = self.models[0].levels
-        assert levels is not None
-        return Quantiles(quantiles[:, 0], levels, quantiles).at(quantiles, scores)

@@ -19,6 +19,7 @@ from skts.base.steps import Steps
 from skts.estimator import quick_clone
 from skts.history import Data, Panel
 from skts.history.segment import LONE
+from skts.pipeline.fit_options import FitOptions
 from skts.pipeline.parts import cached, has_memory
 from skts.pipeline.pointwise import (
     close,
@@ -85,23 +86,20 @@ class SeriesSteps:
         return max((len(group.starts) for group in self.groups), default=1)
 
     def fit_transform(
-        self, steps: Steps, data: Data, require_length: Callable[[int], None], memory: object = None
+        self, steps: Steps, data: Data, options: FitOptions, needed: int = 1
     ) -> np.ndarray:
         """Fit clones, and return the transformed rows of ``data``, NaN in the warm-up.
 
-        ``require_length(least)`` raises if no series has ``least`` steps.
+        Some series must have ``needed`` rows after that.
         """
         if not steps:
             return data.y
         self.needs_paths = any(has_memory(step) for _, step in steps)
         filters = [copy(step) for _, step in steps if isinstance(step, InvertibleFilter)]
-        require_length(1 + sum(step.count_warmup() for step in filters))
+        options.require_length(needed + sum(step.count_warmup() for step in filters))
         self.group, self.column = np.zeros((2, data.series[-1] + 1), np.intp)
-        fit = partial(
-            cached(_fit_columns, memory, ignore=["require_length"]),
-            steps,
-            require_length=require_length,
-        )
+        fit_columns = cached(_fit_columns, options.memory, ignore=["check"])
+        fit = partial(fit_columns, steps, check=lambda used: options.require_length(used + needed))
         if isinstance(data, Panel):
             return self._fit_groups(fit, data)
         fitted, seen, result = fit(data.y[:, None])
@@ -115,7 +113,7 @@ class SeriesSteps:
         other, added = copy(self), np.zeros(max(data.series[-1] + 1 - len(self.group), 0), np.intp)
         other.groups = list(self.groups)
         other.group, other.column = np.append(self.group, added), np.append(self.column, added)
-        other._fit_groups(partial(_fit_columns, steps, require_length=lambda least: None), data)
+        other._fit_groups(partial(_fit_columns, steps), data)
         return other
 
     def _fit_groups(self, fit: Callable[..., Any], data: Data) -> np.ndarray:
@@ -274,9 +272,9 @@ def _transform(
 
 
 def _fit_columns(
-    steps: Steps, wide: np.ndarray, require_length: Callable[[int], None]
+    steps: Steps, wide: np.ndarray, check: Callable[[int], None] = lambda used: None
 ) -> tuple[Steps, list, np.ndarray]:
-    """Fit each step to the output of the one before, less its warm-up rows."""
+    """Fit each step to the last one's output, less the warm-up, whose length ``check`` gets."""
     fitted, seen, warmup = [], [], 0
     for name, original in steps:
         if hasattr(original, "transform_after") or isinstance(original, ArcsinScaler):
@@ -288,11 +286,11 @@ def _fit_columns(
         else:
             step, result = fit_pointwise(name, original, wide)
         if wide.shape[1] > 1 and not type(step).__module__.startswith("skts."):
-            alone = _fit_columns([(name, original)], wide[:, -1:], require_length)[-1]
+            alone = _fit_columns([(name, original)], wide[:, -1:])[-1]
             if not close(alone, result[:, -1:]):
                 raise NotColumnwise
         warmup += _warmup(step)
-        require_length(warmup + 1)
+        check(warmup)
         fitted.append((name, step))
         seen.append((np.fmin.reduce(result, axis=None), np.fmax.reduce(result, axis=None)))
         wide = result

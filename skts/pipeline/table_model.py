@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.linear_model import LinearRegression, Ridge
 
 from skts.base.steps import Steps
+from skts.distributions import Quantiles
 from skts.history.segment import with_categories
 from skts.pipeline.fit_options import Examples, FitOptions
 from skts.pipeline.parts import cached, unfitted_copy
@@ -145,6 +146,11 @@ class TableModel:
         method = "predict_quantiles" if hasattr(self.regressor, "predict_quantiles") else "predict"
         values = np.asarray(self.steps[-1].call(method, self._transformed(table)), float)
         return np.sort(values.reshape(len(table), -1, values.shape[-1])).swapaxes(1, 2)
+
+    def at_scores(self, quantiles: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """The values at normal scores, between and beyond the results of ``predict_quantiles``."""
+        assert self.levels is not None
+        return Quantiles(quantiles[:, 0], self.levels, quantiles).at(quantiles, scores)
 
     def features(self, table: np.ndarray | pd.DataFrame) -> Any:
         """The table as the regressor sees it."""

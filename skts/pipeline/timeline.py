@@ -1,7 +1,6 @@
 """The values that an engine reads: each series after its remembered steps, with holes filled."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -9,7 +8,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from skts.arrays import as_slice, forward_fill, groups, ranges
 from skts.history import Panel, Segment
 
-INITIAL_STATE: Any = (None, None, None)
 MAX_FILL_STEPS = 64
 """The most missing steps that one forecast fills, which bounds the work wasted on short holes."""
 

@@ -159,13 +159,16 @@ def imputer_rounds(data: Data) -> int:
     return min(math.ceil(50 * holes / len(data)), affordable, 4)
 
 
+def _some_origins(own: Sequences) -> np.ndarray:
+    """Enough rows for a linear model."""
+    if len(origins := own.origins(np.arange(1))) <= _IMPUTER_ROWS:
+        return origins
+    return np.random.default_rng(0).choice(origins, _IMPUTER_ROWS, replace=False)
+
+
 def fit_imputer(table: LagTable, own: Sequences) -> TableModel:
     """A quick linear model of one step, which fills holes until the regressor can."""
-    ahead = np.arange(1)
-    origins = own.origins(ahead)
-    if len(origins) > _IMPUTER_ROWS:
-        origins = np.random.default_rng(0).choice(origins, _IMPUTER_ROWS, replace=False)
-    rows = own.examples(table, origins, ahead)._replace(weight=None)
+    rows = own.examples(table, _some_origins(own), np.arange(1))._replace(weight=None)
     changes = rows.target - rows.table[:, len(table.lags.lags_) - 1]
     # A light penalty, in the units of the data.
     ridge = Ridge(0.03 * (changes @ changes or 1), solver="svd")
@@ -177,9 +180,7 @@ def fit_past_model(table: LagTable, own: Sequences) -> np.ndarray:
 
     It is linear whatever the regressor, since a copy of that for each would multiply the time.
     """
-    origins = own.origins(np.arange(1))
-    if len(origins) > _IMPUTER_ROWS:
-        origins = np.random.default_rng(0).choice(origins, _IMPUTER_ROWS, replace=False)
+    origins = _some_origins(own)
     features = np.nan_to_num(table.build(own.lagged, origins, own.known[origins])[0])
     targets, units = np.transpose(own.lagged[1:])[origins], features.std(axis=0)
     units[units <= 1e-12 * np.abs(features[0])] = np.inf

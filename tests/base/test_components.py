@@ -85,7 +85,7 @@ def test_the_seasons_of_a_pipeline_at_any_horizon(horizon, is_dated):
     week = np.array([3, -1, 0, 4, -6, 2, -2]).repeat(24) * is_dated
     day, level = 5 * np.sin(2 * np.pi * t / 24), 100 + t / 10
     y = pd.Series(level + day + week[t % 168], pd.date_range("2024", periods=len(t), freq="h"))
-    model = lags(Differencer(168 if is_dated else 24))
+    model = lags(Differencer(168 if is_dated else [1, 24]))
     parts = model.fit(None, y[:700] if is_dated else y.values[:700]).forecast_components(horizon)
     assert list(parts) == ["level", "season_24", "season_168"][: 2 + is_dated]
     assert_allclose(parts["level"], level[700:], atol=1e-6)

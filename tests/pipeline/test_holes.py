@@ -146,3 +146,12 @@ def test_real_growth_is_no_explosion():
     X = np.random.default_rng(0).normal(size=(40, 1))
     y = 5 * X[:, 0] + np.random.default_rng(1).normal(0, 0.1, 40)
     assert_allclose(model.fit(X, y).forecast(1, [[1000.0]]), 5000, 0.02)
+
+
+@pytest.mark.parametrize("period", [5, 24, 365])
+def test_undated_closures_are_found_among_scattered_holes(period):
+    steps = np.arange(20 * period + 200)
+    closed = steps % period >= 0.7 * period
+    missing = closed | (np.random.default_rng(0).random(len(steps)) < 0.03)
+    found = Closures.find(missing, 0 * steps, steps, None)
+    assert (found.at(0 * steps, steps, None) == closed).all()
