@@ -118,7 +118,8 @@ class RecurrentRegressor(MultiOutputMixin, RegressorMixin, Estimator):
         sample_weight : array of shape (n_rows,) or of the shape of ``y``, optional
             The weight of each row, or of each target.
         X_val, y_val, sample_weight_val : optional
-            The same for the validation rows, which then replace ``validation_fraction``.
+            The same for the validation rows, which then replace ``validation_fraction``. A stock
+            ``Pipeline`` makes their table with metadata routing and ``transform_input=["X_val"]``.
 
         Returns
         -------

@@ -39,7 +39,8 @@ _REFERENCE = """
     quantiles : sequence of float, optional
         Levels between 0 and 1 to learn beside the prediction, for ``predict_quantiles``.
     optimizer : str or keras.optimizers.Optimizer, default="adam"
-        Any name in ``keras.optimizers``, or an optimizer whose settings each fit copies.
+        Any name in ``keras.optimizers``, or an optimizer whose settings each fit copies. A class of
+        your own, as for ``loss``, must be registered with Keras and have a ``get_config``.
     learning_rate : float, optional
         The step size. None means that of an optimizer object, or else 0.003.
     clipnorm, clipvalue : float, optional
@@ -83,7 +84,7 @@ _REFERENCE = """
     quantiles_ : ndarray
         The levels of ``predict_quantiles``, in ascending order.
     model_ : keras.Model
-        The trained network with its scaling, made of stock layers.
+        The trained network with its scaling, made of stock layers. Changing it changes no forecast.
     regressor_ : scikeras.wrappers.KerasRegressor
         The scikeras regressor that holds it.
     callbacks_ : list

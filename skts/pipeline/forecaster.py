@@ -60,6 +60,7 @@ class PipelineForecaster(BaseForecaster):
         What to run. Nested pipelines are flattened.
     covariates : transformer, optional
         Applied to the covariates, as a frame indexed by time, such as a ``CalendarFeaturizer``.
+        It may also name the time column or the series id. A level that fit never saw is missing.
     past_covariates : list of str, optional
         Columns of ``X`` that are known only up to the origin. They pass the series steps, except
         a function such as a log, and are lagged like the series. A category gives 0/1 columns.
@@ -88,8 +89,9 @@ class PipelineForecaster(BaseForecaster):
         The fitted steps. For many series it has no series steps, and for ``"direct"`` it ends in
         the model of the first step.
     regressors_ : list
-        The fitted regressor; for ``"direct"``, one for each step unless one serves all. With
-        several targets, each step has one for each, unless a network serves all.
+        The fitted regressor; for ``"direct"``, one for each step unless one serves all: a network,
+        or a regressor of several outputs if there are no covariates, weights, holes or table steps.
+        With several targets, each step has one for each, unless a network serves all.
     table_columns_ : list of str
         The columns of the lag table.
     effects_ : Series or DataFrame

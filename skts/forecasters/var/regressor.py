@@ -26,6 +26,9 @@ _MOST_SLOPES = 240
 class VARRegressor(WindowForecaster):
     """Vector autoregression: each target is a linear function of the last values of all.
 
+    A target with too few values in a row, such as a yearly one among quarterly ones, is a random
+    walk. Unless ``shrinkage=0``, intervals allow for the error of the estimates.
+
     Parameters
     ----------
     lags : int, optional
