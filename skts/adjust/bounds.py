@@ -142,8 +142,8 @@ def bounded_parts(estimator: BaseEstimator) -> list[BaseEstimator]:
         return [estimator]
     if not isinstance(own := unwrap_search(estimator), ForecastModel):
         return []
-    inside = [getattr(own, "estimator", None), *(x for _, x in getattr(own, "estimators", ()))]
-    return [part for each in inside for part in bounded_parts(each)]
+    inside = {name: x for name, x in own.get_params().items() if "__" not in name}
+    return [part for name, x in inside.items() if name != "covariates" for part in bounded_parts(x)]
 
 
 def stated_bounds(estimator: BaseEstimator) -> list[Bounds]:

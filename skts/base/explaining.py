@@ -111,7 +111,8 @@ class Splitter:
         # One origin's future is a later one's past, which must stay as it was.
         since_first = origins - origins[origins.searchsorted(data.bounds[owners(data, origins)])]
         memory = np.max(model.n_warmup)
-        reach = max(horizon, memory + 1, data.layout.season_length() + 1)  # See with_seasons.
+        # A model that finds its seasons in its forecast runs on for a cycle, with usual values too.
+        reach = max(horizon, memory + 1, data.layout.season_length() + 1)
         for some in groups(since_first % max(memory + reach, _APART)):
             parts = self._measure(model, state, data, origins[some], whole[some], reach)
             for name, part in parts.items():

@@ -46,6 +46,7 @@ MODELS = {
     "Differences": (lags(Differencer()), DRIVEN),
     "Bare": (make_pipeline(Differencer(), skts.ARIMARegressor((0, 0, 1))), DRIVEN),
     "Boosted": (skts.BoostedForecaster(horizon=H, random_state=0), DRIVEN),
+    "VAR": (skts.VARRegressor(), list(TRUTH)[:2]),
     "Seasonal lags": (lags(Differencer(7)), list(TRUTH)),
     "Ensemble": (skts.EnsembleForecaster([("arima", ARIMA), ("lags", lags())]), DRIVEN),
     "Conformal": (skts.ConformalForecaster(ARIMA, n_fits=1), DRIVEN),

@@ -2,19 +2,22 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from copy import copy
+from functools import partial
 from numbers import Real
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from skts.arrays import chunks, groups
 from skts.base import WindowForecaster
+from skts.base.adjustment import Parts
+from skts.base.parts import with_seasons
 from skts.clock.keys import in_series
 from skts.distributions import Distribution, Normal
 from skts.forecasters.var.equations import Equations, lags_by_aic
 from skts.hints import Freq, SeriesId
-from skts.history import Needs, Panel, Segment, owners
+from skts.history import Data, Needs, Panel, Segment, owners
 from skts.history.segment import LONE
 from skts.preprocessing.wide import HOLE_STEPS, WideOrigins, targets_of, widen
 from skts.validation import ParameterError, as_list, check_cells, check_int, check_length
@@ -146,6 +149,10 @@ class VARRegressor(WindowForecaster):
         model = copy(self)
         model._is_scenario = True
         return model
+
+    def _parts(self, state: Any, data: Data, origins: np.ndarray, horizon: int) -> Parts:
+        season, whole = data.layout.season_length(), partial(super()._parts, state)
+        return with_seasons(whole, [season] * (season <= self.lags_), data, origins, horizon)
 
     def _expected(
         self, asked: WideOrigins, horizon: int
