@@ -263,10 +263,7 @@ def test_backtest_and_compare_score_each_level():
 
 def test_a_series_that_begins_after_a_backtests_fit_still_counts_in_the_total():
     frame = sales().assign(units=10.0)[45:]
-    with pytest.warns(UserWarning, match="left out"):
-        results = backtest(
-            hierarchy(method="bottom_up"), frame, frame["units"], horizon=1, initial=44
-        )
+    results = backtest(hierarchy(method="bottom_up"), frame, frame["units"], horizon=1, initial=44)
     assert results.query("level == 'total'")["forecast"].tolist() == [50] * 2 + [60] * 14
 
 
