@@ -77,8 +77,8 @@ class Fitting(Runner[Any]):
         state = self.fit(record.view(training))
         if training is not data:
             state = self.advance(None, record.view(data))
-        record = replace(record.after(data, state), fitted_end=record.observed_end)
-        vars(self.model).update(_record=record, _max_horizon=needs.max_horizon)
+        record.fitted_end = record.observed_end
+        vars(self.model).update(_record=record.after(data, state), _max_horizon=needs.max_horizon)
         for name in "_n_fitted", "_trained_on", "_pipeline":
             vars(self.model).pop(name, None)
 

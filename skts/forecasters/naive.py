@@ -115,6 +115,8 @@ class NaiveForecaster(BaseForecaster[np.ndarray]):
         A missing value is replaced by its forecast: the latest one of its phase, plus the drift.
         """
         lag, firsts = self.season_length_, data.bounds[own, None]
+        if state is not None and not np.count_nonzero(origins != firsts[:, 0]):
+            return state[own, :count]  # The usual forecast, from the end of the data.
         rows = origins[:, None] + np.arange(-lag, count - lag)
 
         def read(rows: np.ndarray) -> np.ndarray:

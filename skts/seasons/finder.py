@@ -1,8 +1,10 @@
 """The one place that decides which seasons a model looks at."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
+from scipy.fft import next_fast_len
 
 from skts.clock.grids import Grid
 from skts.clock.lookup import LookupGrid
@@ -23,7 +25,7 @@ def find_seasons(data: Data, given: float | Sequence[float] | None) -> list[floa
     if given is not None:
         return check_seasons(given)
     if has_no_calendar(data.layout):
-        return repeating_lags(np.split(data.y, data.bounds[1:-1]))
+        return repeating_lags([data.y[first:stop] for first, stop in pairwise(data.bounds)])
     return suggested_seasons(data.layout.times)
 
 
@@ -44,8 +46,8 @@ def repeating_lags(series: list[np.ndarray]) -> list[float]:
     lags = np.arange(2, 2 * len(differences) // 3)
     if not len(lags):
         return []
-    totals, chance = np.append(0, differences.cumsum()), 3 / np.sqrt(n_values)
-    around = (totals[lags + lags // 2 + 1] - totals[lags - lags // 2]) / (2 * (lags // 2) + 1)
+    totals, halves, chance = differences.cumsum(), lags // 2, 3 / n_values**0.5
+    around = (totals[lags + halves] - totals[lags - halves - 1]) / (2 * halves + 1)
     depths = 1 - differences[lags] / around
     # A series that wanders has few independent values, so chance alone makes deeper dips in it.
     persistence = np.maximum(differences[lags] / differences[1], 1)
@@ -69,18 +71,19 @@ def _variogram(series: list[np.ndarray]) -> tuple[np.ndarray, int]:
     (sums, counts), n_values = np.zeros((2, n_lags)), 0
     for y in series[:: len(series) // 100 + 1]:
         y = y[-20 * _LONGEST_SOUGHT :]
-        steps = np.flatnonzero(~np.isnan(y))
-        if len(steps) < 8 or len(y) < n_lags:
+        steps = (~np.isnan(y)).nonzero()[0]
+        if (n := len(steps)) < 8 or len(y) < n_lags:
             continue
-        rest, time = y[steps] / (np.abs(y[steps]).max() or 1), steps - steps.mean()
-        rest -= rest.mean() + time * (time @ rest) / (time @ time)
-        if (spread := rest.std()) < 1e-9:
+        rest, time = y[steps] / (np.abs(y[steps]).max() or 1), steps - steps.sum() / n
+        rest -= rest.sum() / n + time * (time @ rest) / (time @ time)
+        if (spread := (rest @ rest / n) ** 0.5) < 1e-9:
             continue
-        values, known = np.zeros((2, 1 << (len(y) + n_lags).bit_length()))
+        values, known = np.zeros((2, next_fast_len(len(y) + n_lags, real=True)))
         values[steps], known[steps] = (rest / spread).clip(-4, 4), 1
         # The sum over pairs of a * a - 2 * a * b + b * b, for all lags at once, by FFT.
         squares, plain, ones = np.fft.rfft([values**2, values, known])
         spectra = 2 * ((squares * ones.conj()).real - np.abs(plain) ** 2), np.abs(ones) ** 2
-        total, n_pairs = np.fft.irfft(spectra)[:, :n_lags]
-        sums, counts, n_values = sums + total, counts + n_pairs, n_values + len(steps)
-    return np.where(counts > 0.5, sums / np.maximum(counts, 1), 2).clip(1e-9), max(n_values, 1)
+        total, n_pairs = np.fft.irfft(spectra, len(values))[:, :n_lags]
+        sums, counts, n_values = sums + total, counts + n_pairs, n_values + n
+    means = np.where(counts > 0.5, sums / np.maximum(counts, 1), 2)
+    return np.maximum(means, 1e-9), max(n_values, 1)
