@@ -211,13 +211,16 @@ def _late_series(
     """Let the series that the fit lacks join as by ``update``, each from its step in ``begin``.
 
     Yields a model that also serves some of them, its record, and the (series, origin) pairs that
-    it answers for: those until the series has grown enough to be fitted again.
+    it answers for: those until the series has grown enough to be fitted again. In a hierarchy
+    it answers for all the series, so that their forecasts still add up.
     """
-    record = fitted.record
-    waiting = wanted & (record.first == NEVER)[:, None]
+    record, is_hierarchy = fitted.record, fitted.needs.totals is not None
+    late = wanted & (record.first == NEVER)[:, None]
+    waiting = late.copy()
     while waiting.any():
         at = waiting.any(axis=0).argmax()
-        data = record.history.read(begin, np.where(waiting[:, at], origins[at], begin))
+        joining = (late if is_hierarchy else waiting)[:, at]
+        data = record.history.read(begin, np.where(joining, origins[at], begin))
         first, end, waiting[:, at] = record.first.copy(), record.observed_end.copy(), False
         first[data.series], end[data.series] = data.observed_extent()
         wider = replace(record, first=first, observed_end=end, state=None)
@@ -236,6 +239,8 @@ def _late_series(
         pairs = np.zeros_like(wanted)
         pairs[ready, at:] = (stages == stages[:, [at]])[:, at:]
         waiting &= ~pairs
+        if is_hierarchy:
+            pairs[:] = (origins >= origins[at]) & ~np.logical_or.accumulate(waiting.any(axis=0))
         yield director, wider, pairs
 
 

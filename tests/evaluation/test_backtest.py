@@ -19,6 +19,7 @@ from skts import (
     CalendarFeaturizer,
     Differencer,
     ETSForecaster,
+    HierarchicalForecaster,
     IntermittentForecaster,
     LagFeaturizer,
     NaiveForecaster,
@@ -349,6 +350,16 @@ def test_a_late_series_joins_as_by_update(model):
         if (new := ~seen & (X["day"] == cutoff)).any():
             model.update(X[new], y[new])
         assert_allclose(rows["forecast"], model.forecast(1), rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:.*left out at some cutoffs")
+def test_a_hierarchy_adds_up_after_late_series_join():
+    X, y = panel(early=(22, 40), main=(0, 40), new=(27, 40), other=(0, 40))
+    model = HierarchicalForecaster(NaiveForecaster("drift"), [[]], series_id="shop")
+    result = backtest(model, X, y, horizon=2, initial=20)
+    table = result.pivot(index=["cutoff", "step"], columns="shop", values="forecast")
+    assert table[-16:].notna().all(axis=None)
+    assert_allclose(table.pop("all"), table.sum(axis=1))
 
 
 def test_a_late_series_waits_until_it_is_long_enough():
