@@ -62,8 +62,9 @@ def forecast(
     Returns
     -------
     Dask DataFrame
-        Not yet computed. The keys, the time and ``forecast``; with ``coverage``, ``lower`` and
-        ``upper``; and a column for each quantile, named by its level as text, as Parquet needs.
+        Not yet computed, and in no order. The keys, the time and ``forecast``; with ``coverage``,
+        ``lower`` and ``upper``; and a column for each quantile, named by its level as text, as
+        Parquet needs.
 
     Examples
     --------
@@ -172,8 +173,8 @@ class _Job:
         counts = frame[times[0]].value_counts().compute().sort_index()
         distinct = counts.index
         clock, steps = Clock.fit(Rows(len(distinct), distinct), needs.freq, sparse=True)
-        kept = steps < timely_end(steps, counts.to_numpy())
-        if needs.missing_rows == "zero" and not kept.all():
+        kept = steps < (end := timely_end(steps, counts.to_numpy()))
+        if not kept.all() and (needs.missing_rows == "zero" or end not in steps):
             warn_of_strays(distinct[-1], counts[~kept].sum())
             distinct, clock = distinct[kept], replace(clock, ends=steps[kept][-1:] + 1)
             frame = frame[~(frame[times[0]] > distinct[-1])]
@@ -191,8 +192,15 @@ class _Job:
         latest = latest.drop_duplicates(self.keys, keep="last") if self.fills_zeros else latest[-1:]
         if (latest := latest[latest[self.time] < self.last].copy()).empty:
             return part
-        latest.loc[:, self.time], latest[self.target] = self.last, 0 if self.fills_zeros else np.nan
-        return pd.concat([part, latest], ignore_index=True)
+        times = self.last
+        if not self.fills_zeros:  # A row for each step, or the last would pass for a stray one.
+            step = self.clock.grid.steps(pd.Index(latest[self.time]))[0]
+            times = self.clock.grid.keys(np.arange(step + 1, self.clock.end))
+            latest = latest.iloc[[0] * len(times)].copy()
+        latest[self.time], latest[self.target] = times, 0 if self.fills_zeros else np.nan
+        return pd.concat(
+            [part, latest.astype({self.time: part[self.time].dtype})], ignore_index=True
+        )
 
 
 def _forecast_part(

@@ -11,7 +11,6 @@ from skts.base.director import Director
 from skts.base.fitting import has_no_rows
 from skts.base.results import Levels, id_order
 from skts.clock import Placement, Rows
-from skts.clock.keys import keyed_index
 from skts.hints import TableLike
 from skts.history import Batch, History, Record, owners, steps_of
 from skts.history.record import Request
@@ -41,14 +40,10 @@ class Monitor(Director):
             table = np.column_stack([np.asarray(batch.y), np.full((len(steps), 2), np.nan)])
             if (known := series < len(record.first)).any():
                 table[known, 1:] = self._surprises(record, batch.only(known))
-        index = clock.grid.keys(steps)
-        if clock.ids is not None:
-            at, times = index.factorize(sort=True)
-            index = keyed_index(clock.ids, series, times.rename(index.name), at)
-        return pd.DataFrame(table, index, ["y", "forecast", "p_value"])
+        return pd.DataFrame(table, clock.index_of(series, steps), ["y", "forecast", "p_value"])
 
     def _surprises(self, record: Record, batch: Batch) -> np.ndarray:
-        """The forecast and the p-value of each row."""
+        """The forecast and the p-value of each row, which no earlier, ended incident bends."""
         series, values = batch.placed.series, np.asarray(batch.y)
         forecasts, p_values = np.empty((2, len(series)))
 

@@ -11,7 +11,7 @@ from skts.arrays import NEVER, extent, groups, ranges, same
 from skts.clock import checks
 from skts.clock.frequency import check_labels_are_steps, find_grid, is_rows
 from skts.clock.grids import Grid
-from skts.clock.keys import TARGET, in_series
+from skts.clock.keys import TARGET, in_series, keyed_index
 from skts.clock.lookup import LookupGrid
 from skts.clock.recognition import Equal, recognise
 from skts.clock.rows import Rows
@@ -96,6 +96,13 @@ class Clock:
         """The grid that results are indexed by."""
         grid = self.times or self.labels
         return Grid() if grid is None or isinstance(grid, LookupGrid) else grid
+
+    def index_of(self, series: np.ndarray, steps: np.ndarray) -> pd.Index:
+        """The index of rows at these steps of these series."""
+        if self.ids is None:
+            return self.grid.keys(steps)
+        at, steps = pd.factorize(steps, sort=True)
+        return keyed_index(self.ids, series, self.grid.keys(steps), at)
 
     def with_new_ids(self, rows: Rows) -> "Clock":
         """The clock with an empty series, at the end of the data, for each new id of the rows."""

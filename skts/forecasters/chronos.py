@@ -58,7 +58,14 @@ class ChronosForecaster(WindowForecaster):
     Attributes
     ----------
     quantiles_ : ndarray
-        The levels that the model forecasts. Others are interpolated.
+        The levels that the model forecasts. Others are interpolated on a normal scale.
+
+    Notes
+    -----
+    Holes go to the model as missing values; after one at the end, the forecast starts from the last
+    value. Chronos-2 forecasts all steps together, so a step depends a little on the horizon and on
+    later covariates. In single precision, a forecast may differ in its sixth digit with its batch.
+    ``predict`` on training rows makes a forecast for each row, and so is slow.
 
     Examples
     --------

@@ -48,31 +48,18 @@ class Covariates:
         for name in static:
             _check_blanks(name, data.X[~np.isnan(data.y), columns.names.index(name)])
         unread = [columns.names[at] for at in copies]
-        past, optional = [name in needs.past for name in names], [*needs.past, *unread, *static]
-        return cls(
-            positions,
-            names,
-            past,
-            optional,
-            needs.hole_covariates,
-            static,
-            needs.missing_covariates,
+        chosen = cls.of_names(needs, names)
+        return replace(
+            chosen, positions=positions, optional=[*needs.past, *unread, *static], static=static
         )
 
     @classmethod
-    def of_layout(cls, needs: Needs, layout: Layout) -> "Covariates":
-        """All the columns of arrays that another forecaster has chosen and checked already."""
-        names = layout.names if needs.covariates else []
+    def of_names(cls, needs: Needs, names: list[Any]) -> "Covariates":
+        """All the columns of arrays that have been chosen and checked already."""
+        names = names if needs.covariates else []
         past, positions = [name in needs.past for name in names], list(range(len(names)))
-        return cls(
-            positions,
-            names,
-            past,
-            list(needs.past),
-            needs.hole_covariates,
-            [],
-            needs.missing_covariates,
-        )
+        holes, missing = needs.hole_covariates, needs.missing_covariates
+        return cls(positions, names, past, list(needs.past), holes, takes_missing=missing)
 
     @property
     def are_needed(self) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from skts.arrays import NEVER, extent, marked
-from skts.clock.keys import in_series, keyed_index, require
+from skts.clock.keys import in_series, require
 from skts.hints import Ids, SeriesId
 from skts.history.covariates import Covariates
 from skts.history.needs import Needs
@@ -77,7 +77,7 @@ class Record:
     @classmethod
     def of_member(cls, data: Panel, needs: Needs) -> "Record":
         """The record of arrays that another forecaster has prepared."""
-        covariates = Covariates.of_layout(needs, data.layout)
+        covariates = Covariates.of_names(needs, data.layout.names)
         return cls._of(History.of_panel(data), covariates, data.between(*data.observed_extent()))
 
     def of_other(self, other: Any, series_id: SeriesId) -> "Record":
@@ -150,13 +150,7 @@ class Record:
 
     def values_at(self, data: Panel, rows: np.ndarray) -> pd.Series:
         """The values in these rows of ``data``, by series and time."""
-        clock = self.history.clock
-        index = clock.grid.keys(steps_of(data)[rows])
-        if clock.ids is not None:
-            at, times = index.factorize(sort=True)
-            index = keyed_index(
-                clock.ids, data.series[owners(data, rows)], times.rename(index.name), at
-            )
+        index = self.history.clock.index_of(data.series[owners(data, rows)], steps_of(data)[rows])
         return pd.Series(data.y[rows], index, name=self.history.target)
 
     def with_rows(self, batch: Batch | None) -> "Record":
