@@ -77,7 +77,7 @@ class Tracking(Adjustment[tuple[np.ndarray, ...]]):
             gains = at_each_step(beliefs.gains[own], MIDDLES, horizon)
             return _Corrected(forecast, by, gains, of_bias, of_stretch)
 
-        if np.any(Correction(*fields.T)._replace(tail=0 * own)):
+        if np.any(Correction(*fields.T)._replace(tail=0 * own, least=0 * own, most=0 * own)):
             return Removal(data, restore, tuple(beliefs))
         return Removal(data, state=tuple(beliefs))
 
@@ -131,7 +131,7 @@ class _Corrected(Reshaped):
         trend = by.slope * np.cumsum(DAMPING**steps) + by.passing * PASSING**steps
         # A gain is that of a lasting step, so it counts only as far as biases last.
         gains = 1 + (gains - 1) * lasting
-        whole = ((by.offset + by.factor * mean) * gains + trend) * is_open
+        whole = ((by.offset + by.factor * mean.clip(by.least, by.most)) * gains + trend) * is_open
         # The bias is either still there or gone, which adds to the doubt.
         self.bias, doubt = whole * lasting, whole * np.sqrt(np.maximum(lasting - lasting**2, 0))
         wander = by.wander * np.sqrt(steps) * gains * lasting

@@ -57,6 +57,8 @@ _GROSS = 1e-5
 _STEERING, _SLACK = 0.02, 0.1
 """The step of the spread's logarithm for each value, and how far it goes without effect."""
 _USUAL_RATE, _FAR_RATE = 0.05, 0.03
+_SWINGS = 3.0
+"""How many deviations of the recent forecasts make up their range."""
 _ROUNDING = 1e-6
 
 
@@ -78,6 +80,9 @@ class Correction(NamedTuple):
     """The deviation of each step of the bias."""
     far_stretch: np.ndarray
     """The stretch for errors that add up over the horizon, by their mean square over longer."""
+    least: np.ndarray
+    most: np.ndarray
+    """The range of the recent forecasts. The ``factor`` was not tested beyond it."""
     opens: np.ndarray
     """1 if the last forecast was 0 and wrong. Otherwise a forecast of 0 is a closed day."""
 
@@ -158,7 +163,7 @@ def learn(
 def _learn(beliefs: Beliefs, i: int, y: float, forecast: np.ndarray) -> None:
     correction, usual = beliefs.correction[i], beliefs.usual[i]
     biases, spreads, tails = beliefs.biases[i], beliefs.spreads[i], beliefs.tails[i]
-    offset, factor, slope, passing, stretch, _, _, _, _, _, opened = correction
+    offset, factor, slope, passing, stretch, _, _, _, _, _, _, _, opened = correction
     mean, lowest, low, median, high, highest = forecast
     centre, swing, typical, steering, noise, excess, surprise, n_run = usual
     own, narrower = (highest - lowest) / (2 * FAR), min(high - median, median - low)
@@ -193,7 +198,8 @@ def _learn(beliefs: Beliefs, i: int, y: float, forecast: np.ndarray) -> None:
     if not is_sparse or usual[-1] > _PATIENCE or _trust(biases):
         _learn_bias(biases, error, unit, mean, centre, math.hypot(swing, unit))
     centre += _USUAL_RATE * (mean - centre)
-    size = math.hypot(unit, level)  # So a large bias counts no more than a clear one.
+    # A large bias counts no more than a clear one, and a tiny one little, however calm the series.
+    size = math.hypot(max(unit, own), level)
     made, needed = level / size, level / size + _clipped((error - level) / size, _CLIP)
     learn_persistence(beliefs.persistence[i, 0], made, needed, beliefs.lasting[i, 0])
     needed = stretch
@@ -222,6 +228,7 @@ def _learn(beliefs: Beliefs, i: int, y: float, forecast: np.ndarray) -> None:
     correction[8] = _trust(biases) * gain * typical * math.exp(stretch)
     far = min(math.log1p(excess) / 2, stretch + 1) if excess > -1 else stretch
     correction[9] = far * min(max(abs(far) / _SLACK - 2, 0.0), 1.0)
+    correction[10], correction[11] = centre - _SWINGS * swing, centre + _SWINGS * swing
     usual[0], usual[1], usual[2], usual[3], usual[4] = centre, swing, typical, steering, noise
 
 
