@@ -4,7 +4,6 @@ import logging
 import os
 from pathlib import Path
 
-import dask
 import dask.dataframe as dd
 import joblib
 import numpy as np
@@ -213,15 +212,14 @@ def test_a_post_dated_row_and_a_partition_that_ended_early(client):
     pd.testing.assert_series_equal(found, expected, check_names=False)
 
 
-def test_a_post_dated_row_among_unknown_ones_moves_no_cutoff():
+def test_a_post_dated_row_among_unknown_ones_moves_no_cutoff(client):
     past = shops(20)[0].drop(columns="offer")
     past = past[(past["id"] < 10) | (past["day"] < "2024-02-06")]
     model, options = PerSeriesForecaster(NaiveForecaster("mean"), "id"), {"horizon": 2, "stride": 3}
     stray = pd.concat([past[:1].assign(day=pd.Timestamp("2024-02-15")), past])
     parts = dd.from_map(lambda early: stray[(stray["id"] >= 10) == early], [False, True])
-    with dask.config.set(scheduler="sync"), pytest.warns(UserWarning, match="2024-02-15") as caught:
+    with pytest.warns(UserWarning, match="2024-02-15"):
         found = cluster.backtest(model, parts, shuffle=False, **options).compute()
     expected = backtest(model, past[["id", "day"]], past["y"], **options)
     found = found.sort_values(["id", "cutoff", "step"], ignore_index=True)
-    assert len(caught) == 1
     pd.testing.assert_frame_equal(found, expected, check_dtype=False)

@@ -111,6 +111,17 @@ def test_a_bias_is_carried_as_far_as_biases_have_lasted(freq):
     assert carried(np.full(2000, 3)) > 0.9 and abs(carried(spells)) < 0.25
 
 
+def test_a_factor_is_not_applied_to_forecasts_unlike_those_that_taught_it():
+    """The series is stuck at night, when the model expects little. That says nothing of noon."""
+    steps = np.arange(400)
+    pattern = 10 + np.sin(steps) + 100 * (steps < 100)
+    y = np.where(steps < 200, pattern + 0.1 * noise(400), 10)
+    X = pd.DataFrame({"pattern": np.append(pattern, 110)})
+    model = tracked(ARIMARegressor((0, 0, 0))).fit(X[: 200], y[: 200])
+    model.update(X[200 : -1], y[200 :])
+    assert model.forecast(1, X[-1:]).item() == pytest.approx(110, abs=5)
+
+
 def test_far_tails_are_as_heavy_as_the_errors():
     y = np.random.default_rng(0).standard_t(3, 6000)
     options = {"horizon": 1, "initial": 1000, "quantiles": [0.0005, 0.005, 0.995, 0.9995]}

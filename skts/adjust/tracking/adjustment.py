@@ -154,10 +154,10 @@ class _Corrected(Reshaped):
         near = np.divide(first, spread, out=np.ones(spread.shape), where=spread > first) ** 2
         # Of the rest, the errors of one step explain what a random walk of them would add up to,
         # and less far ahead: those of a calm night say little of noon.
-        steps, lasting = np.arange(spread.shape[2]), 2 * self.lasting[rows]
+        steps = np.arange(spread.shape[2])
         far = np.minimum(1 - near, near * steps / (1 + (steps / PRIOR_LIFE) ** 2))
-        change = near * np.expm1(lasting * by.stretch) + far * np.expm1(lasting * by.far_stretch)
-        width = np.sqrt(1 + change)
+        change = near * np.expm1(2 * by.stretch) + far * np.expm1(2 * by.far_stretch)
+        width = np.sqrt(np.maximum(1 + change * self.lasting[rows], 0))
         reach = np.hypot(width * (values - median), noise * scores)
         own = np.where(scores > 0, highest - median, median - lowest)
         weight = tail_weight(np.divide(own, side, out=np.ones(side.shape), where=side > 0))
