@@ -132,7 +132,7 @@ def backtest(
     options: dict[str, Any]
     options = {"horizon": horizon, "stride": stride, "gap": gap, "refit": refit, "window": window}
     options |= {"coverage": coverage, "quantiles": quantiles, "progress": False}
-    work = partial(_backtest_part, job, [int(block[0]) for block in plan.blocks()], options)
+    work = partial(_backtest_part, job, plan, options)
     columns = dict.fromkeys(["cutoff", "time"], frame.dtypes[job.time]) | {"step": np.int64}
     columns |= dict.fromkeys(["y", *names], float)
     return _on_partitions(work, [frame], job.keys, columns, shuffle)
@@ -223,23 +223,32 @@ def _forecast_part(
 
 
 def _backtest_part(
-    job: _Job, fits: list[int], options: dict[str, Any], part: pd.DataFrame
+    job: _Job, plan: Plan, options: dict[str, Any], part: pd.DataFrame
 ) -> pd.DataFrame | None:
-    """``fits`` are the steps of all the data at which the model is fitted."""
+    """If all its series began late, they are first fitted as soon as they are long enough."""
     times, padded = pd.Index(part[job.time].dropna()), job.to_the_end(part)
     first, last = job.clock.grid.steps(times[[times.argmin(), times.argmax()]])
-    X, y = padded.drop(columns=job.target), padded[job.target]
-    for fit in fits:
-        if first < fit and (job.fills_zeros or fit + options["gap"] <= last):
-            try:
-                results = backtesting.backtest(job.estimator, X, y, initial=fit - first, **options)
-            except TooShortError:
-                if first == 0:
-                    raise
-                continue  # Its series began late, and join at a later fit.
-            results = results.rename(columns=lambda x: str(x) if isinstance(x, float) else x)
-            return results if job.fills_zeros else results[results["time"] <= times.max()]
-    return None
+    X, y, found = padded.drop(columns=job.target), padded[job.target], []
+    for at, origin in enumerate(plan.origins.tolist()):
+        is_fit = at % plan.per_fit == 0
+        if origin <= first or (found and not is_fit):
+            continue
+        if not job.fills_zeros and origin + plan.gap > last:
+            break
+        own = options | {"initial": origin - first} | ({} if is_fit else {"refit": False})
+        try:
+            found.append(backtesting.backtest(job.estimator, X, y, **own))
+        except TooShortError:
+            if first == 0:
+                raise
+            continue
+        if is_fit:
+            break
+    if not found:
+        return None
+    results = pd.concat(found).drop_duplicates([*job.keys, "cutoff", "step"], keep="last")
+    results = results.rename(columns=lambda x: str(x) if isinstance(x, float) else x)
+    return results if job.fills_zeros else results[results["time"] <= times.max()]
 
 
 def _on_partitions(

@@ -117,8 +117,8 @@ def test_a_factor_is_not_applied_to_forecasts_unlike_those_that_taught_it():
     pattern = 10 + np.sin(steps) + 100 * (steps < 100)
     y = np.where(steps < 200, pattern + 0.1 * noise(400), 10)
     X = pd.DataFrame({"pattern": np.append(pattern, 110)})
-    model = tracked(ARIMARegressor((0, 0, 0))).fit(X[: 200], y[: 200])
-    model.update(X[200 : -1], y[200 :])
+    model = tracked(ARIMARegressor((0, 0, 0))).fit(X[:200], y[:200])
+    model.update(X[200:-1], y[200:])
     assert model.forecast(1, X[-1:]).item() == pytest.approx(110, abs=5)
 
 
