@@ -326,8 +326,8 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
         Parameters
         ----------
         fixed : frame, or dict of lists
-            A row for each step to forecast, as for ``update``, with a column for each target that
-            is fixed. NaN leaves a value free.
+            A row for each step to forecast, as for ``update``, with a column for each target or
+            past covariate that is fixed. NaN leaves a value free.
         X : array or frame, optional
             The covariates of the same rows.
         coverage : float, optional
@@ -340,7 +340,7 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
         """
         if self._targets is None:
             self._fitted_record()
-            raise ValueError("A scenario needs several targets. Fit to a y of several columns.")
+            raise ValueError("A scenario needs several targets. Make what you fix a column of y.")
         return self._targets.scenario(fixed, X, coverage)
 
     @through_steps
@@ -518,6 +518,7 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
             When each row is, and its covariates.
         y : Series or array of shape (n_rows,)
             The observations. At times that the model has seen, they replace the old ones.
+            With several targets, NaN keeps the old value.
             For many series, they may have new ids. With no rows, nothing changes.
 
         Returns

@@ -6,12 +6,14 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from skts.base.adjustment import Parts
 from skts.base.forecaster import BaseForecaster
 from skts.base.parts import in_turn
 from skts.base.runner import Runner
 from skts.base.wrapper import fit_member
+from skts.clock.keys import TARGET, name_of
 from skts.distributions import Distribution, Gathered, Normal, floored
 from skts.history import Panel, Segment
 from skts.history.states import boxed, each_series
@@ -42,7 +44,7 @@ class Members:
         segments = [data.segment(number) for number in range(len(data.series))]
         fits = map_in_batches(partial(_fit_first, candidates), segments, n_jobs, "series")
         self._admit(data)
-        self._report(dict(zip(data.ids[data.series].tolist(), fits)))
+        self._report(dict(zip(data.ids[data.series].tolist(), fits)), data.ids)
         models = {number: fit.model for number, fit in zip(data.series.tolist(), fits) if fit.model}
         self.models |= models
         self.n_warmup[data.series] = [_longest(Runner(model).n_warmup) for model in models.values()]
@@ -73,17 +75,17 @@ class Members:
         members.fit(candidates, data, n_jobs)
         return members
 
-    def _report(self, fits: dict[Any, _Fit]) -> None:
+    def _report(self, fits: dict[Any, _Fit], ids: pd.Index) -> None:
         failed = {name: fit.error for name, fit in fits.items() if fit.error}
         if lost := [name for name, fit in fits.items() if fit.model is None]:
             message = (
-                f"{_describe(lost, failed)} Drop them, or give PerSeriesForecaster a fallback that "
-                "suits them, such as NaiveForecaster()."
+                f"{_describe(lost, failed, ids)} Drop them, or give PerSeriesForecaster a "
+                "fallback that suits them, such as NaiveForecaster()."
             )
             least = fits[lost[0]].least
             raise TooShortError(message, least) if least else ValueError(message)
         if failed:
-            warn(f"{_describe(list(failed), failed)} The fallback answers for them.")
+            warn(f"{_describe(list(failed), failed, ids)} The fallback answers for them.")
         self.failures = self.failures | failed
 
     def advance(self, state: np.ndarray | None, data: Panel) -> np.ndarray:
@@ -140,8 +142,7 @@ class Members:
             try:
                 results.append(call(model, own, segment, some))
             except ValueError as error:
-                name = data.ids.tolist()[number]
-                raise ValueError(f"Series {name!r}: {error}") from error
+                raise ValueError(f"{name_of(data.ids, number)}: {error}") from error
         return results
 
 
@@ -156,10 +157,11 @@ def _longest(warmup: Any) -> int:
     return warmup.max() if isinstance(warmup, np.ndarray) else warmup
 
 
-def _describe(names: list[Any], errors: dict[Any, str]) -> str:
+def _describe(names: list[Any], errors: dict[Any, str], ids: pd.Index) -> str:
+    kind = "target(s)" if TARGET in ids.names else "series"
     return (
-        f"{len(names)} series could not be fitted, such as {names[:5]}. "
-        f"Series {names[0]!r}: {errors[names[0]]}"
+        f"{len(names)} {kind} could not be fitted, such as {names[:5]}. "
+        f"{name_of(ids, ids.tolist().index(names[0]))}: {errors[names[0]]}"
     )
 
 

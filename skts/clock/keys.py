@@ -107,16 +107,26 @@ def _number_series(keys: list[pd.Series], names: list[Any]) -> tuple[np.ndarray,
     return series, pd.MultiIndex(levels, [own[example] for own in codes], names=names)
 
 
+def name_of(ids: pd.Index, number: int) -> str:
+    """Words that begin a message about one series, or about one target."""
+    key = ids[[number]].tolist()[0]
+    if TARGET not in ids.names:
+        return f"Series {key!r}"
+    if ids.nlevels == 1:
+        return f"Target {key!r}"
+    return f"Target {key[-1]!r} of series {key[0] if len(key) == 2 else key[:-1]!r}"
+
+
 def in_series(ids: pd.Index | None, number: int) -> str:
     """Words that say which series a message is about, if there are many."""
-    return "" if ids is None else f" in series {ids[[number]].tolist()[0]!r}"
+    return "" if ids is None else f" in {(name := name_of(ids, number))[0].lower()}{name[1:]}"
 
 
 def require(holds: np.ndarray, ids: pd.Index | None, problem: str) -> None:
     """Raise, naming the first series for which ``holds`` is false."""
     if not holds.all():
         others = np.count_nonzero(~holds) - 1
-        name = "y" if ids is None else f"Series {ids.tolist()[holds.argmin()]!r}"
+        name = "y" if ids is None else name_of(ids, int(holds.argmin()))
         raise ValueError(f"{name}{f' (and {others} more)' if others else ''} {problem}")
 
 

@@ -16,6 +16,7 @@ from sklearn.base import BaseEstimator
 
 from skts.arrays import chunks, groups, ranges
 from skts.base.steps import Steps
+from skts.clock.keys import name_of
 from skts.estimator import quick_clone
 from skts.history import Data, Panel
 from skts.history.segment import LONE
@@ -224,7 +225,7 @@ class SeriesSteps:
 def _in_series(error: Exception, data: Data, number: int) -> Exception:
     if not isinstance(data, Panel) or data.ids is LONE:
         return error
-    return ValueError(f"Series {data.ids.tolist()[data.series[number]]!r}: {error}")
+    return ValueError(f"{name_of(data.ids, data.series[number])}: {error}")
 
 
 def _by_length(data: Data) -> list[np.ndarray]:

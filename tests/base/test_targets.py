@@ -268,3 +268,12 @@ def test_a_scenario_of_many_series_needs_their_ids(y):
 def test_a_pipeline_names_a_target_that_has_no_step_to_learn(y):
     with pytest.raises(ValueError, match="No step of 'a'"):
         lag_model(Differencer(), LagFeaturizer(2), Ridge()).fit(None, y.assign(a=y["a"][::4]))
+
+
+def test_errors_name_the_target(y):
+    with pytest.raises(ValueError, match=r"1 target\(s\) could not be fitted.* Target 'a': "):
+        ARIMARegressor((1, 0, 0)).fit(None, y.assign(a=y["a"][-1:]))
+    shops = pd.concat({"x": y}, names=["shop"])
+    for own, key, words in (y, None, "target 'b' is"), (shops, "shop", "target 'b' of series 'x'"):
+        with pytest.raises(ValueError, match=f"in {words}"):
+            VARRegressor(1, series_id=key).fit(None, own[5:]).update(None, own)
