@@ -1,15 +1,17 @@
 """Backtests of several models from the same origins, and their scores on the same rows."""
 
 import time
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from skts.arrays import groups
 from skts.base import Runner
 from skts.base.results import width_of
 from skts.base.wrapper import forecaster_of
+from skts.clock.keys import TARGET
 from skts.evaluation import losses
 from skts.evaluation.backtesting import check_agrees, forecast_steps, report_left_out, run_plan
 from skts.evaluation.diebold_mariano import diebold_mariano
@@ -104,7 +106,11 @@ class Scores:
         self.overlap = -(-plan.last_step // plan.stride)  # The origins whose forecasts overlap.
         self.metrics = losses.NAMES + (() if self.levels is None else losses.QUANTILE_NAMES)
         self.series, self.origin, self.step = series[known], origin[known], step[known]
-        self.actual = actual[known]
+        self.actual, ids = actual[known], backtests.history.ids
+        self.targets: Sequence[slice | np.ndarray] = [slice(None)]
+        """The rows of each target."""
+        if TARGET in ids.names:
+            self.targets = groups(pd.factorize(ids.get_level_values(TARGET))[0][self.series])
         # A series' scale comes from its values before its first forecast. One that begins after the
         # first cutoff has too few of those, so all its values count.
         stops = np.minimum(plan.origins[is_made.argmax(axis=1)], clock.ends)
@@ -123,26 +129,31 @@ class Scores:
         return losses.row_errors(metric, self.actual, results[:, 0], self.scales.get(metric))
 
     def of(self, name: str) -> dict[str, float]:
-        """Each metric of one model."""
+        """Each metric of one model. Targets have their own units, so each is measured alone."""
+        whole = [slice(None)]
         return {
-            metric: losses.mean_error(metric, self._errors(metric, name), None, self.series)
+            metric: float(
+                np.mean(self._each(metric, name, whole if metric in self.scales else self.targets))
+            )
             for metric in self.metrics
         }
 
     def by_level(self, metric: str, level_names: pd.Categorical) -> pd.DataFrame:
-        """The metric of each model at each level of a hierarchy."""
-        series, scores = self.series, {}
-        levels = pd.Series(series).groupby(level_names[series], observed=True).indices
-        # WQL is relative to the size of the values, which differs from level to level.
-        sizes = np.abs(self.actual) if metric == "wql" else np.ones(len(series))
-        for name in self.forecasts:
-            errors = self._errors(metric, name) * sizes.mean()
-            scores[name] = {
-                f"{metric} {level}": losses.mean_error(metric, errors[rows], None, series[rows])
-                / (sizes[rows].mean() or np.nan)
-                for level, rows in levels.items()
-            }
-        return pd.DataFrame(scores).T
+        """The metric of each model at each level of a hierarchy, or for each target."""
+        levels = pd.Series(self.series).groupby(level_names[self.series], observed=True).indices
+        scores = {name: self._each(metric, name, list(levels.values())) for name in self.forecasts}
+        return pd.DataFrame(scores, [f"{metric} {level}" for level in levels]).T
+
+    def _each(self, metric: str, name: str, parts: Sequence[slice | np.ndarray]) -> list[float]:
+        """The metric on each of these sets of rows."""
+        # WQL is relative to the size of the values, which differs from set to set.
+        sizes = np.abs(self.actual) if metric == "wql" else np.ones(len(self.series))
+        errors = self._errors(metric, name) * sizes.mean()
+        return [
+            losses.mean_error(metric, errors[rows], None, self.series[rows])
+            / (sizes[rows].mean() or np.nan)
+            for rows in parts
+        ]
 
     def p_value(self, metric: str, name: str, reference: str) -> float:
         """Test whether a model beats ``reference``.

@@ -11,7 +11,8 @@ from skts.base import BaseForecaster, Director, Runner
 from skts.base.recipe import source_of
 from skts.base.targets import has_targets, read_targets
 from skts.base.wrapper import frame_of
-from skts.clock import read_keyed_rows
+from skts.clock import read_keyed_rows, read_target
+from skts.clock.keys import TARGET
 from skts.evaluation.scales import scales_of
 from skts.hints import TableLike
 from skts.history import steps_of
@@ -47,6 +48,15 @@ def as_one_target(model: BaseEstimator, X: TableLike, y: TableLike, weight: Tabl
         return model, X, y, weight
     values = read_targets(y).to_numpy()
     return model, X, values.ravel("F"), None if weight is None else np.tile(weight, values.shape[1])
+
+
+def row_targets(model: BaseEstimator, X: TableLike, y: TableLike, n_targets: int) -> np.ndarray:
+    """The number of each row's target, for the results of ``as_one_target``."""
+    if n_targets == 1 or not isinstance(model, BaseForecaster):
+        return np.arange(n_targets).repeat(len(read_target(y)[0]) // n_targets)
+    rows = read_keyed_rows(X, y, Director(model).fitted_keys())
+    assert rows.ids is not None
+    return pd.factorize(rows.ids.get_level_values(TARGET))[0][rows.numbers]
 
 
 def _has_lags(step: object) -> bool:

@@ -117,7 +117,8 @@ def compare(
         raise ValueError(
             f"metric={metric!r} is undefined here: {losses.UNDEFINED} Rank by 'mae' or 'smape'."
         )
-    key = "rmse" if metric == "mse" else metric  # RMSE ranks alike, and cannot overflow.
+    # For one target, RMSE ranks as MSE does, and cannot overflow.
+    key = "rmse" if metric == "mse" and len(scoring.targets) == 1 else metric
     reference = min(baselines, key=lambda name: abs(scores[name][key]))
     rows = []
     for name in [*sorted(scores, key=lambda name: abs(scores[name][key])), *backtests.errors]:

@@ -9,12 +9,20 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from skts.arrays import groups
 from skts.base import BaseForecaster, Director, Runner
 from skts.base.results import asked_levels
+from skts.base.targets import has_targets, read_targets
 from skts.clock import read_target
 from skts.clock.rows import without_empty_rows
 from skts.evaluation import losses
-from skts.evaluation.folds import as_one_target, row_scales, unwrap_pipeline, with_zero_rows
+from skts.evaluation.folds import (
+    as_one_target,
+    row_scales,
+    row_targets,
+    unwrap_pipeline,
+    with_zero_rows,
+)
 from skts.evaluation.metrics import winkler_score
 from skts.hints import TableLike
 from skts.history.record import Request
@@ -154,6 +162,7 @@ class _Scorer:
     ) -> float:
         X, y, sample_weight = without_empty_rows(X, y, sample_weight)
         model, X, has_lags = unwrap_pipeline(getattr(estimator, "best_estimator_", estimator), X)
+        n_targets = read_targets(y).shape[1] if has_targets(y) else 1
         model, X, y, sample_weight = as_one_target(model, X, y, sample_weight)
         levels = asked_levels(self.coverage, self.quantiles)
         if levels is not None and not hasattr(model, "forecast_interval"):
@@ -169,10 +178,15 @@ class _Scorer:
             raise ValueError("The test fold has no observed value to score. Use longer folds.")
         rows, predicted = rows[known], results[known, 0] if levels is None else results[known, 1:]
         weight = None if sample_weight is None else read_weight(sample_weight, len(actual))[rows]
-        scale = series = None
         if self.metric in losses.SCALED_NAMES:
             scale, series = (part[rows] for part in row_scales(str(self.metric), model, X, y))
-        value = self._measure(actual[rows], predicted, weight, scale, series)
+            value = self._measure(actual[rows], predicted, weight, scale, series)
+        else:  # Targets have their own units, so each is measured alone.
+            values = []
+            for own in groups(row_targets(model, X, y, n_targets)[rows]):
+                weights = None if weight is None else weight[own]
+                values.append(self._measure(actual[rows[own]], predicted[own], weights, None, None))
+            value = float(np.mean(values))
         return value if self.greater_is_better else -value
 
     def _predict(

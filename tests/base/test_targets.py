@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
-from sklearn.metrics import mean_absolute_error, r2_score
+from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 
@@ -28,7 +28,7 @@ from skts import (
     backtest,
     compare,
 )
-from skts.evaluation import forecast_scorer, mase, rolling_scorer
+from skts.evaluation import forecast_scorer, mase, rolling_scorer, wql
 from skts.plotting import plot_backtest, plot_panel
 from tests.zoo import lag_model
 
@@ -277,3 +277,17 @@ def test_errors_name_the_target(y):
     for own, key, words in (y, None, "target 'b' is"), (shops, "shop", "target 'b' of series 'x'"):
         with pytest.raises(ValueError, match=f"in {words}"):
             VARRegressor(1, series_id=key).fit(None, own[5:]).update(None, own)
+
+
+def test_targets_of_different_units_are_scored_apart(y):
+    y, model = y * [1, 1000], VARRegressor(1)
+    test, forecast = y[80:], model.fit(None, y[:80]).forecast(10)
+    quantiles = model.forecast_quantiles(10)
+    expected = {"rmse": root_mean_squared_error(test, forecast), "wql": wql(test, quantiles)}
+    board = compare({"var": model}, None, y, horizon=10, initial=80, quantiles=[0.1, 0.5, 0.9])
+    for metric, value in expected.items():
+        scorer = forecast_scorer(metric, quantiles=[0.1, 0.5, 0.9] if metric == "wql" else None)
+        assert_allclose([-scorer(model, test.index, test), board.loc["var", metric]], value)
+    ridge = Ridge().fit(X := y.shift().bfill(), y)
+    error = root_mean_squared_error(y, ridge.predict(X))
+    assert forecast_scorer("rmse")(ridge, X, y) == pytest.approx(-error)
