@@ -1,10 +1,13 @@
 """The baselines that every other forecast must beat."""
 
+from functools import partial
+
 import numpy as np
 
 from skts.arrays import forward_fill, latest_known
 from skts.base import BaseForecaster
-from skts.base.adjustment import NO_ORIGINS
+from skts.base.adjustment import NO_ORIGINS, Parts
+from skts.base.parts import with_seasons
 from skts.distributions import Distribution, Mapped, Normal
 from skts.distributions.uncertainty import freedom
 from skts.hints import Freq
@@ -181,6 +184,12 @@ class NaiveForecaster(BaseForecaster[np.ndarray]):
             return repeat_phases(earlier, data.segment(0), origins, horizon, lag)
         season = self._last_season(state, data, origins, own, min(lag, horizon))
         return season.take(steps % lag, axis=1) + self._drifts[data.series[own], None] * (steps + 1)
+
+    def _parts(
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
+    ) -> Parts:
+        whole = partial(super()._parts, state)
+        return with_seasons(whole, [self.season_length_], data, origins, horizon)
 
     def _distribution(
         self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int

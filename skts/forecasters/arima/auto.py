@@ -10,7 +10,7 @@ from scipy.special import expit
 from skts.adjust.logarithm import Logarithm, Positive, suits_logarithms
 from skts.adjust.outliers import outliers_of, robustly
 from skts.base.adjustment import NO_ORIGINS, Adjustment, Parts, no_forecasts
-from skts.base.parts import averaged, usual_values
+from skts.base.parts import averaged, usual_values, with_seasons
 from skts.distributions import Mixture, weighted_mean
 from skts.forecasters.arima.average import MAX_MEMBERS, Average, AverageState
 from skts.forecasters.arima.differencing import choose_differences
@@ -19,7 +19,7 @@ from skts.forecasters.arima.order import MAX_DIFFERENCES, MAX_STATE, Order, chec
 from skts.forecasters.arima.regression import Regression
 from skts.forecasters.arima.search import Candidate, search_orders
 from skts.hints import Freq
-from skts.history import Segment
+from skts.history import Data, Segment
 from skts.seasons.finder import find_season
 from skts.validation import check_choice, check_int, check_length
 
@@ -276,8 +276,13 @@ class AutoARIMARegressor(BaseARIMA):
         self, state: States | None, data: Segment, origins: np.ndarray, horizon: int
     ) -> Parts:
         usual = usual_values(self._training)[0]
-        each = [x.parts(own, data, origins, horizon, usual) for x, own in self._each(state)]
-        return averaged(self._shares, each)
+        seasons = {m for x in self._averages for model in x.models for m in model.order.seasons}
+
+        def split(data: Data, origins: np.ndarray, horizon: int) -> Parts:
+            asked = data.segment(0), origins, horizon, usual
+            return averaged(self._shares, [x.parts(own, *asked) for x, own in self._each(state)])
+
+        return with_seasons(split, sorted(seasons), data, origins, horizon)
 
     def _distribution(
         self, state: States | None, data: Segment, origins: np.ndarray, horizon: int

@@ -44,6 +44,11 @@ class Order(NamedTuple):
         return sum(map(len, self.lags))
 
     @property
+    def seasons(self) -> list[int]:
+        """The season, if any term or difference uses it."""
+        return [self.season] * bool(self.seasonal_d or self.lags[2] or self.lags[3])
+
+    @property
     def n_lost(self) -> int:
         """The observations that differencing uses up."""
         return self.d + self.seasonal_d * self.season

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skts.base.adjustment import Parts
-from skts.base.parts import in_turn, usual_values
+from skts.base.parts import in_turn, usual_values, with_seasons
 from skts.distributions import Distribution, Gathered
 from skts.forecasters.arima.estimate import estimate
 from skts.forecasters.arima.inference import BaseARIMA
@@ -112,8 +112,12 @@ class ARIMARegressor(BaseARIMA):
     ) -> Parts:
         # A batch that 0.2.0 stored kept only its first series, whose usual values serve the rest.
         usual = np.resize(usual_values(self._training), (len(self._models), data.X.shape[1]))
-        each = each_series(state, data, origins)
-        return in_turn([self._models[i].parts(*own, horizon, usual[i]) for i, *own in each])
+
+        def split(data: Data, origins: np.ndarray, horizon: int) -> Parts:
+            each = each_series(state, data, origins)
+            return in_turn([self._models[i].parts(*own, horizon, usual[i]) for i, *own in each])
+
+        return with_seasons(split, self._models[0].order.seasons, data, origins, horizon)
 
     def _distribution(
         self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
