@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from skts.adjust.bounds import Floor
+from skts.adjust.bounds import Floor, stated_bounds
 from skts.base import Adjustment, Runner
 from skts.base.adjustment import Parts
 from skts.base.window import last_rows, with_earlier
@@ -96,7 +96,7 @@ class ConformalForecaster(Wrapper[State]):
         return True
 
     def _choose_adjustments(self, data: Data) -> list[Adjustment]:
-        return [Floor()]
+        return [*stated_bounds(self.estimator), Floor()]
 
     def _fit(self, data: Data) -> State:
         forecaster_of(self.estimator)

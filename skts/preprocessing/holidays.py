@@ -97,7 +97,7 @@ def recognised(
         [] if holidays is None else read_sources(holidays, min([first, *past]), max([last, *past]))
     )
     if [source.public for source in today] != [source.public for source in known]:
-        raise ValueError("holidays has other countries or lists than in fit. Fit again.")
+        raise ValueError("holidays has other countries or lists than fit learned from. Fit again.")
     return [new._replace(events=_found(old.events, new.events)) for old, new in zip(known, today)]
 
 

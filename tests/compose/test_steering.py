@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from skts import AutoForecaster, StructuralForecaster, learned_effects
+from skts import AutoForecaster, ConformalForecaster, StructuralForecaster, learned_effects
 
 pytestmark = pytest.mark.parametrize("kind", [StructuralForecaster, AutoForecaster])
 N = 700
@@ -63,3 +63,15 @@ def test_bounds_hold_and_closed_days_stay_0(kind):
     assert_allclose(model.forecast_components(140).sum(axis=1), model.forecast(140), atol=1e-6)
     with pytest.raises(ValueError, match=r"101\.0 at 2023-10-29"):
         model.update(None, [101])
+
+
+def test_holidays_that_come_after_the_fit_are_refused(kind):
+    model = kind().fit(None, DEMAND[:60]).set_params(holidays="US")
+    with pytest.raises(ValueError, match="holidays.*Fit again"):
+        model.forecast(1)
+
+
+def test_conformal_intervals_keep_the_bounds(kind):
+    y = np.linspace(60, 95, 80) + np.random.default_rng(0).normal(size=80)
+    model = ConformalForecaster(kind(1, bounds=(0, 100)), n_fits=1).fit(None, y)
+    assert 97 < model.forecast_interval(10)["upper"].max() <= 100

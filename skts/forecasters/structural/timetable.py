@@ -103,7 +103,7 @@ class Timetable:
         if self.step >= 2 * DAY:
             days = covered_days(wall, round(self.step / DAY), label)
             first, last = (each.view(np.int64) for each in days)
-        sources = recognised(self.sources, holidays, first[0], last[-1]) if self.sources else []
+        sources = recognised(self.sources, holidays, first[0], last[-1])
         return Times(steps, seconds, first, last, sources)
 
     def check_events(self, times: Times) -> None:
