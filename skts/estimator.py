@@ -1,7 +1,6 @@
 """The root of every skts estimator."""
 
 import inspect
-from copy import copy
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator, clone
@@ -43,16 +42,31 @@ def unwrap_search(estimator: BaseEstimator) -> BaseEstimator:
 
 
 def quick_clone(estimator: BaseEstimator, *, safe: bool = True) -> Any:
-    """``clone``, which takes as long as a small fit, unless a plain copy is the same thing.
+    """``clone``, which takes as long as a small fit, unless plain copies are the same thing.
 
-    It is for an unfitted estimator of skts or scikit-learn whose parameters cannot change.
+    They are for unfitted estimators of skts or scikit-learn whose parameters are such estimators,
+    lists of them, or values that cannot change.
     """
-    if type(estimator).__module__.startswith(("skts.", "sklearn.")):
-        own = vars(estimator)
-        if _is_fixed(tuple(own.values())) and not any("_" in (n[0], n[-1]) for n in own):
-            return copy(estimator)
-    return clone(estimator, safe=safe)
+    try:
+        return _copied(estimator)
+    except _NeedsClone:
+        return clone(estimator, safe=safe)
 
 
-def _is_fixed(value: Any) -> bool:
-    return type(value) in _IMMUTABLE or (type(value) is tuple and all(map(_is_fixed, value)))
+class _NeedsClone(Exception):
+    """A plain copy would not be a clone."""
+
+
+def _copied(value: Any) -> Any:
+    if type(value) in _IMMUTABLE:
+        return value
+    if type(value) in (list, tuple):
+        return type(value)(map(_copied, value))
+    is_known = type(value).__module__.startswith(("skts.", "sklearn."))
+    if not (is_known and isinstance(value, BaseEstimator)):
+        raise _NeedsClone
+    if any("_" in (name[0], name[-1]) for name in vars(value)):
+        raise _NeedsClone
+    twin = object.__new__(type(value))
+    vars(twin).update({name: _copied(own) for name, own in vars(value).items()})
+    return twin
