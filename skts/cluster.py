@@ -228,14 +228,15 @@ def _backtest_part(
     """If all its series began late, they are first fitted as soon as they are long enough."""
     times, padded = pd.Index(part[job.time].dropna()), job.to_the_end(part)
     first, last = job.clock.grid.steps(times[[times.argmin(), times.argmax()]])
-    X, y, found = padded.drop(columns=job.target), padded[job.target], []
+    X, y = padded.drop(columns=job.target), padded[job.target]
+    found: list[pd.DataFrame] = []
     for at, origin in enumerate(plan.origins.tolist()):
         is_fit = at % plan.per_fit == 0
         if origin <= first or (found and not is_fit):
             continue
         if not job.fills_zeros and origin + plan.gap > last:
             break
-        own = options | {"initial": origin - first} | ({} if is_fit else {"refit": False})
+        own = dict(options, initial=origin - first, refit=is_fit and options["refit"])
         try:
             found.append(backtesting.backtest(job.estimator, X, y, **own))
         except TooShortError:
