@@ -43,23 +43,23 @@ def with_seasons(
     """The parts from ``split``, for a model whose level holds seasons of these increasing periods.
 
     The level becomes its own moving average, as in a classical decomposition. That takes a whole
-    cycle and one more step, so a shorter forecast is continued with its last covariates.
+    cycle and one more step, and half a cycle after the last step, so the forecast is continued
+    with its last covariates.
     """
     if not (periods := [period for period in periods if period > 1]):
         return split(data, origins, horizon)
     longest = periods[-1]
-    if extra := max(longest + 1 - horizon, 0):
-        data, origins = _continued(data, extra), origins + extra * owners(data, origins)
+    extra = max(longest + 1 - horizon, longest // 2)
+    data, origins = _continued(data, extra), origins + extra * owners(data, origins)
     parts = split(data, origins, horizon + extra)
     path = parts["level"]
     before = path[:, :longest] - (path[:, [longest]] - path[:, :1])
-    after = path[:, -longest:] + (path[:, -1:] - path[:, [-longest - 1]])
-    longer = np.hstack([before, path, after])
+    longer = np.hstack([before, path])
     for period in periods:
         means = uniform_filter1d(longer, period)
         if period % 2 == 0:  # No window of an even length is centred on a step.
             means = (means + np.roll(means, -1, axis=1)) / 2
-        level = means[:, longest:-longest]
+        level = means[:, longest:]
         parts |= {"level": level, f"season_{period}": parts["level"] - level}
     return {name: part[:, :horizon] for name, part in parts.items()}
 
