@@ -236,7 +236,8 @@ def _backtest_part(
             continue
         if not job.fills_zeros and origin + plan.gap > last:
             break
-        own = dict(options, initial=origin - first, refit=is_fit and options["refit"])
+        own: dict[str, Any] = options | {"initial": origin - first}
+        own["refit"] = is_fit and options["refit"]
         try:
             found.append(backtesting.backtest(job.estimator, X, y, **own))
         except TooShortError:

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.metrics import r2_score
 
 from skts.arrays import extent
@@ -28,7 +28,7 @@ from skts.base.runner import Runner
 from skts.clock import Rows, key_names, read_keyed_rows
 from skts.clock.keys import TARGET
 from skts.clock.rows import to_pandas, without_empty_rows
-from skts.estimator import unwrap_search
+from skts.estimator import quick_clone, unwrap_search
 from skts.hints import TableLike
 from skts.history.record import Request
 from skts.validation import as_floats, as_list, check_int, read_seed, read_weight
@@ -84,7 +84,7 @@ def with_target_key(estimator: BaseEstimator) -> Any:
             changes[f"{path}series_id"] = [*keys, TARGET]
         if own.needs.totals is not None:  # No total adds up different targets.
             changes[f"{path}levels"] = [[*level, TARGET] for level in parts[path].levels]
-    model = clone(estimator).set_params(**changes)
+    model = quick_clone(estimator).set_params(**changes)
     return model if changes else per_series(model, [TARGET])
 
 

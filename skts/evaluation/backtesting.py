@@ -214,11 +214,11 @@ def _late_series(
     it answers for: those until the series has grown enough to be fitted again. In a hierarchy
     it answers for all the series, so that their forecasts still add up.
     """
-    record, is_hierarchy = fitted.record, fitted.needs.totals is not None
+    record = fitted.record
     late = wanted & (record.first == NEVER)[:, None]
     waiting = late.copy()
     while waiting.any():
-        at = waiting.any(axis=0).argmax()
+        at, is_hierarchy = waiting.any(axis=0).argmax(), fitted.needs.totals is not None
         joining = (late if is_hierarchy else waiting)[:, at]
         data = record.history.read(begin, np.where(joining, origins[at], begin))
         first, end, waiting[:, at] = record.first.copy(), record.observed_end.copy(), False

@@ -20,6 +20,7 @@ from skts.pipeline.regressors import (
     quantile_levels,
     validation_params,
 )
+from skts.pipeline.ridge import fit_plain_ridge
 from skts.pipeline.table_steps import Table, TableStep, check_row_by_row
 from skts.preprocessing.base import SeriesTransformer
 
@@ -96,21 +97,24 @@ class TableModel:
             params["sample_weight"] = rows.weight
 
         def fit(features: Table) -> None:
+            is_plain = not params and validation is None
+            if is_plain and fit_plain_ridge(regressor, features, rows.target):
+                return
             more = {}
             if validation is not None:
                 held_out = self.features(validation.table)
                 held_out = np.asarray(held_out) if isinstance(features, np.ndarray) else held_out
                 more = validation_params(regressor, held_out, validation.target, validation.weight)
+            # The table is ours to overwrite, and copying it is a third of a linear fit. Only these
+            # two are known to give the same result without the copy: LassoCV, for one, does not.
+            copies = type(regressor) in (Ridge, LinearRegression) and regressor.copy_X is True
+            if copies:
+                regressor.copy_X = False
             regressor.fit(features, rows.target, **more | params)
+            if copies:
+                regressor.copy_X = True
 
-        # The table is ours to overwrite, and copying it is a third of a linear fit. Only these two
-        # are known to give the same result without the copy: LassoCV, for one, does not.
-        copies = type(regressor) in (Ridge, LinearRegression) and regressor.copy_X is True
-        if copies:
-            regressor.copy_X = False
         last.fit(fit, self._fit_transformers(rows, options), self.names_out, is_last=True)
-        if copies:
-            regressor.copy_X = True
         return self
 
     def _fit_transformers(self, rows: Examples, options: FitOptions) -> Any:
