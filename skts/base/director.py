@@ -138,6 +138,12 @@ class Director(Fitting):
         results = director.checked_run(record, request, levels)[order]
         return results.reshape(len(index), -1), index, record.history.target
 
+    def forecast_wide(self, horizon: int, X: TableLike) -> tuple[np.ndarray, pd.Index]:
+        """The forecasts of series that end together, with a column for each; and their times."""
+        _, record, request = self._next_steps(horizon, X)
+        values, clock = self.checked_run(record, request, None), record.history.clock
+        return values[..., 0].T, clock.grid.span(clock.end, clock.end + horizon)
+
     def sample_ahead(
         self, horizon: int, X: TableLike, n_samples: int, rng: np.random.Generator, ids: Ids = None
     ) -> tuple[np.ndarray, pd.Index]:

@@ -168,21 +168,21 @@ class Targets:
                 X, y, frame, weight = without_empty_rows(X, y, frame, weight)
         rows = read_keyed_rows(X, y, self.keys or None)
         again, target = np.tile(np.arange(rows.size), size), np.arange(size).repeat(rows.size)
-        if rows.ids is None:
-            ids, series = self.names.rename(TARGET), target
-            bounds = np.arange(size + 1) * rows.size
-        else:
-            keys = rows.ids.repeat(size).to_frame(index=False)
-            keys[TARGET] = self.names[np.arange(len(keys)) % size]
-            ids, series = pd.MultiIndex.from_frame(keys), rows.numbers[again] * size + target
-            bounds = None
         times, labels, table = (
             None if part is None else part.take(again, axis=0)
             for part in (rows.times, rows.labels, rows.table)
         )
         long = Rows(len(again), times, labels, table, rows.time_column, rows.text_label)
+        if rows.ids is None:
+            long.ids, long.series, long.shared_times = self.names.rename(TARGET), target, rows.times
+            long.bounds = np.arange(size + 1) * rows.size
+        else:
+            keys = rows.ids.repeat(size).to_frame(index=False)
+            keys[TARGET] = self.names[np.arange(len(keys)) % size]
+            long.ids = pd.MultiIndex.from_frame(keys)
+            long.series = rows.numbers[again] * size + target
         return (
-            replace(long, ids=ids, series=series, bounds=bounds),
+            long,
             None if frame is None else frame.to_numpy().ravel("F"),
             None if weight is None else read_weight(weight, rows.size)[again],
         )
@@ -204,6 +204,9 @@ class Targets:
         if given.get("series") is not None:
             given["series"] = self._with_targets(given["series"])
         director = Director(self.model)
+        if name == "forecast" and not self.keys and given["history"] is None:
+            found = director.forecast_wide(check_int("horizon", given["horizon"]), given["X"])
+            return pd.DataFrame(*found, self.names)
         if name == "forecast_samples" and not (director.is_joint or director.needs.totals):
             size, rng = check_int("n_samples", given["n_samples"]), read_seed(given["random_state"])
             given |= {"n_samples": max(size, FEWEST_COUPLED), "random_state": rng}

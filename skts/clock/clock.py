@@ -297,8 +297,9 @@ def _find_grids(rows: Rows, freq: Freq) -> tuple[Grid | None, Grid | None, np.nd
             raise ValueError(checks.PANEL_WITHOUT_TIMES)
         return None, None, _count_within(rows.numbers)
     given: Any = rows.labels if rows.times is None else rows.times
-    repeats = _repeats(given, rows.bounds)
-    keys, position = _distinct(given[: rows.size // repeats])
+    if (once := rows.shared_times) is None:
+        once = given[: rows.size // _repeats(given, rows.bounds)]
+    repeats, (keys, position) = rows.size // len(once), _distinct(once)
     grid: Grid
     if is_rows(freq):
         steps = np.arange(len(keys))

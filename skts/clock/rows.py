@@ -38,6 +38,8 @@ class Rows:
     """The position of each row's id among them."""
     bounds: np.ndarray | None = None
     """If the rows are sorted by id, the first row of each series and the end of the last."""
+    shared_times: pd.Index | None = None
+    """The times as they were given, with any frequency, if ``times`` repeats them by target."""
 
     @property
     def numbers(self) -> np.ndarray:

@@ -291,3 +291,11 @@ def test_targets_of_different_units_are_scored_apart(y):
     ridge = Ridge().fit(X := y.shift().bfill(), y)
     error = root_mean_squared_error(y, ridge.predict(X))
     assert forecast_scorer("rmse")(ridge, X, y) == pytest.approx(-error)
+
+
+def test_targets_keep_the_frequency_of_their_index():
+    days = pd.offsets.CustomBusinessDay(holidays=["2023-12-25"])
+    y = pd.DataFrame({"b": 1.0, "a": 2.0}, pd.date_range("2023-10-02", "2023-12-22", freq=days))
+    model, expected = NaiveForecaster().fit(None, y), ["2023-12-26", "2023-12-27"]
+    for ahead in model.forecast(2), model.forecast_interval(2):
+        assert ahead.index.strftime("%F").tolist() == expected

@@ -34,8 +34,8 @@ class Equations:
     @classmethod
     def fit(cls, y: np.ndarray, X: np.ndarray, lags: int, shrinkage: float | None) -> "Equations":
         """Fit each equation to the rows where its change is known. None chooses the shrinkage."""
-        size, filled = y.shape[1], np.nan_to_num(forward_fill(y, leading=True))
-        changes, response = np.diff(filled, axis=0), np.diff(y, axis=0)[lags - 1 :]
+        size, filled, response = y.shape[1], _filled(y), np.diff(y[lags - 1 :], axis=0)
+        changes = np.diff(filled, axis=0)
         earlier = [changes[lags - 1 - lag : -lag] for lag in range(1, lags)]
         design = np.hstack([filled[lags - 1 : -1], *earlier, X[lags:]])
         means = design.mean(axis=0)
@@ -58,7 +58,8 @@ class Equations:
             holes = design[:0] if together else design[~known[:, own]]
             count = len(design) - len(holes)
             drift, shift = response[:, own].sum(axis=0) / count, holes.sum(axis=0) / count
-            values = (response[:, own] - drift) * known[:, own]
+            values = response[:, own] - drift
+            values *= known[:, own]
             squares = gram - holes.T @ holes - count * np.outer(shift, shift)
             sums = squares / np.outer(units, units), (values.T @ design / units).T
             if shrinkage == 0:
@@ -149,7 +150,7 @@ def lags_by_aic(y: np.ndarray, X: np.ndarray, most: int) -> int:
 
     The regressions are nested, so one Cholesky factor holds the residuals' products of them all.
     """
-    size, y = y.shape[1], np.nan_to_num(forward_fill(y, leading=True))
+    size, y = y.shape[1], _filled(y)
     table = np.hstack([X[most:], *(y[most - lag : -lag] for lag in range(1, most + 1)), y[most:]])
     table -= table.mean(axis=0)
     table /= np.maximum(np.linalg.norm(table, axis=0), 1e-300)
@@ -160,6 +161,10 @@ def lags_by_aic(y: np.ndarray, X: np.ndarray, most: int) -> int:
         return np.linalg.slogdet(unexplained @ unexplained.T)[1] + 2 * lags * size**2 / len(table)
 
     return min(range(1, most + 1), key=aic)
+
+
+def _filled(y: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(forward_fill(y, leading=True)) if np.isnan(y).any() else y
 
 
 def _random_walk(y: np.ndarray) -> tuple[float, float, int]:

@@ -1,5 +1,6 @@
 """The public estimator."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from copy import copy
 from functools import partial
@@ -168,13 +169,12 @@ class VARRegressor(WindowForecaster):
                 values[:, : system.lags] = np.nan_to_num(values[:, : system.lags])
                 # Start from the last run of whole steps: no earlier value can add to it.
                 holes = np.isnan(values[:, :-horizon]).any(axis=2).cumsum(axis=1)
-                inside = (
-                    holes[:, system.lags - 1 :]
-                    - np.pad(holes, ((0, 0), (1, 0)))[:, : HOLE_STEPS + 1]
-                )
-                starts = HOLE_STEPS - inside[:, ::-1].argmin(axis=1)
-                patterns = [np.isnan(one[start:]).tobytes() for one, start in zip(values, starts)]
-                for alike in groups(pd.factorize(np.array(patterns, object))[0]):
+                inside = holes[:, system.lags - 1 :].copy()
+                inside[:, 1:] -= holes[:, :HOLE_STEPS]
+                starts, by_holes = HOLE_STEPS - inside[:, ::-1].argmin(axis=1), defaultdict(list)
+                for at, start in enumerate(starts):
+                    by_holes[np.isnan(values[at, start:]).tobytes()].append(at)
+                for alike in by_holes.values():
                     steps = alike, slice(starts[alike[0]], None)
                     mean, settled = system.expect(values[steps], wide.X[rows[steps]])
                     yield some[alike], system, mean[:, -horizon:], settled
