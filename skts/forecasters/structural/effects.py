@@ -71,6 +71,8 @@ class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
         for frame, own, _ in structure.frames(seen, self.model.holidays, echoes):
             offset, factor = _offset_and_factor(structure.scales, frame, own, names)
             y = (frame.y - offset) / np.where(factor > _LEAST_FACTOR, factor, np.nan)
+            if data.layout.is_intraday and self.longest > 1:
+                y[np.isnan(frame.y) & (frame.data.y == 0)] = 0  # A night is part of the season.
             if state is None:  # A series must begin with a value.
                 firsts, usual = frame.data.bounds[:-1], own.traits.unit * ~own.traits.signed
                 y[firsts] = np.where(np.isnan(y[firsts]), usual, y[firsts])

@@ -36,8 +36,8 @@ class Rhythm(NamedTuple):
         over that of the noise. A life is the steps in which a state decays to 1/e.
         """
         pace, level = self.pace, 0.003 / self.pace**3
-        variances = level, 0.002 * level / pace**2, 0.07, 0.5 * max(pace, 1) ** 2
-        lives, odds = pace * np.array([25, 2.5, 60]), (0.03, 0.05, 0.05, 10)
+        variances = level, 0.002 * level / pace**2, 0.04, 0.5 * max(pace, 1) ** 2
+        lives, odds = pace * np.array([35, 2.5, 60]), (0.03, 0.05, 0.05, 10)
         return np.log([*variances, *lives, *odds])
 
     def systems(self, parameters: np.ndarray) -> np.ndarray:

@@ -79,7 +79,10 @@ class Scale:
             fit = fit._replace(
                 habits=_straightened(fit, rows.values.reshape(n_series, -1), solver.spans)
             )
-        horizon, n_origins = min(ends[-1], length // 2), min(self.recipe.n_origins, length // 2)
+        horizon, n_origins = (
+            min(ends[-1], max(length // 2, 1)),
+            min(self.recipe.n_origins, length // 2),
+        )
         # Uneven, so that the origins do not all fall at one time of a season.
         shares = 0.2 + 0.8 * (np.arange(1, n_origins + 1) * 0.618034 % 1)
         starts = (solver.spans * shares).astype(np.intp) + rows.bounds[:-1, None]
@@ -91,11 +94,14 @@ class Scale:
         spread = np.sqrt(np.where(track.spreads > 0, track.spreads, np.nan)).reshape(n_series, -1)
         first = track.errors.reshape(n_series, -1) / spread
         samples = [first, *(later[..., a:b].reshape(n_series, -1) for a, b in pairwise(ends))]
-        counts = [count, *(np.minimum(3 * count / end, 4 * n_origins) for end in ends[1:])]
+        counts = [count, *(np.minimum(1.5 * count / end, 4 * n_origins) for end in ends[1:])]
         # Errors on the rows that were fitted are smaller than those on new ones.
         freedom = fit.known.sum(axis=1)
         optimism = 1 + np.outer((freedom + 2) / count, [1, 1.5, 2.5])
-        shapes = (learn_shapes(samples, counts) * optimism[..., None]).astype(np.float32)
+        variances = track.variance[back].reshape(later.shape).sum(axis=1) + 1e-300
+        variances = np.pad(variances, ((0, 0), (0, ends[-1] - horizon)), "maximum")
+        shares = np.sqrt(variances[:, :1] / variances[:, ends[1:] // 2]).clip(0, 1)
+        shapes = (learn_shapes(samples, counts, shares) * optimism[..., None]).astype(np.float32)
 
         spread *= fit.sigma[:, None]
         costs = 3 * np.log1p(first**2 / 4) + np.log(spread) + self.logs * stack.values

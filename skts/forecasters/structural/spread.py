@@ -15,6 +15,7 @@ from skts.forecasters.structural import kalman
 
 SCORES = np.linspace(-3.2, 3.2, 11)
 _LEVELS = ndtr(SCORES)
+_MEDIAN = [len(SCORES) // 2]
 _PRIOR_SHAPE = stdtrit(7, _LEVELS) * 0.9
 """Student's t, with the 80% interval of a standard normal."""
 
@@ -24,10 +25,13 @@ def reaches(pace: float) -> np.ndarray:
     return np.ceil([1, 1 + 8 * pace, 2 + 64 * pace]).astype(int)
 
 
-def learn_shapes(errors: list[np.ndarray], counts: list[np.ndarray]) -> np.ndarray:
+def learn_shapes(
+    errors: list[np.ndarray], counts: list[np.ndarray], noise_shares: np.ndarray
+) -> np.ndarray:
     """Shapes (series, reach, score), from each reach's errors and how many are independent.
 
-    Each is shrunk towards the one before it, most of all in the tails.
+    Each is shrunk towards the one before it, most of all in the tails. The later ones take
+    their median from the first, whose errors have ``noise_shares`` (series, reach) of their size.
     """
     shapes = [np.tile(_PRIOR_SHAPE, (len(errors[0]), 1))]
     for some, count in zip(errors, counts):
@@ -48,7 +52,10 @@ def learn_shapes(errors: list[np.ndarray], counts: list[np.ndarray]) -> np.ndarr
         # On a scale like the logarithm, so that one huge error moves a shape only a little.
         blend = trust * np.arcsinh(seen) + (1 - trust) * np.arcsinh(stretch * shapes[-1])
         shapes.append(np.sort(np.sinh(blend), axis=1))
-    return np.stack(shapes[1:], axis=1)
+    result = np.stack(shapes[1:], axis=1)
+    # A bias of many steps ahead seldom lasts: on daily business series, keeping it cost 2%.
+    result[:, 1:] += result[:, :1, _MEDIAN] * noise_shares[..., None] - result[:, 1:, _MEDIAN]
+    return result
 
 
 class Outlook(NamedTuple):

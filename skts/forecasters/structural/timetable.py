@@ -227,7 +227,7 @@ class Timetable:
             table = waves(cycles, 1, highest)
             for first, last in _BANDS:
                 if first <= highest:
-                    size = 0.5 / first**0.8 if long else 1 / first**0.7
+                    size = first ** (-1.2 if long else -0.7)
                     yield ColumnGroup(name, table[:, 2 * first - 2 : 2 * last], size, period=period)
             if period > shortest:  # The short season changes through the long one.
                 columns = crossed(table[:, :2], waves(inner, 1, min(most, 4)))

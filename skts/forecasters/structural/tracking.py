@@ -40,6 +40,8 @@ _MEMORY = 30.0
 """The steps of daily data over which the size of the errors is averaged."""
 _RETURN = 0.1
 """The chance that a jump is undone, just after it was adopted."""
+_SURE_DRIFT = 6.0
+"""The t statistic at which half of a daily drift goes on. A weaker one is often a season."""
 _EVEN = 0.2
 """Keeps the weight of a calm stretch finite."""
 _CALMEST = 1e-3
@@ -151,7 +153,7 @@ def follow(
             if due < len(origins) and origins[due] == t:
                 watch = Jump(odds, size, information, age, adopted, since)
                 state = x, signature, covariance, scale, calm, anchor, gap
-                _forecast(state, watch, seasons, habits, i, rate, rows, t, out, due)
+                _forecast(state, watch, seasons, habits, i, rate, pace, rows, t, out, due)
                 due += 1
             short, long, loading = slots[t, 0], slots[t, 1], loadings[t]
             value, passing = values[t] - seasons[short] - seasons[long], 0.0
@@ -245,6 +247,7 @@ def _forecast(
     habits: Habits,
     i: int,
     rate: float,
+    pace: float,
     rows: Residuals,
     origin: int,
     out: Track,
@@ -262,6 +265,8 @@ def _forecast(
     passing = system.noise + system.fast / (1 - system.fast_decay**2)
     # Growth counts from the last observed value, also if a hole follows it.
     drift, decay = habits.drift[i], habits.drift_decay[i]
+    doubted = _SURE_DRIFT * min(pace, 1.0) ** 2 * math.sqrt(habits.drift_variance[i])
+    drift *= drift**4 / (drift**4 + doubted**4 + 1e-300)
     start, drifted = anchor + x[0] - state[0][0], decay * (1 - decay**gap) / (1 - decay + 1e-300)
     left, fading = np.ones(len(seasons)), 1.0
     for step in range(min(out.forecast.shape[1], rows.bounds[i + 1] - origin)):
