@@ -38,8 +38,8 @@ def shares_of(weights: Sequence[Weight], forecasts: np.ndarray) -> np.ndarray:
 class Mixture(Distribution):
     """A weighted combination of the members' distributions.
 
-    The median is the mean of their medians. The squared distance from it to a quantile is the
-    mean of theirs, plus their disagreement, as the variances of a mixture add.
+    The median is the mean of their medians. The distance from it to a quantile is the mean of
+    theirs, so that one wide member does little harm. Their disagreement adds as a variance does.
     """
 
     def __init__(
@@ -62,8 +62,9 @@ class Mixture(Distribution):
         medians = values[:, :, position[-1:]]
         centre = (shares * medians).sum(axis=0)
         apart = self.disagreement**0.5 * ndtri(levels)[:, None] * (medians - centre)
-        reaches = np.hypot(values[:, :, position[:-1]] - medians, apart) * shares**0.5
-        reach = np.hypot.reduce(reaches, axis=0)  # hypot sums the squares of huge numbers safely.
+        reach = (shares * np.abs(values[:, :, position[:-1]] - medians)).sum(axis=0)
+        # hypot sums the squares of huge numbers safely.
+        reach = np.hypot(reach, np.hypot.reduce(apart * shares**0.5, axis=0))
         result = centre + np.sign(levels - 0.5)[:, None] * reach
         return np.maximum(result, np.reshape(self.floor, (-1, 1, 1)))
 

@@ -39,6 +39,8 @@ _SHORT, _LONG = 200, 1500
 """The lengths at which the structural model has half its odds, and the statistical ones none."""
 _MANY_SERIES = 1500
 _LEAST_TO_LEARN = 600
+UNDATED_PACE = 0.25
+"""That of months."""
 _LONG_SEASON = 13
 """From here on, a seasonal ARIMA is slow, and no better than the others."""
 
@@ -78,6 +80,8 @@ class Task(NamedTuple):
     past_covariates: list[Hashable]
     series_id: SeriesId
     n_jobs: int | None
+    pace: float = UNDATED_PACE
+    """As the structural model's, which is 1 for daily data."""
 
     @property
     def season(self) -> int:
@@ -119,12 +123,14 @@ def prior_odds(task: Task, data: Data, amount: Amount) -> dict[str, np.ndarray]:
     n_alike = amount.n_dense + sparsity * (amount.n_values - amount.n_dense)
     learnable = np.maximum(n_alike - _LEAST_TO_LEARN, 0) / (n_alike + _LONG)
     affordable = max(1 - amount.n_series / _MANY_SERIES, 0) * max(1 - amount.longest / _LONG, 0)
+    # Days have so much calendar and noise that the structural model soon does better.
+    briefness = _SHORT / (counts + _SHORT) / (1 + (counts * task.pace**2 / 120) ** 2)
     n_sales = np.add.reduceat(np.abs(data.y) > 0, data.bounds[:-1], dtype=float)
     has_days = task.season >= _LONG_SEASON and task.season in task.seasons
     n_cycles = has_days * np.maximum(data.lengths / task.season - 1, 0)
     return {
         "structural": counts / (counts + _SHORT) + 1e-3,
-        "statistical": maturity * affordable * (1 - sparsity) * _SHORT / (counts + _SHORT),
+        "statistical": maturity * affordable * (1 - sparsity) * briefness,
         # Slow items show their calendar only in groups, which the learned model forms. The errors
         # of single series hardly show what that is worth, but those of any total would.
         "boosted": maturity * 2 * learnable * (1 + sparsity * (amount.n_series - 1)),
@@ -174,7 +180,9 @@ def member(name: str, task: Task, structural: StructuralForecaster, data: Data) 
         model = IntermittentForecaster(series_id=task.series_id)
     else:
         season = _statistical_season(task, data)
-        model = Statistical(season, task.horizon, len(data) * season < 100 * _LONG)
+        # ARIMA is the slowest, and fades out first.
+        effort = max(len(data) * season / (100 * _LONG), data.lengths.max() * task.pace**2 / 150)
+        model = Statistical(season, task.horizon, float(np.clip(2 - 2 * effort, 0, 1)))
         if task.series_id is not None:
             model = PerSeriesForecaster(model, task.series_id, task.n_jobs)
     return Adjusted(model, adjustments_for(name, task, structural, data))

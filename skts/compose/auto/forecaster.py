@@ -15,7 +15,15 @@ from skts.adjust.tracking import Tracking
 from skts.base import Adjustment, BaseForecaster, Runner
 from skts.base.adjustment import Parts, added, total
 from skts.base.wrapper import fit_member
-from skts.compose.auto.candidates import REASONS, Amount, Task, adjustments_for, member, prior_odds
+from skts.compose.auto.candidates import (
+    REASONS,
+    UNDATED_PACE,
+    Amount,
+    Task,
+    adjustments_for,
+    member,
+    prior_odds,
+)
 from skts.compose.auto.leads import Leads
 from skts.compose.auto.selection import Evidence, farness, gather_evidence
 from skts.compose.auto.statistical import Statistical
@@ -240,6 +248,7 @@ class AutoForecaster(Combination):
         """Fit the first member, whose seasons go into the task of the others."""
         model, state = fit_member(self._new_structural(), data)
         self._members = {"structural": model}
+        timetable = self._structural.structure_.design.timetable
         self._task = Task(
             self._structural.season_lengths_,
             self.horizon_,
@@ -248,6 +257,7 @@ class AutoForecaster(Combination):
             list(self._needs.past),
             self.series_id,
             self.n_jobs,
+            timetable.pace if timetable.step else UNDATED_PACE,
         )
         return model, state
 

@@ -25,7 +25,7 @@ class Statistical(Combination):
     """
 
     def __init__(
-        self, season_length: int, horizon: int, arima: bool = True, *, freq: Freq = None
+        self, season_length: int, horizon: int, arima: float = 1, *, freq: Freq = None
     ) -> None:
         self.season_length = season_length
         self.horizon = horizon
@@ -41,7 +41,7 @@ class Statistical(Combination):
             "naive": NaiveForecaster(),
         }
         odds = {
-            "arima": float(self.arima and data.n_observed > 1),
+            "arima": self.arima * (data.n_observed > 1),
             "naive": _NAIVE_ODDS * (data.n_observed > 2),
         }
         odds |= dict.fromkeys(["ets", "theta"], 1 - log_share)

@@ -79,10 +79,7 @@ class Scale:
             fit = fit._replace(
                 habits=_straightened(fit, rows.values.reshape(n_series, -1), solver.spans)
             )
-        horizon, n_origins = (
-            min(ends[-1], max(length // 2, 1)),
-            min(self.recipe.n_origins, length // 2),
-        )
+        horizon, n_origins = min(ends[-1], length // 2), min(self.recipe.n_origins, length // 2)
         # Uneven, so that the origins do not all fall at one time of a season.
         shares = 0.2 + 0.8 * (np.arange(1, n_origins + 1) * 0.618034 % 1)
         starts = (solver.spans * shares).astype(np.intp) + rows.bounds[:-1, None]
@@ -98,10 +95,7 @@ class Scale:
         # Errors on the rows that were fitted are smaller than those on new ones.
         freedom = fit.known.sum(axis=1)
         optimism = 1 + np.outer((freedom + 2) / count, [1, 1.5, 2.5])
-        variances = track.variance[back].reshape(later.shape).sum(axis=1) + 1e-300
-        variances = np.pad(variances, ((0, 0), (0, ends[-1] - horizon)), "maximum")
-        shares = np.sqrt(variances[:, :1] / variances[:, ends[1:] // 2]).clip(0, 1)
-        shapes = (learn_shapes(samples, counts, shares) * optimism[..., None]).astype(np.float32)
+        shapes = learn_shapes(samples, counts, stack.rhythm.pace) * optimism[..., None]
 
         spread *= fit.sigma[:, None]
         costs = 3 * np.log1p(first**2 / 4) + np.log(spread) + self.logs * stack.values
@@ -109,7 +103,7 @@ class Scale:
         most = 3 / np.sqrt(stack.activity)[:, None]
         usual = first.clip(-most, most) * spread
         lift = np.nansum(np.expm1(usual) if self.logs else usual, axis=1) / count
-        return Estimates(fit, shapes, np.log1p(lift) if self.logs else lift, evidence)
+        return Estimates(fit, shapes.astype("f4"), np.log1p(lift) if self.logs else lift, evidence)
 
     def effects(self, frame: Frame, fit: SeriesFit, chosen: np.ndarray | bool = True) -> np.ndarray:
         """The sum of the chosen columns' effects at each row."""

@@ -16,6 +16,8 @@ from skts.forecasters.structural import kalman
 SCORES = np.linspace(-3.2, 3.2, 11)
 _LEVELS = ndtr(SCORES)
 _MEDIAN = [len(SCORES) // 2]
+_NOISE_SHARES = np.array([[0.8], [0.5]])
+"""About how much of the later errors is the noise that the next step has too."""
 _PRIOR_SHAPE = stdtrit(7, _LEVELS) * 0.9
 """Student's t, with the 80% interval of a standard normal."""
 
@@ -25,13 +27,10 @@ def reaches(pace: float) -> np.ndarray:
     return np.ceil([1, 1 + 8 * pace, 2 + 64 * pace]).astype(int)
 
 
-def learn_shapes(
-    errors: list[np.ndarray], counts: list[np.ndarray], noise_shares: np.ndarray
-) -> np.ndarray:
+def learn_shapes(errors: list[np.ndarray], counts: list[np.ndarray], pace: float) -> np.ndarray:
     """Shapes (series, reach, score), from each reach's errors and how many are independent.
 
-    Each is shrunk towards the one before it, most of all in the tails. The later ones take
-    their median from the first, whose errors have ``noise_shares`` (series, reach) of their size.
+    Each is shrunk towards the one before it, most of all in the tails.
     """
     shapes = [np.tile(_PRIOR_SHAPE, (len(errors[0]), 1))]
     for some, count in zip(errors, counts):
@@ -53,8 +52,9 @@ def learn_shapes(
         blend = trust * np.arcsinh(seen) + (1 - trust) * np.arcsinh(stretch * shapes[-1])
         shapes.append(np.sort(np.sinh(blend), axis=1))
     result = np.stack(shapes[1:], axis=1)
-    # A bias of many steps ahead seldom lasts: on daily business series, keeping it cost 2%.
-    result[:, 1:] += result[:, :1, _MEDIAN] * noise_shares[..., None] - result[:, 1:, _MEDIAN]
+    # Over weeks, a median error is mostly a trend that does not last. Within a day it is a skew.
+    medians = result[..., _MEDIAN]
+    result[:, 1:] -= (medians[:, 1:] - medians[:, :1] * _NOISE_SHARES) / max(pace, 1) ** 2
     return result
 
 
