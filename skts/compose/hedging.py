@@ -109,6 +109,8 @@ def _errors(forecasts: np.ndarray, data: Data, origins: np.ndarray) -> np.ndarra
     beyond = rows - origins[:, :1, None]
     latest = np.take_along_axis(forecasts[:, :, :1], beyond.clip(0)[None], axis=3)
     errors = np.abs(forecasts[:, :, 1:] - np.where(beyond < 0, data.y[rows], latest))
-    weights = ~np.isnan(errors) / (steps + 1)
+    # An origin that only holes or closed days have followed has tested nothing.
+    is_tested = ((beyond < 0) & (errors > 0)).any(axis=(0, 3))[..., None]
+    weights = (~np.isnan(errors) & is_tested) / (steps + 1)
     total = weights.sum(axis=3)
     return (np.nan_to_num(errors) * weights).sum(axis=3) / np.where(total > 0, total, np.nan)

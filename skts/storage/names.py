@@ -83,6 +83,8 @@ _MODULES = {
     "skts.neural.window": ["Window"],
     "skts.evaluation.calibration": ["Calibration"],
     "skts.compose.hedging": ["Hedge"],
+    "skts.compose.auto.analogs": ["Analogs"],
+    "skts.compose.auto.forest": ["Forest"],
     "skts.compose.auto.candidates": ["Amount", "Task"],
     "skts.compose.auto.leads": ["Leads", "Waves"],
     "skts.compose.batched_members": ["BatchedMembers"],

@@ -16,6 +16,7 @@ from skts.adjust.bounds import Floor
 from skts.adjust.covariates import Hidden
 from skts.adjust.outliers import screen_for
 from skts.base import Adjustment
+from skts.compose.auto.analogs import Analogs
 from skts.compose.auto.climatology import Climatology
 from skts.compose.auto.statistical import Statistical
 from skts.compose.per_series import PerSeriesForecaster
@@ -32,12 +33,13 @@ REASONS = {
     "structural": "a level, seasons and effects; it counts more on long series",
     "statistical": "ARIMA, ETS and Theta suit short series, and not too many",
     "boosted": "the learned model needs many values, or many series",
+    "analogs": "what followed like moments suits long series, and not too many",
     "climatology": "the same time in recent cycles suits a long season",
     "intermittent": "a flat rate suits series with many zeros",
 }
 _SHORT, _LONG = 200, 1500
 """The lengths at which the structural model has half its odds, and the statistical ones none."""
-_MANY_SERIES = 1500
+MANY_SERIES = 1500
 _LEAST_TO_LEARN = 600
 UNDATED_PACE = 0.25
 """That of months."""
@@ -122,7 +124,11 @@ def prior_odds(task: Task, data: Data, amount: Amount) -> dict[str, np.ndarray]:
     # Slow items teach nothing about a fast seller.
     n_alike = amount.n_dense + sparsity * (amount.n_values - amount.n_dense)
     learnable = np.maximum(n_alike - _LEAST_TO_LEARN, 0) / (n_alike + _LONG)
-    affordable = max(1 - amount.n_series / _MANY_SERIES, 0) * max(1 - amount.longest / _LONG, 0)
+    few = max(1 - amount.n_series / MANY_SERIES, 0)
+    affordable = few * max(1 - amount.longest / _LONG, 0)
+    # A median is no forecast of sparse demand.
+    dense = 1 - sparsity * (task.pace <= 1)
+    recallable = max(1 - _LONG / max(amount.n_values, 1), 0) * counts / (counts + _SHORT)
     # Days have so much calendar and noise that the structural model soon does better.
     briefness = _SHORT / (counts + _SHORT) / (1 + (counts * task.pace**2 / 120) ** 2)
     n_sales = np.add.reduceat(np.abs(data.y) > 0, data.bounds[:-1], dtype=float)
@@ -134,6 +140,7 @@ def prior_odds(task: Task, data: Data, amount: Amount) -> dict[str, np.ndarray]:
         # Slow items show their calendar only in groups, which the learned model forms. The errors
         # of single series hardly show what that is worth, but those of any total would.
         "boosted": maturity * 2 * learnable * (1 + sparsity * (amount.n_series - 1)),
+        "analogs": maturity * 1.5 * recallable * few * dense,
         "climatology": n_cycles / (n_cycles + 1),
         "intermittent": maturity * 2 * sparsity * n_sales / (n_sales + 1),
     }
@@ -153,10 +160,11 @@ def adjustments_for(
     longest = {
         "statistical": _statistical_season(task, data),
         "boosted": np.inf,
+        "analogs": np.inf,
         "climatology": max(x for x in [0, *task.seasons[:2]] if x % task.season == 0),
         "intermittent": 0,
     }
-    effects = StructuralEffects(structural, longest[name])
+    effects = StructuralEffects(structural, longest[name], longest[name] >= _LONG_SEASON)
     if name in ("climatology", "intermittent"):
         return [effects]
     screen = screen_for(data, task.seasons, task.outliers, limits_trend=name == "statistical")
@@ -174,8 +182,9 @@ def member(name: str, task: Task, structural: StructuralForecaster, data: Data) 
             season_length=[x for x in task.seasons if x < LONGEST_SEASON] or task.season,
             past_covariates=task.past_covariates,
         )
-    elif name == "climatology":
-        model = Climatology(task.seasons, task.horizon, series_id=task.series_id)
+    elif name in ("analogs", "climatology"):
+        kind = Analogs if name == "analogs" else Climatology
+        model = kind(task.seasons, task.horizon, series_id=task.series_id)
     elif name == "intermittent":
         model = IntermittentForecaster(series_id=task.series_id)
     else:

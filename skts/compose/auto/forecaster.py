@@ -16,6 +16,7 @@ from skts.base import Adjustment, BaseForecaster, Runner
 from skts.base.adjustment import Parts, added, total
 from skts.base.wrapper import fit_member
 from skts.compose.auto.candidates import (
+    MANY_SERIES,
     REASONS,
     UNDATED_PACE,
     Amount,
@@ -41,7 +42,9 @@ from skts.validation import as_list, check_flag, check_jobs
 
 _FADING = 3
 """Beyond the horizon, a member that was made for it fades as this power of the step."""
-_MADE_FOR_HORIZON = "boosted", "climatology"
+_MADE_FOR_HORIZON = "boosted", "analogs", "climatology"
+_HEDGED = "structural", "statistical", "climatology"
+"""The members whose errors on training rows are a fair test."""
 _LEAST_WEIGHT = 0.02
 """This much is taken off each weight, so that a member with less is not fitted at all."""
 
@@ -284,8 +287,8 @@ class AutoForecaster(Combination):
             for name in [name for name, x in weights.items() if x and name not in fits]:
                 fits[name] = fit_member(member(name, task, self._structural, data), data)
             state = self._keep(fits, weights)
-            if "statistical" in self._members:
-                names = [x for x in self._members if x not in ("boosted", "intermittent")]
+            names = [name for name in self._members if name in _HEDGED]
+            if len(names) > 1 and len(data.series) < MANY_SERIES:
                 self._hedge = Hedge.of(self._members, names, data, task.season, task.horizon)
         return state
 

@@ -141,7 +141,7 @@ class BoostedForecaster(WindowForecaster):
         has_covariates = self.covariates is not None or len(data.layout.names) > len(
             data.layout.past
         )
-        return [StructuralEffects(structural), screen] if has_covariates else [screen]
+        return [StructuralEffects(structural, np.inf, True), screen] if has_covariates else [screen]
 
     def _learn(self, data: Panel) -> None:
         if self.regressor is not None and not hasattr(self.regressor, "predict"):

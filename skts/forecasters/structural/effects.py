@@ -47,6 +47,8 @@ class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
     model: StructuralForecaster
     longest: float = np.inf
     """Seasons of more steps than this are taken out too."""
+    keeps_nights: bool = False
+    """Whether closed times within a day stay 0, for a model that learns the day's shape."""
 
     def fit(self, data: Data) -> Removal:
         if not hasattr(self.model, "structure_"):
@@ -71,8 +73,8 @@ class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
         for frame, own, _ in structure.frames(seen, self.model.holidays, echoes):
             offset, factor = _offset_and_factor(structure.scales, frame, own, names)
             y = (frame.y - offset) / np.where(factor > _LEAST_FACTOR, factor, np.nan)
-            if data.layout.is_intraday and self.longest > 1:
-                y[np.isnan(frame.y) & (frame.data.y == 0)] = 0  # A night is part of the season.
+            if self.keeps_nights and data.layout.is_intraday:
+                y[np.isnan(frame.y) & (frame.data.y == 0)] = 0
             if state is None:  # A series must begin with a value.
                 firsts, usual = frame.data.bounds[:-1], own.traits.unit * ~own.traits.signed
                 y[firsts] = np.where(np.isnan(y[firsts]), usual, y[firsts])
