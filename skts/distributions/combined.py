@@ -39,7 +39,7 @@ class Mixture(Distribution):
     """A weighted combination of the members' distributions.
 
     The median is the mean of their medians. The distance from it to a quantile is the mean of
-    theirs, so that one wide member does little harm. Their disagreement adds as a variance does.
+    theirs, widened by their disagreement on both, as the variances of a mixture add.
     """
 
     def __init__(
@@ -61,10 +61,11 @@ class Mixture(Distribution):
         values = np.where(shares > 0, values, 0)
         medians = values[:, :, position[-1:]]
         centre = (shares * medians).sum(axis=0)
-        apart = self.disagreement**0.5 * ndtri(levels)[:, None] * (medians - centre)
-        reach = (shares * np.abs(values[:, :, position[:-1]] - medians)).sum(axis=0)
-        # hypot sums the squares of huge numbers safely.
-        reach = np.hypot(reach, np.hypot.reduce(apart * shares**0.5, axis=0))
+        reaches = np.abs(values[:, :, position[:-1]] - medians)
+        reach, counted = (shares * reaches).sum(axis=0), self.disagreement
+        # A member that is far wider than the rest is usually wrong, so that counts even less.
+        apart = np.hypot(ndtri(levels)[:, None] * (medians - centre), counted * (reaches - reach))
+        reach = np.hypot(reach, np.hypot.reduce(apart * (counted * shares) ** 0.5, axis=0))
         result = centre + np.sign(levels - 0.5)[:, None] * reach
         return np.maximum(result, np.reshape(self.floor, (-1, 1, 1)))
 

@@ -142,8 +142,12 @@ def _straightened(fit: SeriesFit, values: np.ndarray, spans: np.ndarray) -> Habi
     early, late = np.maximum(np.diff(means, axis=0), 0) + 0.3
     total = np.maximum(fit.coefficients[:, 0] * spans[:, 0], 1e-9)
     power = np.clip(3 * np.log(early / late) / total, 0, 1)
-    drift = fit.habits.drift * exprel(-power * total)
-    return fit.habits._replace(drift=drift, bend=np.maximum(power, 0.2) * fit.sigma)
+    habits, slower = fit.habits, exprel(-power * total)
+    return habits._replace(
+        drift=habits.drift * slower,
+        drift_variance=habits.drift_variance * slower**2,
+        bend=np.maximum(power, 0.2) * fit.sigma,
+    )
 
 
 def take(record: Nested, series: np.ndarray) -> Nested:
