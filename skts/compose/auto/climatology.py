@@ -1,6 +1,7 @@
 """The quantiles of the same time of day, on recent days."""
 
 import numpy as np
+from scipy.special import expit
 
 from skts.arrays import chunks
 from skts.base import WindowForecaster
@@ -14,6 +15,9 @@ _PHASES = 48
 """Neighbouring steps within this fraction of a cycle count as nearly the same time."""
 _LEAST_MEMORY = 4
 """In cycles. A forecast that looks further ahead also looks further back."""
+_N_LATEST = 9
+_STRANGE = 3
+"""The distance from the usual, in widths of its 80% range, at which half of a change is followed."""
 
 
 class Climatology(WindowForecaster):
@@ -39,9 +43,17 @@ class Climatology(WindowForecaster):
         period = round(self.seasons[0])
         self._memory = _LEAST_MEMORY + min(self.horizon, data.lengths.max()) / period / 2
         self._n_cycles, self._by_wall_clock = int(3 * self._memory), keeps_wall_time(data, [period])
-        self._n_context = (self._n_cycles + 1) * period
+        self._n_context = (self._n_cycles + 1) * period + _N_LATEST
 
     def _window_distribution(self, data: Panel, origins: np.ndarray, horizon: int) -> Distribution:
+        usual = self._quantiles(data, origins, np.arange(-_N_LATEST, horizon))
+        latest, firsts = origins[:, None] + np.arange(-_N_LATEST, 0), data.bounds[:-1]
+        y = np.where(latest < firsts[owners(data, origins), None], np.nan, data.y[latest.clip(0)])
+        values = _followed(usual, y)
+        return Quantiles(values[:, len(_LEVELS) // 2], _LEVELS, values)
+
+    def _quantiles(self, data: Panel, origins: np.ndarray, ahead: np.ndarray) -> np.ndarray:
+        """Of shape (origin, level, step), for these steps from each origin."""
         period, longer = map(round, [*self.seasons, self.seasons[0]][:2])
         ages, near = (
             np.arange(self._n_cycles)[:, None],
@@ -49,20 +61,36 @@ class Climatology(WindowForecaster):
         )
         odds = np.exp(-ages / self._memory) * (1 - np.abs(near) / (near[-1] + 1))
         shifts = whole_shifts(data.layout.times, steps_of(data)) * self._by_wall_clock
-        values = np.empty((len(origins) * horizon, len(_LEVELS)))
+        values = np.empty((len(origins) * len(ahead), len(_LEVELS)))
         for some in chunks(len(values), odds.size, 500_000):
-            which, steps = np.divmod(np.arange(*some.indices(len(values)))[:, None, None], horizon)
-            origin, lags = origins[which], (steps // period + 1 + ages) * period
+            which, at = np.divmod(np.arange(*some.indices(len(values)))[:, None, None], len(ahead))
+            origin, steps = origins[which], ahead[at]
+            lags = (steps.clip(0) // period + 1 + ages) * period
             rows = origin + steps - lags + near
-            rows += shifts[origin + steps] - shifts.take(rows, mode="clip")
+            rows += shifts.take(origin + steps, mode="clip") - shifts.take(rows, mode="clip")
             known = (data.bounds[owners(data, origin)] <= rows) & (rows < origin)
             sample = np.where(known, data.y.take(rows, mode="clip"), np.nan)
             weights = odds * (1 + (lags % longer == 0)) * ~np.isnan(sample)
             values[some] = _weighted_quantiles(
                 *(x.reshape(len(rows), -1) for x in (sample, weights))
             )
-        by_level = values.reshape(len(origins), horizon, -1).swapaxes(1, 2)
-        return Quantiles(by_level[:, len(_LEVELS) // 2], _LEVELS, by_level)
+        return values.reshape(len(origins), len(ahead), -1).swapaxes(1, 2)
+
+
+def _followed(usual: np.ndarray, latest: np.ndarray) -> np.ndarray:
+    """The quantiles ahead. They move with the latest values if those are far outside the climate.
+
+    A fall of a positive series is a factor, and any other move is added.
+    """
+    before, ahead = np.split(usual, [_N_LATEST], axis=2)
+    centres = before[:, len(_LEVELS) // 2]
+    change = np.median(np.nan_to_num(latest - centres), axis=1)
+    width = _STRANGE * np.nan_to_num(usual[:, -1] - usual[:, 0]).mean(axis=1)
+    change *= expit(6 * np.log((np.abs(change) + 1e-300) / (width + 1e-300)))
+    level = np.median(centres, axis=1)
+    is_factor = (change < 0) & (level + change >= 0) & ~(ahead < 0).any(axis=(1, 2))
+    factor = 1 + is_factor * change / np.where(is_factor, level, 1)
+    return ahead * factor[:, None, None] + (change * ~is_factor)[:, None, None]
 
 
 def _weighted_quantiles(sample: np.ndarray, weights: np.ndarray) -> np.ndarray:

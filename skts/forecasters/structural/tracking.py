@@ -36,6 +36,8 @@ _MOST_EVIDENCE = 4.0
 """The most that one value multiplies the odds of a jump by, since outliers come in runs."""
 _ADOPTED = 3.0
 """The odds at which a jump is taken as a fact."""
+_MOVING = 0.09
+"""Like the rate of outliers, for a large error that follows one of the same sign."""
 _MEMORY = 30.0
 """The steps of daily data over which the size of the errors is averaged."""
 _RETURN = 0.1
@@ -177,7 +179,12 @@ def follow(
                 rest = (error - seen * size) ** 2 / (spread * wider)
                 # A run of outliers seldom lasts a third step, if the steps are long.
                 most = _MOST_EVIDENCE / (min(pace, 1.0) if age > 1 else 1.0)
-                odds *= min(_density(rest) / (math.sqrt(wider) * none), most)
+                likely = _density(rest) / math.sqrt(wider)
+                # A launch or a collapse may take several steps, and so go further the same way.
+                is_moving = min(error * seen * size, seen**2 * size**2) > _GROSS**2 * spread
+                if is_moving and _MOVING / math.sqrt(square) > likely:
+                    likely, information = _MOVING / math.sqrt(square), information * 9 / (rest + 9)
+                odds *= min(likely / none, most)
                 fresh = _JUMP_RATE / pace / (math.sqrt(square + 9) * none)
                 if (error + adopted) ** 2 < adopted**2 / 4:
                     fresh *= 1 + _RETURN * 100
@@ -202,9 +209,11 @@ def follow(
                     if excess == 1 and square > _GROSS**2 and t > bounds[i]:
                         jumps[t - 1] += error**2 - spread * _GROSS**2
                     counted = min(square, rest) if odds > 0.05 else square
-                    scale *= 1 + rate * (min(counted, 9.0) / activity - 1)
+                    # The noise after a large jump need not be that from before it.
+                    now = max(rate, activity / (since + 4) * (adopted**2 > _GROSS**2 * scale))
+                    scale *= 1 + now * (min(counted, 9.0) / activity - 1)
                     scale = max(scale, _CALMEST, 1 - activity)
-                    calm *= 1 + rate * 0.75 * (scale - calm) / (scale + calm)
+                    calm *= 1 + now * 0.75 * (scale - calm) / (scale + calm)
 
                 if odds > _ADOPTED:
                     x = _plus(x, signature, size)
