@@ -243,7 +243,9 @@ def _weights(track: Track, loading: np.ndarray) -> Weights:
     precision, outliers, jumps = (
         x.reshape(loading.shape) for x in (track.precision, track.outliers, track.jumps)
     )
-    return Weights(precision, outliers, jumps, loading)
+    # Only their ratios mean anything. Were they all to fall, so would the noise, round after round.
+    mean = precision.sum(axis=1, keepdims=True) / np.maximum((precision > 0).sum(1)[:, None], 1)
+    return Weights(precision / np.clip(mean / 0.9, 1e-300, 1), outliers, jumps, loading)
 
 
 def posterior_of(stack: Stack, fit: SeriesFit) -> Posterior:
