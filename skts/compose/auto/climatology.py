@@ -17,7 +17,7 @@ _LEAST_MEMORY = 4
 """In cycles. A forecast that looks further ahead also looks further back."""
 _N_LATEST = 9
 _STRANGE = 3
-"""The distance from the usual, in widths of its 80% range, at which half of a change is followed."""
+"""The distance from the usual, in widths of its 80% range, at which half a change is followed."""
 
 
 class Climatology(WindowForecaster):
