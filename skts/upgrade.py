@@ -231,7 +231,7 @@ def _auto(model: BaseForecaster, old: Attributes) -> None:
         )
     _robust(model, old)
     old.pop("_ranges", None)
-    old.setdefault("_disagreement", 1.0)
+    old["_disagreement"] = old.get("_disagreement", 1.0), 1.0
     if learned := old["_members"].get("boosted"):  # The default's own screen serves it.
         own = vars(learned)
         own.update(outliers=False, _adjustments=own["_adjustments"][:3:2])

@@ -23,8 +23,8 @@ class Combination(BaseForecaster[tuple]):
     _members: dict[str, BaseForecaster]
     _weights: dict[str, float]
     _hedge: Hedge | None = None
-    _disagreement = 1.0
-    """The share of the variance between the members' forecasts that widens the intervals."""
+    _disagreement = 1.0, 1.0
+    """How much the members' disagreement widens the intervals, as :class:`Mixture` takes it."""
 
     @property
     def members_(self) -> dict[str, BaseForecaster]:
@@ -81,7 +81,7 @@ class Combination(BaseForecaster[tuple]):
         self, state: tuple | None, data: Data, origins: np.ndarray, horizon: int
     ) -> Distribution:
         each = [x.distribution(own, data, origins, horizon) for x, own in self._each(state)]
-        return Mixture(self._weights_at(data, origins, horizon), each, self._disagreement)
+        return Mixture(self._weights_at(data, origins, horizon), each, *self._disagreement)
 
     def _parts(self, state: tuple | None, data: Data, origins: np.ndarray, horizon: int) -> Parts:
         each = [member.parts(own, data, origins, horizon) for member, own in self._each(state)]

@@ -43,11 +43,15 @@ class Mixture(Distribution):
     """
 
     def __init__(
-        self, weights: Sequence[Weight], members: Sequence[Distribution], disagreement: float = 1.0
+        self,
+        weights: Sequence[Weight],
+        members: Sequence[Distribution],
+        disagreement: float = 1.0,
+        on_widths: float = 1.0,
     ) -> None:
-        """``disagreement`` is the share of the variance between the members that counts."""
+        """The last two are the shares that count of the variance between medians, and widths."""
         means = np.array([member.mean for member in members])
-        self.members, self.disagreement = members, disagreement
+        self.members, self.disagreement, self.on_widths = members, disagreement, on_widths
         self.shares = shares_of(weights, means)
         self.mean = weighted_mean(weights, means)
         self.floor = reduce(np.minimum, [member.floor for member in members])
@@ -62,10 +66,10 @@ class Mixture(Distribution):
         medians = values[:, :, position[-1:]]
         centre = (shares * medians).sum(axis=0)
         reaches = np.abs(values[:, :, position[:-1]] - medians)
-        reach, counted = (shares * reaches).sum(axis=0), self.disagreement
-        # A member that is far wider than the rest is usually wrong, so that counts even less.
-        apart = np.hypot(ndtri(levels)[:, None] * (medians - centre), counted * (reaches - reach))
-        reach = np.hypot(reach, np.hypot.reduce(apart * (counted * shares) ** 0.5, axis=0))
+        reach = (shares * reaches).sum(axis=0)
+        apart = self.disagreement**0.5 * ndtri(levels)[:, None] * (medians - centre)
+        apart = np.hypot(apart, self.on_widths**0.5 * (reaches - reach)) * shares**0.5
+        reach = np.hypot(reach, np.hypot.reduce(apart, axis=0))  # Safe for huge numbers.
         result = centre + np.sign(levels - 0.5)[:, None] * reach
         return np.maximum(result, np.reshape(self.floor, (-1, 1, 1)))
 

@@ -120,7 +120,8 @@ def prior_odds(task: Task, data: Data, amount: Amount) -> dict[str, np.ndarray]:
     """Each member's odds in each series. ``data`` has NaN where a series is closed."""
     counts, sparsity = _count(data)
     # Only the structural model lends a season to a series that is too young to show it.
-    maturity = np.minimum(data.lengths / min(2 * task.season, amount.longest), 1) ** 3
+    age = data.lengths / min(2 * task.season, amount.longest)
+    maturity = np.clip(2 * age - 1, 0, 1) ** 1.5
     # Slow items teach nothing about a fast seller.
     n_alike = amount.n_dense + sparsity * (amount.n_values - amount.n_dense)
     learnable = np.maximum(n_alike - _LEAST_TO_LEARN, 0) / (n_alike + _LONG)

@@ -116,7 +116,7 @@ class AutoForecaster(Combination):
     """
 
     _uses_covariates = _splits_covariates = _reads_targets = True
-    _disagreement = 0.5
+    _disagreement = 0.5, 0.125  # A member that is far wider than the rest is usually wrong.
     _odds: np.ndarray
     """By (series' number, member, near or far)."""
 

@@ -109,7 +109,7 @@ class Leads(Adjustment[object]):
                 theirs = var.forecast(state, data, origins, horizon)
                 return Point(weighted_mean([1 - own, own], [forecast.mean, theirs]))
             members = forecast, var.distribution(state, data, origins, horizon)
-            return Mixture([1 - own, own], members, disagreement=0)
+            return Mixture([1 - own, own], members, disagreement=0, on_widths=0)
 
         return Removal(data, restore, None if len(origins) else var.advance(state, data))
 
