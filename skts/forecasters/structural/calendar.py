@@ -6,7 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from dateutil.easter import easter
 
-from skts.preprocessing.holidays import HolidaySource
+from skts.preprocessing.holidays import Events, HolidaySource
+
+_MOST_DAYS = 14
+"""The days of an event that have effects of their own."""
 
 
 class ColumnGroup(NamedTuple):
@@ -123,6 +126,19 @@ def feast_groups(days: np.ndarray, year: float, monthly: bool) -> Iterator[Colum
     columns["days before Christmas"] = (turn >= -13) & (turn < -8)
     columns["first week of January"] = (turn > 1) & (turn <= 6)
     yield _flags(effect, 1.0, columns, year)
+
+
+def course_groups(days: np.ndarray, events: Events, known: Events) -> Iterator[ColumnGroup]:
+    """The first, second and later days of each event that is ``known`` to last several."""
+    for name, dates in events.items():
+        starts = dates[~among(dates - 1, dates)]
+        lengths = np.diff(np.flatnonzero(np.diff(known[name], prepend=-np.inf, append=np.inf) > 1))
+        if (longest := lengths.max()) > 1 and len(lengths) > 1:
+            since = np.where(
+                among(days, dates), days - starts[starts.searchsorted(days + 1) - 1], -1
+            )
+            columns = {f"{name}, day {k + 1}": since == k for k in range(min(longest, _MOST_DAYS))}
+            yield _flags("holidays", 0.5, columns)
 
 
 def holiday_groups(days: np.ndarray, source: HolidaySource, daily: bool) -> Iterator[ColumnGroup]:

@@ -71,10 +71,9 @@ class Drivers:
             found.append(Covariate(name, position, effects.get(name, kind), levels))
         return cls(found, constants, pace)
 
-    @property
-    def proportional(self) -> bool:
-        """Whether a stated elasticity makes the series multiplicative."""
-        return any(each.kind == "elasticity" for each in self.covariates)
+    def has(self, kind: str) -> bool:
+        """Whether any is of this kind. An elasticity multiplies, and a straight line adds."""
+        return any(each.kind == kind for each in self.covariates)
 
     def check_constants(self, data: Panel) -> None:
         """Warn of a change in a covariate that never varied, and of a new category."""

@@ -13,13 +13,16 @@ from skts.forecasters.structural.kalman import Weights, whiten
 
 _SPREADS = np.array([1.5, 1.5, 1.5, 1.5, 0.7, 0.7, 0.7, 1.5, 1.0, 1.0, 1.0])
 """The prior standard deviations of the parameters."""
-_FURTHEST = 5
-"""How many of those a parameter may be from its prior mean, however long the series."""
+_FREEDOM = 8
+"""That of the prior, a Student's t: some series are nothing like the usual one."""
+_FURTHEST = 8
+"""How many standard deviations a parameter may be from its prior mean, however long the series."""
 STARTS = np.pad(
-    [[0, 0, 0, 0], [-2, -2, -1, -2], [1, 1, 1, 3], [0, 6, 0, 0], [7, 0, 0, 0]], ((0, 0), (0, 7))
+    [[0, 0, 0, 0], [-4, -4, -2, -2], [1, 1, 1, 3], [0, 6, 0, 0], [7, 0, 0, 0], [-1, 10, 0, 0]],
+    ((0, 0), (0, 7)),
 )
 """Where a search may start, from the prior means: there; mostly noise; smooth; a changing trend; a
-random walk."""
+random walk; a trend that has turned sharply."""
 
 
 class Rhythm(NamedTuple):
@@ -79,7 +82,7 @@ class Likelihood(NamedTuple):
         count = np.maximum(np.count_nonzero(self.weights.precision, axis=1) - 1, 1)
         flat, logs = white.reshape(shape), np.log(variances).reshape(shape)
         squares = np.einsum("...i,...i", flat, flat) / count + 1e-20
-        prior = (((trials - self.centre) / _SPREADS) ** 2).sum(axis=-1)
+        prior = _FREEDOM * np.log1p(((trials - self.centre) / _SPREADS) ** 2 / _FREEDOM).sum(-1)
         errors = white[..., 0].reshape(shape) / np.sqrt(squares)[..., None]
         return count * np.log(squares) + logs.sum(axis=-1) + prior, errors, logs
 

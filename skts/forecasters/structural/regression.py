@@ -25,6 +25,8 @@ from skts.forecasters.structural.tracking import (
 )
 
 _N_DRAWS = 7
+_FREE_DRIFT = 10
+"""The size of the whole drift while the parameters of the errors are estimated."""
 
 
 class Stack(NamedTuple):
@@ -105,7 +107,7 @@ class Solver:
             self._choose_tolerance()
         self.reweigh()
         self.tune(self.recipe.scoring_steps)
-        return self.solve()
+        return self.solve(final=True)
 
     def _trial(self) -> Weights:
         """Without the sharp columns a burst shows as outliers. They explain it if it recurs."""
@@ -123,7 +125,7 @@ class Solver:
             before = sigma
         return trial.weights
 
-    def solve(self) -> SeriesFit:
+    def solve(self, final: bool = False) -> SeriesFit:
         """Estimate the coefficients and their sizes."""
         stack, prior, rhythm = self.stack, self.recipe.prior, self.stack.rhythm
         systems = rhythm.systems(self.noise)
@@ -139,6 +141,8 @@ class Solver:
             )
             prior = prior if self.given is None else posterior.pooled(prior, self.given)
             self.sizes = np.minimum(posterior.resized(prior, update == 0), self.ceiling)
+            if not final:  # What is shrunk off the drift would pass for a wandering level.
+                self.sizes[:, 0] = np.maximum(self.sizes[:, 0], _FREE_DRIFT / self.spans[:, 0])
             if (shift := shift + prior.mean).any():
                 self.table[..., -1] -= stack.columns @ shift
                 gram[:, -1] -= shift @ gram[:, :-1]

@@ -33,7 +33,7 @@ class Parameters(NamedTuple):
         new = 4 * 0.8**additive.fit.habits.n_fitted
         share = expit(multiplicative.evidence - additive.evidence + new)
         # Many equal zeros would have any density at all, so they speak for the additive scale.
-        share = 1 if design.drivers.proportional else share * traits.activity**4
+        share = 1 if design.drivers.has("elasticity") else share * traits.activity**4
         share = share * (~traits.signed & (additive.fit.centre > 0)) * (len(estimates) > 1)
         return cls(traits, np.column_stack([1 - share, share]), additive, multiplicative)
 
@@ -60,7 +60,8 @@ class StructuralFit:
         sample = data.only(np.arange(len(data.series)) % stride == 0)
         frame, traits = _read(design, sample, holidays)
         n_rows = np.minimum(data.lengths, MOST_ROWS).sum()
-        additive = traits.signed.all() or (n_rows > VAST and not design.drivers.proportional)
+        plain = n_rows > VAST or design.drivers.has("linear")
+        additive = traits.signed.all() or (plain and not design.drivers.has("elasticity"))
         logs = [False] if additive else [False, True]
         learned = [learn_scale(frame, traits, each, n_rows) for each in logs]
         scales = [scale for scale, _ in learned]

@@ -11,6 +11,7 @@ from skts.clock.grids import DAY, WEEK, YEAR, Grid, PeriodGrid, TimeGrid
 from skts.forecasters.structural.calendar import (
     ColumnGroup,
     among,
+    course_groups,
     crossed,
     date_codes,
     feast_groups,
@@ -200,8 +201,11 @@ class Timetable:
         else:
             yield from month_groups(days, daily)
         yield from feast_groups(days, 0 if sources else YEAR / self.step, monthly)
-        for source in sources:
+        for source, known in zip(sources, self.sources):
             yield from holiday_groups(days, source, daily)
+            yield from (
+                course_groups(days, source.events, known.events) if self.step < 2 * DAY else ()
+            )
 
     def _season_groups(self, times: Times) -> Iterator[ColumnGroup]:
         for period in self.periods:

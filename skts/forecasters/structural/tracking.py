@@ -43,7 +43,8 @@ _MEMORY = 30.0
 _RETURN = 0.1
 """The chance that a jump is undone, just after it was adopted."""
 _SURE_DRIFT = 6.0
-"""The t statistic at which half of a daily drift goes on. A weaker one is often a season."""
+"""The t statistic at which half of a daily drift goes on. A weaker one is often a season, so it
+falls after the first year."""
 _EVEN = 0.2
 """Keeps the weight of a calm stretch finite."""
 _CALMEST = 1e-3
@@ -275,6 +276,7 @@ def _forecast(
     # Growth counts from the last observed value, also if a hole follows it.
     drift, decay = habits.drift[i], habits.drift_decay[i]
     doubted = _SURE_DRIFT * min(pace, 1.0) ** 2 * math.sqrt(habits.drift_variance[i])
+    doubted *= min(365 * pace**2.5 / habits.n_fitted[i], 1.0)
     drift *= drift**4 / (drift**4 + doubted**4 + 1e-300)
     start, drifted = anchor + x[0] - state[0][0], decay * (1 - decay**gap) / (1 - decay + 1e-300)
     left, fading = np.ones(len(seasons)), 1.0

@@ -39,7 +39,7 @@ class Traits(NamedTuple):
         typical = np.exp(np.add.reduceat(logs, firsts) / np.maximum(active, 1))
         activity = np.maximum(active, 1) / count
         # Enough to tame the logarithms of the smallest values, unless an elasticity needs them.
-        slight = 1e-6 if frame.design.drivers.proportional else 0.05
+        slight = 1e-6 if frame.design.drivers.has("elasticity") else 0.05
         changes = np.abs(np.nan_to_num(np.diff(y / unit[frame.owner], prepend=np.nan)))
         changes[firsts] = 0
         rough = np.add.reduceat(changes, firsts) / count
