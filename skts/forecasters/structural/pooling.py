@@ -38,7 +38,7 @@ def learn_scale(
     selection = Selection(
         np.flatnonzero(used), np.zeros((len(used), 0)), np.arange(len(driven.size))
     )
-    drift = ColumnGroup("level", np.zeros((0, 1)), 0.001 / frame.rhythm.pace**3, ("drift",))
+    drift = ColumnGroup("level", np.zeros((0, 1)), 0.003 / frame.rhythm.pace**3, ("drift",))
     own = Terms.of([drift]).joined(timed.take(selection.timed))
     scale = _scale(frame, logs, selection, own.joined(driven))
     if n_series == 1:

@@ -98,10 +98,11 @@ class Scale:
         shapes = learn_shapes(samples, counts, stack.rhythm.pace) * optimism[..., None]
 
         spread *= fit.sigma[:, None]
-        costs = 3 * np.log1p(first**2 / 4) + np.log(spread) + self.logs * stack.values
+        costs = 3 * np.log1p(first**2 / 4) + (logs := np.log(spread)) + self.logs * stack.values
         evidence = -(np.nansum(costs, axis=1) + freedom) / np.sqrt(count)
         most = 3 / np.sqrt(stack.activity)[:, None]
-        usual = first.clip(-most, most) * spread
+        # At the usual spread, or the large errors of a recovery would lift all later forecasts.
+        usual = first.clip(-most, most) * np.exp(np.nansum(logs, axis=1) / count)[:, None]
         lift = np.nansum(np.expm1(usual) if self.logs else usual, axis=1) / count
         return Estimates(fit, shapes.astype("f4"), np.log1p(lift) if self.logs else lift, evidence)
 
