@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skts.adjust.outliers.disruptions import disruptions
 from skts.adjust.outliers.domain import Domain
 from skts.adjust.outliers.screen import N_CONFIRMING, Memory, Verdicts, screen
 from skts.arrays import ranges
@@ -91,11 +92,19 @@ def clean_training(data: Panel, periods: Sequence[int]) -> Screened:
     stand_ins, suspects, memory = _from_both_sides(rest, bounds, leeway, periods)
     if not suspects.any() and np.isnan(stand_ins).all():
         return Screened(data.y, findings, np.zeros((4, 0)), memory)
-    stand_ins = _unmasked(rest, bounds, leeway, periods, stand_ins) + effect
+    stand_ins = _unmasked(rest, bounds, leeway, periods, stand_ins)
+    # Within a longer cycle, what looks like a disruption may come every year.
+    if len(periods) == 1 < periods[0]:
+        has_suspects = np.logical_or.reduceat(suspects, bounds[:-1])
+        for i in np.flatnonzero(has_suspects & (lengths > 4 * periods[0])).tolist():
+            own = slice(bounds[i], bounds[i + 1])
+            found = disruptions(rest[own], suspects[own], periods[0])
+            stand_ins[own] = np.where(np.isnan(found), stand_ins[own], found)
+    stand_ins += effect
     rows = np.flatnonzero(suspects | ~np.isnan(stand_ins))
-    own = owners(data, rows)
-    stand_ins[rows] = domain.at(own).conformed(stand_ins[rows], data.y[rows])
-    decided = np.array([data.series[own], steps_of(data)[rows], data.y[rows], stand_ins[rows]])
+    owner = owners(data, rows)
+    stand_ins[rows] = domain.at(owner).conformed(stand_ins[rows], data.y[rows])
+    decided = np.array([data.series[owner], steps_of(data)[rows], data.y[rows], stand_ins[rows]])
     return Screened(np.where(np.isnan(stand_ins), data.y, stand_ins), findings, decided, memory)
 
 
