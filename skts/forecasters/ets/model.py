@@ -54,13 +54,15 @@ class Models(NamedTuple):
         return aicc_penalty(self.n_parameters, n) - 2 * self.loglikelihood
 
     def plausible(self) -> np.ndarray:
-        """The log-likelihoods, less those of models with relative errors that cannot be trusted.
+        """The log-likelihoods, less those of models that cannot be trusted.
 
-        Values near 0 make such errors huge, and a short series barely measures them. A series that
-        has no other model keeps them.
+        Values near 0 make relative errors huge, and a short series barely measures them. An
+        additive error that is divided by a seasonal factor near 0 throws the level off. A series
+        that has no other model keeps these.
         """
-        measured = (self.sigma < 0.75) & (self.n_observed[:, None] >= 8)
-        kept = np.where(measured | ~codes(self.forms).relative, self.loglikelihood, -np.inf)
+        measured, kinds = (self.sigma < 0.75) & (self.n_observed[:, None] >= 8), codes(self.forms)
+        is_steady = ~kinds.scales | (self.initial[..., 2:].min(axis=2) > self.sigma / 2)
+        kept = np.where(np.where(kinds.relative, measured, is_steady), self.loglikelihood, -np.inf)
         return np.where(kept.max(axis=1, keepdims=True) > -np.inf, kept, self.loglikelihood)
 
     def states(self, at: Stretches, y: np.ndarray, origins: np.ndarray, reach: int) -> np.ndarray:
