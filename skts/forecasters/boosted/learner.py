@@ -12,7 +12,7 @@ from sklearn.base import clone
 from skts.arrays import chunks
 from skts.forecasters.boosted import network
 from skts.forecasters.boosted.network import BATCH, LEVELS, MEDIAN, GatedNetwork
-from skts.forecasters.boosted.rows import LENGTH, ZERO, ZEROS
+from skts.forecasters.boosted.rows import LATE_CHANGE, LATE_ZEROS, LENGTH, ZERO, ZEROS
 from skts.forecasters.boosted.table import Design, Table, training_table
 from skts.history import Data, Panel, owners
 
@@ -132,7 +132,7 @@ def _in_units(learner: Learner, table: Table) -> tuple[np.ndarray, np.ndarray]:
     if learner.networks:  # They learn from longer windows, and a few values understate their noise.
         offsets *= np.minimum(1 + (4 / np.expm1(table.traits[:, [LENGTH]])) ** 2, 2.5)
     # Networks learn to narrow intervals while the noise falls, and would go on once it has settled.
-    least = learner.surest * (1 - table.sparsity) * table.noise * 2 * network.NORMAL[-2]
+    least = learner.surest * _least_noise(table) * 2 * network.NORMAL[-2]
     offsets *= np.clip(least / (np.abs(offsets[:, -2] - offsets[:, 1]) + 1e-30), 1, 4)[:, None]
     median = learner.network_share * quantiles[:, MEDIAN]
     if learner.regressor is not None:
@@ -141,6 +141,13 @@ def _in_units(learner: Learner, table: Table) -> tuple[np.ndarray, np.ndarray]:
         )
     quantiles = (trust * median)[:, None] + np.sort(offsets, axis=1)
     return quantiles, trust * learner.network_share * mean
+
+
+def _least_noise(table: Table) -> np.ndarray:
+    """In units. After a season of zeros, only the latest changes show the noise."""
+    zeros, late_zeros, late_change = table.traits[:, [ZEROS, LATE_ZEROS, LATE_CHANGE]].T
+    resumed = np.clip(2 * zeros - 8 * late_zeros, 0, 1)
+    return np.maximum((1 - table.sparsity) * table.noise, resumed * 0.9 * np.exp(late_change))
 
 
 def _trust(learner: Learner, table: Table) -> np.ndarray:

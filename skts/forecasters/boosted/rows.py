@@ -28,8 +28,9 @@ from skts.forecasters.boosted.window import fill_holes, launch, mean_of, median_
 
 ZERO = 0
 """The term that guesses 0."""
-ZEROS, LENGTH = 3, 8
-"""The traits that hold the share of zeros, and ``log1p`` of the number of values."""
+ZEROS, LATE_ZEROS, LENGTH, LATE_CHANGE = 3, 4, 8, 12
+"""The traits that hold the share of zeros, also in the latest values; ``log1p`` of the number of
+values; and the ``log_ratio`` of the latest changes."""
 MEASURES = ("baseline", "unit", "change", "size", "lowest", "spread", "noise")
 """What ``describe`` returns. All but the last two are on the scale of the series."""
 _N_CYCLES = 12
