@@ -45,8 +45,9 @@ class Covariates:
             _check_usable(needs, columns, columns.names[at], data.X[:, at])
         names = [columns.names[at] for at in positions]
         static = [columns.names[at] for at in positions if is_static(data, at)]
-        for name in static:
-            _check_blanks(name, data.X[~np.isnan(data.y), columns.names.index(name)])
+        for at, name in zip(positions, names):
+            if name in static or not (needs.missing_covariates or name in needs.past):
+                _check_blanks(name, data.X[~np.isnan(data.y), at], name in static)
         unread = [columns.names[at] for at in copies]
         chosen = cls.of_names(needs, names)
         return replace(
@@ -142,14 +143,18 @@ def _check_usable(needs: Needs, columns: Columns, name: Any, values: np.ndarray)
         raise ValueError(f"Column {name!r} of X has no values. Drop it.")
 
 
-def _check_blanks(name: Any, values: np.ndarray) -> None:
-    """Warn of a flag that is left blank where it is off, since it reads as a constant."""
+def _check_blanks(name: Any, values: np.ndarray, is_constant: bool) -> None:
+    """Warn of a column that may have been left blank where there is no offer, or the like."""
     known = values[~np.isnan(values)]
-    if 1 < len(known) < len(values) / 2 and known.min() == known.max():
-        warn(
-            f"Column {name!r} is {known[0]:g} or blank, so it is read as a constant and has no "
-            "effect. If a blank means none, use fillna(0)."
-        )
+    if not 1 < len(known) < len(values) / 2:
+        return
+    if not is_constant:
+        fault = "is mostly blank, and a blank is read as unknown"
+    elif known.min() == known.max():
+        fault = f"is {known[0]:g} or blank, so it is read as a constant and has no effect"
+    else:
+        return
+    warn(f"Column {name!r} {fault}. If a blank means none, use fillna(0).")
 
 
 def check_numeric(needs: Needs, name: Any) -> None:
