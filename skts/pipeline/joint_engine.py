@@ -25,7 +25,7 @@ from skts.pipeline.table_model import TableModel
 from skts.pipeline.training import Sequences, predicts_all_steps, sample_for_network
 from skts.preprocessing.lag_plan import LagPlan
 from skts.preprocessing.panels import fill_each
-from skts.preprocessing.wide import HOLE_STEPS, WideOrigins, targets_of, widen
+from skts.preprocessing.wide import HOLE_STEPS, WideOrigins, shared_rows, targets_of, widen
 
 
 @dataclass
@@ -68,6 +68,10 @@ class JointEngine:
         missing = np.isnan(wide.y)
         if self.forms[0].n_warmup:  # The change across a hole is not that of one step.
             missing[1:] |= missing[:-1].copy()
+        usable, reads = shared_rows(wide.y, wide.bounds, self.n_warmup)
+        # One network for all the channels learns from every value.
+        if not getattr(parts.final[1], "predicts_all_steps", False):
+            missing |= ~usable
         values = np.where(missing, np.nan, np.transpose(lagged))[:, : self.size]
         if (is_blank := np.isnan(values[self.n_warmup :]).all(axis=0)).any():
             name = [*self.targets, *data.layout.past][is_blank.argmax()]
@@ -76,8 +80,9 @@ class JointEngine:
                 "on the start or on a missing value. Use fewer lags, or fill the holes."
             )
         own = Sequences(channels[0], lagged, np.fmax.reduce(values, axis=1), known, self.n_warmup)
-        counts = np.maximum((~missing).sum(axis=0) - self.n_warmup, 1)
-        self._fit_models(parts, own, values, counts, options)
+        counts = np.maximum((~missing)[self.n_warmup :].sum(axis=0), 1)
+        self.unread = _unread(self.table, counts, reads)
+        self._fit_models(parts, own, values, (reads & ~reads.T)[: self.size, : self.size], options)
         regressor = self.models[0].regressor
         self.guards = [ExplosionGuard.of(x, x.y, known, regressor) for x in channels[: self.size]]
         return self.advance(None, data)
@@ -114,9 +119,10 @@ class JointEngine:
         parts: Parts,
         own: Sequences,
         values: np.ndarray,
-        counts: np.ndarray,
+        follows: np.ndarray,
         options: FitOptions,
     ) -> None:
+        """A channel ``follows`` those that it reads, and that do not read it."""
         name, regressor = parts.final[0], unfitted_copy(parts.final[1])
         steps, ahead = [*parts.table, (name, regressor)], np.arange(self.max_horizon or 1)
 
@@ -138,14 +144,29 @@ class JointEngine:
             size, weight = len(rows.target), rows.weight
             weight = None if weight is None else np.tile(weight.reshape(size, -1), self.size)
             rows = rows._replace(target=rows.target.reshape(size, -1), weight=weight)
-            self.models = [TableModel(steps, self.table.columns).fit(rows, options)]
+            self.models, self.unread = (
+                [TableModel(steps, self.table.columns).fit(rows, options)],
+                None,
+            )
             return
-        self.unread = _unread(self.table, counts)
         for rows in map(examples, ahead[:, None]):
-            for target, unread in zip(rows.target[..., 0].T, self.unread):
-                some = rows._replace(target=target).take(~np.isnan(target))
-                some.table[:, unread] = 0
-                self.models.append(TableModel(steps, self.table.columns).fit(some, options))
+            models, errors = {}, np.zeros((len(rows.table), self.size))
+            for at in np.argsort(follows.sum(axis=1), kind="stable"):
+                some = rows._replace(target=rows.target[:, at, 0])
+                some = some.take(known := ~np.isnan(some.target))
+                some.table[:, self._hidden(at)] = 0
+                if follows[at].any():
+                    some = some._replace(target=_aligned(some, errors[known][:, follows[at]]))
+                table = some.table.copy() if follows[:, at].any() else None
+                models[at] = TableModel(steps, self.table.columns).fit(some, options)
+                if table is not None:
+                    errors[known, at] = (rows.target[known, at] - models[at].predict_point(table))[
+                        :, 0
+                    ]
+            self.models += [models[at] for at in range(self.size)]
+
+    def _hidden(self, channel: int) -> np.ndarray | list:
+        return [] if self.unread is None else self.unread[channel]
 
     def with_series(self, parts: Parts, data: Panel) -> "JointEngine":
         """A copy that has series steps for these series too."""
@@ -245,8 +266,7 @@ class JointEngine:
             level, spread = self._scaled(table)
             for channel, model in enumerate(self.models[step * self.size :][: self.size]):
                 own = table.copy("K")  # A step may work in place.
-                if self.unread is not None:
-                    own[:, self.unread[channel]] = 0
+                own[:, self._hidden(channel)] = 0
                 is_point = scores is None
                 outputs += [
                     model.predict_point(own)[:, None] if is_point else model.predict_quantiles(own)
@@ -262,7 +282,21 @@ class JointEngine:
         return (level + spread * joined.reshape(len(rows), self.size, n_steps)).swapaxes(0, 1)
 
 
-def _unread(table: LagTable, counts: np.ndarray) -> np.ndarray:
+def _aligned(rows: Examples, errors: np.ndarray) -> np.ndarray:
+    """The targets of a short channel, less its share in what misleads the long ones' models.
+
+    Those models learned from more rows, so on these their ``errors`` partly follow the table. A
+    channel that moves with them would learn that part alone, drift from them, and may explode.
+    """
+    table = np.nan_to_num(rows.table - rows.table.mean(axis=0))
+    table = np.column_stack([table / (table.std(axis=0) + 1e-300), np.ones(len(table))])
+    patterns = table @ np.linalg.lstsq(table, errors, rcond=1e-8)[0]
+    shocks, penalty = errors - patterns, np.diag((errors**2).mean(axis=0) + 1e-300)
+    shares = np.linalg.solve(shocks.T @ shocks + penalty, shocks.T @ rows.target)
+    return rows.target - patterns @ shares
+
+
+def _unread(table: LagTable, counts: np.ndarray, reads: np.ndarray) -> np.ndarray:
     """The columns to hide from the model of each channel, given the rows that it can learn from.
 
     The user's table suits the fullest channel, and would overfit one with far fewer values. Such a
@@ -278,4 +312,5 @@ def _unread(table: LagTable, counts: np.ndarray) -> np.ndarray:
         column += size
     affordable = np.maximum(counts // 10, 2 * width * counts // counts.max())
     ranks = np.array([np.lexsort((age, source != own)).argsort() for own in range(len(counts))])
-    return (ranks >= affordable[:, None]) | ((source >= 0) & (age >= affordable[source]))
+    is_hidden = (source >= 0) & ((age >= affordable[source]) | ~reads[:, source])
+    return (ranks >= affordable[:, None]) | is_hidden

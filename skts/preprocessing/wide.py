@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from skts.arrays import extent, forward_fill, span
+from skts.arrays import extent, forward_fill, latest_known, span
 from skts.clock.keys import TARGET
 from skts.history import Panel, owners, steps_of
 from skts.history.segment import LONE
@@ -18,6 +18,8 @@ from skts.preprocessing.panels import fill_each
 
 HOLE_STEPS = 24
 """Holes in so many steps before an origin are filled by the model. Older ones repeat a value."""
+_CARRIED_STEPS = 8
+"""In training, a hole of up to so many steps may repeat the value before it."""
 
 
 def targets_of(data: Panel) -> list:
@@ -65,6 +67,34 @@ def widen(data: Panel, targets: list) -> Panel:
     values = np.hstack([y.T, X[:, past]]) if past.any() else y.T
     known = forward_fill(X[:, ~past])
     return Panel(values, known, bounds, begin[series], series, ids, layout, weight)
+
+
+def shared_rows(y: np.ndarray, bounds: np.ndarray, memory: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that each channel's equation learns from, and the channels that it reads.
+
+    Equations that feed each other must learn from the same rows, or their large coefficients no
+    longer cancel and the recursion explodes. So they leave out the rows where any of them is
+    absent: before its start, or in a long hole. A channel that would cost them over half of their
+    rows is not read. The results have the shapes (row, channel) and (reader, channel).
+    """
+    rows, reads = ~np.isnan(y), np.ones((y.shape[1], y.shape[1]), bool)
+    if rows.all():
+        return rows, reads
+    at, first = np.arange(len(y))[:, None], bounds[:-1].repeat(np.diff(bounds))[:, None]
+    before, after = latest_known(rows), len(y) - 1 - latest_known(rows[::-1])[::-1]
+    present = (before >= first) & (after - before - 1 <= _CARRIED_STEPS)
+    has_lags = at - np.maximum(latest_known(~present), first - 1) > memory
+    order, left = np.argsort(-present.sum(axis=0), kind="stable"), np.ones(len(reads), bool)
+    for fullest in (own for own in order if left[own]):
+        common, read = present[:, fullest] & (at - first >= memory)[:, 0], np.zeros_like(left)
+        least, read[fullest] = common.sum() / 2, True
+        for other in order[order != fullest]:
+            if (both := common & has_lags[:, other]).sum() >= least:
+                common, read[other] = both, True
+        rows[:, left & read] &= common[:, None]
+        reads[left & read] = read
+        left &= ~read
+    return rows, reads
 
 
 class WideOrigins(NamedTuple):

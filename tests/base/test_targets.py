@@ -299,3 +299,31 @@ def test_targets_keep_the_frequency_of_their_index():
     model, expected = NaiveForecaster().fit(None, y), ["2023-12-26", "2023-12-27"]
     for ahead in model.forecast(2), model.forecast_interval(2):
         assert ahead.index.strftime("%F").tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "missing", [slice(100), slice(280), slice(60, 180), slice(20, 300)], ids=str
+)
+@pytest.mark.parametrize(
+    "joint", [VARRegressor(2), VARRegressor(2, shrinkage=0), lag_model(LagFeaturizer(2), Ridge())]
+)
+def test_a_late_start_or_a_long_hole_leaves_the_recursion_stable(joint, missing):
+    """The targets share a weekly pattern that changes, so their lags are nearly collinear."""
+    for seed in range(5):
+        rng, t = np.random.default_rng(seed), np.arange(428)
+        common = 100 + 30 * (t % 7 < 5) + 30 * (t % 7 == 2) * (t > 290) + rng.normal(0, 5, 428)
+        truth = common[:, None] * [1, 2, 3] + rng.normal(size=(428, 3))
+        y = truth[:400].copy()
+        y[missing, 2] = np.nan
+        whole, holed = (clone(joint).fit(None, x).forecast(28) for x in (truth[:400], y))
+        assert (
+            np.abs(holed - truth[400:]).mean().max()
+            < 1.2 * np.abs(whole - truth[400:]).mean().max()
+        )
+
+
+@pytest.mark.parametrize("joint", [VARRegressor(2), lag_model(LagFeaturizer(2), Ridge())])
+def test_a_late_target_still_follows_its_leader(joint):
+    orders = pd.Series(np.random.default_rng(0).normal(100, 10, 400))
+    y = pd.DataFrame({"orders": orders, "deliveries": orders.shift(2)[300:]})
+    assert_allclose(clone(joint).fit(None, y).forecast(2)["deliveries"], orders[-2:], atol=0.5)

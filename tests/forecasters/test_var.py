@@ -138,3 +138,19 @@ def test_the_interval_of_a_new_target_holds_its_next_value(count):
         _, lower, upper = model.forecast_interval(1)["a"].iloc[0]
         held.append(lower < y["a"].iloc[40] < upper)
     assert np.mean(held) > 0.8
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_samples_keep_what_ties_the_targets_together(seed):
+    noise = np.random.default_rng(seed).normal(size=(3, 300))
+    a, c = 100 + 10 * noise[0], 50 + 10 * noise[2]
+    y = pd.DataFrame({"a": a, "b": a + noise[1], "c": c, "total": a + c})
+    paths = VARRegressor().fit(None, y).forecast_samples(14, random_state=0)
+    assert_allclose((paths["a"] - paths["b"]).std(axis=1), 1, atol=0.2)
+    assert_allclose((paths["total"] - paths["a"] - paths["c"]).std(axis=1), 0, atol=0.1)
+
+
+def test_the_order_of_the_targets_does_not_matter():
+    y = simulate(80, 4)
+    first, second = (VARRegressor().fit(None, x).forecast_interval(3) for x in (y, y[sorted(y)]))
+    assert_allclose(first, second[first.columns])

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from skts.arrays import forward_fill
+from skts.preprocessing.wide import shared_rows
 
 _JITTER = 1e-10
 """A penalty that only keeps constant or repeated columns solvable."""
-_ROUNDS, _N_KINDS = 8, 5
+_ROUNDS, _N_KINDS, _FEWEST_CHANGES = 8, 6, 7
 _NORMAL = 1e12
 """So many degrees of freedom make Student's distribution the normal one."""
 
@@ -40,50 +41,47 @@ class Equations:
         design = np.hstack([filled[lags - 1 : -1], *earlier, X[lags:]])
         means = design.mean(axis=0)
         design -= means
-        gram, known = design.T @ design, ~np.isnan(response)
+        gram, width = design.T @ design, len(means)
         units = np.sqrt(gram.diagonal() / len(design))
         units[units <= 1e-12 * np.abs(means)] = np.inf  # A constant column is left out.
-        lag, source = np.divmod(np.arange(len(units)), size)
-        coefs, intercept, spare = np.zeros((len(units), size)), np.zeros(size), np.ones(size)
+        usable, reads = shared_rows(y, np.array([0, len(y)]), lags)
+        known = usable[lags:] & ~np.isnan(response)
+        lag, source = np.divmod(np.arange(width), size)
+        is_read = np.isfinite(units) & (reads[:, source] | (lag >= lags))
         # A target with too few changes for an equation, such as a yearly one, is a random walk.
-        spreads, freedom = np.zeros(size), np.full(size, _NORMAL)
-        for rare in np.flatnonzero(
-            known.sum(axis=0) < 2 + (len(units) if shrinkage == 0 else _N_KINDS)
-        ):
-            intercept[rare], spreads[rare], freedom[rare] = _random_walk(y[:, rare])
-            known[:, rare] = False
-        response[~known] = 0
-        together = shrinkage == 0 and known.all()
-        for own in [slice(None)] if together else np.flatnonzero(known.any(axis=0)):
-            holes = design[:0] if together else design[~known[:, own]]
-            count = len(design) - len(holes)
-            drift, shift = response[:, own].sum(axis=0) / count, holes.sum(axis=0) / count
-            values = response[:, own] - drift
-            values *= known[:, own]
-            squares = gram - holes.T @ holes - count * np.outer(shift, shift)
-            sums = squares / np.outer(units, units), (values.T @ design / units).T
-            if shrinkage == 0:
-                found = np.linalg.solve(sums[0] + _JITTER * np.eye(len(units)), sums[1])
-                used = np.isfinite(units).sum()
-            else:
-                kind = np.where(lag < lags, 2 * (source != own) + (lag > 0), 4)
-                decay = np.where(lag < lags, np.maximum(lag, 1) ** -2.0, 1)
-                found, used = _shrunk(*sums, values @ values, count, kind, decay, shrinkage)
-            coefs[:, own] = (found.T / units).T
-            intercept[own] = drift + shift @ coefs[:, own]
-            # A shrunk model's intervals allow for the error of its estimates. statsmodels' do not.
-            spare[own] = max(count - used - 1, 1)
-            if shrinkage != 0:
-                freedom[own], spare[own] = spare[own], spare[own] / (1 + (used + 1) / count)
-        response -= (coefs.T @ design.T).T  # Both are stored by columns.
-        response -= intercept
-        response *= known
-        products = response.T @ response / np.sqrt(np.outer(spare, spare)) + np.diag(spreads**2)
+        is_rare = known.sum(axis=0) < (2 + width if shrinkage == 0 else _FEWEST_CHANGES)
+        known[:, is_rare] = False
+        counts, freedom, order = known.sum(axis=0), np.full(size, _NORMAL), np.arange(size)
+        if shrinkage == 0 and known.all():
+            intercept, used = response.mean(axis=0), is_read.sum(axis=1)
+            response -= intercept
+            squares = gram / np.outer(units, units) + _JITTER * np.eye(width)
+            coefs = np.linalg.solve(squares, (response.T @ design / units).T) / units[:, None]
+            response -= (coefs.T @ design.T).T  # Both are stored by columns.
+            products = response.T @ response / counts
+        else:
+            kinds = np.where(lag < lags, 2 * (source != np.arange(size)[:, None]) + (lag > 0), 4)
+            decay = np.where(lag < lags, np.maximum(lag, 1) ** -2.0, 1)
+            # The closer a target is to a random walk, the less error its estimates pass on.
+            order = np.lexsort((changes.std(axis=0) / units[:size], -counts))
+            design, response = design / units, np.where(known, response, np.nan)
+            found = _in_turn(design, response, order, is_read, kinds, decay, shrinkage)
+            coefs, intercept, used, products = found[0] / units[:, None], *found[1:]
+        spare = np.maximum(counts - used - 1, 1)
+        wider = np.sqrt(counts / spare)
+        if (
+            shrinkage != 0
+        ):  # Its intervals allow for the error of the estimates. statsmodels' do not.
+            freedom, wider = spare, np.sqrt((counts + used + 1) / spare)
+        wider[is_rare] = 1
+        for rare in np.flatnonzero(is_rare):
+            intercept[rare], products[rare, rare], freedom[rare] = _random_walk(y[:, rare])
         by_lag = coefs[: lags * size].reshape(lags, size, size)
         # y[t-1] has its own coefficient and the random walk's 1; a change is two lags' difference.
         slopes = np.diff([-by_lag[0] - np.eye(size), *by_lag[1:], 0 * by_lag[0]], axis=0)
         effects, intercept = coefs[lags * size :], intercept - means @ coefs
-        parts = slopes[::-1].reshape(-1, size), effects, intercept, _root(products), freedom
+        root = _root(products, order) * wider[order, None]
+        parts = slopes[::-1].reshape(-1, size), effects, intercept, root, freedom
         return cls(*(part.copy("C") for part in parts))  # As when loaded, so that rounding agrees.
 
     @property
@@ -168,24 +166,65 @@ def _filled(y: np.ndarray) -> np.ndarray:
 
 
 def _random_walk(y: np.ndarray) -> tuple[float, float, int]:
-    """The drift, the standard deviation of one step and its degrees of freedom, across any holes.
+    """The drift, the variance of one step and its degrees of freedom, across any holes.
 
     A lone value shows no change, so its own size stands in, as in the other models.
     """
     steps = np.flatnonzero(~np.isnan(y))
     if len(steps) < 2:
-        return 0.0, np.abs(y[steps]).sum() or 1.0, 1
+        return 0.0, np.square(y[steps]).sum() or 1.0, 1
     changes, gaps = np.diff(y[steps]), np.diff(steps)
     drift, freedom = changes.sum() / gaps.sum() if len(gaps) > 1 else 0.0, max(len(gaps) - 1, 1)
     variance = np.sum((changes - drift * gaps) ** 2 / gaps) / freedom
-    return drift, np.sqrt(variance * (1 + (len(gaps) > 1) / len(gaps))), freedom
+    return drift, variance * (1 + (len(gaps) > 1) / len(gaps)), freedom
 
 
-def _root(products: np.ndarray) -> np.ndarray:
-    """A root of the residuals' sums of products, which may be singular and of any units."""
+def _root(products: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """A root of a covariance that may be singular. Its rows are what each in ``order`` adds."""
     units = np.sqrt(products.diagonal())
-    sizes, vectors = np.linalg.eigh(products / np.maximum(np.outer(units, units), 1e-300))
-    return (vectors * np.sqrt(sizes.clip(0))).T * units
+    scaled = (products / np.maximum(np.outer(units, units), 1e-300))[np.ix_(order, order)]
+    return np.linalg.cholesky(scaled + 1e-12 * np.eye(len(order)))[order.argsort()].T * units
+
+
+def _in_turn(
+    design: np.ndarray,
+    response: np.ndarray,
+    order: np.ndarray,
+    is_read: np.ndarray,
+    kinds: np.ndarray,
+    decay: np.ndarray,
+    shrinkage: float | None,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The equations' coefficients, intercepts and effective sizes, and the shocks' covariance.
+
+    Each equation also reads the shocks that the earlier ones found at the same step. Targets that
+    move together then share the errors of their estimates, which cancel in their difference.
+    """
+    (length, width), size = design.shape, len(order)
+    table = np.hstack([design, np.zeros((length, size))])
+    gram, scales, decay = table.T @ table, np.zeros(size), np.append(decay, np.ones(size))
+    coefs, (intercept, used) = np.zeros((width + size, size)), np.zeros((2, size))
+    unseen = np.zeros(size)
+    for own in order[np.isfinite(response).any(axis=0)[order]]:
+        known = ~np.isnan(response[:, own])
+        count, holes, read = known.sum(), table[~known], np.append(is_read[own], scales > 0)
+        drift, centre = response[known, own].mean(), known @ table / count
+        values = np.where(known, response[:, own] - drift, 0)
+        squares = (gram - holes.T @ holes - count * np.outer(centre, centre))[np.ix_(read, read)]
+        kind = np.append(kinds[own], np.full(size, 5))[read]
+        sums = squares, (values @ table)[read], float(values @ values)
+        coefs[read, own], shares = _shrunk(*sums, count, kind, decay[read], shrinkage)
+        intercept[own], used[own] = drift - centre @ coefs[:, own], shares[kind < 5].sum()
+        expected = table[:, width:] @ coefs[width:, own]
+        shocks = response[:, own] - intercept[own] - design @ coefs[:width, own]
+        # A shock that was not seen is what the others imply, plus noise of the usual size.
+        unseen[own] = np.mean((shocks - expected)[known] ** 2) * (1 - count / length)
+        shocks = np.where(known, shocks, expected)
+        scales[own] = np.sqrt(np.mean(shocks**2))
+        table[:, width + own] = shocks / (scales[own] or 1)
+        gram[width + own] = gram[:, width + own] = table[:, width + own] @ table
+    products = gram[width:, width:] * np.outer(scales, scales) / length + np.diag(unseen)
+    return coefs[:width], intercept, used, products
 
 
 def _shrunk(
@@ -196,19 +235,21 @@ def _shrunk(
     kind: np.ndarray,
     decay: np.ndarray,
     shrinkage: float | None,
-) -> tuple[np.ndarray, float]:
-    """One equation's coefficients, and their effective number.
+) -> tuple[np.ndarray, np.ndarray]:
+    """One equation's coefficients, and how far the data determines each.
 
-    There are five kinds of column: the target's own level and changes, the others' levels and
-    changes, and covariates. A coefficient's prior variance is its kind's times its ``decay``. With
-    no ``shrinkage`` given, the kinds' variances follow the marginal likelihood (MacKay, 1992).
+    There are six kinds of column: the target's own level and changes, the others' levels and
+    changes, covariates and shocks. A column's prior variance is its kind's times its ``decay``.
+    With no ``shrinkage`` given, the kinds' variances follow the marginal likelihood (MacKay, 1992).
     Each counts one more coefficient of 0, since unrelated trends often look related.
     """
+    if shrinkage == 0:
+        return np.linalg.solve(gram + _JITTER * np.eye(len(gram)), products), np.ones(len(gram))
     # From a tight start, the search would miss a lead that several columns share. From a wide one,
     # it would find chance fits among many targets.
     variances = np.full(_N_KINDS, 10 / max(int(np.sum(kind == 2)), 1) ** 2)
     if shrinkage:
-        variances = np.array([1, 1, 0.25, 0.25, 1e6]) / shrinkage
+        variances = np.array([1, 1, 0.25, 0.25, 1e6, 1]) / shrinkage
     for _ in range(1 if shrinkage else _ROUNDS):
         prior = variances[kind] * decay
         inverse = np.linalg.inv(gram + np.diag(1 / prior))
@@ -216,4 +257,4 @@ def _shrunk(
         noise = max(total - coefs @ products, 1e-12 * total, 1e-300) / max(count - 1, 1)
         shown = np.bincount(kind, coefs**2 / decay, _N_KINDS) / noise
         variances = (shown / (np.bincount(kind, used, _N_KINDS) + 1)).clip(1e-9, 1e6)
-    return coefs, used.sum()
+    return coefs, used
