@@ -24,7 +24,7 @@ from skts.base.recipe import source_of
 from skts.base.results import Levels, asked_levels, id_order
 from skts.base.runner import Runner
 from skts.base.steps import nested
-from skts.base.targets import Targets, forget_fit, has_targets
+from skts.base.targets import Targets, forget_fit, has_targets, scenario
 from skts.clock import read_target
 from skts.clock.rows import without_empty_rows
 from skts.hints import Ids, Seed, TableLike
@@ -320,8 +320,8 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
 
     def forecast_scenario(
         self, fixed: Any, X: TableLike = None, coverage: float | None = None
-    ) -> pd.DataFrame:
-        """Forecast several targets, given the future of some: for a VAR or a recursive pipeline.
+    ) -> pd.Series | pd.DataFrame:
+        """Forecast given some targets or past covariates: for a VAR or a recursive pipeline.
 
         Parameters
         ----------
@@ -335,13 +335,11 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
 
         Returns
         -------
-        DataFrame
+        Series or DataFrame
             As from ``forecast`` or, with ``coverage``, from ``forecast_interval``.
         """
-        if self._targets is None:
-            self._fitted_record()
-            raise ValueError("A scenario needs several targets. Make what you fix a column of y.")
-        return self._targets.scenario(fixed, X, coverage)
+        X = X if self._pipeline is None else source_of(X)
+        return scenario(self._pipeline or self, self._targets, fixed, X, coverage)
 
     @through_steps
     def forecast_components(

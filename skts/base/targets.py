@@ -211,13 +211,13 @@ class Targets:
             size, rng = check_int("n_samples", given["n_samples"]), read_seed(given["random_state"])
             given |= {"n_samples": max(size, FEWEST_COUPLED), "random_state": rng}
             samples = coupled(method(*call.args, **call.kwargs), director, rng)
-            return self._unstack(samples.iloc[:, :size])
+            return self.unstack(samples.iloc[:, :size])
         result = method(*call.args, **call.kwargs)
         if name == "forecast_origins":
             targets = self.model.series_ids_.get_level_values(TARGET)
             result = np.stack([result[targets == target] for target in self.names], axis=3)
             return result if self.keys else result[0]
-        return self._unstack(result)[:, 0] if name == "locate" else self._unstack(result)
+        return self.unstack(result)[:, 0] if name == "locate" else self.unstack(result)
 
     def _with_targets(self, ids: Any) -> list[tuple]:
         if not self.keys:
@@ -228,7 +228,8 @@ class Targets:
         ]
         return [(*own, target) for own in ids for target in self.names]
 
-    def _unstack(self, result: Any) -> Any:
+    def unstack(self, result: Any) -> Any:
+        """The model's result, with an axis or a column level for the targets."""
         if isinstance(result, np.ndarray):
             return result.reshape(len(self.names), -1, *result.shape[1:]).swapaxes(0, 1)
         if result.index.names[-1] == TARGET:  # A row for each series, and no times.
@@ -259,37 +260,49 @@ class Targets:
         known = [own[:, ~np.isnan(own[0])] for own in each if not np.isnan(own[0]).all()]
         return float(np.mean([r2_score(a, b, sample_weight=w) for a, b, w in known]))
 
-    def scenario(self, fixed: Any, X: TableLike, coverage: float | None) -> pd.DataFrame:
-        """The forecast, or its interval, given the ``fixed`` values of the next steps."""
-        director = Director(Runner(self.model).for_scenario())
-        record, past = director.record, list(director.record.layout.past)
-        frame = _read_fixed(fixed, [*self.names, *past])
-        if self.keys and X is None and not set(self.keys) <= set(frame.index.names):
-            raise ValueError(f"Index fixed by {self.keys} and the time, as forecast does.")
-        y = frame.reindex(columns=self.names)
-        y = y.to_numpy() if y.index.equals(pd.RangeIndex(len(y))) else y
-        batch = director.read(record, *self.stack(X, y, keep_blank=True)[:2], new=True)
-        ends, series = record.history.clock.ends, np.unique(batch.placed.series)
-        if (ahead := batch.placed.steps - ends[batch.placed.series]).min() < 0:
-            raise ValueError("A scenario must come after the data. To revise the data, use update.")
-        request = Request(series, ends[series], ahead.max() + 1, None, batch.on_missing("raise"))
-        record, levels = record.with_rows(batch), asked_levels(coverage, None)
-        if past:
-            # This reports any missing covariate that is known in advance, as forecast does.
-            director.record.with_rows(batch._replace(y=None)).window(request)
-            names = record.history.columns.names
-            table = np.tile(frame.reindex(columns=names), (len(self.names), 1))
-            is_past = np.array([name in past for name in names])
-            table = table if batch.table is None else np.where(is_past, table, batch.table)
-            # A past covariate's free steps must reach the model as NaN, and not be carried forward.
-            record = director.record.with_rows(batch._replace(table=table))
-            record = replace(record, covariates=replace(record.covariates, takes_missing=True))
-            request = request._replace(on_missing="ignore")
-        index, order = index_of(record, request)
-        values = director.checked_run(record, request, levels)[order].reshape(len(index), -1)
-        if coverage is None:
-            return self._unstack(pd.Series(values[:, 0], index))
-        return self._unstack(pd.DataFrame(values, index, ["forecast", "lower", "upper"]))
+
+def scenario(
+    model: Any, targets: Targets | None, fixed: Any, X: TableLike, coverage: float | None
+) -> Any:
+    """The forecast, or its interval, given the ``fixed`` values of the next steps."""
+    record = Director(model := targets.model if targets else model).record
+    director, name = Director(Runner(model).for_scenario()), record.history.target
+    past = [own for own in record.layout.past if own not in record.layout.categories]
+    names = list(targets.names) if targets else ["y" if name is None else name]
+    keys = targets.keys if targets else key_names(director.fitted_keys())
+    frame = _read_fixed(fixed, [*names, *past])
+    if keys and X is None and not set(keys) <= set(frame.index.names):
+        raise ValueError(f"Index fixed by {keys} and the time, as forecast does.")
+    y = frame.reindex(columns=names) if targets else frame.reindex(columns=names)[names[0]]
+    y = y.to_numpy() if y.index.equals(pd.RangeIndex(len(y))) else y
+    if targets:
+        rows, y, _ = targets.stack(X, y, keep_blank=True)
+    else:
+        rows = read_keyed_rows(X, y, keys or None)
+    batch = director.read(record, rows, np.asarray(y), new=True)
+    ends, series = record.history.clock.ends, np.unique(batch.placed.series)
+    if (ahead := batch.placed.steps - ends[batch.placed.series]).min() < 0:
+        raise ValueError("A scenario must come after the data. To revise the data, use update.")
+    request = Request(series, ends[series], ahead.max() + 1, None, batch.on_missing("raise"))
+    record, levels = record.with_rows(batch), asked_levels(coverage, None)
+    if record.layout.past:
+        # This reports any missing covariate that is known in advance, as forecast does.
+        director.record.with_rows(batch._replace(y=None)).window(request)
+        columns = record.history.columns.names
+        table = np.tile(frame.reindex(columns=columns), (len(names), 1))
+        is_past = np.array([name in past for name in columns])
+        table = table if batch.table is None else np.where(is_past, table, batch.table)
+        # A past covariate's free steps must reach the model as NaN, and not be carried forward.
+        record = director.record.with_rows(batch._replace(table=table))
+        record = replace(record, covariates=replace(record.covariates, takes_missing=True))
+        request = request._replace(on_missing="ignore")
+    index, order = index_of(record, request)
+    values = director.checked_run(record, request, levels)[order].reshape(len(index), -1)
+    if coverage is None:
+        result = pd.Series(values[:, 0], index, name=name)
+    else:
+        result = pd.DataFrame(values, index, ["forecast", "lower", "upper"])
+    return targets.unstack(result) if targets else result
 
 
 def _read_fixed(fixed: Any, names: list) -> pd.DataFrame:

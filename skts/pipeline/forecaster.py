@@ -26,6 +26,7 @@ from skts.pipeline import inspection, routing
 from skts.pipeline.engines import make_engine, needs_of
 from skts.pipeline.fit_options import FitOptions
 from skts.pipeline.joint_engine import JointEngine
+from skts.pipeline.lag_engine import LagEngine
 from skts.pipeline.level_effects import EffectEngine
 from skts.pipeline.parts import split
 from skts.pipeline.regressors import quantile_levels
@@ -299,7 +300,7 @@ class PipelineForecaster(BaseForecaster):
         return model
 
     def _for_scenario(self) -> Self:
-        if not isinstance(self._inner, JointEngine) or self._inner.max_horizon:
+        if not isinstance(self._inner, JointEngine | LagEngine) or self._inner.max_horizon:
             return super()._for_scenario()
         model, inner = copy(self), copy(self._inner)
         inner.is_scenario = True

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 
-from skts.arrays import chunks
+from skts.arrays import chunks, forward_fill
 from skts.history import Data
 from skts.pipeline.recursion import LagFit, Origins, Recursion
 from skts.pipeline.timeline import MAX_FILL_STEPS, Timeline
@@ -39,7 +39,8 @@ class LagRun:
     @cached_property
     def X(self) -> np.ndarray:
         """The covariates at each position."""
-        return self.line.after(self.X_tail, self.data.X)
+        X = self.line.after(self.X_tail, self.data.X)
+        return forward_fill(X) if self.engine.is_scenario else X
 
     @cached_property
     def recursion(self) -> Recursion:
@@ -91,7 +92,11 @@ class LagRun:
         for number, at in enumerate(engine.past_at):
             past[:, number] = self.X[line.before(positions, past.shape[2]), at]
         last_rows = np.minimum(rows + horizon, self.data.bounds[1:][own]) - 1
-        return Origins(history, past, rows, last_rows, series, steps)
+        fixed = None
+        if engine.is_scenario:
+            given = np.column_stack([self.data.y, self.data.X[:, engine.past_at]])
+            fixed = given.take(rows[:, None] + np.arange(horizon), axis=0, mode="clip")
+        return Origins(history, past, rows, last_rows, series, steps, fixed=fixed)
 
     def forecast(self, positions: np.ndarray, horizon: int, final: bool = True) -> np.ndarray:
         """Forecasts from these positions, which are not ``final`` if they fill holes."""
@@ -102,7 +107,7 @@ class LagRun:
                 origins = self.origins(positions[some], horizon)
                 origins = origins._replace(network=None if states is None else states[some])
                 outputs, result[some] = self.recursion.forecast(origins, horizon)
-                if final and engine.guard:
+                if final and engine.guard and not engine.is_scenario:
                     engine.guard.check(outputs, result[some], origins.history, self.recursion.known)
         return result
 

@@ -39,6 +39,7 @@ class LagFit:
     """For each of ``past_at``, its own series steps, or the level of a category that it marks."""
     past_model: np.ndarray | None = None
     """From ``fit_past_model``. Without one, past covariates keep their last values."""
+    is_scenario: bool = False
 
     @property
     def is_stateful(self) -> bool:
@@ -62,6 +63,8 @@ class Origins(NamedTuple):
     """The number of each origin's series, and its first step to forecast."""
     network: np.ndarray | None = None
     """The state of a stateful network."""
+    fixed: np.ndarray | None = None
+    """A scenario's values of the series and the past covariates, as (origin, step, column)."""
 
     def repeated(self, count: int) -> "Origins":
         """Each origin, ``count`` times in a row."""
@@ -150,8 +153,10 @@ class Recursion:
             own = self._direct(windows, origins, horizon, scores is not None)
             outputs = own if scores is None else self.fit.models[0].at_scores(own, scores[:, None])
             outputs = outputs[:, 0]
-        if (closed := self._closed(origins, horizon)) is not None:
-            return self._across_closures(origins, closed, scores, outputs)
+        if (closed := self._closed(origins, horizon)) is None and origins.fixed is not None:
+            closed = np.zeros((len(origins.rows), horizon), np.intp)
+        if closed is not None:
+            return self._stepwise(origins, closed, scores, outputs)
         if outputs is None:
             outputs = self._recurse(windows, origins, horizon, scores)[0]
         return outputs, undo(outputs, scores is not None)
@@ -183,14 +188,14 @@ class Recursion:
         back = back[:, size:] * ~reopened[:, None]
         return back if back.any() else None
 
-    def _across_closures(
+    def _stepwise(
         self,
         origins: Origins,
         closed: np.ndarray,
         scores: np.ndarray | None,
         outputs: np.ndarray | None,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """A step at a time in the series' own units, where closed steps repeat earlier ones."""
+        """In the series' own units, where closed steps repeat earlier ones and fixed ones hold."""
         predicted = np.empty(closed.shape) if outputs is None else outputs
         values = np.empty(closed.shape)
         for step in range(closed.shape[1]):
@@ -205,6 +210,9 @@ class Recursion:
                 closed[:, now], latest, undo(predicted[:, now], scores is not None)
             )
             past = self._next_past(windows, origins)
+            if origins.fixed is not None:
+                free, fixed = np.hstack([values[:, now], past]), origins.fixed[:, step]
+                values[:, now], past = np.hsplit(np.where(np.isnan(fixed), free, fixed), [1])
             origins = origins.after(values[:, now])
             origins.past[..., -1] = past
         return predicted, values

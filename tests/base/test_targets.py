@@ -327,3 +327,36 @@ def test_a_late_target_still_follows_its_leader(joint):
     orders = pd.Series(np.random.default_rng(0).normal(100, 10, 400))
     y = pd.DataFrame({"orders": orders, "deliveries": orders.shift(2)[300:]})
     assert_allclose(clone(joint).fit(None, y).forecast(2)["deliveries"], orders[-2:], atol=0.5)
+
+
+@pytest.mark.parametrize("keys", [None, "shop"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        VARRegressor(3),
+        lag_model(LagFeaturizer(3), Ridge()),
+        lag_model(Differencer(), LagFeaturizer(3), Ridge()),
+    ],
+)
+def test_a_scenario_of_a_past_covariate_needs_only_one_target(kind, keys):
+    rng, days = np.random.default_rng(0), pd.date_range("2024", periods=204, name="day")
+    X = pd.DataFrame({"orders": rng.normal(100, 10, 204), "offer": rng.integers(2, size=204)}, days)
+    X.iloc[200, 0] = 150
+    y = X["orders"].shift(2).rename("sent")
+    fixed = X[["orders"]].where(X["orders"] == 150)
+    if keys:
+        X, y, fixed = (pd.concat({"a": x, "b": x}, names=[keys]) for x in (X, y, fixed))
+    later = X.index.get_level_values("day") >= days[200]
+    model = clone(kind).set_params(past_covariates=["orders"], series_id=keys)
+    model.fit(X[~later], y[~later])
+    plan, fixed = X[later][["offer"]], fixed[later]
+    assert_series_equal(model.forecast_scenario(fixed * np.nan, plan), model.forecast(4, plan))
+    result = model.forecast_scenario(fixed, plan)
+    assert_allclose(result[:3], y[later][:3], atol=3)
+    assert (model.forecast_scenario(fixed.assign(sent=90), plan) == 90).all()
+
+
+def test_a_scenario_of_one_target_has_intervals(y):
+    model = VARRegressor(1, past_covariates=["a"]).fit(y[["a"]], y["b"])
+    expected = VARRegressor(1).fit(None, y).forecast_scenario({"a": [55, np.nan]}, coverage=0.9)
+    assert_allclose(model.forecast_scenario({"a": [55, np.nan]}, coverage=0.9), expected["b"])
