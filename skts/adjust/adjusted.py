@@ -13,6 +13,7 @@ from skts.base.wrapper import Wrapper, fit_member
 from skts.distributions import Distribution
 from skts.hints import Freq
 from skts.history import Data, Needs, Panel
+from skts.validation import ParameterError
 
 
 class Adjusted(Wrapper[object]):
@@ -27,9 +28,17 @@ class Adjusted(Wrapper[object]):
 
     @property
     def _needs(self) -> Needs:
-        if any(adjustment.reads_covariates for adjustment in self.adjustments):
+        if any(adjustment.reads_covariates for adjustment in self._checked_adjustments()):
             return super()._needs._replace(covariates=True, categories=True, text=True)
         return super()._needs
+
+    def _checked_adjustments(self) -> Sequence[Adjustment]:
+        given = self.adjustments
+        if not (isinstance(given, Sequence) and all(isinstance(x, Adjustment) for x in given)):
+            raise ParameterError(
+                f"adjustments must be a list of instances, such as [Floor()]; got {given!r}."
+            )
+        return given
 
     def _choose_adjustments(self, data: Data) -> list[Adjustment]:
         return [copy(adjustment) for adjustment in self.adjustments]

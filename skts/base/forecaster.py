@@ -17,6 +17,7 @@ from skts.arrays import NEVER, distinct, marked
 from skts.base.adjustment import Parts
 from skts.base.director import Director
 from skts.base.explaining import Explainer, Splitter
+from skts.base.later_dates import pass_on_holidays
 from skts.base.methods import IfIntervals, through_steps
 from skts.base.model import ForecastModel, State
 from skts.base.monitoring import Monitor
@@ -106,6 +107,15 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
         self
         """
         return self._fit_rows(X, y, None)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Later dates in ``holidays``, at any depth, count with no new fit."""
+        dated = [name for name in params if name.rpartition("__")[2] == "holidays"]
+        old = self.get_params() if dated and self.__sklearn_is_fitted__() else {}
+        super().set_params(**params)
+        for name in old.keys() & dated:
+            pass_on_holidays(self, name, old[name])
+        return self
 
     def _fit_rows(self, X: TableLike, y: TableLike, sample_weight: TableLike) -> Self:
         if has_targets(y):

@@ -202,7 +202,7 @@ class Targets:
             columns = dict(read_targets(given["history"], self.names).items())
             given["history"] = pd.concat(columns, names=[TARGET])
         if given.get("series") is not None:
-            given["series"] = self._with_targets(given["series"])
+            given["series"] = self.with_targets(given["series"])
         director = Director(self.model)
         if name == "forecast" and not self.keys and given["history"] is None:
             found = director.forecast_wide(check_int("horizon", given["horizon"]), given["X"])
@@ -219,7 +219,8 @@ class Targets:
             return result if self.keys else result[0]
         return self.unstack(result)[:, 0] if name == "locate" else self.unstack(result)
 
-    def _with_targets(self, ids: Any) -> list[tuple]:
+    def with_targets(self, ids: Any) -> list[tuple]:
+        """The model's ids for these of the user's."""
         if not self.keys:
             raise ValueError("series= chooses among ids, and there are none. Select a column.")
         is_one = isinstance(ids, tuple) and len(self.keys) > 1 and np.isscalar(ids[0])

@@ -115,6 +115,8 @@ def _label_times(ax: Axes, index: pd.Index) -> None:
     """Label the x axis with short dates in the zone of ``index``, or with whole numbers."""
     from matplotlib import dates
 
+    from skts.plotting.date_labels import DateLabels
+
     if index.dtype.kind in "iu":
         whole = pyplot().MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
         ax.xaxis.set_major_locator(whole)
@@ -122,7 +124,7 @@ def _label_times(ax: Axes, index: pd.Index) -> None:
         zone = getattr(index, "tz", None) or "UTC"
         locator = dates.AutoDateLocator(zone, minticks=3, maxticks=9)
         ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
+        ax.xaxis.set_major_formatter(DateLabels(locator, zone))
 
 
 def draw_line(ax: Axes, x: np.ndarray, y: np.ndarray, **style: Any) -> str:

@@ -106,5 +106,6 @@ def plot_effects(
             ax.barh(range(len(rows)), estimate, 0.68, xerr=[estimate - lower, upper - estimate])
             labels = [canvas.plain_text(x, 28).removesuffix(".0") for x in rows["value"]]
             ax.set_yticks(range(len(rows)), labels, fontsize="small")
+            ax.locator_params("x", nbins=5)  # Long names leave little room for the numbers.
         ax.set_title(canvas.plain_text(name), fontsize="medium")
     return axes

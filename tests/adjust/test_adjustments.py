@@ -90,3 +90,9 @@ def test_every_model_finds_an_undated_cycle_at_any_length(kind, n):
     model = kind().fit(None, wave[:n] + np.random.default_rng(n).normal(0, 0.5, n))
     assert np.abs(model.forecast(24) - wave[n:]).mean() < 0.6
     assert getattr(model, "seasons_", [24]) == [24]
+
+
+@pytest.mark.parametrize("given", [Floor(), [Floor], None])
+def test_adjustments_must_be_a_list_of_instances(given):
+    with pytest.raises(ValueError, match="list of instances"):
+        Adjusted(NaiveForecaster(), given).fit(None, [1, 2, 3])

@@ -245,8 +245,8 @@ def test_each_target_gets_a_picture(y):
 
 
 def test_only_some_models_have_scenarios(y):
-    for own, words in (y, "VARRegressor"), (y["a"], "several targets"):
-        with pytest.raises(ValueError, match=words):
+    for own in y, y["a"]:
+        with pytest.raises(ValueError, match="VARRegressor"):
             NaiveForecaster().fit(None, own).forecast_scenario({"a": [1]})
 
 

@@ -7,7 +7,13 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from skts import AutoForecaster, ConformalForecaster, StructuralForecaster, learned_effects
+from skts import (
+    AutoForecaster,
+    ConformalForecaster,
+    EnsembleForecaster,
+    StructuralForecaster,
+    learned_effects,
+)
 
 pytestmark = pytest.mark.parametrize("kind", [StructuralForecaster, AutoForecaster])
 N = 700
@@ -75,3 +81,36 @@ def test_conformal_intervals_keep_the_bounds(kind):
     y = np.linspace(60, 95, 80) + np.random.default_rng(0).normal(size=80)
     model = ConformalForecaster(kind(1, bounds=(0, 100)), n_fits=1).fit(None, y)
     assert 97 < model.forecast_interval(10)["upper"].max() <= 100
+
+
+FAIRS = dict.fromkeys(DAYS[[70, 250, 634]], "fair")
+VISITS = pd.Series(100 + 100 * DAYS.isin(FAIRS) + RNG.normal(size=N + 14), DAYS)[:N]
+LATER = FAIRS | {DAYS[N]: "fair"}
+
+
+def test_later_dates_reach_every_target(kind):
+    model = kind(holidays=FAIRS).fit(None, pd.DataFrame({"a": VISITS, "b": 2 * VISITS}))
+    assert_allclose(model.set_params(holidays=LATER).forecast(1), [[200, 400]], rtol=0.1)
+
+
+def test_later_dates_reach_only_the_member_that_they_are_for(kind):
+    members = [("one", kind(holidays=FAIRS)), ("two", StructuralForecaster(holidays=FAIRS))]
+    model = ConformalForecaster(EnsembleForecaster(members), n_fits=1).fit(None, VISITS)
+    model.set_params(estimator__one__holidays=LATER)
+    assert_allclose(model.forecast(1), 150, rtol=0.1)
+    assert members[1][1].holidays == FAIRS
+    assert_allclose(model.set_params(estimator__two__holidays=LATER).forecast(1), 200, rtol=0.1)
+
+
+def test_the_effects_of_several_targets_are_indexed_by_target(kind):
+    y = pd.DataFrame({"b": VISITS, "a": 2 * VISITS})
+    effects = learned_effects(kind(holidays=FAIRS).fit(None, y))
+    assert effects.index.names == ["target", "effect"]
+    assert_allclose(effects.loc[["b", "a"], "estimate"], [100, 200], rtol=0.1)
+
+
+def test_an_elasticity_at_0_is_refused_with_advice_that_works(kind):
+    free = X[N:].assign(price=0.0)
+    with pytest.raises(ValueError, match="'negative'"):
+        kind(effects={"price": "elasticity"}).fit(X[:N], DEMAND).forecast(14, free)
+    assert kind(effects={"price": "negative"}).fit(X[:N], DEMAND).forecast(14, free).min() > 0

@@ -1,6 +1,7 @@
 """What the plots draw, read back from their artists."""
 
 import sys
+from itertools import pairwise
 
 import matplotlib
 import matplotlib.pyplot as plt
@@ -420,3 +421,29 @@ def test_components_and_effects_show_their_numbers():
     for plot, wrong in (plot_components, effects), (plot_effects, components):
         with pytest.raises(ValueError, match="must be"):
             plot(wrong)
+
+
+@pytest.mark.parametrize(
+    ("start", "freq", "corner"),
+    [
+        ("2012-12-04", "D", "2012-Dec to 2013-Jan"),
+        ("2012-12-02", "12h", "2012-Dec"),
+        ("2012-12-30 21:00", "h", "2012-Dec-30 to 2013-Jan-01"),
+    ],
+)
+def test_the_corner_of_a_date_axis_names_all_that_it_shows(start, freq, corner):
+    times = pd.date_range(start, periods=28, freq=freq)
+    (ax,) = plot_components(pd.DataFrame({"level": range(28)}, times))
+    ax.figure.canvas.draw()
+    assert ax.xaxis.get_offset_text().get_text() == corner
+
+
+def test_the_labels_of_effects_do_not_overlap():
+    sizes = np.linspace(-1800, 1200, 12)
+    names = [f"Martin Luther King Jr. Day {at}" for at in range(12)]
+    one = pd.DataFrame({"value": names, "estimate": sizes, "lower": sizes - 700, "upper": sizes})
+    for ax in plot_effects(pd.concat(dict.fromkeys("abc", one)).droplevel(1)):
+        ax.figure.canvas.draw()
+        for labels in ax.get_xticklabels(), ax.get_yticklabels():
+            boxes = [label.get_window_extent() for label in labels]
+            assert not any(a.overlaps(b) for a, b in pairwise(boxes))

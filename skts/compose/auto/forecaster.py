@@ -12,7 +12,7 @@ from skts.adjust.adjusted import Adjusted
 from skts.adjust.bounds import Bounds, Floor, Limits
 from skts.adjust.counts import Counts
 from skts.adjust.tracking import Tracking
-from skts.base import Adjustment, BaseForecaster, Runner
+from skts.base import Adjustment, BaseForecaster
 from skts.base.adjustment import Parts, added, total
 from skts.base.wrapper import fit_member
 from skts.compose.auto.candidates import (
@@ -148,16 +148,6 @@ class AutoForecaster(Combination):
         self.n_jobs = n_jobs
         self.progress = progress
         self.freq = freq
-
-    def set_params(self, **params: object) -> Self:
-        """Set parameters. Later dates in ``holidays`` count at once, with no new fit."""
-        super().set_params(**params)
-        if "holidays" in params and hasattr(self, "_members"):
-            steps = [step for each in self._members.values() for step in Runner(each).adjustments]
-            readers = [step.model for step in steps if isinstance(step, StructuralEffects)]
-            for model in self._structural, *readers:
-                model.set_params(holidays=self.holidays)
-        return self
 
     @property
     def members_(self) -> dict[str, BaseForecaster]:

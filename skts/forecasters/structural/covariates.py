@@ -99,7 +99,8 @@ class Drivers:
                 if (x <= 0).any():
                     raise ValueError(
                         f"effects gives {each.name!r} an elasticity, so it must be positive, but "
-                        f"it has the value {np.nanmin(x):g}. Use NaN where it is unknown."
+                        f"it has the value {np.nanmin(x):g}. If that value is real, state the "
+                        "effect as 'positive' or 'negative'. NaN may mark an unknown past value."
                     )
                 x[:] = np.log(x)
         return X

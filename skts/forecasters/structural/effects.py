@@ -13,7 +13,7 @@ from skts.arrays import marked
 from skts.base import BaseForecaster, Director, Runner
 from skts.base.adjustment import NO_ORIGINS, Adjustment, Predict, Removal
 from skts.base.wrapper import fit_member
-from skts.clock.keys import key_columns
+from skts.clock.keys import TARGET, key_columns
 from skts.distributions import Distribution, Mapped
 from skts.forecasters.structural.closures import stay_closed
 from skts.forecasters.structural.covariates import N_ECHOES
@@ -146,10 +146,10 @@ def learned_effects(
     Returns
     -------
     DataFrame
-        Indexed by any series keys, and by the covariate's name or ``"holidays"``. ``value`` is the
-        covariate's value or the holiday's name. ``estimate``, ``lower`` and ``upper`` are in the
-        units of ``y``, at the mean that it would have without that effect. A covariate's is that of
-        a lasting change from its usual value.
+        Indexed by any series keys, any target, and the covariate's name or ``"holidays"``.
+        ``value`` is the covariate's value or the holiday's name. ``estimate``, ``lower`` and
+        ``upper`` are in the units of ``y``, at the mean that it would have without that effect. A
+        covariate's is that of a lasting change from its usual value.
 
     Examples
     --------
@@ -159,11 +159,19 @@ def learned_effects(
     [0.0, 30.0]
     """
     check_is_fitted(model)
+    if targets := getattr(model, "_targets", None):
+        if type(targets.model) is not type(model):  # Each target has a model of its own.
+            each = targets.model.estimators_.items()
+            tables = {name: learned_effects(own, coverage, series=series) for name, own in each}
+            return pd.concat(tables, names=["target"])
+        ids = None if series is None else targets.with_targets(series)
+        table = learned_effects(targets.model, coverage, series=ids)
+        return table.rename_axis(index={TARGET: "target"})
     structural = getattr(model, "structural_", model)
-    if not isinstance(structural, StructuralForecaster) or hasattr(model, "targets_"):
+    if not isinstance(structural, StructuralForecaster):
         raise ValueError(
-            "model must be a StructuralForecaster or AutoForecaster that was fitted to one target; "
-            f"got {type(model).__name__}. Any forecaster has forecast_components."
+            f"model must be a StructuralForecaster or AutoForecaster; got {type(model).__name__}. "
+            "Any forecaster has forecast_components."
         )
     record = Director(model).record
     data = record.data(marked(record.numbers_of(series), len(record.first)))
