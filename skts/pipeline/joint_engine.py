@@ -69,11 +69,12 @@ class JointEngine:
         if self.forms[0].n_warmup:  # The change across a hole is not that of one step.
             missing[1:] |= missing[:-1].copy()
         usable, reads = shared_rows(wide.y, wide.bounds, self.n_warmup)
+        first = self.n_warmup
         # One network for all the channels learns from every value.
         if not getattr(parts.final[1], "predicts_all_steps", False):
-            missing |= ~usable
+            missing, first = missing | ~usable, first + horizon - 1
         values = np.where(missing, np.nan, np.transpose(lagged))[:, : self.size]
-        if (is_blank := np.isnan(values[self.n_warmup :]).all(axis=0)).any():
+        if (is_blank := np.isnan(values[first:]).all(axis=0)).any():
             name = [*self.targets, *data.layout.past][is_blank.argmax()]
             raise ValueError(
                 f"No step of {name!r} can be trained on: each is missing, or follows too closely "

@@ -104,3 +104,10 @@ def test_a_target_with_a_few_holes_gets_the_whole_table():
     y.iloc[[20, 30], 0] = np.nan
     model = lag_model(LagFeaturizer(7), Ridge()).fit(None, y)
     assert all(own.coef_.all() for own in model.regressors_)
+
+
+def test_a_target_that_ends_before_the_last_direct_step_is_named():
+    y = simulate(60)
+    y["a"] = y["a"][:5]
+    with pytest.raises(ValueError, match="No step of 'a'"):
+        plain(strategy="direct", max_horizon=5).fit(None, y)
