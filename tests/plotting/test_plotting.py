@@ -439,10 +439,10 @@ def test_the_corner_of_a_date_axis_names_all_that_it_shows(start, freq, corner):
 
 
 def test_the_labels_of_effects_do_not_overlap():
-    sizes = np.linspace(-1800, 1200, 12)
+    sizes = np.linspace(-25_000, 15_000, 12)
     names = [f"Martin Luther King Jr. Day {at}" for at in range(12)]
-    one = pd.DataFrame({"value": names, "estimate": sizes, "lower": sizes - 700, "upper": sizes})
-    for ax in plot_effects(pd.concat(dict.fromkeys("abc", one)).droplevel(1)):
+    one = pd.DataFrame({"value": names, "estimate": sizes, "lower": sizes, "upper": sizes})
+    for ax in plot_effects(pd.concat(dict.fromkeys("abcd", one)).droplevel(1)):
         ax.figure.canvas.draw()
         for labels in ax.get_xticklabels(), ax.get_yticklabels():
             boxes = [label.get_window_extent() for label in labels]
