@@ -442,7 +442,8 @@ def test_the_labels_of_effects_do_not_overlap():
     sizes = np.linspace(-25_000, 15_000, 12)
     names = [f"Martin Luther King Jr. Day {at}" for at in range(12)]
     one = pd.DataFrame({"value": names, "estimate": sizes, "lower": sizes, "upper": sizes})
-    for ax in plot_effects(pd.concat(dict.fromkeys("abcd", one)).droplevel(1)):
+    flag = one[:2].assign(value=[0, 1])
+    for ax in plot_effects(pd.concat({"holidays": one, "open": flag, "offer": flag}).droplevel(1)):
         ax.figure.canvas.draw()
         for labels in ax.get_xticklabels(), ax.get_yticklabels():
             boxes = [label.get_window_extent() for label in labels]
