@@ -60,6 +60,8 @@ _USUAL_RATE, _FAR_RATE = 0.05, 0.03
 _SWINGS = 3.0
 """How many deviations of the recent forecasts make up their range."""
 _ROUNDING = 1e-6
+_TIED = 0.02
+"""Quantiles that are within this share of the 80% interval of each other count as equal."""
 
 
 class Correction(NamedTuple):
@@ -194,7 +196,7 @@ def _learn(beliefs: Beliefs, i: int, y: float, forecast: np.ndarray) -> None:
     centre, typical = (centre, typical + _USUAL_RATE * (own - typical)) if typical else (mean, own)
     swing = _blend(swing, mean - centre)
     # If the model often expects one value, as 0 sales, a few errors show little.
-    is_sparse = not noise and not lowest < low < median < high
+    is_sparse = not noise and min(low - lowest, narrower) <= _TIED * (high - low)
     if not is_sparse or usual[-1] > _PATIENCE or _trust(biases):
         _learn_bias(biases, error, unit, mean, centre, math.hypot(swing, unit))
     centre += _USUAL_RATE * (mean - centre)
