@@ -23,7 +23,7 @@ LaneArray = Any
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _BYTES = 8 * WIDTH
 
-_builtin: Callable[[Any], Any] = intrinsic
+builtin: Callable[[Any], Any] = intrinsic
 """Callers leave out the first argument, which is numba's."""
 
 
@@ -55,9 +55,13 @@ def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     """Lanes as they are, or a number copied to every lane."""
     if kind == _lanes:
         return value
-    number = context.cast(builder, value, kind, types.float64)
-    first = builder.insert_element(_VECTOR(None), number, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+    return repeated(builder, context.cast(builder, value, kind, types.float64), _VECTOR)
+
+
+def repeated(builder: Any, number: Any, vector: Any) -> Any:
+    """A vector of this LLVM type, with the number in every place."""
+    first = builder.insert_element(vector(None), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
 
 
 def _call_llvm(builder: Any, name: str, result: Any, value: Any) -> Any:
@@ -118,7 +122,7 @@ def _write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
-@_builtin
+@builtin
 def zeros(typing: Any, size: Any) -> Any:
     """An array of ``size`` lanes. Negative indices do not wrap."""
 
@@ -139,7 +143,7 @@ def zeros(typing: Any, size: Any) -> Any:
     return _array(types.intp), lower
 
 
-@_builtin
+@builtin
 def spread(typing: Any, number: Any) -> Any:
     """Lanes that all hold ``number``."""
     return _lanes(types.float64), lambda context, builder, signature, args: _widen(
@@ -147,7 +151,7 @@ def spread(typing: Any, number: Any) -> Any:
     )
 
 
-@_builtin
+@builtin
 def with_lane(typing: Any, lanes: Any, lane: Any, number: Any) -> Any:
     """``lanes`` with one of them replaced by ``number``."""
     return _lanes(
@@ -155,7 +159,7 @@ def with_lane(typing: Any, lanes: Any, lane: Any, number: Any) -> Any:
     ), lambda context, builder, signature, args: builder.insert_element(args[0], args[2], args[1])
 
 
-@_builtin
+@builtin
 def largest(typing: Any, lanes: Any) -> Any:
     """The largest lane that is not NaN."""
     return types.float64(_lanes), lambda context, builder, signature, args: _call_llvm(

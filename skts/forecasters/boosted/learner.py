@@ -125,8 +125,7 @@ def _in_units(learner: Learner, table: Table) -> tuple[np.ndarray, np.ndarray]:
     plain = np.outer(table.spread, network.NORMAL)
     quantiles, mean, trust = plain, np.zeros(len(table)), _trust(learner, table)
     if learner.networks:
-        results = [network.predict(one, table) for one in learner.networks]
-        quantiles, mean = (np.mean(parts, axis=0) for parts in zip(*results))
+        quantiles, mean = network.predict(learner.networks, table)
     offsets = quantiles - quantiles[:, [MEDIAN]]
     offsets = (offsets + (1 - trust[:, None]) * (plain - offsets)) * learner.widening
     if learner.networks:  # They learn from longer windows, and a few values understate their noise.

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from skts.compiled.dense import dense
 from skts.forecasters.boosted.table import Table
 
 LEVELS = np.array([0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.98])
@@ -57,12 +58,17 @@ def untrained(table: Table, hidden: tuple[int, ...], rng: np.random.Generator) -
     return GatedNetwork(weights, widths, centre, scale, term_scale, np.stack([centre, centre]))
 
 
-def predict(network: GatedNetwork, table: Table) -> tuple[np.ndarray, np.ndarray]:
-    """The quantiles at ``LEVELS`` and the mean of each row, in units from its baseline."""
-    # In double precision, so that a row's result does not depend on the rows beside it.
-    layers = _layers(network.weights.astype(float), network.widths)
-    inputs, terms = _scaled(network, _inputs(table), table)
-    return _heads(_forward(layers, inputs)[-1], terms, table.spread)[:2]
+def predict(networks: list[GatedNetwork], table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """Their average quantiles at ``LEVELS`` and mean of each row, in units from its baseline."""
+    inputs, results = _inputs(table), []
+    for network in networks:
+        *hidden, last = _layers(network.weights, network.widths)
+        values, terms = _scaled(network, inputs, table)
+        for layer in hidden:
+            values = dense(values, *layer, 0.0)
+        results.append(_heads(dense(values, *last, -np.inf), terms, table.spread)[:2])
+    quantiles, mean = (np.mean(parts, axis=0) for parts in zip(*results))
+    return quantiles, mean
 
 
 def train(
@@ -114,8 +120,8 @@ def _inputs(table: Table) -> np.ndarray:
 def _scaled(
     network: GatedNetwork, inputs: np.ndarray, table: Table
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The inputs, scaled in place, and the terms with a constant."""
-    np.clip(inputs, *network.limits, out=inputs)
+    """The scaled inputs, and the terms with a constant."""
+    inputs = np.minimum(np.maximum(inputs, network.limits[0]), network.limits[1])  # clip is slower.
     inputs -= network.centre
     inputs /= network.scale
     terms = table.terms.clip(-_LARGEST_TERM, _LARGEST_TERM) * network.term_scale

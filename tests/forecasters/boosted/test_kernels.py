@@ -139,7 +139,7 @@ def test_the_network_learns_which_term_to_trust_and_how_wide_the_errors_are():
         sparsity=np.zeros(4000),
     )
     fitted = network.train(network.untrained(table, (16, 16), rng), table, 600, rng)
-    quantiles = network.predict(fitted, table)[0]
+    quantiles = network.predict([fitted], table)[0]
     assert np.abs(quantiles[:, network.MEDIAN] - centre).mean() < 0.25
     widths = quantiles[:, -2] - quantiles[:, 1]
     assert_allclose([widths[kind == k].mean() for k in (0, 1)], [1.28, 3.84], rtol=0.25)
