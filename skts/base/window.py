@@ -18,12 +18,8 @@ def with_earlier(tails: np.ndarray | None, data: Data) -> tuple[Panel, np.ndarra
         return panel, np.zeros(len(panel.series), np.intp)
     earlier = np.fromiter(map(len, tails), np.intp, len(tails))
     shifts = earlier.cumsum()
-    counts, rows = np.column_stack([earlier, panel.lengths]).ravel(), np.concatenate(list(tails))
-    old = np.resize([True, False], len(counts)).repeat(counts)
-    y, X = np.empty(len(old)), np.empty((len(old), panel.X.shape[1]))
-    y[old], y[~old] = rows[:, 0], panel.y
-    if X.size:
-        X[old], X[~old] = rows[:, 1:], panel.X
+    rows = np.concatenate([part for pair in zip(tails, _tables(panel)) for part in pair])
+    y, X = np.ascontiguousarray(rows[:, 0]), rows[:, 1:].copy()
     bounds, starts = panel.bounds + np.append(0, shifts), panel.starts - earlier
     return replace(panel, y=y, X=X, bounds=bounds, starts=starts, weight=None), shifts
 
@@ -32,12 +28,15 @@ def last_rows(tails: np.ndarray | None, data: Data, size: int) -> np.ndarray:
     """The *tails*: for each series, up to ``size`` last rows of its values and covariates."""
     panel = Panel.of(data)
     kept = np.minimum(panel.lengths, size)
-    panel = panel.part(panel.lengths - kept, kept)
-    rows = np.column_stack([panel.y, panel.X])
-    parts = [rows[start:stop] for start, stop in pairwise(panel.bounds.tolist())]
+    parts = _tables(panel.part(panel.lengths - kept, kept))
     if tails is not None:
         parts = [np.concatenate(pair)[-size:] for pair in zip(tails, parts, strict=True)]
     return boxed(parts)
+
+
+def _tables(panel: Panel) -> list[np.ndarray]:
+    rows = np.column_stack([panel.y, panel.X])
+    return [rows[start:stop] for start, stop in pairwise(panel.bounds.tolist())]
 
 
 class WindowForecaster(BaseForecaster):

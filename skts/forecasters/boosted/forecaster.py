@@ -178,7 +178,8 @@ class BoostedForecaster(WindowForecaster):
         counts, context = np.empty(len(origins), bool), self._design.settings.context
         is_mean = np.full(len(origins), self._design.is_sparse)
         has_returns = np.zeros(len(origins), bool)
-        for some in chunks(size, 200):
+        # A chunk is bounded by its rows of the table, and by its series' windows.
+        for some in chunks(size, 200 + 10 * context * len(data.series) // max(size, 1)):
             which, steps = np.divmod(np.arange(some.start, min(some.stop, size)), horizon)
             # A table's cost grows with its panel, so each gets only the series that it needs.
             first, last = owners(data, origins[which[[0, -1]]])

@@ -25,11 +25,10 @@ def median_of(values: np.ndarray) -> float:
     """The median of a few values, which are sorted in place."""
     n = len(values)
     for i in range(1, n):
-        value, at = values[i], i
-        while at > 0 and values[at - 1] > value:
-            values[at] = values[at - 1]
-            at -= 1
-        values[at] = value
+        value = values[i]
+        for at in range(i):  # An insertion sort with no branch for the processor to guess.
+            values[at], value = min(values[at], value), max(values[at], value)
+        values[i] = value
     return (values[n // 2] + values[(n - 1) // 2]) / 2
 
 
