@@ -26,12 +26,10 @@ def with_earlier(tails: np.ndarray | None, data: Data) -> tuple[Panel, np.ndarra
 
 def last_rows(tails: np.ndarray | None, data: Data, size: int) -> np.ndarray:
     """The *tails*: for each series, up to ``size`` last rows of its values and covariates."""
-    panel = Panel.of(data)
-    kept = np.minimum(panel.lengths, size)
-    parts = _tables(panel.part(panel.lengths - kept, kept))
-    if tails is not None:
-        parts = [np.concatenate(pair)[-size:] for pair in zip(tails, parts, strict=True)]
-    return boxed(parts)
+    parts = [table[-size:] for table in _tables(Panel.of(data))]
+    if tails is None:
+        return boxed([part.copy() for part in parts])  # A view would keep all the rows.
+    return boxed([np.concatenate(pair)[-size:] for pair in zip(tails, parts, strict=True)])
 
 
 def _tables(panel: Panel) -> list[np.ndarray]:

@@ -51,9 +51,11 @@ def closed_cells(
     """The first closed cell of each row, or -1."""
     cell, first = np.full(len(owner), -1), 0
     for codes, count in ways:
-        if closed[:, first : first + count].any():
-            is_closed = (cell < 0) & (codes >= 0) & closed[owner, first + codes]
-            cell = np.where(is_closed, first + codes, cell)
+        rows = np.flatnonzero(closed[:, first : first + count].any(axis=1).take(owner))
+        rows = rows[
+            (cell[rows] < 0) & (codes[rows] >= 0) & closed[owner[rows], first + codes[rows]]
+        ]
+        cell[rows] = first + codes[rows]
         first += count
     return cell
 

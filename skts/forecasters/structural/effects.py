@@ -68,9 +68,9 @@ class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
         structure, names = self.model.structure_, self._names()
         if not names and not structure.parameters.traits.closed.any():
             return Removal(data)
-        seen, parts = Runner(self.model).own_columns(data), []
-        echoes = None if state is None else state[0]
-        for frame, own, _ in structure.frames(seen, self.model.holidays, echoes):
+        seen, rest = Runner(self.model).own_columns(data), np.empty(len(data))
+        echoes, states, parts = None if state is None else state[0], [], []
+        for frame, own, some in structure.frames(seen, self.model.holidays, echoes):
             offset, factor = _offset_and_factor(structure.scales, frame, own, names)
             y = (frame.y - offset) / np.where(factor > _LEAST_FACTOR, factor, np.nan)
             if self.keeps_nights and data.layout.is_intraday:
@@ -78,6 +78,13 @@ class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
             if state is None:  # A series must begin with a value.
                 firsts, usual = frame.data.bounds[:-1], own.traits.unit * ~own.traits.signed
                 y[firsts] = np.where(np.isnan(y[firsts]), usual, y[firsts])
+            rest[data.bounds[some.start] : data.bounds[some.stop]] = y
+            before = np.zeros(own.traits.closed.shape, np.int8) if state is None else state[1][some]
+            sales = before.copy()
+            stay_closed(frame.data.y.copy(), frame.cell, frame.owner, sales, NO_ORIGINS, 0)
+            states.append((frame.echoes, sales))
+            if not len(origins):  # The parts are several times as large as the data.
+                continue
             known = [
                 fit.known @ s.terms.named(*names)
                 for s, (fit, *_) in zip(structure.scales, own.estimates)
@@ -86,11 +93,12 @@ class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
             # The effects have absorbed some of the noise, and add their own errors to a forecast.
             wider = 1 / np.maximum(1 - np.max(known, axis=0) / (fitted + 1), 0.1)
             wider[own.traits.counts] = 1  # Their zeros must stay.
-            unsold = np.zeros(own.traits.closed.shape, np.int8)
-            parts.append((y, offset, factor, frame.cell, frame.echoes, unsold, wider))
-        y, offset, factor, cell, echoes, sales, wider = map(np.concatenate, zip(*parts))
-        before = sales if state is None else state[1]
-        owner = np.arange(len(sales)).repeat(data.lengths)
+            parts.append((offset, factor, frame.cell, before, wider))
+        after = tuple(map(np.concatenate, zip(*states)))
+        if not parts:
+            return Removal(replace(data, y=rest), state=after)
+        offset, factor, cell, before, wider = map(np.concatenate, zip(*parts))
+        owner = np.arange(len(wider)).repeat(data.lengths)
 
         def restore(forecast: Distribution) -> Distribution:
             horizon = forecast.mean.shape[1]
@@ -101,8 +109,7 @@ class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
             times, plus = times + extra, plus - extra * forecast.mean
             return Mapped(forecast, lambda rows, x: x * times[rows, None] + plus[rows, None])
 
-        stay_closed(data.y.copy(), cell, owner, sales := before.copy(), NO_ORIGINS, 0)
-        return Removal(replace(data, y=y), restore, (echoes, sales))
+        return Removal(replace(data, y=rest), restore, after)
 
     def _names(self) -> list[Hashable]:
         """Those of the effects that are taken out."""
