@@ -27,10 +27,15 @@ def compiled(function: Callable[..., Any]) -> Any:
     return kernel
 
 
-def helper(function: Callable[..., Any]) -> Any:
+def helper(function: Callable[..., Any], **options: Any) -> Any:
     """Mark a function that compiled code may call. Called from Python, it runs as Python."""
-    options = _options(function) | {"no_cpython_wrapper": True}
+    options |= _options(function) | {"no_cpython_wrapper": True}
     return _Helper(function, targetoptions=options, pipeline_class=HelperCompiler)
+
+
+def borrower(function: Callable[..., Any]) -> Any:
+    """A ``helper`` that neither makes nor returns an array, and so need not count references."""
+    return helper(function, _nrt=False)
 
 
 def _options(function: Callable[..., Any]) -> dict[str, Any]:

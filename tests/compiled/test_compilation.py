@@ -160,6 +160,12 @@ def test_an_index_out_of_range_raises_in_a_helper_too():
         kernel(np.arange(3.0), 10**9)
 
 
+def test_a_borrower_cannot_make_an_array():
+    make = compilation.borrower(lambda size: np.zeros(size).sum())
+    with pytest.raises(numba.core.errors.NumbaError, match="NRT|returning of array"):
+        numba.njit(lambda size: make(size))(3)
+
+
 def test_warm_up_reaches_every_kernel_and_reports_a_failed_write(monkeypatch):
     monkeypatch.setattr(cache, "unsaved", {"some.kernel"})
     with pytest.raises(OSError, match="NUMBA_CACHE_DIR"):

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skts.compiled.compilation import compiled, helper
+from skts.compiled.compilation import borrower, compiled
 
 N_CONFIRMING = 3
 _N_RULES, _N_AVERAGED, _N_CYCLES = 5, 4, 3
@@ -204,17 +204,17 @@ def _screen(
         tallies[i, 0], tallies[i, 1], tallies[i, 2], limits[i] = judge, n_missing, n_steps, limit
 
 
-@helper
+@borrower
 def _differ(a: float, b: float) -> bool:
     return abs(a - b) > _ROUNDING * (abs(a) + abs(b))
 
 
-@helper
+@borrower
 def _median(a: float, b: float, c: float) -> float:
     return max(min(a, b), min(max(a, b), c))
 
 
-@helper
+@borrower
 def _predict(accepted: np.ndarray, t: int, season: int, predictions: np.ndarray) -> None:
     """Write each rule's prediction of step ``t``; NaN if the series is too short for it."""
     last, count = accepted[t - 1], min(t, _N_AVERAGED)
@@ -230,7 +230,7 @@ def _predict(accepted: np.ndarray, t: int, season: int, predictions: np.ndarray)
     predictions[4] = usual + (total - usual_total) / count
 
 
-@helper
+@borrower
 def _usual(accepted: np.ndarray, t: int, season: int, n_cycles: int) -> float:
     """The median of the same phase in the last cycles."""
     if n_cycles < 2:
@@ -239,7 +239,7 @@ def _usual(accepted: np.ndarray, t: int, season: int, n_cycles: int) -> float:
     return _median(a, b, accepted[t - 3 * season]) if n_cycles > 2 else (a + b) / 2
 
 
-@helper
+@borrower
 def _record(y: float, predictions: np.ndarray, errors: np.ndarray, counts: np.ndarray) -> None:
     for rule in range(_N_RULES):
         counts[rule, 1] += not math.isnan(predictions[rule])
@@ -248,7 +248,7 @@ def _record(y: float, predictions: np.ndarray, errors: np.ndarray, counts: np.nd
             counts[rule, 0] += 1
 
 
-@helper
+@borrower
 def _surprise(y: float, predictions: np.ndarray) -> float:
     """The error of the rule that came nearest."""
     least = math.inf
@@ -257,20 +257,20 @@ def _surprise(y: float, predictions: np.ndarray) -> float:
     return least
 
 
-@helper
+@borrower
 def _note(surprise: float, records: np.ndarray) -> None:
     for i in range(len(records)):
         if surprise > records[i]:
             records[i], surprise = surprise, records[i]
 
 
-@helper
+@borrower
 def _n_larger(n_errors: int) -> int:
     """How many errors may exceed a large one. Of very few, none."""
     return n_errors // _RARITY + (n_errors >= 12)
 
 
-@helper
+@borrower
 def _may_be_suspect(
     y: float, predictions: np.ndarray, errors: np.ndarray, counts: np.ndarray
 ) -> bool:
@@ -286,7 +286,7 @@ def _may_be_suspect(
     return False
 
 
-@helper
+@borrower
 def _choose_judge(
     errors: np.ndarray, counts: np.ndarray, predictions: np.ndarray
 ) -> tuple[int, float]:
@@ -309,7 +309,7 @@ def _choose_judge(
     return judge, tightest
 
 
-@helper
+@borrower
 def _height(accepted: np.ndarray, t: int, prediction: float, reach: int) -> float:
     """How many times the recent values a prediction is, or 1. Noise often grows with the level."""
     total, count = 0.0, min(t, reach)
@@ -318,7 +318,7 @@ def _height(accepted: np.ndarray, t: int, prediction: float, reach: int) -> floa
     return max(abs(prediction) * count / total, 1.0) if total else 1.0
 
 
-@helper
+@borrower
 def _travel(accepted: np.ndarray, t: int, season: int, reach: int) -> float:
     """How far the last value is from those of its phase within ``reach`` steps."""
     furthest = 0.0
@@ -327,7 +327,7 @@ def _travel(accepted: np.ndarray, t: int, season: int, reach: int) -> float:
     return furthest
 
 
-@helper
+@borrower
 def _returns(accepted: np.ndarray, t: int, near: float) -> bool:
     """Whether a value is back at a level that the series held a little earlier."""
     count = 0
@@ -338,7 +338,7 @@ def _returns(accepted: np.ndarray, t: int, near: float) -> bool:
     return False
 
 
-@helper
+@borrower
 def _note_jump(jump: float, step: int, periods: np.ndarray, jumps: np.ndarray) -> None:
     for k in range(len(periods)):
         part, within = divmod(step, max(periods[k] // _N_PARTS, 1))
@@ -349,7 +349,7 @@ def _note_jump(jump: float, step: int, periods: np.ndarray, jumps: np.ndarray) -
             jumps[k, at, int(jump > 0)] = abs(jump)
 
 
-@helper
+@borrower
 def _recurs(jump: float, step: int, periods: np.ndarray, jumps: np.ndarray) -> bool:
     """Whether a jump of half the size came a cycle or two before. Feasts move, so look around."""
     for k in range(len(periods)):
@@ -362,7 +362,7 @@ def _recurs(jump: float, step: int, periods: np.ndarray, jumps: np.ndarray) -> b
     return False
 
 
-@helper
+@borrower
 def _reinstate(values: np.ndarray, accepted: np.ndarray, t: int) -> None:
     """Accept the suspects that confirmed a shift at step ``t``."""
     first, count = t, 1
