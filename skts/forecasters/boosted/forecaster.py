@@ -179,12 +179,13 @@ class BoostedForecaster(WindowForecaster):
         is_mean = np.full(len(origins), self._design.is_sparse)
         has_returns = np.zeros(len(origins), bool)
         # A chunk is bounded by its rows of the table, and by its series' windows.
-        for some in chunks(size, 200 + 10 * context * len(data.series) // max(size, 1)):
+        for some in chunks(size, 200 + 4 * context * len(data.series) // max(size, 1)):
             which, steps = np.divmod(np.arange(some.start, min(some.stop, size)), horizon)
             # A table's cost grows with its panel, so each gets only the series that it needs.
             first, last = owners(data, origins[which[[0, -1]]])
             part, starts = data.view(first, last + 1), origins[which] - data.bounds[first]
-            counts[which] = are_counts(part, starts, context, self._counts)
+            own = slice(which[0], which[-1] + 1)
+            counts[own] = are_counts(part, origins[own] - data.bounds[first], context, self._counts)
             part, index = self._adjusted(part)
             table = make_table(self._design, part, starts, steps)
             mean[some], values[some] = learner.predict(final, table)
