@@ -612,9 +612,6 @@ class BaseForecaster(RegressorMixin, ForecastModel[State]):
             record.state, record.observed_end - record.first
         ):
             own["_record"] = replace(record, state=None)
-        # Nor is a member's state as of fit, which it needs only if it is used alone.
-        if trained := own.get("_trained_on"):
-            own["_trained_on"] = trained[0], None
         return to_stored_form(own)
 
     # A model whose series depend on each other overrides these, which see a whole request.

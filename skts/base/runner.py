@@ -99,7 +99,8 @@ class Runner(Generic[AnyModel]):
             observed = observed if data is panel else observed.segment(0)
         state, own = self.fit(observed), vars(self.model)
         own.pop("_record", None)
-        own.update(n_features_in_=len(data.layout.names), _trained_on=(data, state))
+        # It keeps no state, which updates would make a stale copy. Used alone, it computes one.
+        own.update(n_features_in_=len(data.layout.names), _trained_on=(data, None))
         return state
 
     def with_series(self, data: Panel) -> AnyModel:
