@@ -29,6 +29,7 @@ from skts.seasons.finder import find_seasons
 from skts.validation import check_int
 
 LONGEST_SEASON = 4000
+_BATCH_CELLS = 500_000
 
 
 class BoostedForecaster(WindowForecaster):
@@ -171,6 +172,19 @@ class BoostedForecaster(WindowForecaster):
         if self._pooling is None:
             return data, None
         return replace(data, y=data.y / (index := self._pooling.factors(data))), index
+
+    def _forecast(
+        self, state: np.ndarray | None, data: Data, origins: np.ndarray, horizon: int
+    ) -> np.ndarray:
+        """In batches of series, whose windows and quantiles would otherwise fill the memory."""
+        panel, means = Panel.of(data), np.empty((len(origins), horizon))
+        for some in chunks(len(panel.series), self._n_context, _BATCH_CELLS):
+            first, stop, _ = some.indices(len(panel.series))
+            own = slice(*origins.searchsorted(panel.bounds[[first, stop]]))
+            if len(starts := origins[own] - panel.bounds[first]):
+                tails = None if state is None else state[some]
+                means[own] = super()._forecast(tails, panel.view(first, stop), starts, horizon)
+        return means
 
     def _window_distribution(self, data: Panel, origins: np.ndarray, horizon: int) -> Distribution:
         final, size = self._learned.final, len(origins) * horizon

@@ -1,5 +1,7 @@
 """What BoostedForecaster learns, through its public methods."""
 
+from copy import deepcopy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -246,3 +248,18 @@ def test_no_forecast_of_a_simulated_series_is_absurd(seed):
     result = BoostedForecaster().fit(None, case.past).forecast_interval(case.horizon, coverage=0.8)
     assert result.forecast.abs().max() < 2 * case.largest, case
     assert result.abs().max(axis=None) < 10 * case.largest, case
+
+
+def test_batches_of_series_change_no_forecast(monkeypatch):
+    past, later = split(long_frame(50 + noise((5, 60)).cumsum(axis=1)), 3)
+    model, some = fitted(past, 3), later[later.id != 2]
+
+    def results():
+        updated = deepcopy(model).update(some[["id", "time"]], some.y)
+        return np.hstack(
+            [model.forecast(3), model.predict(past[["id", "time"]][7::9]), updated.forecast(3)]
+        )
+
+    whole = results()
+    monkeypatch.setattr("skts.forecasters.boosted.forecaster._BATCH_CELLS", 1)
+    assert_allclose(results(), whole, rtol=1e-12)
