@@ -77,19 +77,43 @@ def test_the_year_is_used_from_just_over_one(freq, n, horizon, rng):
     assert error(truth, horizon, rng, 0.05) < 0.06
 
 
-@pytest.mark.parametrize("length", [3, 12])
+@pytest.mark.parametrize("length", [3, 6, 12, 24])
 def test_the_season_is_whole_after_a_lockdown(length, rng):
     truth = dated(1000 + 350 * np.sin(np.arange(88 + length) * np.pi / 6), "MS")
     truth.iloc[62 : 62 + length] *= np.r_[0.05, np.linspace(0.05, 0.6, length - 1)]
-    assert error(truth, 12, rng) < 0.06
+    assert error(truth, 12, rng) < 0.03
 
 
-def test_a_young_item_borrows_the_summer(rng):
+@pytest.mark.parametrize("n_old", [8, 24])
+def test_a_young_item_borrows_the_summer(n_old, rng):
     summer = np.maximum(np.cos((np.arange(192) * 7 - 196) / 58.13) - 0.3, 0)
-    y = panel({i: rng.poisson(80 * summer[:172]) for i in range(9)}, "W")
+    y = panel({i: rng.poisson(80 * summer[:172]) for i in range(n_old + 1)}, "W")
     y = y.drop(y.loc[[8]].index[:-40])
     ahead = auto(series_id="id").fit(None, y).forecast(20)
     assert_allclose(ahead[8].sum(), 80 * summer[172:].sum(), rtol=0.15)
+
+
+def test_growth_that_began_after_a_flat_start_goes_on(rng):
+    truth = dated(10 * 30 ** (np.maximum(np.arange(328) - 180, 0) / 120))
+    assert error(truth, 28, rng) < 0.12
+
+
+def test_three_years_of_steady_growth_go_on_into_the_budget(rng):
+    t = np.arange(4 * 365)
+    truth = dated((1000 + 0.6 * t) * (1 + 0.2 * np.sin(t / 58.13)))
+    assert error(truth, 365, rng, 0.05) < 0.03
+
+
+def test_an_item_that_is_back_on_sale_has_the_noise_of_its_season(rng):
+    y = dated(rng.poisson(50 * (np.sin(np.arange(1140) / 58.13) > 0.3)))
+    ahead = auto().fit(None, y).forecast_interval(28, coverage=0.8)
+    assert_allclose((ahead["upper"] - ahead["lower"]).mean(), 2.56 * 50**0.5, rtol=0.45)
+
+
+def test_a_covariate_that_is_mostly_blank_is_named(rng):
+    X = dated(np.where(rng.random(60) < 0.2, rng.integers(5, 30, 60), np.nan)).to_frame("discount")
+    with pytest.warns(UserWarning, match="'discount' is mostly blank.*fillna"):
+        auto().fit(X, dated(rng.normal(100, 5, 60)))
 
 
 def test_a_slow_winter_item_sells_next_to_nothing_in_summer(rng):

@@ -53,7 +53,7 @@ def test_a_regret_is_the_loss_over_that_of_the_truth():
     assert_allclose(replace(case, doubt=np.full(2, 4)).fair_loss, 5 * NORMAL_LOSS, rtol=0.02)
 
 
-@pytest.mark.parametrize("seed", [*seeds(50, DISASTERS), 120])
+@pytest.mark.parametrize("seed", [*seeds(50, DISASTERS), 64, 120, 331])
 def test_the_default_is_never_far_from_the_truth_nor_far_behind_a_naive_forecast(seed):
     case, quantiles = solved(seed)
     assert_not_absurd(quantiles[:, ::2], case)
@@ -121,7 +121,6 @@ def test_a_hedge_gives_way_once_the_models_have_caught_up():
     assert_allclose(ahead[1], y[132:138], rtol=0.2)
 
 
-@pytest.mark.xfail(reason="the structural model's peak lags behind a level that has risen")
 def test_a_flat_night_earns_the_last_value_no_weight():
     t = np.arange(24 * 12 + 4)
     day = np.maximum(np.sin((t - 6) * np.pi / 12), 0)

@@ -83,6 +83,21 @@ def test_a_burst_is_not_replayed_a_year_later(start, n, rng):
     assert_allclose(forecast(y, 60), 100, rtol=0.08)
 
 
+def test_a_stated_straight_line_stays_straight_under_proportional_noise(rng):
+    X = pd.DataFrame({"staff": np.append(rng.uniform(5, 15, 300), [30, 50])}, days(302))
+    truth = 50 + 20 * X["staff"]
+    y = truth * rng.lognormal(0, 0.1, 302)
+    assert_allclose(forecast(y, 2, X, effects={"staff": "linear"}), truth[-2:], rtol=0.07)
+
+
+def test_each_day_of_an_event_keeps_its_own_effect(rng):
+    starts, lifts = ["2021-09-03", "2022-09-15", "2023-09-08", "2024-09-19"], [20, 60, 150, 40]
+    fair = {day: "fair" for start in starts for day in days(4, start)}
+    y = pd.Series(rng.normal(200, 5, 1358), days(1358))
+    y[list(fair)] += np.tile(lifts, 4)
+    assert_allclose(forecast(y, 4, holidays=fair) - 200, lifts, atol=12)
+
+
 def test_a_straight_line_goes_on_under_a_proportional_season(rng):
     t = days(1460)
     truth = (
