@@ -40,6 +40,6 @@ def test_analogs_read_nothing_after_their_origin():
 
 def test_the_climatology_follows_a_collapse_and_ignores_one_odd_value():
     y = np.resize(DAY, 480) * np.random.default_rng(0).lognormal(0, 0.02, 480)
-    for n_low, share in (1, 1.0), (12, 0.1):
+    for n_low, share in (1, 1.0), *((hours, 0.1) for hours in range(12, 200, 12)):
         past = hourly(y * np.where(np.arange(480) < 480 - n_low, 1, 0.1))
         assert_allclose(Climatology([24], 24).fit(None, past).forecast(24), share * DAY, rtol=0.3)

@@ -46,17 +46,27 @@ class Climatology(WindowForecaster):
         self._n_context = (self._n_cycles + 1) * period + _N_LATEST
 
     def _window_distribution(self, data: Panel, origins: np.ndarray, horizon: int) -> Distribution:
-        usual = self._quantiles(data, origins, np.arange(-_N_LATEST, horizon))
-        latest, firsts = origins[:, None] + np.arange(-_N_LATEST, 0), data.bounds[:-1]
+        steps = np.arange(-_N_LATEST, horizon)
+        latest, firsts = origins[:, None] + steps[:_N_LATEST], data.bounds[:-1]
         y = np.where(latest < firsts[owners(data, origins), None], np.nan, data.y[latest.clip(0)])
-        values = _followed(usual, y)
+        # A change of a few cycles is among the usual values already, but not among the older ones.
+        usual, older = (
+            self._quantiles(data, origins, steps, age) for age in (0, _LEAST_MEMORY - 1)
+        )
+        older = np.where(np.isnan(older), usual, older)
+        widths = (np.nan_to_num(x[:, -1] - x[:, 0]).mean(axis=1) for x in (usual, older))
+        distance = (np.abs(_change(usual, y)) + 1e-300) / (_STRANGE * np.fmin(*widths) + 1e-300)
+        share, ahead = expit(6 * np.log(distance))[:, None, None], usual[..., _N_LATEST:]
+        values = ahead + share * (_moved(older, y) - ahead)
         return Quantiles(values[:, len(_LEVELS) // 2], _LEVELS, values)
 
-    def _quantiles(self, data: Panel, origins: np.ndarray, ahead: np.ndarray) -> np.ndarray:
-        """Of shape (origin, level, step), for these steps from each origin."""
+    def _quantiles(
+        self, data: Panel, origins: np.ndarray, ahead: np.ndarray, youngest: int
+    ) -> np.ndarray:
+        """Of shape (origin, level, step), for these steps, from cycles at least so old."""
         period, longer = map(round, [*self.seasons, self.seasons[0]][:2])
         ages, near = (
-            np.arange(self._n_cycles)[:, None],
+            np.arange(youngest, self._n_cycles)[:, None],
             np.arange(-(period // _PHASES), period // _PHASES + 1),
         )
         odds = np.exp(-ages / self._memory) * (1 - np.abs(near) / (near[-1] + 1))
@@ -77,17 +87,15 @@ class Climatology(WindowForecaster):
         return values.reshape(len(origins), len(ahead), -1).swapaxes(1, 2)
 
 
-def _followed(usual: np.ndarray, latest: np.ndarray) -> np.ndarray:
-    """The quantiles ahead. They move with the latest values if those are far outside the climate.
+def _change(usual: np.ndarray, latest: np.ndarray) -> np.ndarray:
+    """How far the latest values are from the medians at their times."""
+    return np.median(np.nan_to_num(latest - usual[:, len(_LEVELS) // 2, :_N_LATEST]), axis=1)
 
-    A fall of a positive series is a factor, and any other move is added.
-    """
+
+def _moved(usual: np.ndarray, latest: np.ndarray) -> np.ndarray:
+    """The quantiles ahead, moved to the latest values; by a factor if a positive series fell."""
     before, ahead = np.split(usual, [_N_LATEST], axis=2)
-    centres = before[:, len(_LEVELS) // 2]
-    change = np.median(np.nan_to_num(latest - centres), axis=1)
-    width = _STRANGE * np.nan_to_num(usual[:, -1] - usual[:, 0]).mean(axis=1)
-    change *= expit(6 * np.log((np.abs(change) + 1e-300) / (width + 1e-300)))
-    level = np.median(centres, axis=1)
+    change, level = _change(usual, latest), np.median(before[:, len(_LEVELS) // 2], axis=1)
     is_factor = (change < 0) & (level + change >= 0) & ~(ahead < 0).any(axis=(1, 2))
     factor = 1 + is_factor * change / np.where(is_factor, level, 1)
     return ahead * factor[:, None, None] + (change * ~is_factor)[:, None, None]

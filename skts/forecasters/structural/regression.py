@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import softmax
 
 from skts.base.adjustment import NO_ORIGINS
 from skts.forecasters.structural.kalman import Weights, whiten
@@ -183,11 +183,12 @@ class Solver:
         return run(self.rows, self.fit.habits._replace(tolerance=tolerance), self.stack.rhythm)
 
     def _choose_tolerance(self) -> None:
-        """Wide for a series whose surprises have lasted, and narrow if they were spikes."""
-        narrow, wide = (1 + np.abs(self._run(k * self.tolerance).errors) for k in (1, 10))
-        gain = np.log(narrow / wide).reshape(len(self.count), -1).sum(axis=1)
-        odds = 2 * gain - 2 - np.log(self.stack.rhythm.pace)
-        self.tolerance = self.tolerance * 10 ** expit(odds)
+        """As wide as the surprises that have lasted, and narrow if they were spikes."""
+        powers = np.arange(3)
+        errors = np.abs([self._run(3**k * self.tolerance).errors for k in powers])
+        losses = np.log1p(errors).reshape(len(powers), len(self.count), -1).sum(axis=2).T
+        odds = -2 * losses - powers * (2 + np.log(self.stack.rhythm.pace))
+        self.tolerance = self.tolerance * 3 ** (softmax(odds, axis=1) @ powers)
 
     def reweigh(self) -> None:
         """Find the outliers, the jumps and the loading."""
