@@ -46,7 +46,7 @@ class Adjusted(Wrapper[object]):
     def _fit(self, data: Data) -> object:
         self.estimator_, state = fit_member(self.estimator, data)
         self._n_warmup = Runner(self.estimator_).n_warmup
-        # That state stops at the last value, and an adjustment may have hidden a closed day after it.
+        # That state stops at the last value, and an adjustment may hide a closed day after it.
         return state if data.ends_are_observed else self._advance(None, data)
 
     def _with_series(self, data: Panel) -> Self:

@@ -18,8 +18,10 @@ from skts.history.table import OnMissing
 
 _SCORES = np.linspace(-3.25, 3.25, 27)
 """The normal scores of the quantiles that p-values are read from."""
-_INCIDENT, _LONGEST_INCIDENT = 1e-5, 24
-"""The p-value below which a value is hidden from later forecasts; and the most passes."""
+_SUSPECT, _INCIDENT = 1e-3, 1e-5
+"""A run of p-values below the first is hidden from later forecasts if their product is below the
+second. The model must see the rest, to learn how heavy its tails are."""
+_LONGEST_INCIDENT = 24
 _RECENT = 28
 _SIGNIFICANT = 3.5
 """In standard errors. It is strict, since a model is checked every night."""
@@ -65,9 +67,9 @@ class Monitor(Director):
             batch.placed.steps < extent(*batch.placed[:2], len(record.first))[1][series] - 1
         )
         for _ in range(_LONGEST_INCIDENT):  # Each pass hides the next value of each incident.
-            hidden, before = (p_values < _INCIDENT) & is_followed, hidden
+            hidden, before = (p_values < _SUSPECT) & is_followed, hidden
             score(hidden, hidden != before)
-        ended = _ended(hidden, values - forecasts, batch.placed)
+        ended = _incidents(hidden, values - forecasts, p_values, batch.placed)
         score(ended, ended != hidden)
         return np.column_stack([forecasts, p_values])
 
@@ -131,8 +133,10 @@ def _with_absent_rows(history: History, batch: Batch) -> Batch:
     return Batch(Rows(len(series)), placed, np.append(np.asarray(batch.y), data.y[absent]), table)
 
 
-def _ended(hidden: np.ndarray, errors: np.ndarray, placed: Placement) -> np.ndarray:
-    """The ``hidden`` rows whose run is followed by a value that is back near its forecast.
+def _incidents(
+    hidden: np.ndarray, errors: np.ndarray, p_values: np.ndarray, placed: Placement
+) -> np.ndarray:
+    """The ``hidden`` rows whose run is unlikely enough, and ends with a value near its forecast.
 
     Any other run may be a lasting shift, which the model must see as it would in updates.
     """
@@ -142,7 +146,10 @@ def _ended(hidden: np.ndarray, errors: np.ndarray, placed: Placement) -> np.ndar
     shown = np.append(np.flatnonzero(~hidden[order]), len(order) - 1)
     after = shown[shown.searchsorted(rows)]
     is_back = (series[after] == series[rows]) & (2 * sizes[after] < sizes[after - 1])
-    return marked(order[rows[is_back & ~hidden[order[after]]]], len(hidden))
+    chance = np.ones(len(order))
+    np.multiply.at(chance, after, p_values[order[rows]])
+    is_incident = is_back & ~hidden[order[after]] & (chance[after] < _INCIDENT)
+    return marked(order[rows[is_incident]], len(hidden))
 
 
 def _judged(table: pd.DataFrame) -> pd.DataFrame:

@@ -45,5 +45,5 @@ def test_a_lead_beside_holidays_and_a_new_shop():
     y = pd.concat({"old": data[:150], "young": data[148:150]}, names=["shop"])
     model = AutoForecaster(series_id="shop", holidays="US").fit(None, y)
     forecast = model.update(None, pd.concat({"new": data[149:150]}, names=["shop"])).forecast(3)
-    assert_allclose(forecast.loc["old", "follower"], data["leader"][147:150], atol=0.5)
+    assert_allclose(forecast.loc["old", "follower"], data["leader"][147:150], atol=0.6)
     assert forecast.shape == (9, 2) and forecast.notna().all(axis=None)

@@ -103,6 +103,7 @@ def month_groups(days: np.ndarray, daily: bool) -> Iterator[ColumnGroup]:
         own = weekday == number
         rare |= {f"{name} {k + 1}": own & ((day - 1) // 7 == k) for k in range(4)}
         rare[f"last {name}"] = own & (left < 7)
+        rare[f"every other {name}"] = own * (days // 7 % 2 - 0.5)
     yield _flags("calendar", 0.05, rare)
 
 

@@ -9,6 +9,7 @@ from scipy.signal import lfilter
 
 from skts.arrays import ranges
 from skts.forecasters.structural.calendar import ColumnGroup, crossed, one_hot
+from skts.forecasters.structural.closures import Way
 from skts.history import Panel
 from skts.validation import warn
 
@@ -152,13 +153,13 @@ class Drivers:
                 features[:, at, 1 + k], last[:, at, k] = _echo(known, data, echoes[:, at, k], decay)
         return features, beyond[:, [each.kind != "category" for each in self.covariates]], last
 
-    def cells(self, data: Panel) -> list[tuple[np.ndarray, int]]:
-        """Ways to sort the rows, by which a series may be closed: codes, and how many there are."""
+    def cells(self, data: Panel) -> list[Way]:
+        """Ways to sort the rows, by which a series may be closed."""
         ways = []
         for each in self.covariates:
             levels = each.levels if each.kind in ("flag", "category") else np.zeros(1)
             found = one_hot(data.X[:, each.position], levels)
-            ways.append((np.where(found.any(axis=1), found.argmax(axis=1), -1), len(levels)))
+            ways.append(Way(np.where(found.any(axis=1), found.argmax(axis=1), -1), len(levels)))
         return ways
 
     def groups(self, features: np.ndarray, waves: np.ndarray) -> Iterator[ColumnGroup]:

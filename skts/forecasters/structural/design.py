@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skts.clock.grids import DAY, YEAR
 from skts.forecasters.structural.calendar import ColumnGroup
 from skts.forecasters.structural.closures import closed_cells, find_closed
 from skts.forecasters.structural.covariates import N_ECHOES, Drivers, Ranges
@@ -112,9 +113,10 @@ class Frame:
         """
         y, ways = self.data.y, []
         if closed is None or closed.any():
-            timed = self.design.timetable.cells(self.times)
-            ways = self.design.drivers.cells(self.data) + [(x[self.at], n) for x, n in timed]
-            closed = find_closed(y, self.owner, ways) if closed is None else closed
+            timetable, ways = self.design.timetable, self.design.drivers.cells(self.data)
+            ways += [x._replace(codes=x.codes[self.at]) for x in timetable.cells(self.times)]
+            year = YEAR / (timetable.step or DAY)
+            closed = find_closed(y, self.owner, ways, year) if closed is None else closed
         self.cell = closed_cells(closed, self.owner, ways)
         self.y = np.where((self.cell >= 0) & (y == 0), np.nan, y)
         return closed

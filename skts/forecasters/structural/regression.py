@@ -15,6 +15,7 @@ from skts.forecasters.structural.kalman import Weights, whiten
 from skts.forecasters.structural.loading import Loading
 from skts.forecasters.structural.noise import Likelihood, Rhythm
 from skts.forecasters.structural.ridge import Posterior, Prior, ceilings
+from skts.forecasters.structural.steps import lone_steps
 from skts.forecasters.structural.tracking import (
     MEMORY_SIZE,
     SURPRISE,
@@ -25,6 +26,8 @@ from skts.forecasters.structural.tracking import (
 )
 
 _N_DRAWS = 7
+_SETTLED, _SHORT_SEASON = 3, 13
+"""A season with so many cycles, or so few steps, is not mistaken for a step of the level."""
 _FREE_DRIFT = 10
 """The size of the whole drift while the parameters of the errors are estimated."""
 
@@ -111,9 +114,11 @@ class Solver:
 
     def _trial(self) -> Weights:
         """Without the sharp columns a burst shows as outliers. They explain it if it recurs."""
-        plain, prior = ~self.recipe.prior.sharp, self.recipe.prior
-        stack = self.stack._replace(columns=self.stack.columns.compress(plain, axis=2))
-        trial = Solver(stack, self.recipe._replace(prior=prior.take(plain), size_updates=1))
+        plain, periods = ~self.recipe.prior.sharp, self.recipe.prior.period
+        trial = self._with_only(plain)
+        if (is_young := periods > max(self.spans.max() / _SETTLED, _SHORT_SEASON)).any():
+            jumps = self._with_only(plain & ~is_young)._steps(periods.max())
+            trial.weights = trial.weights._replace(jumps=jumps)
         before = trial.solve().sigma
         trial.reweigh()
         for _ in range(self.recipe.trials - 1):
@@ -124,6 +129,17 @@ class Solver:
                 break
             before = sigma
         return trial.weights
+
+    def _with_only(self, columns: np.ndarray) -> "Solver":
+        stack = self.stack._replace(columns=self.stack.columns.compress(columns, axis=2))
+        prior = self.recipe.prior.take(columns)
+        return Solver(stack, self.recipe._replace(prior=prior, size_updates=1))
+
+    def _steps(self, period: float) -> np.ndarray:
+        """The jumps that a season of this period should not be given to explain."""
+        self.solve()
+        jumps = self._run(self.tolerance).jumps.reshape(self.stack.values.shape)
+        return lone_steps(self.rows.values.reshape(jumps.shape), jumps, period)
 
     def solve(self, final: bool = False) -> SeriesFit:
         """Estimate the coefficients and their sizes."""

@@ -27,7 +27,7 @@ class RunState(NamedTuple):
     """The filter's, on each scale."""
     echoes: np.ndarray
     sales: np.ndarray
-    """The run of values other than 0 in each closed cell."""
+    """The count of the latest values other than 0 in each closed cell."""
     extremes: np.ndarray
 
 

@@ -21,6 +21,7 @@ from skts.forecasters.structural.calendar import (
     waves,
     weekdays,
 )
+from skts.forecasters.structural.closures import Way
 from skts.forecasters.structural.noise import Rhythm
 from skts.hints import SeasonLengths
 from skts.history import Panel
@@ -152,19 +153,20 @@ class Timetable:
             column[:] = np.floor(self._cycles(times, period) * count + 1e-4) % count
         return slots + np.array([0, self.rhythm.slots[0]])
 
-    def cells(self, times: Times) -> list[tuple[np.ndarray, int]]:
-        """Ways to sort the steps, by which a series may be closed: codes, and their number."""
+    def cells(self, times: Times) -> list[Way]:
+        """Ways to sort the steps, by which a series may be closed."""
         slots, (short, long) = self.slots(times), self.rhythm.slots
         weekly = [m for m in self.drifting if not self._lasts(m, YEAR) or m <= 12]
-        cells = [(slots[:, 0], short), (slots[:, 1] - short, long)][: len(weekly)]
+        both = (slots[:, 0], short), (slots[:, 1] - short, long)
+        cells = [Way(*each, self._lasts(m, YEAR)) for each, m in zip(both, weekly)]
         if 0 < self.step < 2 * DAY:
             for source in times.sources:
-                cells.append((among(times.first, source.days) - 1, 1))
+                cells.append(Way(among(times.first, source.days) - 1, 1))
                 named = np.full(len(slots), -1)
                 for code, dates in enumerate(source.events.values()):
                     named[among(times.first, dates)] = code
-                cells.append((named, len(source.events)))
-            cells.append((date_codes(times.first), 372))
+                cells.append(Way(named, len(source.events)))
+            cells.append(Way(date_codes(times.first), 372, is_yearly=True))
         return cells
 
     def daily_waves(self, times: Times) -> np.ndarray:
