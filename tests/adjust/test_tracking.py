@@ -178,3 +178,12 @@ def test_a_night_with_no_spread_does_not_widen_the_days():
     model = AutoForecaster(horizon=24).fit(None, y[: 24 * 40])
     ahead = model.update(None, y[24 * 40 :]).forecast_interval(24)
     assert 20 < (ahead["upper"] - ahead["lower"]).max() < 80
+
+
+def test_a_dry_spell_does_not_widen_the_intervals_of_rain():
+    rng = np.random.default_rng(0)
+    is_wet = signal.lfilter([0.45], [1, -0.9], rng.normal(size=3000)) > 1.2
+    y = pd.Series(is_wet * rng.uniform(0, 600, 3000), pd.date_range("2024", periods=3000, freq="h"))
+    model = AutoForecaster().fit(None, y[:2500]).update(None, y[2500:2900])
+    upper = model.update(None, 0 * y[2900:]).forecast_quantiles(24, quantiles=[0.7])
+    assert upper.to_numpy().max() < 20

@@ -227,7 +227,7 @@ def _learn(beliefs: Beliefs, i: int, y: float, forecast: np.ndarray) -> None:
     correction[4] = stretch = stretch + steering - _clipped(steering, _SLACK)
     correction[5], correction[6], correction[7] = _rival(tails, _TAILS), _trust(tails), noise
     gain = _rival(biases, _BIASES[:, 0]) + _rival(biases, _BIASES[:, 1])
-    correction[8] = _trust(biases) * gain * typical * math.exp(stretch)
+    correction[8] = _trust(biases) * gain * typical * math.exp(stretch) * (not is_sparse)
     far = min(math.log1p(excess) / 2, stretch + 1) if excess > -1 else stretch
     correction[9] = far * min(max(abs(far) / _SLACK - 2, 0.0), 1.0)
     correction[10], correction[11] = centre - _SWINGS * swing, centre + _SWINGS * swing
