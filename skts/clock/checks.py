@@ -189,7 +189,8 @@ def _refuse_hole(grid: Grid, where: str, hole: np.ndarray, count: int, size: int
         f"Less than half of the grid ({grid}) is observed{where}: {count:,} rows on {size:,} "
         f"steps. The longest hole is from {before} to {after}. Correct a mistyped time, {fix}, or "
         "use freq='rows' to make each row a step. If a missing row means zero, set freq and "
-        "missing_rows='zero'. In a halving search, set resource= to a parameter."
+        "missing_rows='zero'. If the holes are real, as nights or winters are, add them as NaN "
+        "with asfreq. In a halving search, set resource= to a parameter."
     )
 
 

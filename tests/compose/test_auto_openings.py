@@ -80,3 +80,21 @@ def test_a_payday_every_other_friday():
     rate = USUAL * np.where(STEPS % 14 == 5, 1.8, 1)
     forecast = AutoForecaster().fit(None, sales(rate)[:END]).forecast(14)
     assert_allclose(forecast, rate[END:-14], rtol=0.07)
+
+
+@both
+@pytest.mark.parametrize("shift", [-20, 15])
+def test_the_latest_values_overrule_the_usual_opening_date(kind, shift):
+    days = pd.date_range("2021-01-01", "2024-06-30")
+    rate = 100 * ((days.day_of_year > 120 + shift * (days.year == 2024)) & (days.month < 10))
+    y, end = sales(rate, days), days.get_loc("2024-01-01") + 120 + shift // 2
+    model = kind().fit(None, y[: end - 60]).update(None, y[end - 60 : end])
+    for each in model, kind().fit(None, y[:end]):
+        assert_allclose(each.forecast(7), rate[end : end + 7], rtol=0.1)
+
+
+@both
+def test_a_flag_opens_a_business_after_its_only_summer(kind):
+    X = pd.DataFrame({"open": DAYS.month.isin(range(5, 10))}, DAYS)
+    model = kind().fit(X[:"2024-04-30"], sales(USUAL * X["open"])[:"2024-04-30"])
+    assert_allclose(model.forecast(31, X.loc["2024-05"]), USUAL[486:517], rtol=0.1)

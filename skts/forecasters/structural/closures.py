@@ -58,6 +58,9 @@ def find_closed(y: np.ndarray, owner: np.ndarray, ways: list[Way], year: float) 
         if (may_change := is_busy & ((zeros >= _LEAST_RUN) & ~found)[:, 1:].any(axis=1)).any():
             ends = _at_the_ends(zero, left & ~idle & may_change[owner], key, _LEAST_RUN)
             found |= _for_a_while(rows * ~found, zeros * ~found, count(ends))
+        if idle.any():  # A flag may say why a series is idle.
+            explains = 2 * (own := count(left & idle)) > own.sum(axis=1, keepdims=True)
+            found |= explains & (rows == zeros)
         if is_yearly:
             found[:, 1:] |= _off_season(count(left)[:, 1:], count(left & zero)[:, 1:])
         # A young series is closed when most of the others are, and none has sales.
@@ -130,7 +133,7 @@ def _off_season(rows: np.ndarray, zeros: np.ndarray) -> np.ndarray:
     cores = ~sold & (ndimage.uniform_filter1d(zeros, width, mode="wrap") > 1.5)
     # The dates of opening and closing vary by a few weeks from year to year.
     reach = 2 * width if width > 2 else 1
-    found = ndimage.maximum_filter1d(cores, 2 * reach + 1, mode="wrap") & (zeros > 0)
+    found = ndimage.maximum_filter1d(cores, 2 * reach + 1, mode="wrap")
     open_rows, open_zeros = ((x * ~found).sum(axis=1, keepdims=True) for x in (rows, zeros))
     return found & (open_zeros < _EXCEPTIONS * open_rows)
 
@@ -154,22 +157,29 @@ def stay_closed(
     cell: np.ndarray,
     owner: np.ndarray,
     sales: np.ndarray,
+    n_dates: int,
     origins: np.ndarray,
     horizon: int,
 ) -> np.ndarray:
     """Which steps from each origin are closed.
 
-    ``sales`` counts each cell's latest other values, and a zero halves it.
+    ``sales`` counts each cell's latest other values, and a zero halves it. The ``n_dates`` cells
+    before the last are those of the year. A surprise on one of them counts for the next weeks too,
+    since a season may start or end at another date than before.
     """
     closed, due = np.zeros((len(origins), horizon), np.bool_), 0
+    first, most = sales.shape[1] - 1 - n_dates, _REOPENED * 2**_LEAST_RUN - 1
     for t in range(len(y)):
         if due < len(origins) and origins[due] == t:
             for step in range(horizon):
                 ahead = cell[t + step]
                 closed[due, step] = ahead >= 0 and sales[owner[t], ahead] < _REOPENED
             due += 1
-        if cell[t] >= 0 and not np.isnan(y[t]):
-            count = sales[owner[t], cell[t]]
-            most = _REOPENED * 2**_LEAST_RUN - 1
-            sales[owner[t], cell[t]] = min(count + 1, most) if y[t] else count // 2
+        if cell[t] < 0 or np.isnan(y[t]):
+            continue
+        own, date = sales[owner[t]], cell[t] - first
+        is_surprise = 0 <= date < n_dates and (own[cell[t]] < _REOPENED) == (y[t] != 0)
+        for later in range(n_dates // 12 if is_surprise else 1):
+            at = first + (date + later) % n_dates if later else cell[t]
+            own[at] = min(own[at] + 1, most) if y[t] else own[at] // 2
     return closed

@@ -39,7 +39,7 @@ class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
 
     They are those of the covariates, the holidays and the calendar. The level and the short seasons
     stay. Closed rows become missing, and are forecast as 0. The state holds the covariates' echoes,
-    and the runs of sales in closed cells.
+    and the counts of sales in closed cells.
     """
 
     name = "calendar"
@@ -69,6 +69,7 @@ class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
         if not names and not structure.parameters.traits.closed.any():
             return Removal(data)
         seen, rest = Runner(self.model).own_columns(data), np.empty(len(data))
+        n_dates = structure.design.timetable.n_dates
         echoes, states, parts = None if state is None else state[0], [], []
         for frame, own, some in structure.frames(seen, self.model.holidays, echoes):
             offset, factor = _offset_and_factor(structure.scales, frame, own, names)
@@ -81,7 +82,7 @@ class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
             rest[data.bounds[some.start] : data.bounds[some.stop]] = y
             before = np.zeros(own.traits.closed.shape, np.int8) if state is None else state[1][some]
             sales = before.copy()
-            stay_closed(frame.data.y.copy(), frame.cell, frame.owner, sales, NO_ORIGINS, 0)
+            stay_closed(frame.data.y.copy(), frame.cell, frame.owner, sales, n_dates, NO_ORIGINS, 0)
             states.append((frame.echoes, sales))
             if not len(origins):  # The parts are several times as large as the data.
                 continue
@@ -102,7 +103,9 @@ class StructuralEffects(Adjustment[tuple[np.ndarray, np.ndarray]]):
 
         def restore(forecast: Distribution) -> Distribution:
             horizon = forecast.mean.shape[1]
-            is_open = ~stay_closed(data.y.copy(), cell, owner, before.copy(), origins, horizon)
+            is_open = ~stay_closed(
+                data.y.copy(), cell, owner, before.copy(), n_dates, origins, horizon
+            )
             ahead = origins[:, None] + np.arange(horizon)
             plus, times = np.where(is_open, offset[ahead], 0), factor[ahead] * is_open
             extra = (wider[owner[origins], None] - 1) * times

@@ -51,7 +51,8 @@ class Run:
         self.scales, self.frame, self.own, self.before = scales, frame, own, state
         self.origins, self.ahead = origins, origins[:, None] + np.arange(horizon)
         sales, memories = state.sales.copy(), [each.copy() for each in state.memory.swapaxes(0, 1)]
-        self.closed = stay_closed(data.y.copy(), frame.cell, frame.owner, sales, origins, horizon)
+        seen = data.y.copy(), frame.cell, frame.owner
+        self.closed = stay_closed(*seen, sales, frame.design.timetable.n_dates, origins, horizon)
         self.effects, self.tracks = [], []
         for scale, (fit, *_), memory in zip(scales, own.estimates, memories):
             effects = scale.effects(frame, fit)

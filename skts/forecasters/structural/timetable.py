@@ -159,15 +159,20 @@ class Timetable:
         weekly = [m for m in self.drifting if not self._lasts(m, YEAR) or m <= 12]
         both = (slots[:, 0], short), (slots[:, 1] - short, long)
         cells = [Way(*each, self._lasts(m, YEAR)) for each, m in zip(both, weekly)]
-        if 0 < self.step < 2 * DAY:
+        if self.n_dates:
             for source in times.sources:
                 cells.append(Way(among(times.first, source.days) - 1, 1))
                 named = np.full(len(slots), -1)
                 for code, dates in enumerate(source.events.values()):
                     named[among(times.first, dates)] = code
                 cells.append(Way(named, len(source.events)))
-            cells.append(Way(date_codes(times.first), 372, is_yearly=True))
+            cells.append(Way(date_codes(times.first), self.n_dates, is_yearly=True))
         return cells
+
+    @property
+    def n_dates(self) -> int:
+        """The number of ``date_codes``, if a step lies within one day."""
+        return 372 * (0 < self.step < 2 * DAY)
 
     def daily_waves(self, times: Times) -> np.ndarray:
         """What an effect may vary with: the time of the day, or else the day of the week."""
