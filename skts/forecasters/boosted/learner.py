@@ -60,7 +60,8 @@ def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -
     if n_series == 1:
         effort = 0.75  # A fit of one series has to stay quick.
     table = training_table(design, data, int(60_000 * effort), rng)
-    cuts = data.bounds[owners(data, table.origin) + 1] - n_held_out(data, design.settings.horizon)
+    n_held = n_held_out(data, design.settings.horizon)
+    cuts = data.bounds[owners(data, table.origin) + 1] - n_held
     before, within = table[table.origin + table.step < cuts], table.step < design.settings.horizon
     after = table[(table.origin >= cuts) & within]
     plain = Learner([], None, 0.0, 0.0, np.ones(len(LEVELS)), 0.5, 1.0)
@@ -92,6 +93,8 @@ def fit(design: Design, data: Panel, regressor: Any, rng: np.random.Generator) -
     if early.regressor is not None:
         final = final._replace(regressor=_fit_regressor(regressor, final, table, effort, rng))
     # Sparse demand has to add up. Undo the bias in training, and most of its drift out of sample.
+    if design.is_sparse and len(data) > len(table):  # Else chance would move a total by percents.
+        after = training_table(design, data, len(table), rng, latest=n_held)
     drift = _sum_ratio(early, after) / _sum_ratio(early, before)
     final = final._replace(mean_factor=_sum_ratio(final, table) * drift**0.75)
     return Learners(final, early)
@@ -205,7 +208,7 @@ def _sum_ratio(learner: Learner, table: Table) -> float:
     rows = np.flatnonzero(table.sparsity > 0.5)
     if not len(rows):
         return 1.0
-    table = table[rows[:: len(rows) // 40_000 + 1]]
+    table = table[rows]
     expected, actual = (values.clip(0) for values in (predict(learner, table)[0], table.actual))
     # Few sales, or a few large ones, say little.
     n_sales = actual.sum() ** 2 / (actual @ actual + 1e-300) * table.n_targets / len(table)

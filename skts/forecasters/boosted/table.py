@@ -151,11 +151,16 @@ def make_table(design: Design, data: Panel, origins: np.ndarray, steps: np.ndarr
     return Table(*columns)
 
 
-def training_table(design: Design, data: Panel, n_rows: int, rng: np.random.Generator) -> Table:
-    """About ``n_rows`` observed targets, or all if there are fewer; recent ones are likelier."""
+def training_table(
+    design: Design, data: Panel, n_rows: int, rng: np.random.Generator, latest: int = 0
+) -> Table:
+    """About ``n_rows`` observed targets, or all if there are fewer; recent ones are likelier.
+
+    With ``latest``, only so many steps at the end of each series are origins.
+    """
     settings, ends, lengths = design.settings, data.bounds[1:], data.lengths
     warmup = np.minimum(lengths // 4, int(2 * settings.periods.max(initial=3))).clip(1)
-    n_origins = np.minimum(lengths - warmup, 20 * settings.context).clip(0)
+    n_origins = np.minimum(lengths - warmup, latest or 20 * settings.context).clip(0)
     # A long window is slow to summarise, so its origin serves more targets.
     window = min(settings.context, lengths.mean())
     per_origin = min(settings.horizon, int(3 + window // 350))
@@ -171,7 +176,7 @@ def training_table(design: Design, data: Panel, n_rows: int, rng: np.random.Gene
         series = np.sort(rng.choice(len(ends), wanted, p=odds / odds.sum()))
         ages = (n_origins[series] * rng.random(wanted) ** 1.5).astype(int)
         origins = np.sort(ends[series] - 1 - ages)
-    if len(ends) >= _SERIES_FOR_YOUNG and shortest_cycle(settings.periods) <= 12:
+    if not latest and len(ends) >= _SERIES_FOR_YOUNG and shortest_cycle(settings.periods) <= 12:
         # A new series is forecast from its first values, so learn from the first steps too.
         # Before a long season's first cycle, the errors are so large that they would mislead.
         young = np.setdiff1d(ranges(data.bounds[:-1] + 1, np.minimum(warmup, 30) - 1), origins)
