@@ -57,7 +57,10 @@ def find_closed(y: np.ndarray, owner: np.ndarray, ways: list[Way], year: float) 
         found = _always(rows, zeros)
         if (may_change := is_busy & ((zeros >= _LEAST_RUN) & ~found)[:, 1:].any(axis=1)).any():
             ends = _at_the_ends(zero, left & ~idle & may_change[owner], key, _LEAST_RUN)
-            found |= _for_a_while(rows * ~found, zeros * ~found, count(ends))
+            # Dawn and dusk come and go with the season, but by small values.
+            means = count(np.where(left, np.abs(y), 0)) / np.maximum(rows - zeros, 1)
+            is_large = means > _FADED**2 * means.max(axis=1, keepdims=True)
+            found |= is_large & _for_a_while(rows * ~found, zeros * ~found, count(ends))
         if idle.any():  # A flag may say why a series is idle.
             explains = 2 * (own := count(left & idle)) > own.sum(axis=1, keepdims=True)
             found |= explains & (rows == zeros)
