@@ -86,6 +86,11 @@ JOBS = {
         Script("arima likelihood", "--every 200"),
     ),
     "pyramid": Job("the pyramid on noisy and on smooth data", 0.5, Script("pyramid", "--every 50")),
+    "nights": Job(
+        "a year of nightly updates, for docs/production.md",
+        4,
+        Script("nights DATA --weeks 13", "--model ets --weeks 100"),
+    ),
     # docs/speed.md
     "chronos": Job(
         "the default's time beside that of Chronos-2",
@@ -125,6 +130,8 @@ JOBS = {
         "ARIMA of a given order beside five peers", 1.5, Script("arima speed", "--every 16")
     ),
     "lag-models": Job("lag models and lag tables", 1, Script("lag_models", "--quick")),
+    "var": Job("VAR beside statsmodels'", 0.5, Script("var DATA/wide/fred_qd.parquet", "")),
+    "components": Job("the cost of explaining a forecast", 2, Script("components", "20 ETS")),
     "backtests": Job("backtests beside the peers'", 0.5, Script("backtests", "--origins 8")),
     "network-speed": Job(
         "the LSTM's time and memory beside plain scikeras",

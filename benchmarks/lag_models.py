@@ -1,4 +1,4 @@
-"""Lag models beside skforecast and mlforecast, and VAR beside statsmodels."""
+"""Lag models beside skforecast and mlforecast."""
 
 import argparse
 
@@ -14,10 +14,9 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVR
-from statsmodels.tsa.api import VAR
 
 from benchmarks.timing import print_table, race, traced_megabytes
-from skts import Differencer, LagFeaturizer, PipelineForecaster, VARRegressor
+from skts import Differencer, LagFeaturizer, PipelineForecaster
 
 LAGS, HORIZON = 24, 48
 
@@ -93,20 +92,6 @@ def panel_features(n_series, by_time, windows):
     }
 
 
-def vector_autoregression(n):
-    """Three targets and four lags, by least squares on both sides."""
-    values = np.random.default_rng(0).normal(size=(n, 3))
-    y = pd.DataFrame(values, series(n).index, ["a", "b", "c"])
-    rivals = {
-        "skts": lambda: VARRegressor(4, shrinkage=0).fit(None, y).forecast(HORIZON),
-        "statsmodels": lambda: VAR(y).fit(4).forecast(values[-4:], HORIZON),
-    }
-    np.testing.assert_allclose(*(run() for run in rivals.values()), atol=1e-6)
-    ms = race(rivals)
-    times = {f"{name} (ms)": value for name, value in ms.items()}
-    return {"VAR, n": n, **times, "times faster": ms["statsmodels"] / ms["skts"]}
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="one small case of each kind")
@@ -118,4 +103,3 @@ if __name__ == "__main__":
     print_table([fit_and_forecast(regressor, series(n)) for regressor, n in cases])
     print_table([long_series(series(1000 if quick else 1_000_000))])
     print_table([panel_features(10 if quick else 10_000, *layout) for layout in layouts])
-    print_table([vector_autoregression(n) for n in (200, 5000)])

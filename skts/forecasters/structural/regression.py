@@ -117,7 +117,7 @@ class Solver:
         plain, periods = ~self.recipe.prior.sharp, self.recipe.prior.period
         trial = self._with_only(plain)
         if (is_young := periods > max(self.spans.max() / _SETTLED, _SHORT_SEASON)).any():
-            jumps = self._with_only(plain & ~is_young)._steps(periods.max())
+            jumps = self._with_only(plain & ~is_young).steps(periods.max())
             trial.weights = trial.weights._replace(jumps=jumps)
         before = trial.solve().sigma
         trial.reweigh()
@@ -135,7 +135,7 @@ class Solver:
         prior = self.recipe.prior.take(columns)
         return Solver(stack, self.recipe._replace(prior=prior, size_updates=1))
 
-    def _steps(self, period: float) -> np.ndarray:
+    def steps(self, period: float) -> np.ndarray:
         """The jumps that a season of this period should not be given to explain."""
         self.solve()
         jumps = self._run(self.tolerance).jumps.reshape(self.stack.values.shape)
