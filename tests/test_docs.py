@@ -72,6 +72,7 @@ def save(figure, path):
 
 @pytest.mark.parametrize("page", [case(page) for page in PAGES if code_of(page)])
 @pytest.mark.filterwarnings("ignore:.*Any type hint is inferred")  # MLflow, of its own types.
+@pytest.mark.filterwarnings("ignore:codecs.open:DeprecationWarning:mlflow")
 def test_page(page, tmp_path, monkeypatch, pytestconfig):
     code = code_of(page)
     for package in OPTIONAL.findall(code) + [EXTRAS[word] for word in EXTRAS if word in code]:

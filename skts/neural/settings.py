@@ -247,7 +247,8 @@ def _describe(name: str, value: object) -> dict:
     if lost or not (known or type(value).__module__.startswith("keras.")):
         raise ValueError(
             f"Keras cannot copy this {name}. Decorate its class with @keras.saving."
-            f"register_keras_serializable(), and return {settings} from its get_config."
+            f"register_keras_serializable(), and return {settings} from its get_config. "
+            "If the class is Keras' own, upgrade Keras."
         )
     described["config"].pop("name", None)  # Keras numbers them, and each would be compiled anew.
     return described

@@ -9,7 +9,9 @@ from sklearn.pipeline import make_pipeline
 
 from skts import ArcsinScaler, Differencer, KerasLSTMRegressor, LagFeaturizer, PipelineForecaster
 from skts.datasets import load_co2
-from tests.neural.tables import panel
+from tests.neural.tables import needs_tensorflow, panel
+
+pytestmark = needs_tensorflow
 
 Y = load_co2()[-200:]
 TRAIN, TEST = Y[:160], Y[160:]

@@ -58,6 +58,7 @@ def test_objects_equal_their_names_and_are_left_alone():
 
 
 def test_their_settings_and_schedules_act_as_in_keras():
+    pytest.importorskip("keras", "3.16", "earlier versions cannot copy Huber's delta")
     rate = keras.optimizers.schedules.ExponentialDecay(0.1, 2, 0.5)
     optimizer = keras.optimizers.SGD(rate, momentum=0.9, weight_decay=0.1, global_clipnorm=0.1)
     loss, twin = keras.losses.Huber(delta=0.3), stock_twin(small())
