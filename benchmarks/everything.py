@@ -46,7 +46,8 @@ def series(n):
     values = (
         200 + lfilter([1, 0.4], [1, -0.9], rng.normal(size=n)) + 6 * np.cos(2 * np.pi * t / SEASON)
     )
-    return pd.Series(values, pd.date_range("1950-01-01", periods=n, freq="2h"), name="y")
+    # In nanoseconds, the default of pandas 2, the longest series would not fit.
+    return pd.Series(values, pd.date_range("1950-01-01", periods=n, freq="2h", unit="us"), name="y")
 
 
 def ways(y):
