@@ -28,6 +28,8 @@ def measure(n_rows, n_targets, lags):
     def ours():
         return VARRegressor(lags, shrinkage=0).fit(None, y).forecast(12)
 
+    if lags:
+        np.testing.assert_allclose(ours(), theirs(), atol=1e-6)
     ms = race({"skts": ours, "statsmodels": theirs}, seconds=2)
     times = {f"{name} (ms)": value for name, value in ms.items()}
     case = {"rows": n_rows, "targets": n_targets, "lags": lags or "AIC"}

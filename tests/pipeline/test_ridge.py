@@ -20,8 +20,9 @@ def test_it_sets_all_that_ridge_sets(alpha, target):
     assert fit_plain_ridge(ours, TABLE.copy(), target)
     assert vars(ours).keys() >= theirs.keys()
     for name in "coef_", "intercept_":
-        assert np.shape(getattr(ours, name)) == np.shape(theirs[name])
-        assert_allclose(getattr(ours, name), theirs.pop(name), rtol=1e-9)
+        found, expected = np.asarray(getattr(ours, name)), np.asarray(theirs.pop(name))
+        assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+        assert_allclose(found, expected, rtol=1e-9)
     assert {name: getattr(ours, name) for name in theirs} == theirs
 
 
